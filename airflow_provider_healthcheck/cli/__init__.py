@@ -1,0 +1,1 @@
+"""The `healthcheck` command, which starts without importing Airflow."""

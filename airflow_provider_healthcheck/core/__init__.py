@@ -1,0 +1,1 @@
+"""The rules: no Airflow, no I/O, and the time is always an argument."""

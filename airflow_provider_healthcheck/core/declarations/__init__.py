@@ -1,0 +1,1 @@
+"""The frozen models that describe a feed, shared by Python, YAML and the board."""

@@ -1,0 +1,1 @@
+"""Telling errors apart."""

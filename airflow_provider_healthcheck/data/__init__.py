@@ -1,0 +1,1 @@
+"""Finding, reading, comparing and delivering data, without Airflow."""

@@ -1,0 +1,1 @@
+"""A throwaway Airflow that shows the provider at work."""

@@ -1,0 +1,1 @@
+"""The provider's own tables and their migrations."""
