@@ -1,0 +1,1 @@
+"""Schedules written as cron, a preset or an English sentence."""
