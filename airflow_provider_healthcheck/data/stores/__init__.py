@@ -1,0 +1,1 @@
+"""Local disks, buckets and servers behind one interface."""

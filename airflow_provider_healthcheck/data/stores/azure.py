@@ -1,0 +1,88 @@
+"""Azure Blob Storage and Data Lake Storage Gen2."""
+
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, suppress
+from typing import Any, BinaryIO
+
+from azure.core import MatchConditions
+from azure.core.exceptions import ResourceExistsError, ResourceNotFoundError
+from azure.storage.blob import BlobPrefix, BlobServiceClient
+
+from airflow_provider_healthcheck.data.files import StoredFile
+from airflow_provider_healthcheck.data.stores.base import BaseStore, Entry, Folder
+from airflow_provider_healthcheck.data.stores.remote import open_in_ranges, split_url, staged_on_disk
+
+
+class AzureStore(BaseStore):
+    """URLs are ``abfs://container/path`` or ``abfss://container@account.dfs.core.windows.net/path``."""
+
+    # A Data Lake file or an append blob is listed while it is still growing.
+    whole_files = False
+
+    def __init__(self, client: Any) -> None:
+        self.client = client
+
+    @classmethod
+    def from_environment(cls, url: str) -> "AzureStore":
+        if not (secret := os.environ.get("AZURE_STORAGE_CONNECTION_STRING")):
+            raise ValueError(f"Reading {url} needs credentials. Set AZURE_STORAGE_CONNECTION_STRING.")
+        return cls(BlobServiceClient.from_connection_string(secret))
+
+    def scan(self, prefix: str, deep: bool) -> Iterator[Entry]:
+        root, _, key = split_url(prefix)
+        container = self._container(prefix)
+        for item in (container.list_blobs if deep else container.walk_blobs)(key or None, include=["metadata"]):
+            if isinstance(item, BlobPrefix):
+                yield Folder(root + item.name)
+            elif (item.metadata or {}).get("hdi_isfolder") != "true":
+                yield _describe(root + item.name, item)
+
+    def stat(self, url: str) -> StoredFile:
+        try:
+            return _describe(url, self._blob(url).get_blob_properties())
+        except ResourceNotFoundError as error:
+            raise FileNotFoundError(f"No such file: {url}") from error
+
+    def open(self, url: str) -> BinaryIO:
+        file, blob = self.stat(url), self._blob(url)
+        unchanged = {"etag": f'"{file.version}"', "match_condition": MatchConditions.IfNotModified}
+
+        def fetch(start: int, length: int) -> bytes:
+            return bytes(blob.download_blob(start, length, decompress=False, **unchanged).readall())
+
+        return open_in_ranges(file.size, fetch)
+
+    def write(self, url: str) -> AbstractContextManager[BinaryIO]:
+        def upload(path: str) -> None:
+            with open(path, "rb") as stream:
+                self._blob(url).upload_blob(stream, overwrite=True)
+
+        return staged_on_disk(upload)
+
+    def create(self, url: str, content: bytes) -> None:
+        try:
+            self._blob(url).upload_blob(content)
+        except ResourceExistsError as error:
+            raise FileExistsError(f"The file exists: {url}") from error
+
+    def delete(self, url: str) -> None:
+        with suppress(ResourceNotFoundError):
+            self._blob(url).delete_blob()
+
+    def _blob(self, url: str) -> Any:
+        return self._container(url).get_blob_client(split_url(url).key)
+
+    def _container(self, url: str) -> Any:
+        container, _, host = split_url(url).bucket.partition("@")
+        if host and (account := host.partition(".")[0]) != self.client.account_name:
+            raise ValueError(
+                f"{url} is in the account {account!r}, but the connection is to {self.client.account_name!r}. "
+                "Correct the URL or name another connection."
+            )
+        return self.client.get_container_client(container)
+
+
+def _describe(url: str, blob: Any) -> StoredFile:
+    # An ETag is quoted in a blob's properties and bare in a listing.
+    return StoredFile(url, blob.size, blob.last_modified, blob.etag.strip('"'))

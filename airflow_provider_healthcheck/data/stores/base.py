@@ -1,0 +1,59 @@
+"""What every store shares: finding a pattern's files with as little listing as it needs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from typing import BinaryIO, NamedTuple
+
+from airflow_provider_healthcheck.core.patterns import Pattern
+from airflow_provider_healthcheck.data.files import StoredFile
+
+
+class Folder(NamedTuple):
+    url: str
+    """Ends with a slash."""
+    is_link: bool = False
+
+
+Entry = StoredFile | Folder
+Scan = Callable[[str, bool], Iterator[Entry]]
+
+
+def find_matches(scan: Scan, pattern: Pattern) -> Iterator[StoredFile]:
+    """List one level at a time, and enter only the folders that can hold a match."""
+    for entry in scan(pattern.prefix, pattern.descends):
+        if isinstance(entry, Folder):
+            if rest := pattern.inside(entry.url):
+                yield from find_matches(scan, rest)
+        elif pattern.matches(entry.url) and not entry.url.endswith("/"):
+            yield entry
+
+
+class BaseStore(ABC):
+    """Nothing is cached: every call asks the store. One store may be used from several threads."""
+
+    whole_files: bool
+
+    def find(self, pattern: str) -> Iterator[StoredFile]:
+        """Every match as it is listed, hidden and unfinished files included."""
+        return find_matches(self.scan, Pattern(pattern))
+
+    @abstractmethod
+    def scan(self, prefix: str, deep: bool) -> Iterator[Entry]:
+        """The files and folders whose URL starts with ``prefix``: on its level, or only the files at any depth."""
+
+    @abstractmethod
+    def stat(self, url: str) -> StoredFile: ...
+
+    @abstractmethod
+    def open(self, url: str) -> BinaryIO: ...
+
+    @abstractmethod
+    def write(self, url: str) -> AbstractContextManager[BinaryIO]: ...
+
+    @abstractmethod
+    def create(self, url: str, content: bytes) -> None:
+        """Write a whole file, or raise ``FileExistsError``. Of several writers, exactly one succeeds."""
+
+    @abstractmethod
+    def delete(self, url: str) -> None: ...

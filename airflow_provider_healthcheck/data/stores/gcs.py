@@ -1,0 +1,70 @@
+"""Google Cloud Storage."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, suppress
+from typing import Any, BinaryIO
+
+from google.api_core.exceptions import NotFound, PreconditionFailed
+from google.cloud.storage import Client
+
+from airflow_provider_healthcheck.data.files import StoredFile
+from airflow_provider_healthcheck.data.stores.base import BaseStore, Entry, Folder
+from airflow_provider_healthcheck.data.stores.remote import open_in_ranges, split_url, staged_on_disk
+
+
+class GcsStore(BaseStore):
+    whole_files = True
+
+    def __init__(self, client: Any) -> None:
+        self.client = client
+
+    @classmethod
+    def from_environment(cls, url: str) -> "GcsStore":
+        return cls(Client())
+
+    def scan(self, prefix: str, deep: bool) -> Iterator[Entry]:
+        root, bucket, key = split_url(prefix)
+        for page in self.client.list_blobs(bucket, prefix=key, delimiter=None if deep else "/").pages:
+            yield from (_describe(root + blob.name, blob) for blob in page)
+            yield from (Folder(root + name) for name in page.prefixes)
+
+    def stat(self, url: str) -> StoredFile:
+        return _describe(url, self._existing(url))
+
+    def open(self, url: str) -> BinaryIO:
+        blob = self._existing(url)  # It now names one generation, so every range comes from the same content.
+
+        def fetch(start: int, length: int) -> bytes:
+            return bytes(blob.download_as_bytes(start=start, end=start + length - 1, raw_download=True, checksum=None))
+
+        return open_in_ranges(blob.size, fetch)
+
+    def write(self, url: str) -> AbstractContextManager[BinaryIO]:
+        return staged_on_disk(self._blob(url).upload_from_filename)
+
+    def create(self, url: str, content: bytes) -> None:
+        try:
+            self._blob(url).upload_from_string(content, "application/octet-stream", if_generation_match=0)
+        except PreconditionFailed as error:
+            raise FileExistsError(f"The file exists: {url}") from error
+
+    def delete(self, url: str) -> None:
+        with suppress(NotFound):
+            self._blob(url).delete()
+
+    def _blob(self, url: str) -> Any:
+        _, bucket, key = split_url(url)
+        return self.client.bucket(bucket).blob(key)
+
+    def _existing(self, url: str) -> Any:
+        blob = self._blob(url)
+        try:
+            blob.reload()
+        except NotFound as error:
+            raise FileNotFoundError(f"No such file: {url}") from error
+        return blob
+
+
+def _describe(url: str, blob: Any) -> StoredFile:
+    # ``updated`` also moves when only the metadata or the storage class changes.
+    return StoredFile(url, blob.size, blob.time_created, str(blob.generation))

@@ -1,0 +1,77 @@
+"""Amazon S3, and servers that speak its protocol."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from typing import Any, BinaryIO
+
+from botocore.exceptions import ClientError
+
+from airflow_provider_healthcheck.data.files import StoredFile
+from airflow_provider_healthcheck.data.stores.base import BaseStore, Entry, Folder
+from airflow_provider_healthcheck.data.stores.remote import open_in_ranges, split_url, staged_on_disk
+
+
+class S3Store(BaseStore):
+    whole_files = True
+
+    def __init__(self, client: Any) -> None:
+        self.client = client
+
+    @classmethod
+    def from_environment(cls, url: str) -> "S3Store":
+        import boto3
+
+        return cls(boto3.Session().client("s3"))
+
+    def scan(self, prefix: str, deep: bool) -> Iterator[Entry]:
+        root, bucket, key = split_url(prefix)
+        request = {"Bucket": bucket, "Prefix": key} | ({} if deep else {"Delimiter": "/"})
+        while True:
+            page = self.client.list_objects_v2(**request)
+            for item in page.get("Contents", ()):
+                yield StoredFile(root + item["Key"], item["Size"], item["LastModified"], item["ETag"])
+            yield from (Folder(root + item["Prefix"]) for item in page.get("CommonPrefixes", ()))
+            if not page.get("IsTruncated"):
+                return
+            request["ContinuationToken"] = page["NextContinuationToken"]
+
+    def stat(self, url: str) -> StoredFile:
+        try:
+            head = self.client.head_object(**_object(url))
+        except ClientError as error:
+            if _status(error) == 404:
+                raise FileNotFoundError(f"No such file: {url}") from error
+            raise
+        return StoredFile(url, head["ContentLength"], head["LastModified"], head["ETag"])
+
+    def open(self, url: str) -> BinaryIO:
+        file = self.stat(url)
+
+        def fetch(start: int, length: int) -> bytes:
+            span = f"bytes={start}-{start + length - 1}"
+            return bytes(self.client.get_object(**_object(url), Range=span, IfMatch=file.version)["Body"].read())
+
+        return open_in_ranges(file.size, fetch)
+
+    def write(self, url: str) -> AbstractContextManager[BinaryIO]:
+        return staged_on_disk(lambda path: self.client.upload_file(path, **_object(url)))
+
+    def create(self, url: str, content: bytes) -> None:
+        try:
+            self.client.put_object(**_object(url), Body=content, IfNoneMatch="*")
+        except ClientError as error:
+            if _status(error) in (409, 412):  # 409: another writer is creating it at this moment.
+                raise FileExistsError(f"The file exists: {url}") from error
+            raise
+
+    def delete(self, url: str) -> None:
+        self.client.delete_object(**_object(url))
+
+
+def _object(url: str) -> dict[str, str]:
+    _, bucket, key = split_url(url)
+    return {"Bucket": bucket, "Key": key}
+
+
+def _status(error: ClientError) -> int:
+    return int(error.response["ResponseMetadata"]["HTTPStatusCode"])

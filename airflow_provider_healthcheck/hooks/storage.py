@@ -1,0 +1,75 @@
+"""Stores reached through Airflow connections."""
+
+from airflow.sdk import BaseHook
+
+from airflow_provider_healthcheck.core.errors.exceptions import BlockerError
+from airflow_provider_healthcheck.data.stores.base import BaseStore
+from airflow_provider_healthcheck.data.stores.local import LocalStore
+from airflow_provider_healthcheck.data.stores.open import LOCAL, kind_of, naming_the_extra
+
+_CONNECTION_TYPES = {
+    "s3": ("aws", "s3"),
+    "gcs": ("google_cloud_platform",),
+    "azure": ("wasb", "adls"),
+    "sftp": ("sftp", "ssh"),
+}
+
+
+def connect_store(url: str, conn_id: str | None) -> BaseStore:
+    """A new client for the store that holds ``url``. This blocks, so keep it off the event loop.
+
+    Without ``conn_id`` the provider's default connection is used. A local path needs none.
+    """
+    if (kind := kind_of(url)) == LOCAL:
+        return LocalStore()
+    if conn_id:
+        _check_connection(conn_id, kind, url)
+    with naming_the_extra(kind):
+        return _CONNECTORS[kind](conn_id)
+
+
+def _check_connection(conn_id: str, kind: str, url: str) -> None:
+    # Left to itself, the AWS hook swaps a connection that it cannot find for the machine's own credentials.
+    found = BaseHook.get_connection(conn_id).conn_type
+    if found and found not in ("generic", *_CONNECTION_TYPES[kind]):
+        raise BlockerError(
+            f"The connection {conn_id!r} is of type {found!r}, but {url} needs one of type "
+            f"{_CONNECTION_TYPES[kind][0]!r}. Correct conn_id."
+        )
+
+
+def _connect_s3(conn_id: str | None) -> BaseStore:
+    from airflow.providers.amazon.aws.hooks.s3 import S3Hook
+
+    from airflow_provider_healthcheck.data.stores.s3 import S3Store
+
+    return S3Store(S3Hook(aws_conn_id=conn_id or S3Hook.default_conn_name).get_conn())
+
+
+def _connect_gcs(conn_id: str | None) -> BaseStore:
+    from airflow.providers.google.cloud.hooks.gcs import GCSHook
+
+    from airflow_provider_healthcheck.data.stores.gcs import GcsStore
+
+    return GcsStore(GCSHook(gcp_conn_id=conn_id or GCSHook.default_conn_name).get_conn())
+
+
+def _connect_azure(conn_id: str | None) -> BaseStore:
+    from airflow.providers.microsoft.azure.hooks.wasb import WasbHook
+
+    from airflow_provider_healthcheck.data.stores.azure import AzureStore
+
+    return AzureStore(WasbHook(wasb_conn_id=conn_id or WasbHook.default_conn_name).get_conn())
+
+
+def _connect_sftp(conn_id: str | None) -> BaseStore:
+    from airflow.providers.ssh.hooks.ssh import SSHHook
+
+    from airflow_provider_healthcheck.data.stores.sftp import SftpStore
+
+    # The hook would repeat a rejected password, which can lock the account.
+    hook = SSHHook(ssh_conn_id=conn_id or "sftp_default", conn_retry_attempts=1)
+    return SftpStore(hook.get_conn(), hook.remote_host)
+
+
+_CONNECTORS = {"s3": _connect_s3, "gcs": _connect_gcs, "azure": _connect_azure, "sftp": _connect_sftp}
