@@ -1,0 +1,52 @@
+"""What the delivered files look like from outside, and how to read them."""
+
+from typing import Literal, Self
+
+from pydantic import NonNegativeInt, PositiveInt, model_validator
+
+from airflow_provider_healthcheck.core.declarations.base import Declaration, FieldError
+from airflow_provider_healthcheck.core.declarations.units import ByteSize
+
+
+class Trailer(Declaration):
+    """A last line in which the sender states what the file holds. Fields are counted from 1."""
+
+    count_field: PositiveInt | None = None
+    """The field that holds the number of rows."""
+    sum_fields: dict[str, PositiveInt] = {}  # noqa: RUF012
+    """For each column, the field that holds its total."""
+
+
+class Structure(Declaration):
+    """What the delivered files look like from outside, and how to read them."""
+
+    format: Literal["csv", "jsonl", "json", "parquet", "xlsx"] | None = None
+    """By default, the one that the file's name gives."""
+    min_files: PositiveInt = 1
+    max_files: PositiveInt | None = None
+    min_bytes: ByteSize | None = None
+    """The least size of each file."""
+    max_bytes: ByteSize | None = None
+    """The greatest size of each file."""
+    allow_empty: bool = False
+    """Whether a file with a header and no rows is a good delivery."""
+    encoding: str = "utf-8-sig"
+    delimiter: str | None = None
+    header: bool = True
+    sheet: str | None = None
+    skip_footer: NonNegativeInt = 0
+    read_all: bool = False
+    """Read every page of a Parquet file, not only its footer."""
+    trailer: Trailer | None = None
+    manifest: str | None = None
+    """A file beside the data that lists it. The delivery is complete when it appears."""
+    refuse_repeat: bool = False
+    """Fail a delivery that has the same bytes as the previous one."""
+
+    @model_validator(mode="after")
+    def _check_ranges(self) -> Self:
+        if self.max_files is not None and self.max_files < self.min_files:
+            raise FieldError("max_files", problem=f"It is below min_files ({self.min_files}). Raise it.")
+        if self.max_bytes is not None and self.max_bytes < (self.min_bytes or 0):
+            raise FieldError("max_bytes", problem=f"It is below min_bytes ({self.min_bytes}). Raise it.")
+        return self

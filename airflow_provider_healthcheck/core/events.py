@@ -1,0 +1,113 @@
+"""The one record of the log: something that happened, never edited afterwards."""
+
+import json
+import uuid
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, AwareDatetime, Field
+
+from airflow_provider_healthcheck.core.checks import Control, Record
+from airflow_provider_healthcheck.core.errors.diagnosis import Diagnosis
+
+FORMAT_VERSION = 1
+EVENT_KEY_PREFIX = "healthcheck.event."
+LONGEST_MESSAGE = 2000
+LARGEST_DETAILS = 200_000
+_ID_NAMESPACE = uuid.UUID("5f0c1c0e-6a53-4b0b-9d0e-6865616c7468")
+
+
+class EventKind(StrEnum):
+    """Where a kind's details are a model, the comment names it."""
+
+    FEED_DECLARED = "feed.declared"
+    FEED_STARTED = "feed.started"
+    FEED_RETIRED = "feed.retired"
+    FEED_PUBLISHED = "feed.published"
+
+    ARRIVAL_LOOKED = "arrival.looked"  # ArrivalReport
+    CHECK_FINISHED = "check.finished"  # CheckResult
+    RUN_ENDED = "run.ended"
+    STATUS_CHANGED = "status.changed"  # StatusChange
+    BASELINE_SET = "baseline.set"  # Baseline
+
+    MARKED_RECOVERED = "action.recovered"  # Recovery; the message is the person's reason, as for every action
+    SCHEMA_ACCEPTED = "action.accepted"  # Baseline
+    CHECK_REQUESTED = "action.check_again"
+    SILENCED = "action.silenced"  # {"until": ISO time}; a time in the past ends a silence
+
+    TASK_FAILED = "task.failed"
+    TASK_HELD = "task.held"
+    TASK_HEALED = "task.healed"
+    RUN_FAILED = "run.failed"
+    RUN_RERUN = "run.rerun"
+    RUN_LOST = "run.lost"
+    BREAKER_DECLARED = "breaker.declared"
+    BREAKER_OPENED = "breaker.opened"
+    BREAKER_PROBING = "breaker.probing"
+    BREAKER_CLOSED = "breaker.closed"
+
+    JOB_INTENDED = "job.intended"
+    JOB_STARTED = "job.started"
+    JOB_CHANGED = "job.changed"
+    JOB_ENDED = "job.ended"
+
+    RECORDS_SPLIT = "records.split"  # {"read", "passed", "quarantined"}
+    DELIVERY_REPORTED = "delivery.reported"  # {"outbox", "stored", "acknowledged", "rejected", "waiting", "oldest"}
+    FIREHOSE_FAILURES = "firehose.failures"  # {"stream", "records", "by_error_code", "by_diagnosis"}
+    FIREHOSE_REPLAYED = "firehose.replayed"
+
+    ALERT_SENT = "alert.sent"
+    ALERT_FAILED = "alert.failed"
+
+
+def stable_id(*parts: object) -> str:
+    """The same id for the same parts, so that two reporters of one fact log it once."""
+    return uuid.uuid5(_ID_NAMESPACE, json.dumps(parts, default=str)).hex
+
+
+def _clip_message(message: str) -> str:
+    # PostgreSQL stores neither a NUL nor half a surrogate pair, and file names can hold both.
+    text = message.replace("\x00", "\\0").encode(errors="backslashreplace").decode()
+    return text if len(text) <= LONGEST_MESSAGE else text[: LONGEST_MESSAGE - 1] + "…"
+
+
+def _bound_details(details: dict[str, Any]) -> dict[str, Any]:
+    """Drop the largest entries until the rest fit, and say which."""
+    sizes = {key: len(json.dumps(value, default=str)) for key, value in details.items()}
+    dropped = []
+    while sum(sizes.values()) > LARGEST_DETAILS:
+        dropped.append(max(sizes, key=sizes.__getitem__))
+        del sizes[dropped[-1]]
+    return {key: details[key] for key in sizes} | {"too_large": dropped} if dropped else details
+
+
+UtcTime = Annotated[AwareDatetime, AfterValidator(lambda time: datetime.fromtimestamp(time.timestamp(), UTC))]
+
+
+class Event(Record):
+    id: str = Field(default_factory=lambda: uuid.uuid4().hex, max_length=64)
+    version: int = FORMAT_VERSION
+    at: UtcTime
+    kind: EventKind
+
+    feed: str | None = None
+    slot: UtcTime | None = None
+    control: Control | None = None
+    dag_id: str | None = None
+    run_id: str | None = None
+    task_id: str | None = None
+    try_number: int | None = None
+    map_index: int | None = None
+    connection: str | None = None
+
+    diagnosis: Diagnosis | None = None
+    message: Annotated[str, AfterValidator(_clip_message)] = ""
+    """Our own words, safe for anyone who may see the DAG."""
+    error: Annotated[str, AfterValidator(_clip_message)] | None = None
+    """Scrubbed error text: only for those who may read task logs, and out of alerts unless asked for."""
+    details: Annotated[dict[str, Any], AfterValidator(_bound_details)] = Field(default_factory=dict)
+    """Plain JSON."""
+    actor: str | None = None
+    """The person who acted, if one did."""

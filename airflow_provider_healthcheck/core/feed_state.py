@@ -1,0 +1,90 @@
+"""What tasks need to know about a feed's past. The server publishes it, and can rebuild it from the log."""
+
+from datetime import datetime
+
+from airflow_provider_healthcheck.core.checks import Control, FoundColumn, Record
+from airflow_provider_healthcheck.core.declarations.schema import Schema
+from airflow_provider_healthcheck.core.events import stable_id
+from airflow_provider_healthcheck.core.slots import Slot
+
+STATE_PREFIX = "healthcheck.state."
+FEEDS_ARGUMENT = "healthcheck_feeds"
+"""The key in a DAG's ``default_args`` that maps each feed's name to its declaration."""
+
+
+def baseline_key(feed: str) -> str:
+    return f"{STATE_PREFIX}baseline.{feed}"
+
+
+def history_key(feed: str) -> str:
+    return f"{STATE_PREFIX}history.{feed}"
+
+
+def declared_columns_id(schema: Schema | None) -> str | None:
+    """Identifies the declared names and types, or is ``None`` when there are none."""
+    if schema is None or not schema.columns:
+        return None
+    return stable_id([(name, column.type) for name, column in schema.columns.items()])
+
+
+class Origin(Record):
+    """Under ``origin`` in the details of a task's report."""
+
+    backfill: bool = False
+    undeclared: Slot | None = None
+    """The slot of a check that has no feed, since the server cannot work it out."""
+
+
+class Baseline(Record):
+    """The columns of the first good delivery, or of a change that a person accepted."""
+
+    columns: tuple[FoundColumn, ...]
+    declared: str | None = None
+    """``declared_columns_id`` when it was set. It holds only until the declaration is edited."""
+
+    def holds_for(self, schema: Schema | None) -> bool:
+        return self.declared == declared_columns_id(schema)
+
+
+class Recovery(Record):
+    """A person's mark on one control of one slot."""
+
+    waives: tuple[str, ...] = ()
+    """To let the run continue: the ``waiver_fingerprint`` of each failed result."""
+
+
+class Waiver(Recovery):
+    slot: datetime
+    control: Control
+
+
+class PastSlot(Record):
+    slot: datetime
+    rows: dict[str, int]
+    """The count of each stage whose completeness did not fail."""
+    digest: str | None = None
+
+
+class History(Record):
+    slots: tuple[PastSlot, ...] = ()
+    """Recent slots, oldest first. Kept only for feeds that use ``usual_within`` or ``refuse_repeat``."""
+    waivers: tuple[Waiver, ...] = ()
+
+
+class LandedFile(Record):
+    url: str
+    size: int
+    version: str
+
+
+class Landed(Record):
+    """What ``land`` saw, for ``verify``."""
+
+    files: tuple[LandedFile, ...] = ()
+    rows: int
+    """The good rows."""
+    quarantined: int = 0
+    sums: dict[str, str] = {}  # noqa: RUF012
+    """Exact totals of the good rows, as decimal text."""
+    clean_files: tuple[str, ...] = ()
+    fingerprint: str | None = None

@@ -1,0 +1,31 @@
+"""The non-public Airflow names that tasks rely on, each held by a contract test."""
+
+import sys
+from typing import Any
+
+from airflow.sdk.bases.xcom import BaseXCom
+
+_TASK_RUNNER = "airflow.sdk.execution_time.task_runner"
+
+
+def can_push_xcom(ti: Any) -> bool:
+    """False in the DAG processor, where pushing an XCom hangs it and deactivates every DAG in the file."""
+    comms = getattr(sys.modules.get(_TASK_RUNNER), "SUPERVISOR_COMMS", None)
+    return hasattr(ti, "bundle_instance") or type(comms).__name__ == "InProcessSupervisorComms"
+
+
+def map_index_of(ti: Any) -> int:
+    return -1 if ti.map_index is None else int(ti.map_index)
+
+
+def _address(ti: Any) -> dict[str, Any]:
+    return {"dag_id": ti.dag_id, "task_id": ti.task_id, "run_id": ti.run_id, "map_index": map_index_of(ti)}
+
+
+def push_to_database(ti: Any, key: str, value: Any) -> None:
+    """Push an XCom past any custom backend, so that the server can read it."""
+    BaseXCom.set(key, value, **_address(ti))
+
+
+async def push_to_database_async(ti: Any, key: str, value: Any) -> None:
+    await BaseXCom.aset(key, value, **_address(ti))

@@ -1,0 +1,129 @@
+"""Logging a control's results, and ending the task as they require."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from airflow.sdk.exceptions import AirflowSkipException
+
+from airflow_provider_healthcheck.core.checks import CheckResult, Control, Outcome
+from airflow_provider_healthcheck.core.declarations.names import LANDING
+from airflow_provider_healthcheck.core.errors.classify import classify
+from airflow_provider_healthcheck.core.errors.masking import scrub
+from airflow_provider_healthcheck.core.events import EventKind
+from airflow_provider_healthcheck.core.feed_state import Landed
+from airflow_provider_healthcheck.core.waivers import is_waived
+from airflow_provider_healthcheck.runtime.emit import emit
+from airflow_provider_healthcheck.runtime.exceptions import CheckFailedError, CouldNotCheckError
+from airflow_provider_healthcheck.runtime.state import read_history
+from airflow_provider_healthcheck.runtime.subject import Subject
+
+log = logging.getLogger(__name__)
+
+RESULT_KEY = "healthcheck.result"
+MOST_FINDINGS_LOGGED = 100
+_WORST_FIRST = [Outcome.FAILED, Outcome.UNCHECKED, Outcome.ACCEPTABLE_DRIFT, Outcome.PASSED]
+
+Context = Mapping[str, Any]
+
+
+def report(context: Context, subject: Subject, results: Sequence[CheckResult]) -> dict[str, Any]:
+    """Log each result and return them as plain JSON. Raises unless every one held or was waived by a person."""
+    if any(result.outcome is Outcome.FAILED for result in results):
+        waivers = read_history(subject.name).waivers
+        results = [r.model_copy(update={"waived": is_waived(_bounded(r), subject.slot.at, waivers)}) for r in results]
+    for result in results:
+        _log_result(context, subject, result)
+    summary = _summarise(subject, results)
+    context["ti"].xcom_push(RESULT_KEY, summary)
+    heading = f"Feed {subject.name!r}, slot {subject.slot.describe()}"
+    if failed := [result for result in results if result.outcome is Outcome.FAILED and not result.waived]:
+        raise CheckFailedError("\n".join([f"{heading} failed:", *_lines(failed)]))
+    if unchecked := [result for result in results if result.outcome is Outcome.UNCHECKED]:
+        raise CouldNotCheckError("\n".join([f"{heading} was not checked:", *_lines(unchecked)]), unchecked[0].diagnosis)
+    return summary
+
+
+@contextmanager
+def looking(
+    context: Context,
+    subject: Subject,
+    controls: Sequence[Control],
+    *,
+    stage: str = LANDING,
+    source_stage: str | None = None,
+    conn_id: str | None = None,
+) -> Iterator[None]:
+    """Turn any error of the block into ``unchecked`` for these controls."""
+    try:
+        yield
+    except (CheckFailedError, CouldNotCheckError, AirflowSkipException):
+        raise
+    except Exception as error:
+        diagnosis = classify(error)
+        for control in controls:
+            result = CheckResult(
+                control=control,
+                outcome=Outcome.UNCHECKED,
+                stage=stage,
+                source_stage=source_stage if control is Control.RECONCILIATION else None,
+                found=f"Could not read {stage}{f' through the connection {conn_id}' if conn_id else ''}.",
+                diagnosis=diagnosis,
+            )
+            _log_result(context, subject, result, connection=conn_id, error=scrub(f"{type(error).__name__}: {error}"))
+        message = f"Feed {subject.name!r}: could not read {stage}. {diagnosis.advice}"
+        raise CouldNotCheckError(message, diagnosis) from error
+
+
+def record_landed(context: Context, subject: Subject, delivery: Landed) -> None:
+    context["ti"].xcom_push(_landed_key(subject), delivery.model_dump_json())
+
+
+def landed(context: Context, subject: Subject) -> Landed | None:
+    """What ``land`` recorded in this run, if it ran."""
+    landers = [task.task_id for task in context["dag"].tasks if getattr(task, "lands_feed", None) == subject.name]
+    for task_id in landers:
+        if text := context["ti"].xcom_pull(task_ids=task_id, key=_landed_key(subject), map_indexes=-1):
+            return Landed.model_validate_json(text)
+    return None
+
+
+def _landed_key(subject: Subject) -> str:
+    return f"healthcheck.landed.{subject.name}"
+
+
+def _bounded(result: CheckResult) -> CheckResult:
+    return result.model_copy(update={"findings": result.findings[:MOST_FINDINGS_LOGGED]})
+
+
+def _log_result(context: Context, subject: Subject, result: CheckResult, **fields: Any) -> None:
+    message = result.findings[0].message if result.findings else result.found
+    log.info("%s of %s: %s. %s", result.control.capitalize(), result.stage, result.outcome, message)
+    fields |= subject.event_fields(_bounded(result))
+    emit(
+        context, EventKind.CHECK_FINISHED, control=result.control, diagnosis=result.diagnosis, message=message, **fields
+    )
+
+
+def _lines(results: Sequence[CheckResult]) -> list[str]:
+    return [
+        line
+        for result in results
+        for line in [f"- {f.code}: {f.message}" for f in result.findings] or [f"- {result.control}: {result.found}"]
+    ]
+
+
+def _summarise(subject: Subject, results: Sequence[CheckResult]) -> dict[str, Any]:
+    def worst(group: Sequence[CheckResult]) -> str:
+        return min((result.outcome for result in group), key=_WORST_FIRST.index, default=Outcome.PASSED).value
+
+    return {
+        "feed": subject.name,
+        "slot": subject.slot.local.isoformat(),
+        "status": worst(results),
+        "rows": next((result.rows for result in results if result.rows is not None), None),
+        "controls": {r.control.value: worst([o for o in results if o.control is r.control]) for r in results},
+        "findings": [f.model_dump(mode="json", exclude_defaults=True) for r in results for f in r.findings],
+        "results": [result.model_dump(mode="json", exclude_none=True, exclude={"findings"}) for result in results],
+    }

@@ -1,0 +1,54 @@
+"""Reading what the server publishes for tasks, as Variables."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from airflow.sdk import Variable
+from pydantic import BaseModel, ValidationError
+
+from airflow_provider_healthcheck.core.checks import Control, FoundColumn
+from airflow_provider_healthcheck.core.declarations.schema import Schema
+from airflow_provider_healthcheck.core.events import EventKind
+from airflow_provider_healthcheck.core.feed_state import Baseline, History, baseline_key, history_key
+from airflow_provider_healthcheck.runtime.emit import emit
+from airflow_provider_healthcheck.runtime.subject import Subject
+
+State = TypeVar("State", bound=BaseModel)
+
+
+class StateUnreadableError(Exception):
+    """Published state exists but could not be read. The check that needed it is unchecked, never a fresh start."""
+
+
+def read_state(key: str, model: type[State]) -> State | None:
+    """The published state, or ``None`` if there certainly is none."""
+    text = Variable.get(key, default=None)
+    if text is None:
+        # Variable.get reports an outage as "not found"; listing raises instead.
+        if key in Variable.keys(prefix=key):
+            raise StateUnreadableError(f"The Variable {key} exists but could not be read. Try again.")
+        return None
+    try:
+        return model.model_validate_json(text)
+    except ValidationError:
+        raise StateUnreadableError(f"The Variable {key} is damaged. Delete it, and the server rebuilds it.") from None
+
+
+def read_history(feed: str) -> History:
+    return read_state(history_key(feed), History) or History()
+
+
+def read_baseline(feed: str, schema: Schema | None) -> tuple[FoundColumn, ...] | None:
+    """The columns that stand in for the declared ones: a first good delivery's, or an accepted change."""
+    baseline = read_state(baseline_key(feed), Baseline)
+    return baseline.columns if baseline and baseline.holds_for(schema) else None
+
+
+def propose_baseline(context: Mapping[str, Any], subject: Subject, columns: tuple[FoundColumn, ...]) -> None:
+    """Offer a first good delivery's columns. The Variable holds them until the server publishes from the log."""
+    if subject.backfill:
+        return
+    baseline = Baseline(columns=columns)
+    message = f"The first good delivery set a baseline of {len(columns)} columns."
+    emit(context, EventKind.BASELINE_SET, control=Control.SCHEMA, message=message, **subject.event_fields(baseline))
+    Variable.set(baseline_key(subject.name), baseline.model_dump_json())

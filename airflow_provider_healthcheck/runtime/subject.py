@@ -1,0 +1,89 @@
+"""What a check is about: one slot of a declared feed, or one run of a check that stands alone."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+
+from airflow_provider_healthcheck.core.calendar import shared_calendar
+from airflow_provider_healthcheck.core.checks import Record
+from airflow_provider_healthcheck.core.declarations.arrival import Arrival
+from airflow_provider_healthcheck.core.declarations.feed import Feed
+from airflow_provider_healthcheck.core.declarations.names import LONGEST_NAME
+from airflow_provider_healthcheck.core.feed_state import Origin
+from airflow_provider_healthcheck.core.local_time import DAY, utc
+from airflow_provider_healthcheck.core.serving import NoSlotError, SlotMismatchError
+from airflow_provider_healthcheck.core.slots import Slot, plan_slot
+
+log = logging.getLogger(__name__)
+
+
+class Subject(Record):
+    """It can be handed to a trigger as JSON."""
+
+    name: str
+    slot: Slot
+    backfill: bool = False
+    declared: bool = True
+
+    def event_fields(self, report: Record | None = None) -> dict[str, Any]:
+        """The fields that tie an event to this slot, with a report as its details."""
+        origin = Origin(backfill=self.backfill, undeclared=None if self.declared else self.slot)
+        details = report.model_dump(mode="json", exclude_defaults=True) if report else {}
+        details["origin"] = origin.model_dump(mode="json", exclude_defaults=True)
+        return {"feed": self.name, "slot": self.slot.at, "details": details}
+
+
+def resolve_subject(
+    context: Mapping[str, Any], feed: Feed | None, name: str | None = None, arrival: Arrival | None = None
+) -> Subject:
+    """``name`` and ``arrival`` are a stand-alone check's own. The task skips when nothing is expected."""
+    backfill = context["dag_run"].run_type == "backfill"
+    if feed is not None:
+        subject = Subject(name=feed.name, slot=_feed_slot(context, feed), backfill=backfill)
+    else:
+        name = name or f"{context['ti'].dag_id}.{context['ti'].task_id}"
+        slot = _run_slot(context, arrival or Arrival())
+        subject = Subject(name=name[:LONGEST_NAME], slot=slot, backfill=backfill, declared=False)
+    log.info("This run serves the %s slot of %s", subject.slot.describe(), subject.name)
+    return subject
+
+
+def _feed_slot(context: Mapping[str, Any], feed: Feed) -> Slot:
+    if not feed.active:
+        raise AirflowSkipException(f"Feed {feed.name!r} is not active.")
+    try:
+        return feed.slot_for(context)
+    except NoSlotError as reason:
+        raise AirflowSkipException(f"Feed {feed.name!r}: {reason}") from None
+    except SlotMismatchError as error:
+        raise AirflowFailException(f"Feed {feed.name!r}: {error}") from None
+
+
+def _run_slot(context: Mapping[str, Any], arrival: Arrival) -> Slot:
+    run, dag = context["dag_run"], context["dag"]
+    at = utc(run.logical_date or run.run_after)
+    zone = getattr(dag.timetable, "timezone", None) or dag.timezone
+    timezone = zone if isinstance(zone, str) else getattr(zone, "key", "UTC")
+    cron = getattr(dag.timetable, "expression", None)
+    if isinstance(cron, str) and len(cron.split()) == 5:
+        calendar = shared_calendar(cron, timezone)
+        # A run that is off the schedule shares the window of the scheduled run before it.
+        fired = calendar.at_or_before(at)
+        slot = plan_slot(
+            fired,
+            calendar.before(fired),
+            calendar.after(fired),
+            timezone=timezone,
+            arrival=arrival,
+            several_a_day=calendar.several_a_day,
+        )
+        if fired == at:
+            return slot
+        own = plan_slot(at, fired, slot.next, timezone=timezone, arrival=arrival, several_a_day=True)
+        closes = max(slot.window_closes, own.give_up_at)
+        return own.model_copy(update={"window_opens": slot.window_opens, "window_closes": closes})
+    step = getattr(dag.timetable, "delta", None)
+    step = step if isinstance(step, type(DAY)) else DAY
+    return plan_slot(at, at - step, at + step, timezone=timezone, arrival=arrival, several_a_day=step < DAY)
