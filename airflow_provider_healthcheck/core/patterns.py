@@ -9,9 +9,7 @@ _ESCAPED = re.compile(r"\[[*?\[]\]")
 
 _UNFINISHED = re.compile(r"(?i)\.(part|partial|filepart|tmp|temp|crdownload|inprogress|_copying_)$|^_temporary$")
 _HIDDEN = re.compile(r"(?i)^(\.|~\$|__macosx$|thumbs\.db$|desktop\.ini$)")
-_BOOKKEEPING = re.compile(
-    r"^_(SUCCESS|(common_)?metadata|(started|committed)_\w+|delta_log|spark_metadata)$|_\$folder\$$"
-)
+_BOOKKEEPING = re.compile(r"^_(SUCCESS|(common_|spark_)?metadata|(started|committed)_\w+|delta_log)$|_\$folder\$$")
 
 
 def escape(text: str) -> str:
@@ -57,6 +55,16 @@ class Pattern:
         if end and Pattern(self.text[:end]).matches(folder):
             return Pattern(escape(folder) + self.text[end:])
         return None
+
+    def may_match_under(self, folder: str) -> bool:
+        """Whether a file in this folder, or in one below it, could match."""
+        folder = folder.rstrip("/") + "/"
+        if self.prefix.startswith(folder):
+            return True
+        if not folder.startswith(self.prefix):
+            return False
+        rest = self.inside(folder[: folder.index("/", len(self.prefix)) + 1])
+        return self.descends or (rest is not None and rest.may_match_under(folder))
 
     def why_ignored(self, url: str) -> str | None:
         """Why a match is not a delivery, or None if it is one. A name that the pattern spells out always is."""
