@@ -1,0 +1,54 @@
+"""What each cause means by default: its kind, and what a person should do."""
+
+from airflow_provider_healthcheck.core.errors.diagnosis import Cause, Diagnosis, ErrorKind, Side
+
+_BLOCKERS = {
+    Cause.AUTH: "The credentials were rejected. Put working ones in the connection; trying again can lock the account.",
+    Cause.PERMISSION: "The account may not do this. Grant it the permission that the error names.",
+    Cause.NOT_FOUND: "Something that the task needs is not there. Correct its name, or create or restore it.",
+    Cause.BILLING: "The account is unpaid or out of credit. Ask its owner to settle the bill or renew the plan.",
+    Cause.QUOTA: "A fixed allowance is used up. Have it raised, or remove what is no longer needed.",
+    Cause.CAPACITY: "The system has run out of room. Free some space or add more.",
+    Cause.HISTORY_WINDOW: "The source no longer keeps data that old. Move the start date inside its history window.",
+    Cause.CONFIG: "A setting is missing or wrong. Correct the connection, variable, driver or certificate named.",
+}
+_TRANSIENTS = {
+    Cause.THROTTLED: "Requests are being rate limited. Wait; if it recurs, run fewer at once, for example in a pool.",
+    Cause.UNAVAILABLE: "The service is down or overloaded. Wait; if it lasts, look at the vendor's status page.",
+    Cause.TIMEOUT: "No answer came in time. Try again; if it recurs, ask for less at once or allow longer.",
+    Cause.CONNECTION: "The connection failed. Try again; if it lasts, check the host, the port and the firewall.",
+    Cause.CONFLICT: "Other work was using the same thing. Try again; if it recurs, schedule the two apart.",
+    Cause.MALFORMED_REPLY: "The reply was cut short or garbled. Try again; if it recurs, look at what the server sends.",
+}
+_ADVICE = {
+    **_BLOCKERS,
+    **_TRANSIENTS,
+    Cause.BAD_DATA: "Some rows do not fit. Find them in the task's log, then have them corrected or set aside.",
+    Cause.BUG: "The code or the query has a mistake. Read the traceback in the task's log and correct it.",
+    Cause.OTHER: "Read the task's log. If this error recurs, add a rule that says what it is.",
+}
+_KINDS = {
+    **dict.fromkeys(_BLOCKERS, ErrorKind.BLOCKER),
+    **dict.fromkeys(_TRANSIENTS, ErrorKind.TRANSIENT),
+    Cause.BAD_DATA: ErrorKind.DATA,
+}
+
+
+def diagnose(
+    cause: Cause,
+    *,
+    kind: ErrorKind | None = None,
+    side: Side | None = None,
+    advice: str | None = None,
+    retry_after: float | None = None,
+    rule: str | None = None,
+) -> Diagnosis:
+    """A diagnosis whose kind and advice are the cause's own unless given."""
+    return Diagnosis(
+        kind=kind or _KINDS.get(cause, ErrorKind.UNKNOWN),
+        cause=cause,
+        side=side,
+        advice=advice or _ADVICE[cause],
+        retry_after=retry_after,
+        rule=rule,
+    )

@@ -1,0 +1,62 @@
+"""Wording that settles the matter whatever else the message holds, because the rest is the user's own text."""
+
+from airflow_provider_healthcheck.core.errors.rules.rule import builtin
+
+RULES = (
+    builtin(
+        "python_bug",
+        "bug",
+        codes="""
+        builtin:NameError builtin:UnboundLocalError builtin:AttributeError builtin:TypeError builtin:KeyError
+        builtin:IndexError builtin:ZeroDivisionError builtin:SyntaxError builtin:IndentationError builtin:TabError
+        builtin:RecursionError builtin:NotImplementedError builtin:StopIteration
+        """,
+        phrases=r"""
+        object has no attribute | has no attribute ' | object is not (subscriptable|callable|iterable)
+        name '[^']*' is not defined | referenced before assignment | cannot access local variable
+        unexpected keyword argument | got multiple values for (keyword )?argument | unsupported operand type
+        required (positional|keyword-only) argument | positional arguments? but | not supported between instances
+        list index out of range | tuple index out of range | string indices must be | list indices must be
+        unhashable type | can only concatenate | maximum recursion depth | is not json serializable
+        changed size during iteration | cannot unpack non-iterable | truth value of an? ~ is ambiguous
+        cannot pickle | not all arguments converted | invalid arguments were passed to | missing keyword argument
+        """,
+    ),
+    builtin(
+        "missing_module",
+        "bug",
+        codes="builtin:ModuleNotFoundError builtin:ImportError",
+        phrases="no module named | cannot import name",
+        advice="A package is missing or the wrong version. Fix the import, or install it where the task runs.",
+    ),
+    builtin(
+        "sql_syntax",
+        "bug",
+        phrases=r"""
+        syntax error at or near | error in your sql syntax | incorrect syntax near | parse syntax error
+        syntax error line \d | mismatched input | no viable alternative at input | extraneous input
+        syntax error: (unexpected|expected|unclosed|illegal|missing)~ at \[\d | near "[^"]*": syntax error
+        """,
+    ),
+    builtin(
+        "value_does_not_fit",
+        "bad_data",
+        phrases=r"""
+        invalid input (syntax|value) for | invalid literal for | could not convert (string|value|['"])
+        value too long for | data too long for | would be truncated | out of range value for column
+        incorrect (string|integer|decimal|double|date|datetime|time) value | does not match format
+        conversion failed when converting | codec cannot (de|en)code | invalid byte sequence for encoding
+        numeric value ~ is not recognized | timestamp '~ is not recognized | date '~ is not recognized
+        boolean value '~ is not recognized | invalid isoformat string | unknown (datetime )?string format
+        """,
+    ),
+    builtin(
+        "constraint_broken",
+        "bad_data",
+        side="destination",
+        phrases=r"""
+        violates (not-null|unique|foreign key|check|exclusion) constraint | duplicate entry '
+        violation of (primary|unique) key | cannot insert (duplicate key|the value null|null into)
+        """,
+    ),
+)

@@ -1,0 +1,72 @@
+"""Signs that are often right and never certain, so that they decide only when nothing better does."""
+
+from airflow_provider_healthcheck.core.errors.rules.rule import builtin
+
+RULES = (
+    builtin("status_throttled", "throttled", codes="http:429,420,509 RESOURCE_EXHAUSTED grpc:8"),
+    builtin("status_timeout", "timeout", codes="http:408,504,522,524,598,599 grpc:4"),
+    builtin("status_unavailable", "unavailable", codes="http:500,502,503,520,521,523,525,529,530,425 grpc:13,14"),
+    builtin("status_unauthorized", "auth", codes="http:401,407 grpc:16 sqlstate:28"),
+    builtin("status_unpaid", "billing", codes="http:402"),
+    builtin("status_forbidden", "permission", codes="http:403,451 grpc:7"),
+    builtin("status_not_found", "not_found", codes="http:404,410 grpc:5"),
+    builtin("status_full", "capacity", codes="http:507 smtp:552"),
+    builtin("status_unprocessable", "bad_data", side="destination", codes="http:413,422"),
+    builtin("already_there", "other", phrases="already exists"),
+    builtin("status_conflict", "conflict", codes="http:409,423 grpc:10 sqlstate:40 ResourceConflict ResourceInUse"),
+    builtin("mail_deferred", "unavailable", codes="smtp:421,432,450,451,452,454,455"),
+    builtin("mail_refused", "permission", codes="smtp:550,551,553,554"),
+    builtin("command_missing", "config", codes="exit:126,127"),
+    builtin("exit_try_again", "unavailable", codes="exit:75"),
+    builtin(
+        "killed",
+        "other",
+        codes="exit:137,143,-9,-15",
+        phrases="sigkill | sigterm",
+        advice="The process was killed from outside. Look for a memory limit or a restart of its machine.",
+    ),
+    builtin("database_unreachable", "connection", codes="sqlstate:08 snowflake:250001,250003 dpy:6005 ora:12514"),
+    builtin("mentions_quota", "quota", kind="transient", phrases="quota ~exceeded | exceeded ~quota"),
+    builtin("mentions_login", "auth", phrases="unauthori[sz]ed | authentication (error|exception) | invalid token"),
+    builtin("mentions_expiry", "auth", kind="transient", phrases="token ~expired | session ~expired | expired ~token"),
+    builtin("mentions_refusal", "permission", phrases="forbidden | authori[sz]ation (error|exception) | not permitted"),
+    builtin(
+        "mentions_connection",
+        "connection",
+        codes="ConnectionError ConnectError ProxyError ReadError ServiceRequestError ServiceResponseError",
+        phrases="""
+        could not connect | cannot connect | unable to connect | failed to connect | error connecting | unreachable
+        connection (failed|failure|error|attempt failed) | network (error|failure|issue|exception) | disconnected
+        max retries exceeded with url | communication error | transport (error|failure) | unexpected eof | eof error
+        network-related | no connection to the server | eof during negotiation | could not establish ~connection
+        """,
+    ),
+    builtin("mentions_timeout", "timeout", phrases=r"timeout\b(?![='\"]| (must|should|value|cannot|is not))"),
+    builtin(
+        "mentions_retrying",
+        "unavailable",
+        codes="RetriableError RetriableException RetryableError",
+        phrases=r"""
+        internal (server |service )?error | server error | unavailable | temporar(y (error|fail|problem|issue)|ily)
+        transient | please (re)?try | try again | not ready | something went wrong | an unknown error (has )?occurred
+        """,
+    ),
+    builtin("unreadable_reply", "malformed_reply", codes="JSONDecodeError", phrases=r"expecting ~: line \d+ column"),
+    builtin(
+        "mentions_absence",
+        "not_found",
+        phrases="not (be )?found | could not find | cannot find | unable to find | unknown topic",
+    ),
+    builtin(
+        "mentions_rows",
+        "bad_data",
+        codes="ValidationError ArrowInvalid DataError ParserError SchemaError SchemaErrors",
+        phrases=r"validation errors? for | could not (parse|convert) | corrupt | type mismatch",
+    ),
+    builtin(
+        "mentions_code",
+        "bug",
+        codes="AssertionError sqlstate:42 AnalysisException ParseException ParserException NullPointerException",
+        phrases="compilation error",
+    ),
+)

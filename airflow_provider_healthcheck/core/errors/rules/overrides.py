@@ -1,0 +1,197 @@
+"""Wording that corrects a misleading code: a rate limit sent as 403, an unpaid bill sent as 429."""
+
+from airflow_provider_healthcheck.core.errors.rules.rule import builtin
+
+RULES = (
+    builtin(
+        "bigquery_sandbox",
+        "billing",
+        side="destination",
+        phrases="""
+        expiration time must be less than 60 days | while in sandbox mode | query sandbox | sandbox ~(expir|60 days)
+        free storage for projects | free query bytes scanned | not allowed in the free tier
+        default (table|partition) expiration ~60 days
+        """,
+        advice=(
+            "The BigQuery project is a sandbox, so its data is about to be deleted: tables and partitions expire "
+            "after 60 days. Link a billing account now, then remove the expiry from the datasets and tables."
+        ),
+    ),
+    builtin(
+        "google_billing",
+        "billing",
+        phrases="""
+        billing (has not been|is not|not|must be|to be) enabled | billing (is |has been )?disabled | enable billing
+        billing account ~(disabled|closed|delinquent|not found|not open|absent|suspended|good standing)
+        """,
+        advice=(
+            "Billing is off for the cloud project. Link an active billing account now: "
+            "data in a project without one is about to be deleted."
+        ),
+    ),
+    builtin(
+        "unpaid",
+        "billing",
+        phrases=r"""
+        insufficient (quota\W+(param|code|message|you)|credits?|funds|balance) | code\W+insufficient quota
+        payment required | credit balance is too low | out of credits | billing hard limit | spend(ing)? limit
+        trial (period |account )?(has |is )?(ended|expired|over) | subscription ~(expired|inactive|disabled|suspended)
+        unpaid (invoice|balance|bill) | past.due | overdue (payment|invoice|balance) | outstanding balance
+        non-?payment | lack of payment | payments? (have|has) failed | payment method | billing issue
+        account is in arrears | licen[sc]e (has |is )?expired | maximum credits exceeded | disabled subscription
+        credits? (have been |are |is )?(exhausted|depleted) | no credits | enough credits
+        """,
+    ),
+    builtin(
+        "daily_quota",
+        "quota",
+        kind="transient",
+        retry_after="1h",
+        phrases="""
+        daily ~(limit|quota) | per.day | quota exceeded~youtube | youtube~quota exceeded | total requests limit exceeded
+        exceeded your <a | 24.hour (limit|period|window) | exceeded quota for (imports|number of|total number|partition)
+        """,
+        advice="A daily allowance is used up and will renew. If this recurs, ask for a higher one or request less.",
+    ),
+    builtin(
+        "rate_window",
+        "throttled",
+        phrases="""
+        per.(second|minute|hour|100 seconds|10 seconds) | exceeded rate limits | secondary rate limit
+        rate limit exceeded for | secondly | too many concurrent | concurrent (runs|requests|queries) ~(exceeded|limit)
+        """,
+    ),
+    builtin("plan_used_up", "billing", phrases="check your plan and billing"),
+    builtin(
+        "namespace_quota",
+        "quota",
+        kind="transient",
+        phrases="exceeded quota: ~requested: | failed quota:",
+        advice="The namespace's resource quota is in use. It frees up as other pods end; raise it if this lasts.",
+    ),
+    builtin(
+        "history_window",
+        "history_window",
+        side="source",
+        phrases=r"""
+        retention (start date|window) | beyond ~retention | outside ~(retention|lookback|look-back)
+        exceeds ~retention period | date ~too (far in the past|old|far back) | too far (in the past|back)
+        date~(cannot|must not|may not) be (older|beyond|more than \d+ \w+ (ago|old|in the past|before))
+        date~(must|should) be within the (last|past) | date~(is|are) (older|more) than \d+ (days|months|years)
+        only available for the (last|past|previous) | more than \d+ (days|months|years) (ago|old|in the past)
+        older than \d+ (days|months|years) ~(not|no longer|cannot) | cannot be beyond \d+ months
+        cannot ~(data|reports?|orders|events) older than | time travel data is not available
+        time travel can only | invalid snapshot time | lookback (window|period) | look-back (window|period)
+        purged (binary logs|required binary) | could not find first log file name | offset out of range
+        wal segment ~already been removed | no longer be in the oplog | change stream history lost
+        """,
+    ),
+    builtin(
+        "grant_revoked",
+        "auth",
+        phrases="""
+        invalid grant | expired or revoked | revoked, malformed | refresh token ~(invalid|expired|revoked)
+        invalid refresh token | error validating access token | authori[sz]ation ~(revoked|withdrawn)
+        token ~(been|was|is) revoked | lwa secret token ~expired | reauthentication is needed
+        """,
+        advice="The authorisation was revoked or has lapsed. Have the account's owner grant it again, "
+        "then put the new token in the connection.",
+    ),
+    builtin(
+        "session_expired",
+        "auth",
+        kind="transient",
+        codes="ExpiredToken TokenRefreshRequired RequestExpired INVALID_SESSION_ID ExpiredAuthenticationToken"
+        " snowflake:390114 snowflake:390112 snowflake:390111",
+        phrases="""
+        security token included in the request is expired | provided token has expired | jwt (is |has )?expired
+        access token you provided has expired | authentication token has expired | signature expired
+        """,
+        advice="A short-lived token ran out. The next try gets a new one; if it is stored in the connection, renew it.",
+    ),
+    builtin(
+        "sign_in_service_down",
+        "connection",
+        phrases=r"""
+        authentication timeout | canceling authentication due to timeout | login timeout expired
+        error (when )?retrieving credentials from ~(timeout|timed out|too many|429|rate exceeded|50\d)
+        authentication failed~(transport shut down|saw eof|remote party has closed|unexpected eof|timed out)
+        temporary authentication failure | temporarily unavailable | too many login attempts
+        """,
+    ),
+    builtin(
+        "report_cancelled",
+        "unavailable",
+        side="source",
+        phrases=r"""
+        report~ (was|is|been|got) cancell?ed | report cancell?ed | report~status\W+(is\W+)?(cancell?ed|fatal)
+        processing status\W+(is\W+)?(cancell?ed|fatal) | report ~not (yet )?ready
+        """,
+        advice="The source gave up on the report. Request it again; Amazon also cancels a report that has no data.",
+    ),
+    builtin(
+        "store_gone",
+        "not_found",
+        side="source",
+        phrases=r"""
+        unavailable shop | shop is (currently )?(unavailable|frozen|locked|closed)
+        store ~(been|was|is) (deleted|closed|deactivated|frozen) | shop ~(been|was|is) (deleted|closed|deactivated)
+        page ~(been|was|is) (deleted|removed|unpublished) | channel ~(been|was|is) (deleted|closed|terminated|archived)
+        channel (not found|closed\W+reason|suspended) | store not found | shop not found
+        object with id ~does not exist | aliases you requested do not exist
+        """,
+        advice="The store, page or channel is gone or closed. Confirm with its owner, then remove it from the pipeline.",
+    ),
+    builtin(
+        "api_switched_off",
+        "config",
+        codes="accessNotConfigured SERVICE_DISABLED API_DISABLED_FOR_ORG OptInRequired MissingSubscriptionRegistration",
+        phrases="has not been used in project | api (is |has been )?(not enabled|disabled)",
+        advice="The API is switched off for this project or account. Enable it in the vendor's console.",
+    ),
+    builtin(
+        "busy",
+        "conflict",
+        phrases="""
+        could not serialize access | serializable isolation violation | due to concurrent update | deadlock
+        conflict with recovery | tuple concurrently (updated|deleted) | could not open relation with oid
+        dropped by (a )?concurrent transaction | please apply your changes to the latest version
+        too many dml statements outstanding | would affect rows in the streaming buffer
+        """,
+    ),
+    builtin(
+        "warming_up",
+        "unavailable",
+        phrases="""
+        database system is (starting up|shutting down|in recovery|not yet accepting) | not currently available
+        server is in script upgrade mode | is resuming after being auto-paused | ran out of free capacity
+        """,
+    ),
+    builtin(
+        "no_free_connection",
+        "throttled",
+        phrases="""
+        too many (\\w+ )?(connections|clients) | remaining connection slots | max user connections
+        connection limit ~(exceeded|reached) | max client conn | maximum number of (sessions|connections|processes)
+        """,
+        advice="The server has no free connection. Put these tasks in a pool, or raise its connection limit.",
+    ),
+    builtin(
+        "redshift_disk_full",
+        "capacity",
+        side="destination",
+        phrases=r"disk full~code: 1016 | redshift~disk full | disk full~(redshift|fdisk)",
+        advice="The Redshift cluster's disks are full. Drop or vacuum tables, look for a cross join, or resize it.",
+    ),
+    builtin(
+        "disk_full",
+        "capacity",
+        side="destination",
+        codes="errno:ENOSPC errno:EDQUOT sqlstate:53100",
+        phrases="""
+        no space left | disk (is )?full | disk quota exceeded | not enough (disk |free )?space | out of disk
+        insufficient (disk|storage|free space) | storage (is )?full | table '[^']*' is full | filegroup is full
+        transaction log ~is full | reached its size quota | unable to extend | flood.stage | mailbox (is )?full
+        """,
+    ),
+)

@@ -1,0 +1,71 @@
+"""Finding error codes in text. A number counts only where its surroundings say whose code it is."""
+
+import errno
+import re
+from http import HTTPStatus
+
+from airflow_provider_healthcheck.core.errors.wording import code_name
+
+_REASONS = "|".join(status.phrase for status in HTTPStatus if status >= 400)
+_STATE = r"[0-9][0-9A-Z]{4}|HY[0-9T]\d\d|IM\d{3}"
+
+# Each family: a pattern that the text must match for the family to be in play, and where its codes stand.
+_FAMILIES = {
+    "sqlstate": ("", rf"(?i:sql ?state|sql error|pgcode|'C')\W{{1,4}}({_STATE})\b|\d{{6}} \(({_STATE})\)"),
+    "ora": ("", r"ORA-(\d{5})"),
+    "dpi": ("", r"DPI-(\d{4})"),
+    "dpy": ("", r"DPY-(\d{4})"),
+    "aadsts": ("", r"AADSTS(\d+)"),
+    "snowflake": ("", rf"\b(\d{{6}})(?: \((?:{_STATE}|n/a)\))?: "),
+    "mysql": ("", rf"(?:^|: |\) |Error)\(([1-49]\d{{3}}), u?['\"]|(?i:error)[: ]+(\d{{4}}) \((?:{_STATE})\)"),
+    "mssql": (
+        "sql server|mssql|db-lib|sqlclient|sqlexception|, level ",
+        r"\((\d{3,5})\) ?(?:\(SQL|;)|\((\d{3,5}), b['\"]|(?:Msg|Error Number:|Error:|error message) ?(\d{3,5})\b",
+    ),
+    "db2": ("", r"SQLCODE=-(\d+)|SQL(\d{4,5})N"),
+    "teradata": ("teradata", r"\[Error (\d+)\]"),
+    "clickhouse": ("db::exception", r"Code: (\d+)"),
+    "facebook": ("oauthexception|facebook|fbtrace|(#", r"\(#(\d+)\)|(?<!_)code\W{1,5}(\d+)"),
+    "tableau": ("", r"\b(409\d{3}): "),
+    "grpc": ("", r"\b(\d\d?) [A-Z_]{7,}: |grpc_status\W{1,2}(\d+)"),
+    "exit": ("", r"(?i:exit(?:ed with)?(?: status| code|_code)|return(?:ed)? ?code)\W{1,3}?(-?\d{1,3})\b"),
+    "smtp": ("", r"\(([45]\d\d), b['\"]|\b([45]\d\d)[ -][45]\.\d\.\d"),
+    "http": (
+        "",
+        r"(?i:status|code|http(?:/[\d.]+)?|error|exception|response|returned|responded with|received|got)"
+        r"[\s:=\"'(\[]{1,5}([45]\d\d)(?![\w.]\d|\w| (?:rows|bytes|records|col))"
+        rf"|\b([45]\d\d)\W{{1,4}}(?i:{_REASONS}|client error|server error|error|response)"
+        r"|^\s*([45]\d\d)(?::| (?:GET|POST|PUT|PATCH|DELETE) )|\b([45]\d\d)\d{3}: [A-Z]",
+    ),
+}
+_ODBC_STATE = re.compile(rf"\[({_STATE})\] ")
+_MYSQL_CONNECTOR = re.compile(rf"(?<!\d)(\d{{4}}) \((?:{_STATE})\): ")
+_ERRNO = re.compile(r"\[Errno (\d+)\]")
+_NAME = re.compile(r"\b[A-Za-z][A-Za-z0-9_]{4,70}\b")
+_RAISED = re.compile(r"\A\s*(?:builtins\.)?([A-Za-z]+)(?::|\(|\s*\Z)|RetryError\[[^\n]{0,80} raised (\w+)")
+
+
+def codes_in_text(text: str) -> set[str]:
+    lowered = text.lower()
+    codes = {code_name(name) for name in set(_NAME.findall(text)) if _is_code_name(name)}
+    for family, (signs, pattern) in _FAMILIES.items():
+        if any(sign in lowered for sign in signs.split("|")):
+            for match in re.finditer(pattern, text, re.MULTILINE):
+                codes |= family_codes(family, match[match.lastindex or 0])
+    for state in _ODBC_STATE.findall(text):
+        codes |= family_codes("sqlstate", state)
+    codes |= {f"mysql:{number}" for number in _MYSQL_CONNECTOR.findall(text)}
+    codes |= {f"errno:{errno.errorcode.get(int(number[:5]))}" for number in _ERRNO.findall(text)}
+    return codes | {f"builtin:{raised or retried}" for raised, retried in _RAISED.findall(text)}
+
+
+def family_codes(family: str, code: object) -> set[str]:
+    """A SQLSTATE also stands for its class, which is its first two characters."""
+    if family == "sqlstate":
+        return {f"sqlstate:{code}", f"sqlstate:{str(code)[:2]}"}
+    return {f"{family}:{str(code).lstrip('0')}"}
+
+
+def _is_code_name(word: str) -> bool:
+    """An ordinary word, with or without a capital, is left to the phrases."""
+    return "_" in word or not word[1:].islower() or word == "gaierror"
