@@ -41,6 +41,11 @@ class Pattern:
         return _unescape(self.text[: self._first_wildcard])
 
     @property
+    def top_folder(self) -> str:
+        """The pattern of the deepest folder that has no wildcard."""
+        return folder_of(self.text[: self._first_wildcard])
+
+    @property
     def is_literal(self) -> bool:
         return self._first_wildcard == len(self.text)
 
@@ -65,6 +70,11 @@ class Pattern:
             return False
         rest = self.inside(folder[: folder.index("/", len(self.prefix)) + 1])
         return self.descends or (rest is not None and rest.may_match_under(folder))
+
+    def awaits_rename(self, url: str) -> bool:
+        """Whether this is a match with a suffix such as ``.part`` still on it."""
+        finished = _UNFINISHED.sub("", url)
+        return finished != url and self.matches(finished)
 
     def why_ignored(self, url: str) -> str | None:
         """Why a match is not a delivery, or None if it is one. A name that the pattern spells out always is."""

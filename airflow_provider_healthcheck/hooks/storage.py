@@ -23,13 +23,13 @@ def connect_store(url: str, conn_id: str | None) -> BaseStore:
     if (kind := kind_of(url)) == LOCAL:
         return LocalStore()
     if conn_id:
-        _check_connection(conn_id, kind, url)
+        check_connection(conn_id, kind, url)
     with naming_the_extra(kind):
         return _CONNECTORS[kind](conn_id)
 
 
-def _check_connection(conn_id: str, kind: str, url: str) -> None:
-    # Left to itself, the AWS hook swaps a connection that it cannot find for the machine's own credentials.
+def check_connection(conn_id: str, kind: str, url: str) -> None:
+    """Left to itself, the AWS hook swaps a connection that it cannot find for the machine's own credentials."""
     found = BaseHook.get_connection(conn_id).conn_type
     if found and found not in ("generic", *_CONNECTION_TYPES[kind]):
         raise BlockerError(

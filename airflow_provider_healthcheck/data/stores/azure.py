@@ -11,7 +11,7 @@ from azure.storage.blob import BlobPrefix, BlobServiceClient
 
 from airflow_provider_healthcheck.data.files import StoredFile
 from airflow_provider_healthcheck.data.stores.base import BaseStore, Entry, Folder
-from airflow_provider_healthcheck.data.stores.remote import open_in_ranges, split_url, staged_on_disk
+from airflow_provider_healthcheck.data.stores.remote import expecting_file, open_in_ranges, split_url, staged_on_disk
 
 
 class AzureStore(BaseStore):
@@ -39,10 +39,12 @@ class AzureStore(BaseStore):
                 yield _describe(root + item.name, item)
 
     def stat(self, url: str) -> StoredFile:
-        try:
+        with expecting_file(url, ResourceNotFoundError):
             return _describe(url, self._blob(url).get_blob_properties())
-        except ResourceNotFoundError as error:
-            raise FileNotFoundError(f"No such file: {url}") from error
+
+    def read(self, url: str) -> bytes:
+        with expecting_file(url, ResourceNotFoundError):
+            return bytes(self._blob(url).download_blob().readall())
 
     def open(self, url: str) -> BinaryIO:
         file, blob = self.stat(url), self._blob(url)

@@ -38,6 +38,11 @@ class BaseStore(ABC):
         """Every match as it is listed, hidden and unfinished files included."""
         return find_matches(self.scan, Pattern(pattern))
 
+    def read(self, url: str) -> bytes:
+        """A small file, whole, even while someone replaces it. Raises ``FileNotFoundError`` if it is not there."""
+        with self.open(url) as stream:
+            return stream.read()
+
     @abstractmethod
     def scan(self, prefix: str, deep: bool) -> Iterator[Entry]:
         """The files and folders whose URL starts with ``prefix``: on its level, or only the files at any depth."""

@@ -9,7 +9,7 @@ from google.cloud.storage import Client
 
 from airflow_provider_healthcheck.data.files import StoredFile
 from airflow_provider_healthcheck.data.stores.base import BaseStore, Entry, Folder
-from airflow_provider_healthcheck.data.stores.remote import open_in_ranges, split_url, staged_on_disk
+from airflow_provider_healthcheck.data.stores.remote import expecting_file, open_in_ranges, split_url, staged_on_disk
 
 
 class GcsStore(BaseStore):
@@ -30,6 +30,10 @@ class GcsStore(BaseStore):
 
     def stat(self, url: str) -> StoredFile:
         return _describe(url, self._existing(url))
+
+    def read(self, url: str) -> bytes:
+        with expecting_file(url, NotFound):
+            return bytes(self._blob(url).download_as_bytes())
 
     def open(self, url: str) -> BinaryIO:
         blob = self._existing(url)  # It now names one generation, so every range comes from the same content.
@@ -58,10 +62,8 @@ class GcsStore(BaseStore):
 
     def _existing(self, url: str) -> Any:
         blob = self._blob(url)
-        try:
+        with expecting_file(url, NotFound):
             blob.reload()
-        except NotFound as error:
-            raise FileNotFoundError(f"No such file: {url}") from error
         return blob
 
 

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO
 
+from airflow_provider_healthcheck.core.patterns import folder_of
 from airflow_provider_healthcheck.data.files import StoredFile
 from airflow_provider_healthcheck.data.stores.base import Entry, Folder
 from airflow_provider_healthcheck.data.stores.tree import TreeStore, draft_beside
@@ -14,6 +15,12 @@ from airflow_provider_healthcheck.data.stores.tree import TreeStore, draft_besid
 
 def local_path(url: str) -> str:
     return os.path.expanduser(url.removeprefix("file://"))
+
+
+def nearest_folder(url: str) -> str:
+    """The deepest folder that exists on the way to ``url``."""
+    folder = Path(local_path(folder_of(url))).absolute()
+    return str(next(path for path in (folder, *folder.parents) if os.path.isdir(path)))
 
 
 class LocalStore(TreeStore):

@@ -31,6 +31,15 @@ def open_in_ranges(size: int, fetch: Callable[[int, int], bytes]) -> BinaryIO:
 
 
 @contextmanager
+def expecting_file(url: str, not_found: type[Exception]) -> Iterator[None]:
+    """Turn a library's own "not found" into Python's."""
+    try:
+        yield
+    except not_found as error:
+        raise FileNotFoundError(f"No such file: {url}") from error
+
+
+@contextmanager
 def staged_on_disk(upload: Callable[[str], object]) -> Iterator[BinaryIO]:
     """A temporary file, uploaded only if the block ends without an error."""
     with tempfile.TemporaryDirectory(prefix="healthcheck-") as folder:

@@ -1,7 +1,7 @@
 """Amazon S3, and servers that speak its protocol."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, BinaryIO
 
 from botocore.exceptions import ClientError
@@ -36,13 +36,13 @@ class S3Store(BaseStore):
             request["ContinuationToken"] = page["NextContinuationToken"]
 
     def stat(self, url: str) -> StoredFile:
-        try:
+        with _expecting(url):
             head = self.client.head_object(**_object(url))
-        except ClientError as error:
-            if _status(error) == 404:
-                raise FileNotFoundError(f"No such file: {url}") from error
-            raise
         return StoredFile(url, head["ContentLength"], head["LastModified"], head["ETag"])
+
+    def read(self, url: str) -> bytes:
+        with _expecting(url):
+            return bytes(self.client.get_object(**_object(url))["Body"].read())
 
     def open(self, url: str) -> BinaryIO:
         file = self.stat(url)
@@ -60,7 +60,8 @@ class S3Store(BaseStore):
         try:
             self.client.put_object(**_object(url), Body=content, IfNoneMatch="*")
         except ClientError as error:
-            if _status(error) in (409, 412):  # 409: another writer is creating it at this moment.
+            # A conflict means that another writer is creating it at this moment.
+            if error.response["Error"]["Code"] in ("PreconditionFailed", "ConditionalRequestConflict"):
                 raise FileExistsError(f"The file exists: {url}") from error
             raise
 
@@ -68,10 +69,16 @@ class S3Store(BaseStore):
         self.client.delete_object(**_object(url))
 
 
+@contextmanager
+def _expecting(url: str) -> Iterator[None]:
+    try:
+        yield
+    except ClientError as error:
+        if error.response["Error"]["Code"] in ("404", "NoSuchKey"):
+            raise FileNotFoundError(f"No such file: {url}") from error
+        raise
+
+
 def _object(url: str) -> dict[str, str]:
     _, bucket, key = split_url(url)
     return {"Bucket": bucket, "Key": key}
-
-
-def _status(error: ClientError) -> int:
-    return int(error.response["ResponseMetadata"]["HTTPStatusCode"])

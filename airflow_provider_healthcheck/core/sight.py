@@ -1,0 +1,82 @@
+"""What one look saw, and which of it belongs to the slot."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from airflow_provider_healthcheck.core.events import stable_id
+from airflow_provider_healthcheck.core.patterns import folder_of
+from airflow_provider_healthcheck.core.watch import Signal, Watch
+
+if TYPE_CHECKING:
+    from airflow_provider_healthcheck.data.files import StoredFile
+
+
+@dataclass(frozen=True)
+class Sight:
+    files: Sequence[StoredFile] = ()
+    """Those that count, in name order."""
+    signals: dict[str, StoredFile] = field(default_factory=dict)
+    """The marker and the manifest, where they count."""
+    passed_over: str = ""
+    """A sentence about a file that looked like the delivery and does not count."""
+    whole_files: bool = True
+    rows: int | None = None
+    """The count, when the source is a table."""
+    overflow: str = ""
+    """Why the listing was abandoned, if there were too many matches."""
+
+    @property
+    def signature(self) -> str:
+        """Changes when anything that counts does."""
+        return stable_id([(file.url, file.size, file.version) for file in self._everything], self.rows)
+
+    @property
+    def last_modified(self) -> datetime | None:
+        return max((file.modified for file in self._everything), default=None)
+
+    @property
+    def _everything(self) -> list[StoredFile]:
+        return [*self.files, *self.signals.values()]
+
+
+def why_not_counted(watch: Watch, file: StoredFile) -> str | None:
+    """Why a file that matches the pattern is no part of this slot's delivery."""
+    if reason := watch.pattern.why_ignored(file.url):
+        return f"{file.url} is {reason}"
+    if watch.dated or watch.in_window(file.modified):
+        return None
+    modified, opens, closes = map(
+        watch.slot.describe, (file.modified, watch.slot.window_opens, watch.slot.window_closes)
+    )
+    return f"{file.url} was modified at {modified}, outside this slot's window ({opens} to {closes})"
+
+
+def pick(watch: Watch, files: Sequence[StoredFile]) -> Sequence[StoredFile]:
+    if not watch.pick_latest:
+        return files
+    return sorted(sorted(files, key=lambda file: (file.modified, file.url))[-watch.min_files :])
+
+
+def counting_signal(
+    watch: Watch, signal: Signal, found: Sequence[StoredFile], files: Sequence[StoredFile]
+) -> StoredFile | None:
+    """The last of the signal's files, if there is one in the top folder or one beside all the data."""
+    own = [candidate for candidate in found if _is_this_slots(watch, signal, candidate, files)]
+    top, *beside = signal.patterns(watch.pattern)
+    on_top = [candidate for candidate in own if top.matches(candidate.url)]
+    marked = {folder_of(candidate.url) for candidate in own}
+    all_marked = beside and files and all(folder_of(file.url) in marked for file in files)
+    return max(on_top or (own if all_marked else []), key=lambda file: file.modified, default=None)
+
+
+def _is_this_slots(watch: Watch, signal: Signal, candidate: StoredFile, files: Sequence[StoredFile]) -> bool:
+    if signal.dated:
+        return True
+    # A name that every slot shares may be another delivery's. Dated files vouch for one that was written after them.
+    if watch.dated:
+        return bool(files) and candidate.modified >= min(file.modified for file in files)
+    return watch.in_window(candidate.modified)

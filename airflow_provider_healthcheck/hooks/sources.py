@@ -1,0 +1,28 @@
+"""One look at a slot's source, whether it is files or a table."""
+
+from functools import cached_property
+
+from airflow_provider_healthcheck.core.sight import Sight
+from airflow_provider_healthcheck.core.watch import Watch
+from airflow_provider_healthcheck.data.arrival import look_for_files
+from airflow_provider_healthcheck.data.stores.base import BaseStore
+from airflow_provider_healthcheck.hooks.storage import connect_store
+
+
+class Lookout:
+    """Keeps its client between looks. Every call blocks."""
+
+    def __init__(self, watch: Watch) -> None:
+        self.watch = watch
+
+    @cached_property
+    def store(self) -> BaseStore:
+        return connect_store(self.watch.source, self.watch.conn_id)
+
+    def look(self) -> Sight:
+        if self.watch.table:
+            from airflow_provider_healthcheck.hooks.tables import connect_table
+
+            with connect_table(self.watch.table, self.watch.slot) as rows:
+                return Sight(rows=rows.count())
+        return look_for_files(self.watch, self.store.scan, whole_files=self.store.whole_files)

@@ -1,0 +1,95 @@
+"""Waiting for a delivery without a worker."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator
+from datetime import UTC, datetime
+from typing import Any
+
+from airflow.triggers.base import BaseTrigger, TriggerEvent
+
+from airflow_provider_healthcheck.core.arrival import Progress, Verdict, judge_failure, judge_look
+from airflow_provider_healthcheck.core.checks import ArrivalState, Control
+from airflow_provider_healthcheck.core.errors.classify import classify
+from airflow_provider_healthcheck.core.errors.masking import scrub
+from airflow_provider_healthcheck.core.events import EventKind
+from airflow_provider_healthcheck.core.watch import Watch
+from airflow_provider_healthcheck.hooks.sources import Lookout
+from airflow_provider_healthcheck.runtime.emit import emit_from_trigger
+from airflow_provider_healthcheck.runtime.subject import Subject
+from airflow_provider_healthcheck.triggers.shared_looks import Look, look_together
+
+
+def look_event(subject: Subject, watch: Watch, verdict: Verdict) -> dict[str, Any]:
+    """The fields of the event that reports a look."""
+    report = verdict.report
+    return subject.event_fields(report) | {
+        "control": Control.ARRIVAL,
+        "message": report.cause or f"Arrived at {watch.slot.describe(report.arrived_at)}.",
+        "diagnosis": report.diagnosis,
+        "connection": watch.conn_id,
+    }
+
+
+class ArrivalTrigger(BaseTrigger):
+    """Looks until the wait is over, then hands its progress to the worker, which looks once more and decides.
+
+    The models come as JSON text. ``local_folder`` is a folder on the way to a local source that the worker can see.
+    """
+
+    def __init__(
+        self, subject: str, watch: str, progress: str, next_look: str, local_folder: str | None = None
+    ) -> None:
+        super().__init__()
+        self.subject, self.watch, self.progress = subject, watch, progress
+        self.next_look, self.local_folder = next_look, local_folder
+
+    def serialize(self) -> tuple[str, dict[str, Any]]:
+        names = ("subject", "watch", "progress", "next_look", "local_folder")
+        return f"{__name__}.ArrivalTrigger", {name: getattr(self, name) for name in names}
+
+    async def run(self) -> AsyncIterator[TriggerEvent]:
+        watch, progress = Watch.model_validate_json(self.watch), Progress.model_validate_json(self.progress)
+        await _sleep_until(datetime.fromisoformat(self.next_look))
+        while await self._can_see_the_disk():
+            verdict = await self._judge(watch, progress)
+            if verdict.next_look is None and verdict.report.state is not ArrivalState.ARRIVED:
+                break  # Bad news is the worker's to confirm, with a fresh client.
+            progress = (await self._report(watch, verdict)).progress
+            if verdict.next_look is None:
+                break
+            await _sleep_until(verdict.next_look)
+        yield TriggerEvent(progress.model_dump_json())
+
+    async def _can_see_the_disk(self) -> bool:
+        if self.local_folder is None or await asyncio.to_thread(os.path.isdir, self.local_folder):
+            return True
+        self.log.warning("The triggerer cannot see %s, so a worker takes each look. Mount it here.", self.local_folder)
+        return False
+
+    async def _judge(self, watch: Watch, progress: Progress) -> Verdict:
+        try:
+            sight, began = await _look(watch)
+        except Exception as error:
+            self.log.warning("Could not look at %s: %s", watch.source, scrub(f"{type(error).__name__}: {error}"))
+            return judge_failure(watch, await asyncio.to_thread(classify, error), progress, datetime.now(UTC))
+        return judge_look(watch, sight, progress, began)
+
+    async def _report(self, watch: Watch, verdict: Verdict) -> Verdict:
+        if verdict.confirming or not verdict.is_news or self.task_instance is None:
+            return verdict
+        fields = look_event(Subject.model_validate_json(self.subject), watch, verdict)
+        self.log.info("%s", fields["message"])
+        await emit_from_trigger(self.task_instance, EventKind.ARRIVAL_LOOKED, **fields)
+        return verdict.as_reported()
+
+
+async def _look(watch: Watch) -> Look:
+    if watch.table is None:
+        return await look_together(watch)
+    began = datetime.now(UTC)
+    return await asyncio.to_thread(Lookout(watch).look), began
+
+
+async def _sleep_until(time: datetime) -> None:
+    await asyncio.sleep((time - datetime.now(UTC)).total_seconds())
