@@ -2,6 +2,31 @@
 
 from typing import Any
 
+_PACKAGE = "airflow_provider_healthcheck"
+
+
+def _modules(folder: str, *names: str) -> list[dict[str, Any]]:
+    return [{"integration-name": "Healthcheck", "python-modules": [f"{_PACKAGE}.{folder}.{name}" for name in names]}]
+
+
+def _option(kind: str, default: str | None, description: str, example: str | None = None) -> dict[str, Any]:
+    return {"type": kind, "default": default, "description": description, "example": example, "version_added": "0.1.0"}
+
+
+_OPTIONS = {
+    "loop_interval": _option("float", "5", "Seconds between passes of the collector and the monitor."),
+}
+
 
 def get_provider_info() -> dict[str, Any]:
-    return {"package-name": "airflow-provider-healthcheck", "name": "Healthcheck", "description": "Feed controls."}
+    return {
+        "package-name": "airflow-provider-healthcheck",
+        "name": "Healthcheck",
+        "description": "Feed controls, retry guardrails, circuit breakers and a board, joined by one event log.",
+        "integrations": [{"integration-name": "Healthcheck", "tags": ["software"]}],
+        "sensors": _modules("sensors", "arrival", "check_status", "firehose"),
+        "extra-links": [f"{_PACKAGE}.links.job.JobLink"],
+        "db-managers": [f"{_PACKAGE}.server.db.manager.HealthcheckDBManager"],
+        "cli": [f"{_PACKAGE}.server.commands.definition.get_cli_commands"],
+        "config": {"healthcheck": {"description": "Options of the healthcheck provider.", "options": _OPTIONS}},
+    }

@@ -27,6 +27,7 @@ class Slot(Record):
     previous: datetime
     next: datetime
     timezone: str
+    several_a_day: bool = False
     due: datetime
     breached_at: datetime
     missing_at: datetime
@@ -86,6 +87,7 @@ def plan_slot(
         previous=previous,
         next=next,
         timezone=timezone,
+        several_a_day=several_a_day,
         due=due,
         breached_at=due + arrival.grace,
         missing_at=missing_at,

@@ -3,7 +3,9 @@
 import sys
 from typing import Any
 
+from airflow.sdk._shared.secrets_masker import redact as redact
 from airflow.sdk.bases.xcom import BaseXCom
+from airflow.sdk.definitions._internal.mixins import ResolveMixin as ResolveMixin
 
 _TASK_RUNNER = "airflow.sdk.execution_time.task_runner"
 

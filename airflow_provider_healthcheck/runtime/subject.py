@@ -81,7 +81,7 @@ def _run_slot(context: Mapping[str, Any], arrival: Arrival) -> Slot:
         )
         if fired == at:
             return slot
-        own = plan_slot(at, fired, slot.next, timezone=timezone, arrival=arrival, several_a_day=True)
+        own = plan_slot(at, fired, slot.next, timezone=timezone, arrival=arrival, several_a_day=slot.several_a_day)
         closes = max(slot.window_closes, own.give_up_at)
         return own.model_copy(update={"window_opens": slot.window_opens, "window_closes": closes})
     step = getattr(dag.timetable, "delta", None)

@@ -28,6 +28,11 @@ class ArrivalCase:
     looks: list[Reported[ArrivalReport]]
     now: datetime
     dag_state: DagState
+    run_ended: bool
+
+    @property
+    def is_looking(self) -> bool:
+        return bool(self.looks) and self.looks[-1].report.state is ArrivalState.WAITING and not self.run_ended
 
     @property
     def first_arrival(self) -> Reported[ArrivalReport] | None:
@@ -58,7 +63,9 @@ class ArrivalCase:
             return self._status(Status.MISSING, cause=latest.cause, next_step=next_step)
         status = Status.PENDING if self.settles_by and self.now < self.settles_by else self._by_the_clock()
         next_step = _WHILE_LOOKING[status]
-        if status.at_risk and self.dag_state is not DagState.RUNNABLE:
+        if self.run_ended:
+            next_step = "Its run ended, so it is no longer being looked for. Use Check again."
+        elif status.at_risk and self.dag_state is not DagState.RUNNABLE:
             reason, next_step = explain_silence(self.dag_state)
             return self._status(status, cause=f"{latest.cause} It cannot go on, as {reason}.", next_step=next_step)
         return self._status(status, cause=latest.cause, next_step=next_step)

@@ -123,7 +123,7 @@ class SlotStatus(Record):
     backfill: bool = False
     """Whether the latest task to report belonged to a backfill."""
     awaited_run: str | None = None
-    """The run whose end would turn a pending control into an unchecked one."""
+    """The run that is still expected to report."""
     changes_at: datetime | None = None
     """When the clock alone may next change a status."""
 

@@ -63,7 +63,7 @@ class _SlotCase:
             rows=self._rows(),
             quarantined=self._quarantined(),
             backfill=bool(last and last.details.get("origin", {}).get("backfill")),
-            awaited_run=last.run_id if last and awaiting else None,
+            awaited_run=last.run_id if last and (awaiting or any(case.is_looking for case in self.arrivals)) else None,
             changes_at=self._changes_at(awaiting),
         )
 
@@ -78,7 +78,9 @@ class _SlotCase:
             groups, arrival = by_task(self.story.looks), Arrival()
         else:
             groups, arrival = [self.story.looks] if self.feed.arrival else [], self.feed.arrival or Arrival()
-        return [ArrivalCase(self.slot, arrival, looks, self.now, self.dag_state) for looks in groups]
+        return [
+            ArrivalCase(self.slot, arrival, looks, self.now, self.dag_state, self.story.run_ended) for looks in groups
+        ]
 
     @cached_property
     def arrived_at(self) -> datetime | None:

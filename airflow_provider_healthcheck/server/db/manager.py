@@ -1,0 +1,17 @@
+"""Adds the provider's tables to ``airflow db migrate``."""
+
+from pathlib import Path
+
+from airflow_provider_healthcheck.server.airflow_internals.database import BaseDBManager
+from airflow_provider_healthcheck.server.db import tables as _tables  # noqa: F401
+from airflow_provider_healthcheck.server.db.metadata import metadata
+
+_MIGRATIONS = Path(__file__).parent / "migrations"
+
+
+class HealthcheckDBManager(BaseDBManager):
+    metadata = metadata
+    version_table_name = "alembic_version_healthcheck"
+    migration_dir = str(_MIGRATIONS)
+    alembic_file = str(_MIGRATIONS / "alembic.ini")
+    supports_table_dropping = True

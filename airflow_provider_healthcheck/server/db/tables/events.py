@@ -1,0 +1,39 @@
+"""The log. Rows are only ever added."""
+
+from sqlalchemy import Column, Index, Integer, String, Table, Text
+
+from airflow_provider_healthcheck.server.db.metadata import LongText, Serial, StringID, UtcDateTime, metadata
+
+event_table = Table(
+    "healthcheck_event",
+    metadata,
+    Column("position", Serial, primary_key=True, autoincrement=True),
+    Column("id", StringID(length=64), nullable=False, unique=True),
+    Column("version", Integer, nullable=False),
+    Column("at", UtcDateTime, nullable=False),
+    Column("kind", String(40), nullable=False),
+    Column("feed", StringID()),
+    Column("slot", UtcDateTime),
+    Column("control", String(20)),
+    Column("dag_id", StringID()),
+    Column("run_id", StringID()),
+    Column("task_id", StringID()),
+    Column("try_number", Integer),
+    Column("map_index", Integer),
+    Column("connection", StringID()),
+    Column("diagnosis", Text),
+    # Copied out of the diagnosis so that they can be filtered on.
+    Column("error_kind", String(20)),
+    Column("side", String(20)),
+    Column("message", Text, nullable=False),
+    Column("error", Text),
+    Column("details", LongText, nullable=False),
+    Column("actor", Text),
+    Index("healthcheck_event_at", "at", "position"),
+    Index("healthcheck_event_slot", "feed", "slot"),
+    Index("healthcheck_event_feed", "feed", "at"),
+    Index("healthcheck_event_dag", "dag_id", "at"),
+    Index("healthcheck_event_kind", "kind", "at"),
+    Index("healthcheck_event_error_kind", "error_kind", "at"),
+    Index("healthcheck_event_side", "side", "at"),
+)

@@ -1,0 +1,81 @@
+"""Adding to the log and reading it back."""
+
+import json
+import logging
+from collections.abc import Iterable, Sequence
+from pkgutil import resolve_name
+from typing import Any
+
+from sqlalchemy import ColumnElement, Row, select
+from sqlalchemy.exc import OperationalError
+from sqlalchemy.orm import Session
+
+from airflow_provider_healthcheck.core.batches import batches
+from airflow_provider_healthcheck.core.events import Event
+from airflow_provider_healthcheck.server.db.tables.events import event_table
+from airflow_provider_healthcheck.server.db.writes import insert_new
+
+log = logging.getLogger(__name__)
+
+# Named, not imported, because they log events of their own.
+REACTORS = (
+    "airflow_provider_healthcheck.server.monitor.review:react",
+    "airflow_provider_healthcheck.server.state.feeds:react",
+    "airflow_provider_healthcheck.server.breakers.tend:react",
+    "airflow_provider_healthcheck.server.alerting.incidents:react",
+)
+_IDS_PER_QUERY = 1000
+
+
+def store_events(session: Session, events: Iterable[Event]) -> list[Event]:
+    """Add the events that are not there yet and act on them, all in the caller's transaction. Returns those added."""
+    fresh: dict[str, Event] = {}
+    for event in events:
+        fresh.setdefault(event.id, event)
+    for ids in batches(list(fresh), _IDS_PER_QUERY):
+        for known in session.scalars(select(event_table.c.id).where(event_table.c.id.in_(ids))):
+            del fresh[known]
+    added = sorted(fresh.values(), key=lambda event: event.at)
+    if added:
+        insert_new(session, event_table, [event_row(event) for event in added])
+        for reactor in REACTORS:
+            _react(session, reactor, added)
+    return added
+
+
+def read_events(session: Session, *conditions: ColumnElement[bool]) -> list[Event]:
+    """Oldest first."""
+    query = select(event_table).where(*conditions).order_by(event_table.c.at, event_table.c.position)
+    return [event_from_row(row) for row in session.execute(query)]
+
+
+def event_row(event: Event) -> dict[str, Any]:
+    diagnosis = event.diagnosis
+    return dict(event) | {
+        "diagnosis": diagnosis and diagnosis.model_dump_json(exclude_none=True),
+        "error_kind": diagnosis and diagnosis.kind,
+        "side": diagnosis and diagnosis.side,
+        "details": json.dumps(event.details),
+    }
+
+
+def event_from_row(row: Row[Any]) -> Event:
+    diagnosis = row.diagnosis and json.loads(row.diagnosis)
+    return Event.model_validate({**row._asdict(), "diagnosis": diagnosis, "details": json.loads(row.details)})
+
+
+def _react(session: Session, reactor: str, events: Sequence[Event]) -> None:
+    """An event that a reactor cannot handle is still logged, and costs the events beside it nothing."""
+    try:
+        with session.begin_nested():
+            resolve_name(reactor)(session, events)
+    except OperationalError:
+        # The database is in trouble, not the event: fail the whole transaction so that it is tried again.
+        raise
+    except Exception:
+        if len(events) == 1:
+            log.exception("%s could not handle the event %s", reactor, events[0].id)
+            return
+        middle = len(events) // 2
+        _react(session, reactor, events[:middle])
+        _react(session, reactor, events[middle:])

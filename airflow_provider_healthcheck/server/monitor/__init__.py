@@ -1,0 +1,1 @@
+"""Turning declarations, events and the clock into each slot's status."""

@@ -1,0 +1,62 @@
+"""The Airflow plugin. Every process loads it, so each part is imported only by a process that asks for it."""
+
+import logging
+import os
+import sys
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+from airflow.sdk.plugins_manager import AirflowPlugin
+
+_LOADED_BY = os.getpid()
+
+
+def _on_demand(load: Callable[[], list[Any]]) -> Any:
+    """A plugin attribute that is loaded on first use, and whose fault cannot stop the process that asked."""
+
+    def attribute(_plugin: object) -> list[Any]:
+        try:
+            return load()
+        except Exception:
+            logging.getLogger(__name__).exception("The healthcheck provider could not load a part of its plugin")
+            return []
+
+    return cached_property(attribute)
+
+
+def _board() -> list[Any]:
+    from airflow_provider_healthcheck.server.loop import background_work
+    from airflow_provider_healthcheck.server.web.app import create_app
+
+    return [{"name": "Healthcheck", "url_prefix": "/healthcheck", "app": create_app(background_work)}]
+
+
+def _timetables() -> list[Any]:
+    from airflow_provider_healthcheck.authoring.timetable import FeedTimetable
+
+    return [FeedTimetable]
+
+
+def _listeners() -> list[Any]:
+    # Any listener makes every DAG that uses end_from_trigger an import error in the process that has it. So only the
+    # scheduler, which imports no DAG, gets ours, and the workers that it forks drop it.
+    if sys.argv[1:2] != ["scheduler"] or os.getpid() != _LOADED_BY:
+        return []
+    from airflow_provider_healthcheck.server.airflow_internals.listeners import remove_listener
+    from airflow_provider_healthcheck.server.breakers import listener
+
+    listeners: list[Any] = [listener]
+    os.register_at_fork(after_in_child=lambda: remove_listener(listeners, listener))
+    return listeners
+
+
+class HealthcheckPlugin(AirflowPlugin):
+    name = "healthcheck"
+    external_views = [  # noqa: RUF012
+        {"name": "Feed Health", "href": "healthcheck/", "url_route": "healthcheck", "nav_top_level": True},
+        {"name": "Health", "href": "healthcheck/dags/{DAG_ID}", "url_route": "health", "destination": "dag"},
+    ]
+    fastapi_apps = _on_demand(_board)
+    timetables = _on_demand(_timetables)
+    listeners = _on_demand(_listeners)

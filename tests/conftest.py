@@ -1,0 +1,45 @@
+"""A sealed environment, set before anything imports Airflow or boto3, and the fixtures that all tests share."""
+
+import atexit
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+for name in [name for name in os.environ if name.startswith(("AIRFLOW", "AWS_"))]:
+    del os.environ[name]
+
+_home = tempfile.mkdtemp(prefix="healthcheck-tests-")
+_owner = os.getpid()
+atexit.register(lambda: os.getpid() == _owner and shutil.rmtree(_home, ignore_errors=True))
+os.environ.update(
+    AIRFLOW_HOME=_home,
+    AIRFLOW__CORE__LOAD_EXAMPLES="False",
+    AWS_ACCESS_KEY_ID="testing",
+    AWS_SECRET_ACCESS_KEY="testing",
+    AWS_DEFAULT_REGION="us-east-1",
+    # Nothing listens here: a client that was given no endpoint of its own fails at once.
+    AWS_ENDPOINT_URL="http://127.0.0.1:9",
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    NO_GCE_CHECK="true",
+    DO_NOT_TRACK="1",
+)
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+pytest_plugins = ["tests.support.servers", "tests.support.in_process", "tests.support.live"]
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """A folder of outside sample files, kept beside the checkout."""
+    folder = Path(__file__).parents[2] / "shared"
+    if not folder.is_dir():
+        pytest.skip("the outside sample files are not beside this checkout")
+    return folder

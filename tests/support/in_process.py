@@ -1,0 +1,177 @@
+"""Airflow inside the test's own process: its database, and DAG runs through ``dag.test()``."""
+
+import asyncio
+import json
+import os
+import runpy
+import sys
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+from sqlalchemy import create_engine, select
+
+EXAMPLE_DAGS = Path(__file__).parents[2] / "example_dags"
+BUNDLE = "dags-folder"
+
+
+@pytest.fixture(scope="session")
+def airflow_db():
+    from airflow import settings
+    from airflow.dag_processing.bundles.manager import DagBundlesManager
+    from airflow.utils.db import initdb
+
+    Path(os.environ["AIRFLOW_HOME"], "dags").mkdir(exist_ok=True)
+    initdb()
+    DagBundlesManager().sync_bundles_to_db()
+    yield settings.get_engine()
+    # Left to the interpreter's exit, closing these connections prints a traceback.
+    asyncio.run(settings.dispose_async_engine())
+
+
+def create_schema(url):
+    """An engine on a new database with Airflow's tables and ours."""
+    from airflow.models.base import Base
+    from airflow.models.dagbundle import DagBundleModel
+    from airflow.models.tasklog import LogTemplate
+    from alembic.migration import MigrationContext
+
+    from airflow_provider_healthcheck.server.db.manager import HealthcheckDBManager as Manager
+
+    engine = create_engine(url, isolation_level="READ COMMITTED")
+    with engine.begin() as connection:
+        Base.metadata.create_all(connection)
+        Manager.metadata.create_all(connection)
+        migrations = MigrationContext.configure(connection, opts={"version_table": Manager.version_table_name})
+        migrations.stamp(Manager(None).get_script_object(), "head")
+        connection.execute(DagBundleModel.__table__.insert().values(name=BUNDLE))
+        connection.execute(LogTemplate.__table__.insert().values(filename="", elasticsearch_id=""))
+    return engine
+
+
+@pytest.fixture(scope="session")
+def postgres_db(airflow_db, postgres):
+    engine = create_schema(postgres.url(postgres.create_database()))
+    yield engine
+    engine.dispose()
+
+
+def _empty(engine):
+    from airflow.models.base import Base
+
+    from airflow_provider_healthcheck.server.db.metadata import metadata
+
+    kept = {"dag_bundle", "log_template", "slot_pool", "alembic_version"}
+    with engine.begin() as connection:
+        for table in [*metadata.sorted_tables, *reversed(Base.metadata.sorted_tables)]:
+            if table.name not in kept:
+                connection.execute(table.delete())
+
+
+def _use(engine, home_engine):
+    from airflow import settings
+
+    settings.Session.remove()
+    _empty(engine)
+    for factory in (settings.Session, settings.NonScopedSession):
+        factory.configure(bind=engine)
+    with settings.NonScopedSession() as session:
+        yield session
+    settings.Session.remove()
+    for factory in (settings.Session, settings.NonScopedSession):
+        factory.configure(bind=home_engine)
+
+
+@pytest.fixture
+def db(airflow_db):
+    """A session on an emptied SQLite database. Commit before calling code that opens its own."""
+    yield from _use(airflow_db, airflow_db)
+
+
+@pytest.fixture(params=["airflow_db", "postgres_db"], ids=["sqlite", "postgresql"])
+def any_db(request, airflow_db):
+    """As ``db``, once on each kind of database."""
+    yield from _use(request.getfixturevalue(request.param), airflow_db)
+
+
+def register_dag(dag):
+    """Serialise a DAG into the database, as the DAG processor would."""
+    from airflow.dag_processing.dagbag import DagBag, sync_bag_to_db
+
+    bag = DagBag(dag_folder=Path(os.environ["AIRFLOW_HOME"], "dags"), collect_dags=False)
+    dag.relative_fileloc = f"{dag.dag_id}.py"
+    bag.bag_dag(dag)
+    sync_bag_to_db(bag, BUNDLE, None)
+    assert not bag.import_errors
+
+
+def load_example(name):
+    """The globals of a file in ``example_dags``."""
+    return runpy.run_path(str(EXAMPLE_DAGS / f"{name}.py"))
+
+
+@dataclass
+class TestedRun:
+    __test__ = False
+
+    dag_id: str
+    run_id: str
+    state: str
+    states: dict
+    """Each task's state, by id, or by (id, map index) if it is mapped."""
+    events: list
+    """What the run added to the log, the monitor's changes included."""
+    xcoms: dict
+
+    def xcom(self, task_id, key="return_value", map_index=-1):
+        return self.xcoms.get((task_id, key, map_index))
+
+    def of_kind(self, kind):
+        return [event for event in self.events if event.kind == kind]
+
+
+@pytest.fixture
+def dag_test(db):
+    """``dag_test(dag, **arguments_of_dag_test)`` runs a DAG, then one pass of the collector and the monitor."""
+    from airflow.models.xcom import XComModelV2
+
+    from airflow_provider_healthcheck.server.log import read_events
+    from airflow_provider_healthcheck.server.loop import run_step
+
+    def run(dag, **arguments):
+        register_dag(dag)
+        earlier = {event.id for event in read_events(db)}
+        db.rollback()
+        dag_run = dag.test(**arguments)
+        # Airflow takes a process that has this for a task's, and then keeps it away from the database.
+        vars(sys.modules["airflow.sdk.execution_time.task_runner"]).pop("SUPERVISOR_COMMS", None)
+        now = datetime.now(UTC)
+        assert all(run_step(step, now) for step in ("declarations", "collector", "monitor"))
+        tasks = {ti.id: ti for ti in dag_run.get_task_instances(session=db)}
+        indexes = {ti.id: ti.region_index for ti in tasks.values()}
+        xcoms = db.execute(select(XComModelV2.__table__).where(XComModelV2.task_instance_id.in_(tasks))).all()
+        tested = TestedRun(
+            dag.dag_id,
+            dag_run.run_id,
+            dag_run.state,
+            {ti.task_id if indexes[id] < 0 else (ti.task_id, indexes[id]): ti.state for id, ti in tasks.items()},
+            [event for event in read_events(db) if event.id not in earlier],
+            {(tasks[x.task_instance_id].task_id, x.key, indexes[x.task_instance_id]): x.value for x in xcoms},
+        )
+        db.rollback()
+        return tested
+
+    return run
+
+
+@pytest.fixture
+def connection(monkeypatch):
+    """``connection(id, uri_or_dict)`` defines an Airflow connection for this test."""
+
+    def define(conn_id, definition):
+        text = definition if isinstance(definition, str) else json.dumps(definition)
+        monkeypatch.setenv(f"AIRFLOW_CONN_{conn_id.upper()}", text)
+        return conn_id
+
+    return define
