@@ -1,0 +1,146 @@
+"""Comparing the columns delivered with the ones expected."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from airflow_provider_healthcheck.core.checks import CheckResult, Control, Finding, FoundColumn, Outcome
+from airflow_provider_healthcheck.core.declarations.schema import Schema, column_key, decimal_digits
+from airflow_provider_healthcheck.core.visible import show_invisible
+
+ANY_TYPE = "any"
+"""The type of a column that was declared by name alone."""
+_ACCEPTABLE = {"NEW_COLUMN", "TYPE_CHANGED"}
+_INT_DIGITS = 18
+_MOST_NAMED = 25
+
+
+def expected_columns(baseline: Sequence[FoundColumn] | None, schema: Schema | None) -> tuple[FoundColumn, ...] | None:
+    """The baseline if there is one, else the declared columns, else ``None``."""
+    if baseline:
+        return tuple(baseline)
+    if schema and schema.columns:
+        return tuple(FoundColumn(name=name, type=column.type or ANY_TYPE) for name, column in schema.columns.items())
+    return None
+
+
+def always_fits(found: str, expected: str) -> bool:
+    """Whether every value that the type ``found`` can hold is also one of the type ``expected``."""
+    if expected in (found, ANY_TYPE) or (found, expected) == ("date", "timestamp"):
+        return True
+    if expected == "string":
+        return "<" not in found and found != "binary"
+    digits, room = decimal_digits(found), decimal_digits(expected)
+    if expected == "float":
+        return found == "int" or digits is not None
+    if digits and expected == "int":
+        return digits[1] == 0 and digits[0] <= _INT_DIGITS
+    if found == "int":
+        digits = (_INT_DIGITS + 1, 0)
+    return bool(digits and room and digits[1] <= room[1] and digits[0] - digits[1] <= room[0] - room[1])
+
+
+def compare_columns(
+    baseline: Sequence[FoundColumn] | None,
+    found: Sequence[FoundColumn],
+    schema: Schema | None,
+    *,
+    positional: bool = False,
+    fitting: Collection[str] = (),
+) -> CheckResult:
+    """Judge ``found`` under the schema's drift policy. With nothing to compare with, it passes.
+
+    :param positional: The columns may be loaded by position, so their order matters.
+    :param fitting: The found columns whose values were read and need no further verdict on their type.
+    """
+    schema = schema or Schema()
+    expected = expected_columns(baseline, schema)
+    findings = list(_list_changes(expected, found, fitting)) if expected else []
+    if expected and positional and not schema.any_order:
+        findings += _check_order(expected, found)
+    refused = schema.on_drift == "fail" or any(finding.code not in _ACCEPTABLE for finding in findings)
+    return CheckResult(
+        control=Control.SCHEMA,
+        outcome=Outcome.PASSED if not findings else Outcome.FAILED if refused else Outcome.ACCEPTABLE_DRIFT,
+        expected=f"{len(expected)} columns" if expected else "any columns",
+        found=f"{len(found)} columns",
+        findings=tuple(findings),
+        columns=tuple(found),
+        baseline=expected,
+    )
+
+
+def quote_name(name: str) -> str:
+    return f"'{show_invisible(name[:100])}'"
+
+
+def _list_changes(
+    expected: Sequence[FoundColumn], found: Sequence[FoundColumn], fitting: Collection[str]
+) -> Iterator[Finding]:
+    found_by_key = {column_key(column.name): column for column in found}
+    expected_keys = {column_key(column.name) for column in expected}
+    new = [column for key, column in found_by_key.items() if key not in expected_keys]
+    missing = [column for column in expected if column_key(column.name) not in found_by_key]
+    for column in missing[:_MOST_NAMED]:
+        advice = _suggest_rename(column, expected, found, new) or "Ask the sender for it, or accept the change."
+        yield _finding("MISSING_COLUMN", column.name, f"is missing. {advice}")
+    yield from _count_the_rest("MISSING_COLUMN", missing, "missing")
+    for column in expected:
+        match = found_by_key.get(column_key(column.name))
+        if match and column.type not in (match.type, ANY_TYPE):
+            yield _describe_type_change(column, match, match.name in fitting)
+    for column in new[:_MOST_NAMED]:
+        yield _finding("NEW_COLUMN", column.name, f"({column.type}) is new. Declare it, or accept the change.")
+    yield from _count_the_rest("NEW_COLUMN", new, "new")
+
+
+def _count_the_rest(code: str, columns: Sequence[FoundColumn], state: str) -> Iterator[Finding]:
+    if (rest := len(columns) - _MOST_NAMED) > 0:
+        yield Finding(control=Control.SCHEMA, code=code, message=f"{rest:,} more of the columns are {state}.")
+
+
+def _describe_type_change(expected: FoundColumn, found: FoundColumn, values_fit: bool) -> Finding:
+    change = f"was {expected.type} and is now {found.type}"
+    if values_fit or always_fits(found.type, expected.type):
+        return _finding("TYPE_CHANGED", found.name, f"{change}. Its values can still be read as {expected.type}.")
+    return _finding("TYPE_MISMATCH", found.name, f"{change}, which does not fit. Ask the sender, or accept the change.")
+
+
+def _suggest_rename(
+    missing: FoundColumn, expected: Sequence[FoundColumn], found: Sequence[FoundColumn], new: Sequence[FoundColumn]
+) -> str | None:
+    """Offer a new column with a similar name or, failing that, the new one that stands in its place."""
+    from difflib import get_close_matches
+
+    by_letters = {_letters(column.name): column for column in new}
+    similar = [by_letters[name] for name in get_close_matches(_letters(missing.name), by_letters, n=1)]
+    place = expected.index(missing)
+    candidates = similar or [column for column in found[place : place + 1] if column in new]
+    if not candidates:
+        return None
+    name = candidates[0].name
+    lookalike = missing.name.isascii() and not show_invisible(name).isascii()
+    spelt = f" (spelt {name[:100]!a})" if lookalike else ""
+    return f"Was it renamed to {quote_name(name)}{spelt}? Ask the sender, or accept the change."
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, name.casefold()))
+
+
+def _check_order(expected: Sequence[FoundColumn], found: Sequence[FoundColumn]) -> Iterator[Finding]:
+    found_keys = {column_key(column.name) for column in found}
+    kept = [column for column in expected if column_key(column.name) in found_keys]
+    expected_keys = {column_key(column.name) for column in kept}
+    delivered = [column for column in found if column_key(column.name) in expected_keys]
+    for due, actual in zip(kept, delivered, strict=True):
+        if column_key(due.name) != column_key(actual.name):
+            yield _finding(
+                "COLUMN_ORDER",
+                actual.name,
+                f"now comes before {quote_name(due.name)}, so a load by position would swap values. "
+                "If the load goes by name, set any_order=True.",
+            )
+            return
+
+
+def _finding(code: str, column: str, predicate: str) -> Finding:
+    return Finding(control=Control.SCHEMA, code=code, column=column, message=f"Column {quote_name(column)} {predicate}")
