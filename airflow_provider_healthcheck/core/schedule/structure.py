@@ -1,0 +1,94 @@
+"""How clauses relate: what "and" and "except" apply to. Wherever that has two readings it is refused."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+from airflow_provider_healthcheck.core.schedule.clauses import DAY_KINDS, TIME_KINDS, Clause, Kind
+
+_DATE_KINDS = {Kind.MONTH_DAYS, Kind.MONTHS, Kind.NTH_WEEKDAYS, Kind.NEAREST}
+_CONDITIONS = (
+    {Kind.MONTH_DAYS, Kind.NTH_WEEKDAYS},
+    {Kind.NEAREST, Kind.NTH_WEEKDAYS},
+    {Kind.NEAREST, Kind.WEEKDAYS},
+)
+
+
+def alternatives(clauses: list[Clause]) -> list[list[Clause]]:
+    """Splits "Mondays at 9 and Fridays at 9", or "January 1 and July 1", into whole schedules."""
+    for cut, clause in enumerate(clauses):
+        if cut and clause.joined_by and _is_whole(clauses[:cut]) and _is_whole(clauses[cut:]):
+            return [*alternatives(clauses[:cut]), *alternatives([replace(clause, joined_by=None), *clauses[cut + 1 :]])]
+    return _one_per_date(clauses)
+
+
+def _is_whole(clauses: list[Clause]) -> bool:
+    kinds = {clause.kind for clause in clauses}
+    names_times = kinds & {Kind.TIMES, Kind.STEP}
+    return bool(names_times and kinds & (DAY_KINDS | {Kind.PERIOD})) and clauses[0].kind is not Kind.EXCEPT
+
+
+def _one_per_date(clauses: list[Clause]) -> list[list[Clause]]:
+    places = [index for index, clause in enumerate(clauses) if clause.kind in _DATE_KINDS]
+    if len(places) < 4 or len(places) % 2 or places != list(range(places[0], places[-1] + 1)):
+        return [clauses]
+    before, after = clauses[: places[0]], clauses[places[-1] + 1 :]
+    dates = [(clauses[index], clauses[index + 1]) for index in places[::2]]
+    paired = all((one.kind is Kind.MONTHS) != (other.kind is Kind.MONTHS) for one, other in dates)
+    if not paired or not all(one.joined_by for one, _ in dates[1:]) or any(c.kind is Kind.EXCEPT for c in before):
+        return [clauses]
+    return [[*before, replace(one, joined_by=dates[0][0].joined_by), other, *after] for one, other in dates]
+
+
+def related(clauses: list[Clause]) -> list[Clause]:
+    """Marks the exceptions, and checks that the rest can only be read one way."""
+    clauses = _mark_exceptions(clauses)
+    stated = [c for c in clauses if not c.excluded and c.kind is not Kind.WITHIN and c.value != "month"]
+    union = _day_union(stated)
+    for clause in stated[1:]:
+        if clause.joined_by is Kind.AND and clause is not union:
+            raise ValueError(f"'and' before {clause.kind.value} adds a second schedule; one cron holds only one")
+    _refuse_other_overlaps(stated, union is not None)
+    return clauses
+
+
+def _mark_exceptions(clauses: list[Clause]) -> list[Clause]:
+    marked: list[Clause] = []
+    for previous, clause in pairwise([Clause(Kind.COMMA), *clauses]):
+        in_exception = bool(marked) and marked[-1].excluded
+        if clause.kind is Kind.EXCEPT or (in_exception and clause.kind is Kind.WITHIN and clause.value == "month"):
+            continue
+        excluded = previous.kind is Kind.EXCEPT or (in_exception and clause.joined_by is Kind.AND)
+        if in_exception and not excluded and not _ends_exception(clause, marked):
+            raise ValueError("it is unclear how much of the sentence 'except' covers; put the exception last")
+        marked.append(replace(clause, excluded=excluded))
+    if clauses and clauses[-1].kind is Kind.EXCEPT:
+        raise ValueError("nothing follows 'except'")
+    return marked
+
+
+def _ends_exception(clause: Clause, before: list[Clause]) -> bool:
+    """In "daily except Sunday at 6" the time can only belong to the schedule, which has none yet."""
+    if all(earlier.excluded for earlier in before):
+        return clause.joined_by is Kind.COMMA
+    return clause.kind in TIME_KINDS | {Kind.DAY_PART} and not any(earlier.kind in TIME_KINDS for earlier in before)
+
+
+def _day_union(stated: list[Clause]) -> Clause | None:
+    """The second half of "the 1st and every Monday", the one pair of day fields that cron adds up."""
+    for first, second in pairwise(stated):
+        if {first.kind, second.kind} == {Kind.MONTH_DAYS, Kind.WEEKDAYS} and second.joined_by is Kind.AND:
+            if any(clause.kind is Kind.MONTHS and clause.joined_by is None for clause in stated[1:]):
+                raise ValueError("it is unclear which days the months apply to; put them last, after a comma")
+            return second
+    return None
+
+
+def _refuse_other_overlaps(stated: list[Clause], is_union: bool) -> None:
+    kinds = {clause.kind for clause in stated}
+    day_kinds = kinds & DAY_KINDS
+    if Kind.ONLY_IF in kinds:
+        allowed = day_kinds in _CONDITIONS
+    else:
+        allowed = len(day_kinds) < 2 or (is_union and len(day_kinds) == 2)
+    if not allowed:
+        raise ValueError("cron cannot require a day of the month to fall on a day of the week; keep one of them")
