@@ -31,3 +31,26 @@ def push_to_database(ti: Any, key: str, value: Any) -> None:
 
 async def push_to_database_async(ti: Any, key: str, value: Any) -> None:
     await BaseXCom.aset(key, value, **_address(ti))
+
+
+def is_resuming(ti: Any) -> bool:
+    """True when the task is coming back from a deferral."""
+    return bool(ti._ti_context_from_server and ti._ti_context_from_server.next_method)
+
+
+def pre_execute_of(task: Any) -> Any:
+    return task.partial_kwargs.get("pre_execute") if task.is_mapped else task._pre_execute_hook
+
+
+def set_pre_execute(task: Any, hook: Any) -> None:
+    if task.is_mapped:
+        task.partial_kwargs["pre_execute"] = hook
+    else:
+        task._pre_execute_hook = hook
+
+
+def redact(text: str) -> str:
+    """Mask the secrets that this process has been given, such as its connections' passwords."""
+    from airflow.sdk._shared.secrets_masker import redact
+
+    return str(redact(text))

@@ -46,7 +46,7 @@ class ErrorRule(Declaration):
         )
 
 
-def parse_rules(text: str) -> tuple[ErrorRule, ...]:
+def parse_rules(text: bytes) -> tuple[ErrorRule, ...]:
     """Read a YAML or JSON list of rules. Raises ``ValueError`` with the reason."""
     import yaml
 

@@ -1,0 +1,87 @@
+"""Guardrails on every task of a DAG, and a breaker on the DAG."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from airflow.sdk import DAG
+
+from airflow_provider_healthcheck.authoring.circuit_breaker import CircuitBreaker
+from airflow_provider_healthcheck.authoring.guardrails import Guardrails
+from airflow_provider_healthcheck.authoring.task_guards import as_list, guard_task
+from airflow_provider_healthcheck.core.breakers.settings import Protection
+from airflow_provider_healthcheck.core.declarations.alerts import Alerts
+from airflow_provider_healthcheck.core.declarations.base import suggest
+from airflow_provider_healthcheck.runtime.protection import declare_protection, protection_of
+
+
+def protect(
+    dag: DAG,
+    *,
+    guardrails: Guardrails | None = None,
+    breaker: CircuitBreaker | None = None,
+    failures: int | None = None,
+    skip: Sequence[Any] = (),
+    alerts: Alerts | None = None,
+) -> DAG:
+    """
+    Protect a DAG whose tasks are all defined, keeping its own callbacks and retry policies. Returns the DAG.
+
+    What a DAG declares for itself stands, so a cluster policy may call this on every DAG.
+
+    :param failures: Short for ``breaker=CircuitBreaker(failures=...)``.
+    :param skip: Tasks, task groups or their ids that are unsafe to repeat. They are never retried, held or rerun by us.
+    """
+    if not isinstance(dag, DAG):
+        raise TypeError(f"protect takes a DAG, not {type(dag).__name__}. With @dag, call it first: protect(my_dag()).")
+    if not dag.tasks:
+        raise ValueError(f"DAG {dag.dag_id!r} has no tasks yet. Call protect(dag) after the last one is defined.")
+    if failures is not None and breaker is not None:
+        raise ValueError("Give protect either failures or breaker. Move failures into CircuitBreaker(...).")
+    _check_types(guardrails=(guardrails, Guardrails), breaker=(breaker, CircuitBreaker), alerts=(alerts, Alerts))
+    breaker = breaker if failures is None else CircuitBreaker(failures=failures)
+    protection = protection_of(dag) or _new_protection(dag, breaker, skip, alerts)
+    declare_protection(dag, protection)
+    guardrails = guardrails or Guardrails()
+    for task in dag.tasks:
+        guard_task(task, guardrails, repeatable=task.task_id not in protection.skip)
+    return dag
+
+
+def protect_when_loaded(dag: DAG, **options: Any) -> DAG:
+    """``protect`` for a DAG whose tasks are still to come. It takes effect when Airflow loads or tests the DAG."""
+    validate = dag.validate
+
+    def protect_and_validate() -> None:
+        if dag.tasks:
+            protect(dag, **options)
+        validate()
+
+    # The one moment that Airflow offers after a DAG's last task and before its serialisation, however it was written.
+    dag.validate = protect_and_validate  # type: ignore[method-assign]
+    return dag
+
+
+def _check_types(**given: tuple[object, type]) -> None:
+    for name, (value, expected) in given.items():
+        if value is not None and not isinstance(value, expected):
+            raise TypeError(f"protect's {name} must be {expected.__name__}(...), not {type(value).__name__}.")
+
+
+def _new_protection(dag: DAG, breaker: CircuitBreaker | None, skip: Sequence[Any], alerts: Alerts | None) -> Protection:
+    own = (callback for callback in as_list(dag.on_failure_callback) if isinstance(callback, CircuitBreaker))
+    settings = (next(own, None) or breaker or CircuitBreaker()).settings
+    entries = skip if isinstance(skip, list | tuple | set) else [skip]
+    return Protection(
+        breaker=settings.model_copy(update={"alerts": settings.alerts or alerts}),
+        skip=tuple(sorted({task_id for entry in entries for task_id in _task_ids(dag, entry)})),
+    )
+
+
+def _task_ids(dag: DAG, entry: Any) -> list[str]:
+    # A TaskFlow call gives its output, which knows its task.
+    name = entry if isinstance(entry, str) else getattr(entry, "operator", entry).node_id
+    if group := dag.task_group_dict.get(name):
+        return [task.task_id for task in group.iter_tasks()]
+    if name not in dag.task_dict:
+        raise ValueError(f"DAG {dag.dag_id!r} has no task {name!r} to skip. {suggest(name, dag.task_ids)}")
+    return [name]

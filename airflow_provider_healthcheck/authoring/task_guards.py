@@ -1,0 +1,113 @@
+"""What ``protect`` puts around one task: a gate before it, a retry policy, and a report of its failure."""
+
+import inspect
+import logging
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+from airflow.sdk import ChainRetryPolicy, RetryDecision, RetryPolicy
+from airflow.sdk.exceptions import AirflowFailException, AirflowRescheduleException
+
+from airflow_provider_healthcheck.authoring.guardrails import Guardrails, is_final
+from airflow_provider_healthcheck.core.breakers.lookback import TOO_OLD, is_too_old, lost_run_fields
+from airflow_provider_healthcheck.core.events import EventKind
+from airflow_provider_healthcheck.runtime.airflow_internals import (
+    can_push_xcom,
+    is_resuming,
+    pre_execute_of,
+    set_pre_execute,
+)
+from airflow_provider_healthcheck.runtime.connections import connections_used
+from airflow_provider_healthcheck.runtime.emit import emit
+from airflow_provider_healthcheck.runtime.failures import report_failure
+from airflow_provider_healthcheck.runtime.holding import hold_before_start
+from airflow_provider_healthcheck.runtime.protection import protection_of
+
+log = logging.getLogger(__name__)
+
+
+class RunTooOldError(AirflowFailException):
+    """The source no longer has this run's data, so it is not asked."""
+
+    diagnosis = TOO_OLD
+
+
+class OwnPolicyFirst(ChainRetryPolicy):
+    """The task's own policy decides if it can. The failure is logged either way."""
+
+    def __init__(self, own: RetryPolicy, guardrails: Guardrails) -> None:
+        super().__init__([own, guardrails])
+        self.guardrails = guardrails
+
+    def evaluate(self, exception: BaseException, try_number: int, max_tries: int, context: Any = None) -> RetryDecision:
+        decision = super().evaluate(exception, try_number, max_tries, context)
+        if context:
+            final = is_final(decision, try_number, max_tries)
+            report_failure(context, self.guardrails.examine(context, exception), final=final)
+        return decision
+
+
+class FailureReporter:
+    """For the failures that Airflow shows no retry policy, such as ``AirflowFailException``."""
+
+    def __init__(self, guardrails: Guardrails) -> None:
+        self.guardrails = guardrails
+
+    def __call__(self, context: Any) -> None:
+        # After a kill this runs in the DAG processor, with no exception. The server's sweep logs those.
+        error = context.get("exception")
+        if isinstance(error, BaseException) and can_push_xcom(context["ti"]):
+            report_failure(context, self.guardrails.examine(context, error), final=True)
+
+
+def guard_task(task: Any, guardrails: Guardrails, *, repeatable: bool) -> None:
+    """A task that is guarded already, or that never reaches a worker, is left alone."""
+    callbacks = as_list(task.on_failure_callback)
+    if task.inherits_from_empty_operator or any(isinstance(callback, FailureReporter) for callback in callbacks):
+        return
+    own = task.retry_policy
+    if isinstance(own, Guardrails):
+        guardrails = own
+    # First, so that the task's own callbacks can fetch the report.
+    task.on_failure_callback = [FailureReporter(guardrails), *callbacks]
+    if repeatable:
+        task.retry_policy = guardrails if own in (None, guardrails) else OwnPolicyFirst(own, guardrails)
+        set_pre_execute(task, _gate_before(pre_execute_of(task), guardrails))
+
+
+def as_list(callbacks: Any) -> list[Any]:
+    return [callbacks] if callable(callbacks) else list(callbacks or ())
+
+
+def _gate_before(own: Callable[[Any], Any] | None, guardrails: Guardrails) -> Callable[[Any], Any]:
+    def gate(context: Any) -> None:
+        _pass_gate(context, guardrails)
+        if own:
+            own(context)
+
+    def yielding_gate(context: Any) -> Iterator[Any]:
+        _pass_gate(context, guardrails)
+        yield from own(context)  # type: ignore[misc]
+
+    return yielding_gate if inspect.isgeneratorfunction(own) else gate
+
+
+def _pass_gate(context: Any, guardrails: Guardrails) -> None:
+    if is_resuming(context["ti"]):
+        return
+    _refuse_run_past_history(context)
+    if hold := hold_before_start(context, connections_used(context["task"], guardrails.connections)):
+        log.info(hold.reason)
+        raise AirflowRescheduleException(datetime.now(UTC) + hold.wait)
+
+
+def _refuse_run_past_history(context: Any) -> None:
+    """Airflow's own catch-up would request it. A run that a person starts or clears is let through."""
+    run, protection = context["dag_run"], protection_of(context["dag"])
+    if protection is None or run.run_type != "scheduled" or run.clear_number:
+        return
+    if is_too_old(run.logical_date or run.run_after, protection.breaker, datetime.now(UTC)):
+        fields = lost_run_fields(run.dag_id, run.run_id, protection)
+        emit(context, EventKind.RUN_LOST, **fields)
+        raise RunTooOldError(fields["message"])

@@ -1,0 +1,1 @@
+"""What circuit breakers are, and when they open."""

@@ -1,0 +1,82 @@
+"""What a task can tell about its connections: which it uses, which is at fault, and which is blocked."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from airflow.sdk import Connection, Variable
+from airflow.sdk.exceptions import AirflowNotFoundException
+
+from airflow_provider_healthcheck.core.breakers.blame import Address, blame_connection
+from airflow_provider_healthcheck.core.breakers.connections import (
+    BLOCKED_PREFIX,
+    CONNECTION_PREFIX,
+    FAILING_PREFIX,
+    TASKS_TO_OPEN,
+    Blocked,
+    RecentFailures,
+    is_blocked,
+    latest_of_each_task,
+)
+from airflow_provider_healthcheck.core.breakers.model import Failure
+from airflow_provider_healthcheck.core.errors.evidence import gather_evidence
+from airflow_provider_healthcheck.core.errors.fields import read_field
+from airflow_provider_healthcheck.runtime.state import read_state
+
+log = logging.getLogger(__name__)
+
+# Long enough for the server to hear of a failure and open the breaker.
+_UNCONFIRMED_FOR = timedelta(seconds=45)
+
+
+def connections_used(task: Any, declared: Sequence[str]) -> list[str]:
+    attributes = (read_field(task, name) for name in dir(task) if name.endswith("conn_id"))
+    return sorted({conn_id for conn_id in (*attributes, *declared) if conn_id and isinstance(conn_id, str)})
+
+
+def blamed_connection(context: Mapping[str, Any], error: BaseException, declared: Sequence[str]) -> str | None:
+    try:
+        addresses = {conn_id: _address(conn_id) for conn_id in connections_used(context["task"], declared)}
+    except Exception:
+        log.exception("Could not look up the task's connections, so none is blamed")
+        return None
+    return blame_connection("\n".join(failure.text for failure in gather_evidence(error)), addresses)
+
+
+def note_failure(conn_id: str, failure: Failure) -> None:
+    """Two tasks may overwrite each other's note. That only lets one more task try; the log misses nothing."""
+    failures = latest_of_each_task([*read_recent_failures(conn_id), failure], failure.at)[-TASKS_TO_OPEN:]
+    text = RecentFailures(failures=tuple(failures)).model_dump_json()
+    Variable.set(FAILING_PREFIX + conn_id, text, description="Kept by the healthcheck provider for a few minutes.")
+
+
+def read_recent_failures(conn_id: str) -> tuple[Failure, ...]:
+    recent = read_state(FAILING_PREFIX + conn_id, RecentFailures)
+    return recent.failures if recent else ()
+
+
+def find_blockages(conn_ids: Sequence[str]) -> dict[str, Blocked | None]:
+    """The connections not to use now; ``None`` marks one whose breaker is about to open. One call if all is well."""
+    known = set(Variable.keys(prefix=CONNECTION_PREFIX)) if conn_ids else set()
+    blockages: dict[str, Blocked | None] = {}
+    for conn_id in conn_ids:
+        if BLOCKED_PREFIX + conn_id in known and (blocked := read_state(BLOCKED_PREFIX + conn_id, Blocked)):
+            blockages[conn_id] = blocked
+        elif FAILING_PREFIX + conn_id in known and _is_about_to_open(read_recent_failures(conn_id)):
+            blockages[conn_id] = None
+    return blockages
+
+
+def _is_about_to_open(failures: Sequence[Failure]) -> bool:
+    now = datetime.now(UTC)
+    return is_blocked(failures, now) and now - failures[-1].at < _UNCONFIRMED_FOR
+
+
+def _address(conn_id: str) -> Address:
+    try:
+        connection = Connection.get(conn_id)
+    except AirflowNotFoundException:
+        # Cloud hooks then use the machine's own credentials.
+        return Address(None)
+    return Address.parse(connection.host, connection.port)

@@ -1,0 +1,71 @@
+"""Keeping a task from a connection that is blocked. It is rescheduled, so it holds no worker and spends no retry."""
+
+import logging
+import random
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+
+from airflow_provider_healthcheck.core.breakers.connections import Blocked
+from airflow_provider_healthcheck.core.events import EventKind, stable_id
+from airflow_provider_healthcheck.runtime.connections import find_blockages
+from airflow_provider_healthcheck.runtime.emit import emit
+from airflow_provider_healthcheck.runtime.streak import read_streak, write_streak
+
+log = logging.getLogger(__name__)
+
+# The server wakes a held task when its turn comes. It looks again by itself only in case that news was lost.
+_HELD_FOR = timedelta(minutes=15)
+_UNTIL_THE_SERVER_DECIDES = timedelta(seconds=10)
+
+
+class Hold(NamedTuple):
+    wait: timedelta
+    reason: str
+
+
+def hold_before_start(context: Mapping[str, Any], conn_ids: Sequence[str]) -> Hold | None:
+    for conn_id, blocked in _blockages(conn_ids).items():
+        if blocked is None:
+            _keep_streak(context)
+            return Hold(_UNTIL_THE_SERVER_DECIDES, f"Other tasks have just failed on the connection {conn_id}.")
+        if blocked.probe != str(context["ti"].id):
+            return _hold(context, conn_id, blocked)
+        log.info("This task is the probe of the connection %s", conn_id)
+    return None
+
+
+def hold_after_failure(context: Mapping[str, Any], conn_id: str) -> Hold | None:
+    """A probe, or a task that was under way when the breaker opened, joins the others."""
+    blocked = _blockages([conn_id]).get(conn_id)
+    return _hold(context, conn_id, blocked) if blocked else None
+
+
+def _blockages(conn_ids: Sequence[str]) -> dict[str, Blocked | None]:
+    try:
+        return find_blockages(conn_ids)
+    except Exception:
+        log.exception("Could not read the state of the connection breakers, so the task is not held")
+        return {}
+
+
+def _hold(context: Mapping[str, Any], conn_id: str, blocked: Blocked) -> Hold:
+    ti = context["ti"]
+    reason = f"The breaker of the connection {conn_id} is open ({blocked.cause}). The task waits until it closes."
+    since = ti.get_first_reschedule_date(context) or datetime.now(UTC)
+    emit(
+        context,
+        EventKind.TASK_HELD,
+        id=stable_id(EventKind.TASK_HELD, str(ti.id), conn_id, blocked.opened_at.timestamp()),
+        connection=conn_id,
+        message=reason,
+        details={"task_instance": str(ti.id), "since": since.isoformat()},
+    )
+    _keep_streak(context)
+    return Hold(_HELD_FOR * random.uniform(1, 1.5), reason)
+
+
+def _keep_streak(context: Mapping[str, Any]) -> None:
+    """Being held neither spends the guardrails' retries nor gives them back, and its time does not count."""
+    if (streak := read_streak(context)).failures:
+        write_streak(context, streak.model_copy(update={"since": None}))

@@ -1,0 +1,35 @@
+"""Carrying a DAG's protection to the server and to its tasks, and the error rules of the whole installation."""
+
+import logging
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from airflow.sdk import conf
+
+from airflow_provider_healthcheck.core.breakers.settings import PROTECTION_ARGUMENT, Protection
+from airflow_provider_healthcheck.core.errors.custom import ErrorRule, parse_rules
+
+log = logging.getLogger(__name__)
+
+
+def declare_protection(dag: Any, protection: Protection) -> None:
+    # A new mapping, since DAGs often share their default arguments.
+    dag.default_args = {**dag.default_args, PROTECTION_ARGUMENT: {"settings": protection.to_json()}}
+
+
+def protection_of(dag: Any) -> Protection | None:
+    """It works on a serialised DAG too."""
+    declared = (dag.default_args or {}).get(PROTECTION_ARGUMENT)
+    return Protection.model_validate_json(declared["settings"]) if declared else None
+
+
+@cache
+def installed_rules() -> tuple[ErrorRule, ...]:
+    """The rules in the file that ``[healthcheck] error_rules`` names. A broken file leaves the built-in ones."""
+    path = conf.get("healthcheck", "error_rules", fallback=None)
+    try:
+        return parse_rules(Path(path).read_bytes()) if path else ()
+    except (OSError, ValueError) as error:
+        log.error("The error rules in %s are not used: %s", path, error)
+        return ()

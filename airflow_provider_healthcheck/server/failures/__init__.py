@@ -1,0 +1,1 @@
+"""Logging the failures that no task reported."""
