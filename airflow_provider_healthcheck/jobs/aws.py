@@ -1,0 +1,44 @@
+"""What the Amazon jobs share."""
+
+from typing import Any, ClassVar
+
+from airflow.sdk import Connection
+from pydantic import JsonValue
+
+from airflow_provider_healthcheck.jobs.base import Intent, Job
+from airflow_provider_healthcheck.jobs.clients import CALLS_AT_ONCE, TIMEOUT
+
+_DEFAULT_CONNECTION = "aws_default"
+
+
+class AwsJob(Job):
+    conn_id: str | None = _DEFAULT_CONNECTION
+    region_name: str | None = None
+
+    service: ClassVar[str]
+
+    @property
+    def client_key(self) -> str:
+        return repr((self.service, self.conn_id, self.region_name))
+
+    def connect(self) -> Any:
+        from airflow.providers.amazon.aws.hooks.base_aws import AwsBaseHook
+        from botocore.config import Config
+
+        if self.conn_id and self.conn_id != _DEFAULT_CONNECTION:
+            # The hook would answer a misspelt connection with the machine's own credentials.
+            Connection.get(self.conn_id)
+        hook = AwsBaseHook(aws_conn_id=self.conn_id, client_type=self.service, region_name=self.region_name)
+        # botocore's own retries would send a start again after a 5xx or a timeout.
+        once = Config(retries={"total_max_attempts": 1}, read_timeout=TIMEOUT, max_pool_connections=CALLS_AT_ONCE)
+        return hook.get_client_type(region_name=hook.region_name, config=hook.config.merge(once))
+
+    def prepare(self, intent: Intent) -> JsonValue:
+        return self.call(lambda client: None)
+
+    def console(self, application: str, page: str) -> str:
+        from airflow.providers.amazon.aws.links.base_aws import BaseAwsLink
+
+        meta = self.call(lambda client: client.meta)
+        domain = BaseAwsLink.get_aws_domain(meta.partition)
+        return f"https://console.{domain}/{application}/home?region={meta.region_name}#/{page}"

@@ -1,0 +1,114 @@
+"""The interface that a service implements."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+
+from airflow.sdk import Context, XComArg
+from pydantic import JsonValue
+
+from airflow_provider_healthcheck.core.jobs import Intent as Intent
+from airflow_provider_healthcheck.core.jobs import JobStatus as JobStatus
+from airflow_provider_healthcheck.core.jobs import States as States
+from airflow_provider_healthcheck.jobs.clients import Clients
+from airflow_provider_healthcheck.runtime.airflow_internals import ResolveMixin
+
+Result = TypeVar("Result")
+
+
+@dataclass_transform(kw_only_default=True, field_specifiers=(field,))
+class Job(ResolveMixin, ABC):
+    """Work in another system. A subclass is a keyword-only dataclass, and all its fields are templated.
+
+    Methods are plain blocking calls: the triggerer runs them in threads. They should not retry by themselves.
+    """
+
+    start_only: ClassVar[tuple[str, ...]] = ()
+    """Fields that ``status``, ``cancel`` and ``url`` do not read. They never leave the task that starts the job."""
+
+    listed_within: ClassVar[float] = 30
+    """Seconds by which an accepted start shows in ``find``."""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        dataclass(kw_only=True, eq=False, repr=False)(cls)
+
+    @abstractmethod
+    def start(self, intent: Intent) -> str:
+        """Send the start, once, and return the job's id. Give the service ``intent.key`` if it has a place for it."""
+
+    @abstractmethod
+    def status(self, job_id: str) -> JobStatus:
+        """Ask for the job's state. Let errors propagate: they are classified, and do not fail the job."""
+
+    def cancel(self, job_id: str) -> None:
+        raise NotImplementedError(f"{type(self).__name__} has no way to cancel")
+
+    def find(self, intent: Intent) -> str | None:
+        """The id of the job that an earlier ``start(intent)`` made, or None if it made none."""
+        raise NotImplementedError
+
+    def prepare(self, intent: Intent) -> JsonValue:
+        """Do whatever can fail without starting anything. The result is stored as ``intent.baseline``."""
+        return None
+
+    def url(self, job_id: str) -> str | None:
+        """The job's page in the vendor's console."""
+        return None
+
+    @property
+    def idempotent(self) -> bool:
+        """Whether a second ``start`` with the same ``intent.key`` returns the first job."""
+        return False
+
+    @property
+    def findable(self) -> bool:
+        return type(self).find is not Job.find
+
+    @property
+    def label(self) -> str:
+        """What messages call this job."""
+        return f"{type(self).__name__} job"
+
+    def connect(self) -> Any:
+        """Build the client that ``call`` lends."""
+        raise NotImplementedError(f"{type(self).__name__} uses call() but does not define connect()")
+
+    def call(self, use: Callable[[Any], Result]) -> Result:
+        """Run ``use(client)``, signing in again once if the client's token has expired."""
+        clients: Clients = vars(self).setdefault("_clients", Clients())
+        return clients.call(self.client_key, self.connect, use)
+
+    @property
+    def client_key(self) -> str:
+        """Jobs with the same key share a client in the triggerer, so it must cover all that ``connect`` reads."""
+        return repr((type(self), self.check_settings()))
+
+    def share_clients(self, clients: Clients) -> None:
+        self._clients = clients
+
+    def settings(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_clients"}
+
+    def check_settings(self) -> dict[str, Any]:
+        return {name: value for name, value in self.settings().items() if name not in self.start_only}
+
+    def serialize(self) -> dict[str, Any]:
+        """What Airflow shows under Rendered Templates."""
+        return {"type": type(self).__name__} | self.settings()
+
+    def resolve(self, context: Context) -> Self:
+        """A rendered copy. Rendering in place would leak one task's values into the next that shares this job."""
+        task = context["task"]
+        rendered = copy.copy(self)
+        rendered.__dict__ = task.render_template(self.settings(), context, task.get_template_env())  # type: ignore[attr-defined]
+        return rendered
+
+    def iter_references(self) -> Iterator[tuple[Any, str]]:
+        """Makes a task whose output is one of the fields an upstream task."""
+        return XComArg.iter_xcom_references(self.settings())
+
+    def __repr__(self) -> str:
+        return f"<{self.label}>"

@@ -1,0 +1,91 @@
+"""One check of a job, the same on a worker and in the triggerer, and what a finished wait comes to."""
+
+import logging
+from datetime import UTC, datetime
+
+from airflow_provider_healthcheck.core.budget import RetryBudget
+from airflow_provider_healthcheck.core.errors.classify import classify
+from airflow_provider_healthcheck.core.jobs import MOST_DOUBTS, FailedCheck, JobStatus, Phase, Watch
+from airflow_provider_healthcheck.jobs.base import Job
+from airflow_provider_healthcheck.jobs.errors import (
+    CheckBrokenError,
+    JobCancelledError,
+    JobErroredError,
+    JobStillRunningError,
+    JobUncheckedError,
+)
+from airflow_provider_healthcheck.jobs.reporting import describe
+from airflow_provider_healthcheck.runtime.airflow_internals import redact
+
+log = logging.getLogger(__name__)
+
+_LONGEST_MESSAGE = 2000
+_LONGEST_STATE = 100
+
+
+def check(job: Job, watch: Watch, budget: RetryBudget) -> Watch:
+    now = datetime.now(UTC)
+    try:
+        status = _status(job, watch.job_id)
+    except Exception as error:
+        failure = FailedCheck(diagnosis=classify(error, now=now), text=masked(f"{type(error).__name__}: {error}"))
+        log.warning("Could not check the %s", describe(job, watch.job_id), exc_info=failure.doubtful or None)
+        return watch.failed(failure, budget, now)
+    return watch.saw(status, budget, now)
+
+
+def masked(text: str) -> str:
+    """Without the secrets that this process knows, for the task's own log. Events get less still, from ``scrub``."""
+    return str(redact(text))[:_LONGEST_MESSAGE]
+
+
+def ran_out(watch: Watch) -> bool:
+    """Whether the wait ended only because the guardrails did."""
+    ended = watch.status is not None and watch.status.ended
+    return not ended and watch.doubts < MOST_DOUBTS and not (watch.failure and watch.failure.blocking)
+
+
+def verdict(job: Job, watch: Watch, cancellation: str = "") -> Exception | None:
+    """The error that a finished wait amounts to, or None if the job succeeded."""
+    name = describe(job, watch.job_id)
+    if (status := watch.status) and status.ended:
+        return _ended(name, status)
+    if ran_out(watch) or watch.failure is None:
+        return _still_running(name, watch, cancellation or "It was left running: clear this task to go on waiting.")
+    message = f"Could not check the {name}, which may still be running. {watch.failure.text}"
+    if watch.failure.blocking:
+        return JobUncheckedError(f"{message}\nRemove the cause, then clear this task.", watch.failure.diagnosis)
+    return CheckBrokenError(f"{message}\nA retry or a clear goes on waiting for it.", watch.failure.diagnosis)
+
+
+def _status(job: Job, job_id: str) -> JobStatus:
+    status = job.status(job_id)
+    if not isinstance(status, JobStatus):
+        raise TypeError(
+            f"{type(job).__name__}.status must return States(...).judge(state), not a {type(status).__name__}"
+        )
+    return status.model_copy(update={"state": masked(status.state)[:_LONGEST_STATE], "message": masked(status.message)})
+
+
+def _ended(name: str, status: JobStatus) -> Exception | None:
+    if status.phase is Phase.SUCCEEDED:
+        return None
+    said = f"(state {status.state!r}){': ' + status.message if status.message else '.'}"
+    again = "To run it again, clear the task that starts it."
+    if status.phase is Phase.CANCELLED:
+        return JobCancelledError(f"The {name} was cancelled {said}\n{again}")
+    return JobErroredError(f"The {name} failed {said}\n{again}")
+
+
+def _still_running(name: str, watch: Watch, next_step: str) -> Exception:
+    checks = f"{watch.checks} check{'s' * (watch.checks != 1)}"
+    if watch.status is None and watch.failure:
+        message = f"The {name} may be still running: {checks} failed, the last with {watch.failure.text}"
+        return JobUncheckedError(f"{message}\n{next_step}", watch.failure.diagnosis)
+    message = f"The {name} is still running after {checks}."
+    if watch.status:
+        unknown = ", which is not a known state" if watch.status.phase is Phase.UNKNOWN else ""
+        message += f" Its last state was {watch.status.state!r}{unknown}."
+    if watch.failure:
+        message += f" The last check failed with {watch.failure.text}"
+    return JobStillRunningError(f"{message}\n{next_step}")

@@ -1,0 +1,92 @@
+"""The ways in which a job task fails."""
+
+from collections.abc import Iterable
+from importlib import import_module
+from types import ModuleType
+from typing import ClassVar
+
+from airflow.sdk.exceptions import AirflowException, AirflowFailException
+
+from airflow_provider_healthcheck.core.errors.diagnosis import Cause, Diagnosis, ErrorKind
+from airflow_provider_healthcheck.core.errors.exceptions import BlockerError, TransientError
+from airflow_provider_healthcheck.core.jobs import Intent
+
+
+class JobError(AirflowFailException):
+    """Final: neither Airflow's retries nor a retry policy run the task again, whatever the message says."""
+
+    code: ClassVar[str]
+    advice: ClassVar[str]
+
+    def __init__(self, message: str, diagnosis: Diagnosis | None = None) -> None:
+        super().__init__(f"{self.code}: {message}")
+        self.diagnosis = diagnosis or Diagnosis(
+            kind=ErrorKind.BLOCKER, cause=Cause.OTHER, advice=self.advice, rule=self.code
+        )
+
+
+class JobErroredError(JobError):
+    code = "JOB_ERRORED"
+    advice = "Read the job's own log and remove the cause, then clear the task that starts it."
+
+
+class JobCancelledError(JobError):
+    code = "JOB_CANCELLED"
+    advice = "Find out why the job was cancelled, then clear the task that starts it."
+
+
+class JobStillRunningError(JobError):
+    code = "JOB_STILL_RUNNING"
+    advice = "Clear this task to go on waiting, or give it larger guardrails."
+
+
+class JobUncheckedError(JobError):
+    code = "JOB_UNCHECKED"
+    advice = "Restore access to the service, then clear this task to go on waiting."
+
+
+class JobNotStartedError(JobError):
+    code = "JOB_NOT_STARTED"
+    advice = "Remove the cause, then clear this task."
+
+
+class JobStartUnknownError(JobError):
+    code = "JOB_START_UNKNOWN"
+    advice = "Look in the service for the job, then follow the steps in the task's log."
+
+
+class JobNotIdentifiedError(JobError):
+    code = "JOB_NOT_IDENTIFIED"
+    advice = "Tell the sensor which job to check: job_task_id, or job and job_id."
+
+
+class CheckBrokenError(AirflowException):
+    """Checks keep failing for a reason that is not understood. The task's own retries apply, and reattach."""
+
+    def __init__(self, message: str, diagnosis: Diagnosis) -> None:
+        super().__init__(message)
+        self.diagnosis = diagnosis
+
+
+class ServiceBusyError(TransientError):
+    """Raised by a job's ``prepare`` or ``start``: nothing was started, and the start should be tried later."""
+
+    usual_cause = Cause.CONFLICT
+
+
+def only_new(listed: Iterable[str], intent: Intent) -> str | None:
+    """The one listed id that is not in the intent's baseline, for services that cannot mark a job as ours."""
+    before = intent.baseline if isinstance(intent.baseline, list) else []
+    new = sorted({job_id for job_id in listed if job_id not in before})
+    if len(new) > 1:
+        raise BlockerError(f"Any of {len(new)} jobs could be this one: {', '.join(new[:10])}.", cause=Cause.CONFLICT)
+    return new[0] if new else None
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise BlockerError(
+            f"This job needs the {extra} extra: pip install 'airflow-provider-healthcheck[{extra}]'", cause=Cause.CONFIG
+        ) from error

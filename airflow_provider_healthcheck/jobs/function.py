@@ -1,0 +1,72 @@
+"""A job from plain functions."""
+
+import inspect
+from collections.abc import Callable, Collection
+from typing import Any, ClassVar
+
+from airflow_provider_healthcheck.core.jobs import State
+from airflow_provider_healthcheck.jobs.base import Intent, Job, JobStatus, States
+
+
+class FunctionJob(Job):
+    """``start()`` or ``start(intent)`` returns an id; ``status(id)`` returns a state, or a state and a message."""
+
+    start_only: ClassVar = ("start_function", "find_function")
+
+    def __init__(
+        self,
+        *,
+        start: Callable[..., Any],
+        status: Callable[[str], State | tuple[State, str | None]],
+        succeeded: Collection[State],
+        failed: Collection[State] = (),
+        cancelled: Collection[State] = (),
+        running: Collection[State] | None = None,
+        cancel: Callable[[str], Any] | None = None,
+        find: Callable[[Intent], Any] | None = None,
+        url: Callable[[str], str] | None = None,
+        idempotent: bool = False,
+    ) -> None:
+        self.states: dict[str, Any] = dict(succeeded=succeeded, failed=failed, cancelled=cancelled, running=running)  # noqa: C408
+        States(**self.states)
+        if idempotent and not inspect.signature(start).parameters:
+            raise ValueError("An idempotent start must take the intent, and send intent.key to the service.")
+        self.start_function = start
+        self.status_function = status
+        self.cancel_function = cancel
+        self.find_function = find
+        self.url_function = url
+        self.start_is_idempotent = idempotent
+
+    @property
+    def label(self) -> str:
+        return "job"
+
+    @property
+    def idempotent(self) -> bool:
+        return self.start_is_idempotent
+
+    @property
+    def findable(self) -> bool:
+        return self.find_function is not None
+
+    def start(self, intent: Intent) -> Any:
+        return (
+            self.start_function(intent) if inspect.signature(self.start_function).parameters else self.start_function()
+        )
+
+    def status(self, job_id: str) -> JobStatus:
+        answer = self.status_function(job_id)
+        state, message = answer if isinstance(answer, tuple) else (answer, None)
+        return States(**self.states).judge(state, message)
+
+    def cancel(self, job_id: str) -> None:
+        if self.cancel_function is None:
+            raise NotImplementedError("this FunctionJob has no cancel function")
+        self.cancel_function(job_id)
+
+    def find(self, intent: Intent) -> Any:
+        return self.find_function and self.find_function(intent)
+
+    def url(self, job_id: str) -> str | None:
+        return self.url_function(job_id) if self.url_function else None

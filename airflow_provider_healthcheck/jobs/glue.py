@@ -1,0 +1,76 @@
+"""A run of an AWS Glue job."""
+
+from dataclasses import field
+from datetime import timedelta
+from typing import Any, ClassVar
+from urllib.parse import quote
+
+from airflow_provider_healthcheck.jobs.aws import AwsJob
+from airflow_provider_healthcheck.jobs.base import Intent, JobStatus, States
+from airflow_provider_healthcheck.jobs.errors import ServiceBusyError
+
+KEY_ARGUMENT = "--healthcheck-key"
+_CLOCK_SKEW = timedelta(hours=1)
+_STATES = States(
+    succeeded=["SUCCEEDED"],
+    failed=["FAILED", "TIMEOUT", "ERROR", "EXPIRED"],
+    cancelled=["STOPPED"],
+    running=["STARTING", "RUNNING", "STOPPING", "WAITING"],
+)
+
+
+class GlueJob(AwsJob):
+    """Glue has no idempotency token, so each run carries a key among its arguments, by which it is found again."""
+
+    job_name: str
+    arguments: dict[str, Any] = field(default_factory=dict)
+    options: dict[str, Any] = field(default_factory=dict)
+
+    service: ClassVar = "glue"
+    start_only: ClassVar = ("arguments", "options")
+
+    @property
+    def label(self) -> str:
+        return f"Glue job {self.job_name}"
+
+    def start(self, intent: Intent) -> str:
+        return self.call(lambda glue: self._start(glue, intent))
+
+    def status(self, job_id: str) -> JobStatus:
+        run = self.call(lambda glue: glue.get_job_run(JobName=self.job_name, RunId=job_id))["JobRun"]
+        return _STATES.judge(run["JobRunState"], run.get("ErrorMessage"))
+
+    def cancel(self, job_id: str) -> None:
+        reply = self.call(lambda glue: glue.batch_stop_job_run(JobName=self.job_name, JobRunIds=[job_id]))
+        if errors := reply.get("Errors"):
+            raise RuntimeError(f"Glue would not stop the run: {errors[0].get('ErrorDetail')}")
+
+    def find(self, intent: Intent) -> str | None:
+        return self.call(lambda glue: self._find(glue, intent))
+
+    def url(self, job_id: str) -> str:
+        return self.console("gluestudio", f"job/{quote(self.job_name, safe='')}/run/{job_id}")
+
+    def _start(self, glue: Any, intent: Intent) -> str:
+        given = self.options.get("Arguments", {}) | self.arguments
+        arguments = {name: str(value) for name, value in given.items()} | {KEY_ARGUMENT: intent.key}
+        try:
+            return str(
+                glue.start_job_run(**self.options | {"JobName": self.job_name, "Arguments": arguments})["JobRunId"]
+            )
+        except glue.exceptions.ConcurrentRunsExceededException as error:
+            raise ServiceBusyError("Glue is already running as many runs of this job as it allows.") from error
+
+    def _find(self, glue: Any, intent: Intent) -> str | None:
+        for page in glue.get_paginator("get_job_runs").paginate(JobName=self.job_name):
+            for run in page["JobRuns"]:
+                # Glue's own retry of a failed run repeats its arguments under the id `<id>_attempt_<n>`.
+                if run.get("Arguments", {}).get(KEY_ARGUMENT) == intent.key and not _is_retry(run):
+                    return str(run["Id"])
+            if all(run.get("StartedOn", intent.at) < intent.at - _CLOCK_SKEW for run in page["JobRuns"]):
+                break
+        return None
+
+
+def _is_retry(run: dict[str, Any]) -> bool:
+    return "_attempt_" in run["Id"]

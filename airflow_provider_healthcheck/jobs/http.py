@@ -1,0 +1,134 @@
+"""Any service that starts a job with one request and reports on it with another."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import field
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, ClassVar
+from urllib.parse import quote
+
+from pydantic import JsonValue
+
+from airflow_provider_healthcheck.core.jobs import State
+from airflow_provider_healthcheck.jobs.base import Intent, Job, JobStatus, States
+from airflow_provider_healthcheck.jobs.errors import only_new
+from airflow_provider_healthcheck.jobs.fields import compile_field, read_field, require_field, with_field
+
+if TYPE_CHECKING:
+    from airflow_provider_healthcheck.jobs.rest import RestApi
+
+_CLOCK_SKEW = timedelta(minutes=5)
+
+
+class HttpJob(Job):
+    """POST to ``start_endpoint``, then GET ``status_endpoint`` until ``state_field`` holds a listed state."""
+
+    conn_id: str
+    start_endpoint: str
+    status_endpoint: str
+    id_field: str = "id"
+    state_field: str = "state"
+    succeeded: Collection[State]
+    failed: Collection[State] = ()
+    cancelled: Collection[State] = ()
+    running: Collection[State] | None = None
+    message_field: str | None = None
+
+    start_method: str = "POST"
+    body: dict[str, Any] | None = None
+    start_headers: dict[str, str] = field(default_factory=dict)
+    idempotency_header: str | None = None
+    idempotency_field: str | None = None
+    key_field: str | None = None
+    find_endpoint: str | None = None
+    find_field: str | None = None
+
+    cancel_endpoint: str | None = None
+    cancel_method: str = "POST"
+    console_url: str | None = None
+    oauth_conn_id: str | None = None
+    oauth_header: str = "Authorization"
+
+    start_only: ClassVar = ("start_endpoint", "body", "start_headers", "find_endpoint", "find_field")
+
+    def __post_init__(self) -> None:
+        for name in ("status_endpoint", "cancel_endpoint"):
+            if isinstance(endpoint := getattr(self, name), str) and "{id}" not in endpoint:
+                raise ValueError(f"{name} must hold {{id}} where the job's id goes, as in '/jobs/{{id}}': {endpoint!r}")
+        if bool(self.find_endpoint) != bool(self.find_field):
+            raise ValueError("find_endpoint and find_field go together: one lists jobs, the other picks their ids.")
+        if self._finds_by_key() and not self.key_field:
+            raise ValueError("Finding a job by {key} needs key_field, the field of the body that carries the key.")
+        self._states()
+
+    @property
+    def label(self) -> str:
+        return f"job on {self.conn_id}"
+
+    @property
+    def idempotent(self) -> bool:
+        return bool(self.idempotency_header or self.idempotency_field)
+
+    @property
+    def findable(self) -> bool:
+        return bool(self.find_endpoint)
+
+    @property
+    def client_key(self) -> str:
+        return repr(("http", self.conn_id, self.oauth_conn_id, self.oauth_header))
+
+    def connect(self) -> "RestApi":
+        from airflow_provider_healthcheck.jobs.http_connection import connect_http
+
+        return connect_http(self.conn_id, self.oauth_conn_id, self.oauth_header)
+
+    def prepare(self, intent: Intent) -> JsonValue:
+        for path in filter(None, (self.id_field, self.state_field, self.message_field, self.find_field)):
+            compile_field(path)
+        self.call(lambda api: None)
+        return list(self._listed(intent)) if self.findable and not self._finds_by_key() else None
+
+    def start(self, intent: Intent) -> str:
+        body = self.body
+        for path in filter(None, (self.idempotency_field, self.key_field)):
+            body = with_field(body or {}, path, intent.key)
+        headers = {name: str(value) for name, value in self.start_headers.items()}
+        if self.idempotency_header:
+            headers[self.idempotency_header] = intent.key
+        reply = self.call(lambda api: api.json(self.start_method, self.start_endpoint, json=body, headers=headers))
+        return str(require_field(reply, self.id_field, "id_field"))
+
+    def status(self, job_id: str) -> JobStatus:
+        reply = self.call(lambda api: api.json("GET", _with_id(self.status_endpoint, job_id)))
+        message = read_field(reply, self.message_field) if self.message_field else None
+        return self._states().judge(require_field(reply, self.state_field, "state_field"), message)
+
+    def cancel(self, job_id: str) -> None:
+        if not (endpoint := self.cancel_endpoint):
+            raise NotImplementedError("this HttpJob has no cancel_endpoint")
+        self.call(lambda api: api.send(self.cancel_method, _with_id(endpoint, job_id)))
+
+    def find(self, intent: Intent) -> str | None:
+        return only_new(self._listed(intent), intent)
+
+    def url(self, job_id: str) -> str | None:
+        return self.console_url and _with_id(self.console_url, job_id)
+
+    def _states(self) -> States:
+        return States(succeeded=self.succeeded, failed=self.failed, cancelled=self.cancelled, running=self.running)
+
+    def _finds_by_key(self) -> bool:
+        return "{key}" in f"{self.find_endpoint}{self.find_field}"
+
+    def _listed(self, intent: Intent) -> Sequence[str]:
+        since = quote(f"{intent.at - _CLOCK_SKEW:%Y-%m-%dT%H:%M:%SZ}")
+        endpoint = str(self.find_endpoint).replace("{key}", intent.key).replace("{since}", since)
+        reply = self.call(lambda api: api.json("GET", endpoint))
+        ids = read_field(reply, str(self.find_field).replace("{key}", intent.key))
+        # A wrong path finds nothing too, and to take that for "no job" would start a second one.
+        if not isinstance(ids, list) or not all(isinstance(job_id, str | int) for job_id in ids):
+            raise ValueError(f"find_field={self.find_field!r} must give a list of ids, as 'jobs[].id' does.")
+        return [str(job_id) for job_id in ids]
+
+
+def _with_id(template: str, job_id: str) -> str:
+    return template.replace("{id}", quote(job_id, safe=""))

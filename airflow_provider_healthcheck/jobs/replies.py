@@ -1,0 +1,64 @@
+"""What a failed call proves about whether the service acted on it."""
+
+import socket
+import ssl
+from collections.abc import Iterator
+
+from airflow_provider_healthcheck.jobs.errors import ServiceBusyError
+
+_NEVER_SENT = (ConnectionRefusedError, socket.gaierror, ssl.SSLCertVerificationError)
+# By name, so that urllib3, httpx and botocore need not be imported to recognise their errors.
+_NEVER_SENT_NAMES = {
+    "ConnectTimeout",
+    "ConnectTimeoutError",
+    "NewConnectionError",
+    "NoCredentialsError",
+    "ParamValidationError",
+}
+_GAVE_UP_STATUSES = {408, 499}
+_EXPIRED_AWS_CODES = {"ExpiredToken", "ExpiredTokenException"}
+
+
+def started_nothing(error: BaseException) -> bool:
+    """Whether a start that raised this is certain to have made no job. When in doubt, it may have."""
+    for link in _chain(error):
+        if _followed_a_reply(link):
+            return False
+        if isinstance(link, (ServiceBusyError, *_NEVER_SENT)) or type(link).__name__ in _NEVER_SENT_NAMES:
+            return True
+        if (status := _http_status(link)) is not None:
+            return 400 <= status < 500 and status not in _GAVE_UP_STATUSES
+        if isinstance(link, TimeoutError | ConnectionError):
+            return False
+    return False
+
+
+def token_expired(error: BaseException) -> bool:
+    return any(_http_status(link) == 401 or aws_code(link) in _EXPIRED_AWS_CODES for link in _chain(error))
+
+
+def aws_code(error: BaseException) -> str | None:
+    response = getattr(error, "response", None)
+    return response.get("Error", {}).get("Code") if isinstance(response, dict) else None
+
+
+def _followed_a_reply(error: BaseException) -> bool:
+    """A GET that fails during a start came after it: the start itself was answered, with a redirect."""
+    return getattr(getattr(error, "request", None), "method", None) == "GET"
+
+
+def _http_status(error: BaseException) -> int | None:
+    response = getattr(error, "response", None)
+    if isinstance(response, dict):
+        status = response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+    else:
+        status = getattr(response, "status_code", None)
+    return status if isinstance(status, int) else None
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__ or error.__context__

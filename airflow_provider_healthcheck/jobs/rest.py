@@ -1,0 +1,74 @@
+"""JSON over HTTP, with a time limit on every call and errors that keep the reply for classification."""
+
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urljoin, urlsplit
+
+import requests
+from airflow.sdk import Connection
+from requests.adapters import HTTPAdapter
+
+from airflow_provider_healthcheck.core.errors.diagnosis import Cause
+from airflow_provider_healthcheck.core.errors.exceptions import BlockerError, TransientError
+from airflow_provider_healthcheck.jobs.clients import CALLS_AT_ONCE, TIMEOUT
+
+_LONGEST_QUOTE = 500
+
+
+@dataclass
+class RestApi:
+    base_url: str
+    session: requests.Session
+    timeout: float = TIMEOUT
+
+    def __post_init__(self) -> None:
+        self.session.mount(self.base_url, HTTPAdapter(pool_maxsize=CALLS_AT_ONCE))
+        self.session.hooks["response"].append(self._stay_on_host)
+
+    def send(self, method: str, endpoint: str, **options: Any) -> requests.Response:
+        url = f"{self.base_url.rstrip('/')}/{endpoint.lstrip('/')}" if endpoint else self.base_url
+        # Passed again because requests lets REQUESTS_CA_BUNDLE override a session's own setting.
+        response = self.session.request(method, url, timeout=self.timeout, verify=self.session.verify, **options)
+        raise_for_status(response)
+        return response
+
+    def json(self, method: str, endpoint: str, **options: Any) -> Any:
+        response = self.send(method, endpoint, **options)
+        try:
+            return response.json()
+        except requests.JSONDecodeError:
+            found = response.headers.get("Content-Type", "no content type")
+            message = f"{_describe(response)} should answer with JSON, but sent something else ({found})."
+        raise TransientError(message, cause=Cause.MALFORMED_REPLY)
+
+    def _stay_on_host(self, response: requests.Response, **_: Any) -> None:
+        """A redirect would carry the connection's headers, keys among them, to whoever it names."""
+        if response.is_redirect:
+            target = urljoin(response.url, response.headers["Location"])
+            if self.session.should_strip_auth(response.url, target):
+                raise BlockerError(
+                    f"{_describe(response)} redirects to another host, {urlsplit(target).hostname}. "
+                    "Credentials are not sent there; point the connection at the right host.",
+                    cause=Cause.CONFIG,
+                )
+
+
+def raise_for_status(response: requests.Response, **_: Any) -> None:
+    """Like requests' own, but with the reply's text, which says why, and without the query, which can hold keys."""
+    if not response.ok:
+        raise requests.HTTPError(
+            f"HTTP {response.status_code} {response.reason} from {_describe(response)}: "
+            f"{response.text[:_LONGEST_QUOTE]}",
+            response=response,
+        )
+
+
+def _describe(response: requests.Response) -> str:
+    return f"{response.request.method} {urlsplit(response.url).path}"
+
+
+def address_of(connection: Connection, default_host: str = "") -> str:
+    """A connection's host as a URL. Without a scheme it is HTTPS, since credentials are about to be sent there."""
+    host = (connection.host or default_host).rstrip("/")
+    address = host if "://" in host else f"{connection.schema or 'https'}://{host}"
+    return f"{address}:{connection.port}" if connection.port else address

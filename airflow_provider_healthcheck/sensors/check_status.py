@@ -1,0 +1,58 @@
+"""Waiting for an outside job to end well."""
+
+from typing import Any
+
+from airflow.sdk import Context
+
+from airflow_provider_healthcheck.jobs.base import Job
+from airflow_provider_healthcheck.jobs.errors import JobNotIdentifiedError
+from airflow_provider_healthcheck.jobs.handles import JobHandle
+from airflow_provider_healthcheck.operators.job_waiting import JobWaitingOperator, require_job
+from airflow_provider_healthcheck.sensors.upstream_job import UpstreamJob
+
+
+class CheckStatusSensor(JobWaitingOperator):
+    """Wait for the job that the upstream ``ExecuteJobOperator`` started, and return its id.
+
+    :param job_task_id: the task that started the job, if there are several upstream.
+    :param job_id: the id to check. With ``job`` as well, no upstream task is needed.
+    :param job: the job to check, in place of the upstream task's.
+    :param guardrails: by default one check and 24 more, 5 minutes apart; ``"asap"`` makes that 30 seconds.
+    :param cancel_on_timeout: cancel the job when the guardrails run out.
+    :param deferrable: False waits by rescheduling, for an Airflow without a triggerer.
+    """
+
+    template_fields = ("job", "job_id")
+    ui_color = "#e6f1f2"
+
+    def __init__(
+        self, *, job: Job | None = None, job_id: str | int | None = None, job_task_id: str | None = None, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self.job = job
+        self.job_id = job_id
+        self.job_task_id = job_task_id
+        self.job_conn_id = getattr(job, "conn_id", None)
+        # A task's output or a template can render to nothing, which is not the same as giving no id.
+        self._id_given = job_id is not None
+
+    def execute(self, context: Context) -> str:
+        return self.wait_for_job(context)
+
+    def attach(self, context: Context) -> tuple[Job, JobHandle]:
+        job_id = self._explicit_id()
+        if self.job is not None and job_id is not None:
+            job, handle = require_job(self.job), JobHandle(job_id=job_id)
+        else:
+            upstream = UpstreamJob(self, context, self.job_task_id, job_id)
+            job, handle = upstream.job() if self.job is None else require_job(self.job), upstream.handle
+        self.job_conn_id = getattr(job, "conn_id", None)
+        self.job_url = handle.url or self.find_url(job, handle.job_id)
+        return job, handle
+
+    def _explicit_id(self) -> str | None:
+        if not self._id_given:
+            return None
+        if not isinstance(self.job_id, str | int) or str(self.job_id).strip() in ("", "None"):
+            raise JobNotIdentifiedError(f"job_id should be the id of one job, but it came out as {self.job_id!r}.")
+        return str(self.job_id)
