@@ -72,7 +72,9 @@ class SourceTask(BaseOperator):
     def control(self, key: str, model: type[Control], given: Control | Mapping[str, Any] | None) -> Control | None:
         """The feed's control of this name, or the task's own."""
         if self.feed is None:
-            return None if given is None else model.model_validate(given)
+            # Many DAGs give their SQL tasks a database "schema" through default_args.
+            unset = given is None or (isinstance(given, str) and given == self.dag.default_args.get(key))
+            return None if unset else model.model_validate(given)
         self._refuse_beside_feed(**{key: given})
         declared: Control | None = getattr(self.feed, key)
         return declared
