@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING
 from airflow_provider_healthcheck._lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from airflow_provider_healthcheck.authoring.bad_rows import read_bad_rows as read_bad_rows
     from airflow_provider_healthcheck.authoring.circuit_breaker import CircuitBreaker as CircuitBreaker
     from airflow_provider_healthcheck.authoring.feed_dag import feed_dag as feed_dag
     from airflow_provider_healthcheck.authoring.guardrails import Guardrails as Guardrails
     from airflow_provider_healthcheck.authoring.land import land as land
     from airflow_provider_healthcheck.authoring.load_feeds import load_feeds as load_feeds
+    from airflow_provider_healthcheck.authoring.load_published_feeds import load_published_feeds as load_published_feeds
     from airflow_provider_healthcheck.authoring.protect import protect as protect
     from airflow_provider_healthcheck.authoring.verify import verify as verify
     from airflow_provider_healthcheck.core.declarations.alerts import Alerts as Alerts
@@ -28,10 +30,14 @@ if TYPE_CHECKING:
     from airflow_provider_healthcheck.core.errors.exceptions import BadDataError as BadDataError
     from airflow_provider_healthcheck.core.errors.exceptions import BlockerError as BlockerError
     from airflow_provider_healthcheck.core.errors.exceptions import TransientError as TransientError
+    from airflow_provider_healthcheck.runtime.assets import stage_asset as stage_asset
 
 __version__ = "0.1.0"
 
 _MODULES = {
+    "load_published_feeds": "authoring.load_published_feeds",
+    "stage_asset": "runtime.assets",
+    "read_bad_rows": "authoring.bad_rows",
     "Alerts": "core.declarations.alerts",
     "Arrival": "core.declarations.arrival",
     "BadDataError": "core.errors.exceptions",

@@ -15,6 +15,21 @@ def _option(kind: str, default: str | None, description: str, example: str | Non
 
 _OPTIONS = {
     "loop_interval": _option("float", "5", "Seconds between passes of the collector and the monitor."),
+    "wizard_roots": _option(
+        "string",
+        "",
+        "The folders and URLs, separated by commas, under which a feed published from the board may read and write.",
+        "s3://landing/vendors,/data/inbox",
+    ),
+    "wizard_connections": _option(
+        "string",
+        "",
+        "The connections, separated by commas, that a published feed may read through.",
+        "landing,warehouse",
+    ),
+    "wizard_channels": _option(
+        "string", "", "The connections, separated by commas, that a published feed may send alerts to.", "teams_dataops"
+    ),
 }
 
 

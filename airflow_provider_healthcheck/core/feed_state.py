@@ -10,6 +10,9 @@ from airflow_provider_healthcheck.core.slots import Slot
 STATE_PREFIX = "healthcheck.state."
 FEEDS_ARGUMENT = "healthcheck_feeds"
 """The key in a DAG's ``default_args`` that maps each feed's name to its declaration."""
+BROKEN_FEEDS_ARGUMENT = "healthcheck_broken_feeds"
+"""The key that maps a feed's name to why its declaration cannot be loaded."""
+PUBLISHED_FEEDS_KEY = f"{STATE_PREFIX}published_feeds"
 
 
 def baseline_key(feed: str) -> str:
@@ -69,6 +72,16 @@ class History(Record):
     slots: tuple[PastSlot, ...] = ()
     """Recent slots, oldest first. Kept only for feeds that use ``usual_within`` or ``refuse_repeat``."""
     waivers: tuple[Waiver, ...] = ()
+
+
+class PublishedFeed(Record):
+    declaration: str
+    since: datetime
+    """When it was first published."""
+
+
+class PublishedFeeds(Record):
+    feeds: dict[str, PublishedFeed] = {}  # noqa: RUF012
 
 
 class LandedFile(Record):

@@ -20,60 +20,76 @@ KeyPath = tuple[str | int, ...]
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"-?(0|[1-9]\d{0,30})")
 _FRACTION = re.compile(r"-?(0|[1-9]\d*)\.\d+")
+# A file that gives one of these keys means it instead of the other, whatever its defaults say.
+_RIVALS = {"by": "within", "within": "by"}
 
 
-class Problem(NamedTuple):
-    line: int
-    key: str
-    message: str
+class Place(NamedTuple):
+    origin: str
+    line: int = 1
+
+    def problem(self, key: KeyPath, message: str) -> str:
+        return f"{self.origin}, line {self.line}: {'.'.join(map(str, key)) + ': ' if key else ''}{message}"
 
 
 class DeclarationFileError(ValueError):
-    def __init__(self, origin: str, *problems: Problem) -> None:
-        lines = (f"{origin}, line {line}: {f'{key}: ' if key else ''}{message}" for line, key, message in problems)
-        super().__init__("\n".join(lines))
-        self.problems = problems
+    """Its message has a line for each fault: the file, the line, the key and the fix."""
 
 
 class Document(NamedTuple):
     origin: str
     values: dict[str, Any]
-    lines: dict[KeyPath, int]
+    places: dict[KeyPath, Place]
 
-    def build(self, model: type[Declared], values: Mapping[str, Any] | None = None) -> Declared:
-        """Validate the document's values, or others derived from them."""
+    def over(self, defaults: "Document") -> "Document":
+        """Mappings merge key by key. Lists, and a feed's columns, replace the default whole."""
+        return Document(self.origin, _merge(defaults.values, self.values), defaults.places | self.places)
+
+    def build(self, model: type[Declared]) -> Declared:
         try:
-            return model.model_validate(self.values if values is None else values)
+            return model.model_validate(self.values)
         except ValidationError as error:
-            problems = (Problem(self._line(key), ".".join(map(str, key)), text) for key, text in list_problems(error))
-            raise DeclarationFileError(self.origin, *problems) from None
+            problems = (self._place(key).problem(key, message) for key, message in list_problems(error))
+            raise DeclarationFileError("\n".join(problems)) from None
 
-    def _line(self, key: KeyPath) -> int:
-        return next((self.lines[key[:end]] for end in range(len(key), 0, -1) if key[:end] in self.lines), 1)
+    def _place(self, key: KeyPath) -> Place:
+        known = (self.places[key[:end]] for end in range(len(key), 0, -1) if key[:end] in self.places)
+        return next(known, Place(self.origin))
+
+
+def _merge(defaults: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+    merged = {key: value for key, value in defaults.items() if _RIVALS.get(key) not in own}
+    for key, value in own.items():
+        both_mappings = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
+        merged[key] = _merge(merged[key], value) if both_mappings and key != "columns" else value
+    return merged
 
 
 def read_document(content: bytes, origin: str) -> Document:
-    if len(content) > LARGEST_FILE:
-        raise DeclarationFileError(origin, Problem(1, "", f"The file is over {LARGEST_FILE:,} bytes. Is it a feed?"))
     reader = _Reader(origin)
+    if len(content) > LARGEST_FILE:
+        raise reader.refuse(None, (), f"The file is over {LARGEST_FILE:,} bytes, which is too large for a declaration.")
     try:
         reader.check_nesting(content)
         root = yaml.compose(content, yaml.CBaseLoader)
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
         advice = "Check the indentation, and put quotes around a value that starts with { or * or holds ': '."
-        raise DeclarationFileError(origin, Problem(line, "", f"This is not YAML: {error.problem}. {advice}")) from None
+        raise reader.refuse(error.problem_mark, (), f"This is not YAML: {error.problem}. {advice}") from None
     except yaml.YAMLError:
-        raise DeclarationFileError(origin, Problem(1, "", "This is not text. Save it as UTF-8.")) from None
+        raise reader.refuse(None, (), "This is not UTF-8 text. Save it as UTF-8.") from None
     if not isinstance(root, yaml.MappingNode):
-        raise DeclarationFileError(origin, Problem(1, "", "Expected keys with values, as in 'name: claims'."))
-    return Document(origin, reader.read(root, ()), reader.lines)
+        raise reader.refuse(None, (), "Expected keys with values, as in 'name: claims'.")
+    return Document(origin, reader.read(root, ()), reader.places)
+
+
+def write_document(values: Mapping[str, Any]) -> str:
+    return yaml.safe_dump(values, sort_keys=False, allow_unicode=True, width=10_000)
 
 
 class _Reader:
     def __init__(self, origin: str) -> None:
         self.origin = origin
-        self.lines: dict[KeyPath, int] = {}
+        self.places: dict[KeyPath, Place] = {}
 
     def check_nesting(self, content: bytes) -> None:
         """Done on the flat stream of events, because composing a very deep document overflows the C stack."""
@@ -81,33 +97,30 @@ class _Reader:
         for event in yaml.parse(content, yaml.CBaseLoader):
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
             if depth > DEEPEST_NESTING:
-                raise self._refuse(event, (), f"The file is nested more than {DEEPEST_NESTING} deep.")
+                raise self.refuse(event.start_mark, (), f"The file is nested more than {DEEPEST_NESTING} deep.")
 
     def read(self, node: yaml.Node, path: KeyPath) -> Any:
-        self.lines.setdefault(path, node.start_mark.line + 1)
-        if len(path) > DEEPEST_NESTING or len(self.lines) > MOST_VALUES:
-            raise self._refuse(node, (), f"The file expands past {MOST_VALUES:,} values or {DEEPEST_NESTING} levels.")
+        self.places.setdefault(path, Place(self.origin, node.start_mark.line + 1))
+        if len(path) > DEEPEST_NESTING or len(self.places) > MOST_VALUES:
+            limits = f"{MOST_VALUES:,} values or {DEEPEST_NESTING} levels"
+            raise self.refuse(node.start_mark, (), f"The file's aliases expand past {limits}.")
         if isinstance(node, yaml.SequenceNode):
             return [self.read(item, (*path, index)) for index, item in enumerate(node.value)]
         return self._read_mapping(node, path) if isinstance(node, yaml.MappingNode) else _read_scalar(node)
 
     def _read_mapping(self, node: yaml.MappingNode, path: KeyPath) -> dict[str, Any]:
         values: dict[str, Any] = {}
-        merged: dict[str, Any] = {}
         for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode):
-                raise self._refuse(key, path, "Put quotes around a value that starts with {{.")
+                raise self.refuse(key.start_mark, path, "Put quotes around a value that starts with {{.")
             if key.value in values:
-                raise self._refuse(key, (*path, key.value), "The key is given twice. Remove one.")
-            self.lines[*path, key.value] = key.start_mark.line + 1
-            if key.value == "<<" and isinstance(value, yaml.MappingNode):
-                merged = self.read(value, (*path, key.value))
-            else:
-                values[key.value] = self.read(value, (*path, key.value))
-        return merged | values
+                raise self.refuse(key.start_mark, (*path, key.value), "The key is given twice. Remove one.")
+            self.places[*path, key.value] = Place(self.origin, key.start_mark.line + 1)
+            values[key.value] = self.read(value, (*path, key.value))
+        return values.pop("<<") | values if isinstance(values.get("<<"), dict) else values
 
-    def _refuse(self, at: Any, path: KeyPath, message: str) -> DeclarationFileError:
-        return DeclarationFileError(self.origin, Problem(at.start_mark.line + 1, ".".join(map(str, path)), message))
+    def refuse(self, mark: Any, path: KeyPath, message: str) -> DeclarationFileError:
+        return DeclarationFileError(Place(self.origin, mark.line + 1 if mark else 1).problem(path, message))
 
 
 def _read_scalar(node: Any) -> Any:

@@ -15,10 +15,12 @@ if TYPE_CHECKING:
     )
     from airflow_provider_healthcheck.operators.reconciliation import ReconciliationOperator as ReconciliationOperator
     from airflow_provider_healthcheck.operators.record_view import RecordErrorViewOperator as RecordErrorViewOperator
+    from airflow_provider_healthcheck.operators.resubmit import ResubmitOperator as ResubmitOperator
     from airflow_provider_healthcheck.operators.schema_drift import SchemaDriftOperator as SchemaDriftOperator
     from airflow_provider_healthcheck.operators.structure import StructureOperator as StructureOperator
 
 _MODULES = {
+    "ResubmitOperator": "resubmit",
     "RecordErrorViewOperator": "record_view",
     "CompletenessOperator": "completeness",
     "ErrorViewOperator": "error_view",

@@ -3,7 +3,6 @@
 import sys
 from typing import Any
 
-from airflow.sdk._shared.secrets_masker import redact as redact
 from airflow.sdk.bases.xcom import BaseXCom
 from airflow.sdk.definitions._internal.mixins import ResolveMixin as ResolveMixin
 

@@ -83,7 +83,8 @@ def record_landed(context: Context, subject: Subject, delivery: Landed) -> None:
 def landed(context: Context, subject: Subject) -> Landed | None:
     """What ``land`` recorded in this run, if it ran."""
     landers = [task.task_id for task in context["dag"].tasks if getattr(task, "lands_feed", None) == subject.name]
-    for task_id in landers:
+    # The last to land wins: resubmitted rows add to what land first recorded.
+    for task_id in reversed(landers):
         if text := context["ti"].xcom_pull(task_ids=task_id, key=_landed_key(subject), map_indexes=-1):
             return Landed.model_validate_json(text)
     return None

@@ -39,7 +39,7 @@ def list_problems(error: ValidationError) -> list[tuple[tuple[str | int, ...], s
 
 class Declaration(BaseModel):
     # Validators are built on first use, which keeps imports quick.
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, hide_input_in_errors=True)
 
     @model_validator(mode="before")
     @classmethod

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from airflow_provider_healthcheck.core.declarations.base import FieldError, suggest
 from airflow_provider_healthcheck.core.declarations.names import LANDING
-from airflow_provider_healthcheck.core.declarations.stages import Files, Table
+from airflow_provider_healthcheck.core.declarations.stages import FILTER_STANDS_STILL, Files, Table
 from airflow_provider_healthcheck.core.patterns import Pattern, folder_of
 from airflow_provider_healthcheck.core.slots import Slot
 
@@ -24,19 +24,23 @@ _SAMPLE_SLOTS = 8
 def check_feed(feed: "Feed") -> None:
     _check_stage_names(feed)
     try:
-        slot = feed.slot_at(feed.calendar.after(_SAMPLE_DAY))
+        slot = sample_slot(feed)
     except ValueError as error:
         raise FieldError("schedule", problem=str(error)) from None
-    for path, template in _templates(feed):
+    for path, template in templates(feed):
         try:
             slot.render(template)
         except ValueError as error:
             raise FieldError(*path, problem=str(error)) from None
-    for path, place in _places(feed):
+    for path, place in places(feed):
         if isinstance(place, Table) and place.where:
             _check_filter_moves(feed, (*path, "where"), place.where)
     _check_window(feed)
     _check_error_view(feed, slot)
+
+
+def sample_slot(feed: "Feed") -> Slot:
+    return feed.slot_at(feed.calendar.after(_SAMPLE_DAY))
 
 
 def _check_stage_names(feed: "Feed") -> None:
@@ -58,7 +62,7 @@ def _check_stage_names(feed: "Feed") -> None:
             raise FieldError(*path, problem=f"The feed has no stage {stage!r}. {suggest(stage, known)}")
 
 
-def _places(feed: "Feed") -> Iterator[tuple[KeyPath, str | Table | Files]]:
+def places(feed: "Feed") -> Iterator[tuple[KeyPath, str | Table | Files]]:
     yield ("source",), feed.source
     for name, stage in feed.stages.items():
         yield ("stages", name), stage
@@ -67,12 +71,13 @@ def _places(feed: "Feed") -> Iterator[tuple[KeyPath, str | Table | Files]]:
             yield ("reconciliation", index, "quarantine"), rule.quarantine
 
 
-def _templates(feed: "Feed") -> Iterator[tuple[KeyPath, str]]:
-    for path, place in _places(feed):
+def templates(feed: "Feed") -> Iterator[tuple[KeyPath, str]]:
+    for path, place in places(feed):
         if isinstance(place, str):
             yield path, place
         elif isinstance(place, Files):
             yield (*path, "path"), place.path
+            yield (*path, "structure", "manifest"), place.structure.manifest or ""
         else:
             yield (*path, "name"), place.name
             yield (*path, "where"), place.where or ""
@@ -84,11 +89,7 @@ def _templates(feed: "Feed") -> Iterator[tuple[KeyPath, str]]:
 def _check_filter_moves(feed: "Feed", path: KeyPath, where: str) -> None:
     slots = islice(feed.calendar.starting(_SAMPLE_DAY), _SAMPLE_SLOTS)
     if any(one == other for one, other in pairwise(feed.slot_at(at).render(where) for at in slots)):
-        raise FieldError(
-            *path,
-            problem="It reads the same for adjacent slots, so one slot's rows would pass for another's. Use "
-            "{{ slot }} or {{ ds }} in it, or declare whole_table=True.",
-        )
+        raise FieldError(*path, problem=FILTER_STANDS_STILL)
 
 
 def _check_window(feed: "Feed") -> None:

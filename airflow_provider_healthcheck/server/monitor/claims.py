@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from typing import Any
 
 from airflow.configuration import conf
-from sqlalchemy import case, delete, or_, select, update
+from sqlalchemy import bindparam, case, delete, or_, select, update
 from sqlalchemy.orm import Session, aliased
 
 from airflow_provider_healthcheck.core.batches import batches
-from airflow_provider_healthcheck.core.feed_state import FEEDS_ARGUMENT
+from airflow_provider_healthcheck.core.feed_state import BROKEN_FEEDS_ARGUMENT, FEEDS_ARGUMENT
 from airflow_provider_healthcheck.core.status.model import DagState
 from airflow_provider_healthcheck.server.airflow_internals.models import (
     DagModel,
@@ -53,14 +54,15 @@ def latest_serialized(session: Session, dag_ids: Sequence[str]) -> Sequence[Seri
 
 
 def _read_claims(session: Session, dag_ids: Sequence[str]) -> set[str]:
-    rows = session.execute(select(claim.feed, claim.dag_id, claim.declaration).where(claim.dag_id.in_(dag_ids)))
-    known = {(row.feed, row.dag_id): row.declaration for row in rows}
-    edited = []
+    rows = session.execute(select(claim_table).where(claim.dag_id.in_(dag_ids)))
+    known = {(row.feed, row.dag_id): (row.declaration, row.problem) for row in rows}
+    edited: list[dict[str, Any]] = []
     for dag in latest_serialized(session, dag_ids):
-        for name, declaration in default_argument(dag, FEEDS_ARGUMENT).items():
-            if known.pop((name, dag.dag_id), None) != declaration:
-                fields = {"declaration": declaration, "born_unpaused": not _born_paused(dag)}
-                edited.append({"feed": name, "dag_id": dag.dag_id, **fields})
+        declared, broken = default_argument(dag, FEEDS_ARGUMENT), default_argument(dag, BROKEN_FEEDS_ARGUMENT)
+        for name in declared | broken:
+            if known.pop((name, dag.dag_id), None) != (declared.get(name), broken.get(name)):
+                fields = {"declaration": declared.get(name), "problem": broken.get(name)}
+                edited.append({"feed": name, "dag_id": dag.dag_id, "born_unpaused": not _born_paused(dag), **fields})
     upsert(session, claim_table, edited)
     for name, dag_id in known:
         session.execute(delete(claim_table).where(claim.feed == name, claim.dag_id == dag_id))
@@ -76,11 +78,14 @@ def _follow_dag_states(session: Session) -> set[str]:
     state = case(
         (DagModel.has_import_errors, DagState.IMPORT_ERROR.value),
         (or_(DagModel.dag_id.is_(None), DagModel.is_stale), DagState.GONE.value),
+        (claim.problem.is_not(None), DagState.IMPORT_ERROR.value),
         (or_(DagModel.is_paused, DagModel.is_draining), DagState.PAUSED.value),
         else_=DagState.RUNNABLE.value,
     )
     query = select(claim.feed, claim.dag_id, state.label("state")).outerjoin(DagModel, DagModel.dag_id == claim.dag_id)
     rows = session.execute(query.where(claim.dag_state.is_distinct_from(state))).all()
-    for dag_id, now_in in {(row.dag_id, row.state) for row in rows}:
-        session.execute(update(claim_table).where(claim.dag_id == dag_id).values(dag_state=now_in))
+    states = [{"name": row.feed, "dag": row.dag_id, "dag_state": row.state} for row in rows]
+    if rows:
+        which = (claim.feed == bindparam("name"), claim.dag_id == bindparam("dag"))
+        session.execute(update(claim_table).where(*which), states)
     return {row.feed for row in rows}

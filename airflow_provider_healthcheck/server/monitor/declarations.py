@@ -38,7 +38,7 @@ def _settle(session: Session, feed: Row[Any], claims: list[Row[Any]], now: datet
         return
     # The DAG that had the name keeps it, unless its file is broken and another's is not.
     owner = min(claims, key=lambda claim: (claim.dag_state == DagState.IMPORT_ERROR, claim.dag_id != feed.dag_id))
-    unreadable = _why_unreadable(owner.declaration)
+    unreadable = owner.problem or _why_unreadable(owner.declaration)
     _set_circumstances(session, feed, owner.dag_state, unreadable or _clash(owner, claims), now)
     if unreadable:
         return

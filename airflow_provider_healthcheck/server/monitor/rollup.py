@@ -68,7 +68,7 @@ def _next_slot(feed: Feed, after: datetime) -> datetime:
 
 def _why_not_applicable(row: Row[Any], feed: Feed | None, upcoming: datetime | None) -> str:
     if feed is None:
-        return "It has not been checked yet."
+        return "Its declaration has never been readable."
     if row.retired:
         return "The feed is no longer declared."
     if upcoming is None:

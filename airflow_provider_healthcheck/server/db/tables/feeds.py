@@ -10,7 +10,9 @@ claim_table = Table(
     metadata,
     Column("feed", StringID(), primary_key=True),
     Column("dag_id", StringID(), primary_key=True),
-    Column("declaration", LongText, nullable=False),
+    # One or the other: a loader that cannot read a feed says why instead.
+    Column("declaration", LongText),
+    Column("problem", Text),
     Column("dag_state", String(20)),
     Column("born_unpaused", Boolean, nullable=False),
     Index("healthcheck_feed_claim_dag", "dag_id"),

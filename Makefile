@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PACKAGE := airflow_provider_healthcheck
+
+.DEFAULT_GOAL := help
+.PHONY: help install lint test demo demo-check bench
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile
+
+.venv/installed: pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --editable ".[all]" --group dev
+	touch $@
+
+install: .venv/installed ## Build .venv with every extra
+	@$(BIN)/python -m compileall -q $(PACKAGE)
+
+lint: install ## Run ruff, mypy and the import contracts
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint ## Run every check and test
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
+
+demo: install ## Start an Airflow with the example feeds, until Ctrl-C
+	$(BIN)/healthcheck demo
+
+demo-check: install ## Run the demo unattended and check its results
+	$(BIN)/healthcheck demo --check
+
+bench: install ## Run the benchmarks, or those named in ARGS
+	$(BIN)/python -m benchmarks $(ARGS)

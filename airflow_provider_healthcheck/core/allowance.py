@@ -1,0 +1,110 @@
+"""What a feed published from a browser may point workers at. Nothing is allowed until an administrator lists it."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from airflow_provider_healthcheck.core.checks import Record
+from airflow_provider_healthcheck.core.declarations.consistency import KeyPath, places, sample_slot, templates
+from airflow_provider_healthcheck.core.declarations.feed import Feed
+from airflow_provider_healthcheck.core.declarations.stages import Files, Table
+from airflow_provider_healthcheck.core.patterns import Pattern
+from airflow_provider_healthcheck.core.slots import Slot
+
+# These spell a date and nothing else, so what holds for one slot's path holds for every slot's.
+_DATE_TEMPLATE = re.compile(
+    r"""\{\{\s*(?:ds|ds_nodash|(?:previous_|next_)?slot
+        (?:\.(?:add|subtract)\((?:hours|days|weeks|months)=\d{1,3}\))?
+        \.(?:format|strftime)\((?P<quote>['"])[\w%=/.\[\]-]{1,60}(?P=quote)\))\s*\}\}""",
+    re.VERBOSE | re.ASCII,
+)
+_PLAIN_TABLE = re.compile(r"[\w$-]+(\.[\w$-]+){0,2}")
+
+Problem = tuple[KeyPath, str]
+
+
+class Location(NamedTuple):
+    key: KeyPath
+    url: str
+    conn_id: str | None
+
+    @property
+    def local_path(self) -> str | None:
+        path = self.url.removeprefix("file://")
+        return None if "://" in path else path
+
+
+class Allowance(Record):
+    roots: tuple[str, ...] = ()
+    connections: tuple[str, ...] = ()
+    channels: tuple[str, ...] = ()
+
+    def problems(self, feed: Feed) -> list[Problem]:
+        if refused := list(_free_text(feed)):
+            return refused
+        return [*self._locations(feed), *self._connections(feed), *self._channels(feed)]
+
+    def _locations(self, feed: Feed) -> Iterator[Problem]:
+        slot = sample_slot(feed)
+        for key, template in templates(feed):
+            rendered = slot.render(template)
+            if ".." in re.split(r"[/\\]", rendered):
+                yield key, "A path may not climb with '..'."
+            elif key[-1] in ("marker", "manifest") and re.search(r"^[/~]|://", rendered):
+                yield key, "Give a name beside the data, not a whole path."
+        roots = tuple(root.removeprefix("file://").rstrip("/") + "/" for root in self.roots)
+        for location in locations(feed, slot):
+            if not (Pattern(location.local_path or location.url).prefix + "/").startswith(roots):
+                yield location.key, _unlisted("This path is outside the places", "wizard_roots", self.roots)
+            elif location.local_path is None and location.conn_id is None:
+                # Without one, the store would be reached with the worker's own credentials.
+                yield (*location.key[:-1], "conn_id"), "Choose the connection that reaches this path."
+
+    def _connections(self, feed: Feed) -> Iterator[Problem]:
+        holders = [((), feed), (("error_view",), feed.error_view), *places(feed)]
+        for key, holder in holders:
+            if (conn_id := getattr(holder, "conn_id", None)) and conn_id not in self.connections:
+                problem = _unlisted(
+                    f"{conn_id!r} is not one of the connections", "wizard_connections", self.connections
+                )
+                yield (*key, "conn_id"), problem
+
+    def _channels(self, feed: Feed) -> Iterator[Problem]:
+        for route, channel in feed.alerts.channels().items() if feed.alerts else ():
+            if problem := self.channel_problem(channel):
+                yield ("alerts", route), problem
+
+    def channel_problem(self, channel: str) -> str | None:
+        if channel in self.channels:
+            return None
+        return _unlisted(f"{channel!r} is not one of the channels", "wizard_channels", self.channels)
+
+
+def locations(feed: Feed, slot: Slot) -> Iterator[Location]:
+    """Every pattern that the feed reads for a slot, and the folder that it writes to."""
+    for key, place in places(feed):
+        if isinstance(place, str):
+            yield Location(key, slot.render(place), feed.conn_id)
+        elif isinstance(place, Files):
+            yield Location((*key, "path"), slot.render(place.path), place.conn_id)
+    if view := feed.error_view:
+        yield Location(("error_view", "path"), slot.render(view.path), view.conn_id or feed.conn_id)
+
+
+def _free_text(feed: Feed) -> Iterator[Problem]:
+    for key, place in places(feed):
+        if isinstance(place, Table) and not place.date_column:
+            yield (*key, "date_column"), "A published feed takes no SQL: name the table's date column."
+        if isinstance(place, Table) and not _PLAIN_TABLE.fullmatch(place.name):
+            yield (*key, "name"), "Give a plain table name, such as bronze.claims."
+    for key, template in templates(feed):
+        if key[-1] not in ("where", "name") and re.search(r"\{[{%#]", _DATE_TEMPLATE.sub("date", template)):
+            yield (
+                key,
+                "A published feed may only spell a date: {{ ds }}, {{ ds_nodash }} or {{ slot.format('YYYY/MM') }}.",
+            )
+
+
+def _unlisted(subject: str, option: str, listed: tuple[str, ...]) -> str:
+    choices = f"Use one of: {', '.join(listed)}, or ask" if listed else "There are none yet: ask"
+    return f"{subject} that published feeds may use. {choices} an administrator to add it to [healthcheck] {option}."

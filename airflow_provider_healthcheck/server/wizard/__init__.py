@@ -1,0 +1,1 @@
+"""Publishing feeds from the board."""

@@ -1,0 +1,91 @@
+import json
+
+import pytest
+
+from airflow_provider_healthcheck.cli.main import main
+
+FEED = """\
+name: claims
+source: s3://landing/claims_{{ ds_nodash }}*.csv
+schedule: 30 6 * * 1-5
+timezone: America/New_York
+holidays: US
+arrival:
+  by: 10:15
+  grace: 30m
+  missing_after: 2h
+"""
+
+
+@pytest.fixture
+def preview(tmp_path, capsys):
+    def run(content, *arguments):
+        path = tmp_path / "feed.yaml"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return main(["feed", "preview", str(path), *arguments]), *capsys.readouterr()
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "content",
+    [FEED, FEED.replace("\n", "\r\n"), FEED.encode("utf-8-sig"), FEED.encode("utf-16"), "---\n" + FEED],
+    ids=["plain", "crlf", "bom", "utf-16", "document start"],
+)
+def test_slots_start_on_the_given_local_day_and_skip_days_off(preview, content):
+    code, out, _ = preview(content, "--from", "2027-01-15", "--count", "2", "--json")
+    first, second = json.loads(out)["slots"]
+    assert code == 0
+    assert first == {
+        "slot": "2027-01-15T06:30:00-05:00",
+        "due": "2027-01-15T10:15:00-05:00",
+        "breached_at": "2027-01-15T10:45:00-05:00",
+        "missing_at": "2027-01-15T12:15:00-05:00",
+        "source": "s3://landing/claims_20270115*.csv",
+    }
+    assert second["slot"] == "2027-01-19T06:30:00-05:00"
+
+
+def test_the_table_describes_the_schedule(preview):
+    _, out, _ = preview(FEED, "--from", "2027-07-06", "--count", "1")
+    assert "Every weekday at 6:30 AM" in out
+    assert "2027-07-06 10:15 EDT" in out
+
+
+STAGE = "stages: {b: {name: t, conn_id: w, date_column: d}}\n"
+BOMB = "a: &a [1,1,1,1,1,1,1,1,1]\n" + "".join(
+    f"{b}: &{b} [{f'*{a},' * 9}]\n" for a, b in zip("abcdefgh", "bcdefghi", strict=True)
+)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (FEED + "  grase: 1h\n", "line 10: arrival.grase: Arrival has no key 'grase'. Did you mean 'grace'?"),
+        (
+            FEED + STAGE + "reconciliation:\n- target: b\n  tolerance: 0.5\n",
+            "line 13: reconciliation.0.tolerance: 0.5 is ambiguous",
+        ),
+        (FEED + "name: again\n", "line 10: name: The key is given twice"),
+        (FEED + "conn_id: {{ ds }}\n", "line 10: conn_id: Put quotes"),
+        (FEED + "\tdomain: x\n", "line 10: This is not YAML"),
+        ("name: claims\n", "line 1: source: "),
+        ("", "Expected keys with values"),
+        ((FEED + "domain: Café\n").encode("cp1252"), "Save it as UTF-8"),
+        (FEED + "#" * 1_000_000, "too large"),
+        ("a: " + "[" * 100_000 + "]" * 100_000, "nest"),
+        ("a: " + "[" * 30 + "]" * 30, "nested more than 20 deep"),
+        (BOMB, "aliases expand past"),
+        ("a: &a [*a]", "aliases expand past"),
+    ],
+    ids=lambda value: value[-25:],
+)
+def test_a_wrong_file_is_a_wrong_call_that_names_the_line(preview, content, message):
+    code, out, err = preview(content, "--json")
+    assert (code, out) == (2, "")
+    assert message in err
+
+
+def test_a_missing_file_is_a_wrong_call(tmp_path, capsys):
+    assert main(["feed", "preview", str(tmp_path / "none.yaml")]) == 2
+    assert "No such file" in capsys.readouterr().err
