@@ -1,0 +1,65 @@
+"""Airflow's login and its auth manager's answers."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from airflow.api_fastapi.app import get_auth_manager
+from airflow.api_fastapi.auth.managers.base_auth_manager import ResourceMethod
+from airflow.api_fastapi.auth.managers.models.base_user import BaseUser
+from airflow.api_fastapi.auth.managers.models.resource_details import (
+    AccessView,
+    ConnectionDetails,
+    DagAccessEntity,
+    DagDetails,
+)
+from airflow.api_fastapi.common.db.common import SessionDep
+from airflow.api_fastapi.core_api.security import GetUserDep, get_user
+from airflow.models.connection import Connection
+from airflow.models.dag import DagModel
+from sqlalchemy.orm import Session
+
+__all__ = ["SessionDep", "SignedIn", "get_user", "signed_in"]
+
+
+@dataclass
+class SignedIn:
+    """The caller of one request, and what they may do."""
+
+    user: BaseUser
+    session: Session
+
+    @property
+    def name(self) -> str:
+        return self.user.get_name()
+
+    @cached_property
+    def dag_ids(self) -> frozenset[str]:
+        return frozenset(get_auth_manager().get_authorized_dag_ids(user=self.user, session=self.session))
+
+    @cached_property
+    def sees_beyond_dags(self) -> bool:
+        return get_auth_manager().authorize_view(access_view=AccessView.AUDIT_LOGS_ALL, user=self.user)
+
+    def may_read_logs(self, dag_id: str) -> bool:
+        return self._may("GET", dag_id, DagAccessEntity.TASK_LOGS)
+
+    def may_edit(self, dag_id: str) -> bool:
+        return self._may("PUT", dag_id)
+
+    def may_clear_tasks(self, dag_id: str) -> bool:
+        return self._may("PUT", dag_id, DagAccessEntity.TASK_INSTANCE)
+
+    def may_edit_connection(self, conn_id: str) -> bool:
+        team_name = Connection.get_team_name(conn_id, session=self.session)
+        details = ConnectionDetails(conn_id=conn_id, team_name=team_name)
+        return get_auth_manager().is_authorized_connection(method="PUT", user=self.user, details=details)
+
+    def _may(self, method: ResourceMethod, dag_id: str, entity: DagAccessEntity | None = None) -> bool:
+        details = DagDetails(id=dag_id, team_name=DagModel.get_team_name(dag_id, session=self.session))
+        return get_auth_manager().is_authorized_dag(
+            method=method, access_entity=entity, details=details, user=self.user
+        )
+
+
+def signed_in(user: GetUserDep, session: SessionDep) -> SignedIn:
+    return SignedIn(user, session)

@@ -1,0 +1,1 @@
+"""What the board, the REST API and the commands read."""

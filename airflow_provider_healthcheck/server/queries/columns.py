@@ -1,0 +1,54 @@
+"""How one set of columns differs from another, for a person to review."""
+
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from typing import Literal
+
+from airflow_provider_healthcheck.core.checks import FoundColumn, Record
+from airflow_provider_healthcheck.core.declarations.feed import Feed
+from airflow_provider_healthcheck.core.declarations.schema import column_key
+
+
+class ColumnChange(Record):
+    kind: Literal["added", "removed", "retyped", "moved"]
+    column: str
+    before: str | None = None
+    after: str | None = None
+
+    @property
+    def edit(self) -> str:
+        """What to do to a declaration that has the columns as they were before."""
+        return {
+            "added": f"add {self.column!r}: {self.after!r}",
+            "removed": f"remove {self.column!r}",
+            "retyped": f"change {self.column!r} to {self.after!r}",
+            "moved": f"move {self.column!r} to {self.after}",
+        }[self.kind]
+
+
+def declared_columns(feed: Feed | None) -> tuple[FoundColumn, ...]:
+    """A column declared with no type has an empty one, which matches any."""
+    columns = feed.schema.columns if feed and feed.schema else None
+    return tuple(FoundColumn(name=name, type=column.type or "") for name, column in (columns or {}).items())
+
+
+def column_changes(before: Sequence[FoundColumn], after: Sequence[FoundColumn]) -> list[ColumnChange]:
+    old, new = ({column_key(column.name): column for column in columns} for columns in (before, after))
+    changes = [ColumnChange(kind="removed", column=c.name, before=c.type) for key, c in old.items() if key not in new]
+    moved = _moved(list(old), list(new))
+    for place, (key, column) in enumerate(new.items(), 1):
+        if key not in old:
+            changes.append(ColumnChange(kind="added", column=column.name, after=column.type))
+        elif old[key].type and column.type and old[key].type != column.type:
+            changes.append(ColumnChange(kind="retyped", column=column.name, before=old[key].type, after=column.type))
+        if key in moved:
+            changes.append(ColumnChange(kind="moved", column=column.name, after=f"position {place}"))
+    return changes
+
+
+def _moved(old: list[str], new: list[str]) -> set[str]:
+    """The columns whose order changed, and not those that an added or removed one merely pushed along."""
+    both = set(old) & set(new)
+    was, now = ([key for key in keys if key in both] for keys in (old, new))
+    blocks = SequenceMatcher(None, was, now, autojunk=False).get_matching_blocks()
+    return both - {key for start, _, size in blocks for key in was[start : start + size]}

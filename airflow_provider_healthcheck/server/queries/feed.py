@@ -1,0 +1,62 @@
+"""Everything about one feed."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import Field
+from sqlalchemy import select, true
+from sqlalchemy.orm import Session
+
+from airflow_provider_healthcheck.core.checks import Record
+from airflow_provider_healthcheck.core.status.model import SlotStatus
+from airflow_provider_healthcheck.server.db.tables.feeds import slot_table
+from airflow_provider_healthcheck.server.queries.asking import Filters, Time
+from airflow_provider_healthcheck.server.queries.schemas import SchemaHistory, schema_history
+from airflow_provider_healthcheck.server.queries.slots import FeedRow, declaration_of, latest_slots
+from airflow_provider_healthcheck.server.queries.summaries import FeedSummary, Standing, summarise
+
+ON_TIME_SLOTS = 100
+
+slot = slot_table.c
+
+
+class SlotQuery(Filters):
+    before: Time | None = Field(None, description="The next_before of the page before.")
+    limit: int = Field(30, ge=1, le=200)
+
+
+class OnTime(Record):
+    """Of the latest hundred slots for which it is known. A breach counts as late even once it is recovered."""
+
+    on_time: int
+    slots: int
+
+
+class FeedDetail(Record):
+    stale: bool = Field(description="The monitor has stopped, so a status may be out of date.")
+    feed: FeedSummary
+    declaration: dict[str, Any] | None
+    punctuality: OnTime
+    slots: list[SlotStatus] = Field(description="Newest first.")
+    next_before: datetime | None
+    schema_history: SchemaHistory
+
+
+def describe_feed(session: Session, feed: FeedRow, query: SlotQuery, now: datetime, stale: bool) -> FeedDetail:
+    found = latest_slots(session, feed, query.limit + 1, slot.slot < query.before if query.before else true())
+    slots, declaration = found[: query.limit], declaration_of(feed)
+    return FeedDetail(
+        stale=stale,
+        feed=summarise(session, [Standing.now(feed)], now, stale)[0],
+        declaration=declaration.model_dump(mode="json", exclude_defaults=True) if declaration else None,
+        punctuality=_punctuality(session, feed),
+        slots=slots,
+        next_before=slots[-1].slot.at if len(found) > len(slots) else None,
+        schema_history=schema_history(session, feed, slots),
+    )
+
+
+def _punctuality(session: Session, feed: FeedRow) -> OnTime:
+    known = select(slot.on_time).where(slot.feed == feed.name, slot.on_time.is_not(None))
+    outcomes = session.scalars(known.order_by(slot.slot.desc()).limit(ON_TIME_SLOTS)).all()
+    return OnTime(on_time=sum(outcomes), slots=len(outcomes))

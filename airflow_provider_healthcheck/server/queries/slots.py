@@ -1,0 +1,52 @@
+"""Finding a feed, and reading the statuses that the monitor keeps for its slots."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import ColumnElement, Row, select, tuple_
+from sqlalchemy.orm import Session
+
+from airflow_provider_healthcheck.core.declarations.feed import Feed
+from airflow_provider_healthcheck.core.local_time import describe_time
+from airflow_provider_healthcheck.core.status.model import SlotStatus
+from airflow_provider_healthcheck.server.db.tables.feeds import feed_table, slot_table
+from airflow_provider_healthcheck.server.monitor.versions import parse_feed
+from airflow_provider_healthcheck.server.queries.asking import NotFoundError, Reader
+
+FeedRow = Row[Any]
+SlotKey = tuple[str, datetime]
+
+slot = slot_table.c
+
+
+def find_feed(session: Session, reader: Reader, name: str) -> FeedRow:
+    feed = session.execute(select(feed_table).where(feed_table.c.name == name)).first()
+    if feed is None or (reader.dag_ids is not None and feed.dag_id not in reader.dag_ids):
+        raise NotFoundError(f"There is no feed named {name!r} in a DAG that you may read.")
+    return feed
+
+
+def declaration_of(feed: FeedRow) -> Feed | None:
+    return parse_feed(feed.declaration) if feed.declaration else None
+
+
+def find_slot(session: Session, feed: FeedRow, at: datetime) -> SlotStatus:
+    found = latest_slots(session, feed, 1, slot.slot == at)
+    if not found:
+        latest = f" Its latest is {describe_time(feed.latest_slot, feed.timezone)}." if feed.latest_slot else ""
+        raise NotFoundError(f"Feed {feed.name!r} has no slot at {describe_time(at, feed.timezone)}.{latest}")
+    return found[0]
+
+
+def latest_slots(session: Session, feed: FeedRow, limit: int, *conditions: ColumnElement[bool]) -> list[SlotStatus]:
+    """Newest first."""
+    query = select(slot.detail).where(slot.feed == feed.name, *conditions).order_by(slot.slot.desc()).limit(limit)
+    return [SlotStatus.model_validate_json(detail) for detail in session.scalars(query)]
+
+
+def load_slots(session: Session, keys: Collection[SlotKey]) -> dict[SlotKey, SlotStatus]:
+    # The plain list lets every database use the index.
+    wanted = (slot.feed.in_({name for name, _ in keys}), tuple_(slot.feed, slot.slot).in_(keys))
+    rows = session.execute(select(slot.feed, slot.slot, slot.detail).where(*wanted))
+    return {(row.feed, row.slot): SlotStatus.model_validate_json(row.detail) for row in rows}

@@ -1,0 +1,138 @@
+"""One line of the overview for each of some feeds, in a fixed number of queries."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import UTC, date, datetime
+from typing import Any, NamedTuple, Self
+
+from pydantic import Field
+from sqlalchemy import Row, and_, func, literal, select, true
+from sqlalchemy.orm import Session
+
+from airflow_provider_healthcheck.core.checks import Record
+from airflow_provider_healthcheck.core.status.model import DagState, SlotStatus, Status
+from airflow_provider_healthcheck.server.db.metadata import UtcDateTime
+from airflow_provider_healthcheck.server.db.tables.feeds import feed_table, slot_table
+from airflow_provider_healthcheck.server.monitor.rollup import UNRESOLVED_FOR
+from airflow_provider_healthcheck.server.queries.health import Health, health_of, label_of
+from airflow_provider_healthcheck.server.queries.slots import FeedRow, load_slots
+
+STRIP_LENGTH = 12
+MOST_UNRESOLVED = 2
+_LONG_AGO = literal(datetime(1971, 1, 1, tzinfo=UTC), UtcDateTime)
+
+slot = slot_table.c
+
+
+class Standing(NamedTuple):
+    """A feed's status, now or on some day."""
+
+    feed: FeedRow
+    status: Status
+    latest_slot: datetime | None
+    reason: str | None
+
+    @classmethod
+    def now(cls, feed: FeedRow) -> Self:
+        return cls(feed, Status(feed.status), None if feed.reason else feed.latest_slot, feed.reason)
+
+
+class SlotMark(Record):
+    slot: datetime
+    status: Status
+
+
+class FeedSummary(Record):
+    name: str
+    dag_id: str
+    dag_state: DagState
+    domain: str | None
+    source_system: str | None
+    timezone: str
+    declared: bool = Field(description="False for a check with no feed, which cannot go Missing without a run.")
+    problems: list[str] = Field(description="What is wrong with its declaration.")
+    health: Health
+    status: Status = Field(description="As last worked out. Trust it only if health is not unknown.")
+    label: str
+    reason: str | None = Field(description="Why it is Not Applicable.")
+    next_slot: datetime | None
+    latest: SlotStatus | None
+    unresolved: list[SlotStatus] = Field(description="The worst of the earlier slots that are still at risk.")
+    unresolved_count: int
+    recent: list[SlotMark] = Field(description="Oldest first.")
+
+    @property
+    def worst(self) -> SlotStatus | None:
+        return min(filter(None, [self.latest, *self.unresolved]), key=lambda shown: shown.status.rank, default=None)
+
+
+def problems_of(feed: FeedRow) -> list[str]:
+    problems = [feed.problem] if feed.problem else []
+    if feed.dag_state == DagState.IMPORT_ERROR:
+        problems.append("Its DAG's file has an import error, so no run can start.")
+    return problems
+
+
+def summarise(
+    session: Session, standings: Sequence[Standing], now: datetime, stale: bool, day: date | None = None
+) -> list[FeedSummary]:
+    at_risk = _at_risk_slots(session, [s.feed.name for s in standings if s.status.at_risk], now, day)
+    keys = {(s.feed.name, s.latest_slot) for s in standings if s.latest_slot}
+    details = load_slots(session, keys | {(row.feed, row.slot) for rows in at_risk.values() for row in rows})
+    strips = _strips(session, [standing.feed.name for standing in standings], day)
+    summaries = []
+    for feed, status, latest_at, reason in standings:
+        latest = details.get((feed.name, latest_at)) if latest_at else None
+        earlier = [details[feed.name, row.slot] for row in at_risk[feed.name] if row.slot != latest_at]
+        in_all = at_risk[feed.name][0].in_all if earlier else 0
+        worst = next((shown for shown in [latest, *earlier] if shown and shown.status is status), None)
+        summaries.append(
+            FeedSummary(
+                **{name: getattr(feed, name) for name in _COPIED},
+                declared=feed.version > 0 or bool(feed.problem),
+                problems=problems_of(feed),
+                health=health_of(status, stale),
+                status=status,
+                label=label_of(status, worst.worst_control.control if worst else None, stale),
+                reason=reason,
+                latest=latest,
+                unresolved=earlier[:MOST_UNRESOLVED],
+                unresolved_count=max(len(earlier), in_all - bool(latest and latest.status.at_risk)),
+                recent=strips[feed.name],
+            )
+        )
+    return summaries
+
+
+_COPIED = ("name", "dag_id", "dag_state", "domain", "source_system", "timezone", "next_slot")
+
+
+def _at_risk_slots(session: Session, names: list[str], now: datetime, day: date | None) -> dict[str, list[Row[Any]]]:
+    """Each feed's worst few, with one to spare in case it is the latest."""
+    period = slot.day == day if day else slot.slot > now - UNRESOLVED_FOR
+    place = func.row_number().over(partition_by=slot.feed, order_by=(slot.status_rank, slot.slot.desc()))
+    ranked = (
+        select(slot.feed, slot.slot, place.label("place"), func.count().over(partition_by=slot.feed).label("in_all"))
+        .where(slot.feed.in_(names), period, slot.status_rank < Status.PENDING.rank)
+        .subquery()
+    )
+    rows = defaultdict(list)
+    for row in session.execute(select(ranked).where(ranked.c.place <= MOST_UNRESOLVED + 1).order_by(ranked.c.place)):
+        rows[row.feed].append(row)
+    return rows
+
+
+def _strips(session: Session, names: list[str], day: date | None) -> dict[str, list[SlotMark]]:
+    name, earlier = feed_table.c.name, slot_table.alias()
+    first = select(earlier.c.slot).where(earlier.c.feed == name, earlier.c.day <= day if day else true())
+    first = first.order_by(earlier.c.slot.desc()).offset(STRIP_LENGTH - 1).limit(1)
+    # The limit changes no result. It keeps the database from working out a feed's start again for each of its slots.
+    starts = select(name, func.coalesce(first.scalar_subquery(), _LONG_AGO).label("at")).where(name.in_(names))
+    start = starts.limit(len(names)).subquery()
+    query = select(slot.feed, slot.slot, slot.status).join(
+        start, and_(slot.feed == start.c.name, slot.slot >= start.c.at)
+    )
+    strips = defaultdict(list)
+    for row in session.execute(query.where(slot.day <= day if day else true()).order_by(slot.slot)):
+        strips[row.feed].append(SlotMark(slot=row.slot, status=row.status))
+    return strips

@@ -1,0 +1,60 @@
+"""The application that Airflow's API server mounts. A plugin's routes are open unless it closes them itself."""
+
+from typing import Any
+
+from fastapi import APIRouter, Depends, FastAPI
+from starlette.types import Lifespan
+
+from airflow_provider_healthcheck import __version__
+from airflow_provider_healthcheck.server.airflow_internals.permissions import SessionDep, get_user
+from airflow_provider_healthcheck.server.queries.monitor import require_tables
+from airflow_provider_healthcheck.server.web import assets
+from airflow_provider_healthcheck.server.web.api import events as events_api
+from airflow_provider_healthcheck.server.web.api import feeds as feeds_api
+from airflow_provider_healthcheck.server.web.failures import explain_failures
+from airflow_provider_healthcheck.server.web.guards import refuse_other_sites
+from airflow_provider_healthcheck.server.web.pages import events, feeds
+
+_API_ROUTERS = (feeds_api.router, events_api.router)
+_PAGE_ROUTERS = (feeds.router, events.router)
+_DESCRIPTION = (
+    "The health of feeds, breakers and alerts, the event log, and the actions of the board. Every route takes "
+    "Airflow's own login, and shows only the DAGs that the caller may read. An action needs a reason and the right "
+    "to edit the DAG."
+)
+_FAILURES: dict[int | str, dict[str, Any]] = {
+    401: {"description": "Not signed in."},
+    403: {"description": "Not allowed."},
+    404: {"description": "There is no such thing, or the caller may not read its DAG."},
+    503: {"description": "The tables are not migrated."},
+}
+
+
+def create_app(lifespan: Lifespan[FastAPI] | None) -> FastAPI:
+    app = FastAPI(
+        title="Airflow Healthcheck",
+        description=_DESCRIPTION,
+        version=__version__,
+        lifespan=lifespan,
+        dependencies=[Depends(get_user), Depends(refuse_other_sites)],
+        # FastAPI's own routes for these would skip the login.
+        openapi_url=None,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.include_router(assets.router)
+    app.include_router(_needing_tables())
+    app.add_api_route("/openapi.json", lambda: app.openapi() | {"servers": [{"url": "."}]}, include_in_schema=False)
+    explain_failures(app)
+    return app
+
+
+def _needing_tables() -> APIRouter:
+    def tables(session: SessionDep) -> None:
+        require_tables(session)
+
+    router = APIRouter(dependencies=[Depends(tables)])
+    for api in _API_ROUTERS:
+        router.include_router(api, prefix="/api/v1", responses=_FAILURES)
+    for pages in _PAGE_ROUTERS:
+        router.include_router(pages, include_in_schema=False)
+    return router

@@ -1,0 +1,54 @@
+"""Times and numbers as the pages show them. Every time names its zone."""
+
+import json
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from airflow_provider_healthcheck.core.declarations.units import format_duration
+
+__all__ = ["clock", "counted", "day", "indented", "moment", "number", "short_number", "span", "words"]
+
+_LONGEST_DETAILS = 5000
+
+
+def clock(instant: datetime, timezone: str) -> str:
+    return f"{instant.astimezone(ZoneInfo(timezone)):%H:%M %Z}"
+
+
+def day(instant: datetime, timezone: str) -> str:
+    local = instant.astimezone(ZoneInfo(timezone))
+    return f"{local.day} {local:%b}"
+
+
+def moment(instant: datetime, timezone: str = "UTC") -> str:
+    return f"{instant.astimezone(ZoneInfo(timezone)):%a} {day(instant, timezone)}, {clock(instant, timezone)}"
+
+
+def span(duration: timedelta) -> str:
+    """Its two largest units."""
+    whole_seconds = timedelta(seconds=round(abs(duration).total_seconds()))
+    return " ".join(format_duration(whole_seconds).split()[:2])
+
+
+def number(value: int) -> str:
+    return f"{value:,}"
+
+
+def short_number(value: int) -> str:
+    for size, suffix in ((10**9, "B"), (10**6, "M"), (10**3, "k")):
+        if value >= size:
+            return f"{value / size:g}{suffix}"
+    return str(value)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def words(code: str) -> str:
+    return code.replace("_", " ").replace(".", " ").lower()
+
+
+def indented(details: object) -> str:
+    text = json.dumps(details, indent=2, ensure_ascii=False).encode(errors="backslashreplace").decode()
+    return text if len(text) <= _LONGEST_DETAILS else f"{text[:_LONGEST_DETAILS]}\n… The export has the rest."

@@ -1,0 +1,1 @@
+"""The pages of the board, drawn from the same queries as the REST API."""

@@ -1,0 +1,78 @@
+// A [data-action] button opens the dialog of that name, whose form is sent to the REST API as JSON.
+import { close as closeCard } from "./cards.js";
+import { refresh } from "./refresh.js";
+
+const HOUR_MS = 3_600_000;
+const TOAST_MS = 8_000;
+const toast = document.getElementById("toast");
+let request;
+
+export function post(url, body) {
+  return fetch(url, {
+    method: "POST",
+    headers: { "Content-Type": "application/json", "X-Requested-With": "healthcheck" },
+    body: JSON.stringify(body),
+  });
+}
+
+function openDialog(button) {
+  const { action, url, fields, subject, offers = "" } = button.dataset;
+  const dialog = document.getElementById(`dialog-${action}`);
+  request = { url, fields: JSON.parse(fields) };
+  dialog.querySelector("form").reset();
+  dialog.querySelector(".dialog-subject").textContent = subject;
+  dialog.querySelector(".dialog-error").textContent = "";
+  const review = button.closest("[data-reviewable]")?.querySelector("[data-review]");
+  dialog.querySelector(".dialog-review")?.replaceChildren(...(review ? [review.cloneNode(true)] : []));
+  for (const option of dialog.querySelectorAll("[data-offer]")) option.hidden = option.dataset.offer !== offers;
+  for (const input of dialog.querySelectorAll("[type=datetime-local]")) setHoursAhead(input, 4);
+  closeCard();
+  dialog.showModal();
+}
+
+function setHoursAhead(input, hours) {
+  const then = new Date(Date.now() + hours * HOUR_MS);
+  input.value = new Date(then - then.getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
+}
+
+function valueOf(input) {
+  if (input.type === "checkbox") return input.checked;
+  return input.type === "datetime-local" ? new Date(input.value).toISOString() : input.value;
+}
+
+async function submit(form) {
+  const typed = [...form.elements].filter((input) => input.name).map((input) => [input.name, valueOf(input)]);
+  const response = await post(request.url, { ...request.fields, ...Object.fromEntries(typed) }).catch(() => null);
+  const reply = await response?.json().catch(() => null);
+  if (!response?.ok) {
+    form.querySelector(".dialog-error").textContent = explain(reply?.detail);
+    return;
+  }
+  form.closest("dialog").close();
+  toast.textContent = reply.message;
+  setTimeout(() => toast.textContent === reply.message && toast.replaceChildren(), TOAST_MS);
+  await refresh();
+}
+
+function explain(detail) {
+  if (Array.isArray(detail)) return detail.map(({ loc, msg }) => `${loc.at(-1)}: ${msg}`).join(" ");
+  return detail ?? "Airflow did not answer. Look in the event log to see whether this was saved, then try again.";
+}
+
+document.addEventListener("click", ({ target }) => {
+  const button = target.closest("button");
+  if (button?.dataset.action) openDialog(button);
+  if (button?.dataset.hours) setHoursAhead(button.form.querySelector("[type=datetime-local]"), button.dataset.hours);
+  if (button?.matches("dialog [data-close]")) button.closest("dialog").close();
+});
+
+document.addEventListener("submit", async (event) => {
+  if (!event.target.matches("dialog.action form")) return;
+  event.preventDefault();
+  event.submitter.disabled = true;
+  await submit(event.target).finally(() => (event.submitter.disabled = false));
+});
+
+for (const label of document.querySelectorAll("[data-browser-zone]")) {
+  label.textContent = Intl.DateTimeFormat().resolvedOptions().timeZone;
+}

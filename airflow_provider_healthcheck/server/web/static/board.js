@@ -1,0 +1,4 @@
+import "./actions.js";
+import "./cards.js";
+import "./navigation.js";
+import "./refresh.js";

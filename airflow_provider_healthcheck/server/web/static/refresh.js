@@ -1,0 +1,45 @@
+// Keeps every [data-live] region current. A page that cannot be refreshed stops looking healthy.
+const EVERY_MS = 10_000;
+const GIVE_UP_MS = 20_000;
+
+export async function refresh() {
+  let fresh;
+  try {
+    const response = await fetch(location.href, { signal: AbortSignal.timeout(GIVE_UP_MS) });
+    if (!response.ok) return showOffline(true);
+    fresh = new DOMParser().parseFromString(await response.text(), "text/html");
+  } catch {
+    return showOffline(true);
+  }
+  showOffline(false);
+  for (const region of document.querySelectorAll("[data-live]")) swap(region, fresh.getElementById(region.id));
+}
+
+function showOffline(offline) {
+  document.documentElement.toggleAttribute("data-offline", offline);
+}
+
+// What the server last sent for each region, so that one that has not changed is left alone.
+const drawn = new Map([...document.querySelectorAll("[data-live]")].map((region) => [region.id, region.innerHTML]));
+
+function swap(region, fresh) {
+  if (drawn.get(region.id) === fresh.innerHTML) return;
+  drawn.set(region.id, fresh.innerHTML);
+  const focused = region.contains(document.activeElement) && selectorOf(document.activeElement);
+  for (const { id } of region.querySelectorAll("details[open]")) fresh.ownerDocument.getElementById(id)?.setAttribute("open", "");
+  region.replaceChildren(...fresh.childNodes);
+  if (focused) region.querySelector(focused)?.focus({ preventScroll: true });
+}
+
+function selectorOf(element) {
+  const name = ["id", "data-card", "href", "data-url"].find((attribute) => element.hasAttribute(attribute));
+  return name && `[${name}="${CSS.escape(element.getAttribute(name))}"]`;
+}
+
+async function keepRefreshing() {
+  if (!document.hidden) await refresh();
+  setTimeout(keepRefreshing, EVERY_MS);
+}
+
+setTimeout(keepRefreshing, EVERY_MS);
+document.addEventListener("visibilitychange", () => document.hidden || refresh());
