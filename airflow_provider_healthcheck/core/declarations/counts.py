@@ -1,13 +1,20 @@
 """Controls on how many rows reach each stage."""
 
-from typing import Self
+from typing import Annotated, Any, Self
 
-from pydantic import NonNegativeInt, model_validator
+from pydantic import BeforeValidator, NonNegativeInt, model_validator
 
 from airflow_provider_healthcheck.core.declarations.base import Declaration, FieldError
 from airflow_provider_healthcheck.core.declarations.names import LANDING
 from airflow_provider_healthcheck.core.declarations.stages import Stage
 from airflow_provider_healthcheck.core.declarations.units import RowCap, Tolerance, parse_row_limit
+
+
+def _as_names(given: Any) -> Any:
+    return [given] if isinstance(given, str) else given
+
+
+ColumnNames = Annotated[tuple[str, ...], BeforeValidator(_as_names, json_schema_input_type=list[str] | str)]
 
 
 class Completeness(Declaration):
@@ -36,11 +43,18 @@ class Reconciliation(Declaration):
     """Where the step put the rows that it rejected."""
     max_quarantined: RowCap | None = None
     allow_empty: bool = False
-    sums: tuple[str, ...] = ()
-    key: tuple[str, ...] = ()
+    """Whether no rows against no rows passes."""
+    sums: ColumnNames = ()
+    """Columns whose exact totals must be equal."""
+    key: ColumnNames = ()
+    """Columns to match the rows by."""
+    compare: ColumnNames | None = None
+    """With a key, the other columns that must be equal. By default, all that both stages have."""
 
     @model_validator(mode="after")
-    def _check_two_stages(self) -> Self:
+    def _check_keys_agree(self) -> Self:
         if self.source == self.target:
             raise FieldError("target", problem=f"It is the source, {self.source!r}. Name another stage.")
+        if self.compare is not None and not self.key:
+            raise FieldError("compare", problem="Rows are compared only once they are matched. Add key=[...].")
         return self

@@ -12,15 +12,24 @@ from airflow_provider_healthcheck.core.declarations.structure import Structure
 from airflow_provider_healthcheck.core.declarations.units import Duration
 
 Location = Annotated[str, AfterValidator(check_location)]
+SqlText = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
+
+FILTER_STANDS_STILL = (
+    "It reads the same for adjacent slots, so one slot's rows would pass for another's. Use {{ slot }} or {{ ds }} in "
+    "it, or declare whole_table=True."
+)
 
 
 class Table(Declaration):
     """A table, and the way to pick out one slot's rows."""
 
-    name: str
+    name: SqlText
+    """Such as ``schema.table``. It may use the slot's values."""
     conn_id: ConnId
-    date_column: str | None = None
-    where: str | None = None
+    date_column: SqlText | None = None
+    """A column that holds the slot's local date, or a time within the slot."""
+    where: SqlText | None = None
+    """A SQL condition that uses the slot's values."""
     whole_table: bool = False
     ready_within: Duration | None = None
     """How long ``verify`` may wait for something else to load it."""
@@ -31,6 +40,8 @@ class Table(Declaration):
             raise FieldError(
                 "date_column", problem="Give exactly one of date_column, where or whole_table=True to pick the rows."
             )
+        if self.where and "{{" not in self.where and "{%" not in self.where:
+            raise FieldError("where", problem=FILTER_STANDS_STILL)
         return self
 
 

@@ -1,0 +1,1 @@
+"""Measuring tables inside their own engine."""

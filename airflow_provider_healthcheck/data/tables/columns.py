@@ -1,0 +1,100 @@
+"""What kind of values a column holds, from the description that its driver gives."""
+
+from collections.abc import Mapping, Sequence
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+
+class Kind(Enum):
+    INT = auto()
+    DECIMAL = auto()
+    FLOAT = auto()
+    BOOL = auto()
+    DATE = auto()
+    TIMESTAMP = auto()
+    INSTANT = auto()
+    """A timestamp with a time zone."""
+    STRING = auto()
+    OTHER = auto()
+
+
+EXACT_NUMBERS = frozenset({Kind.INT, Kind.DECIMAL})
+NUMBERS = EXACT_NUMBERS | {Kind.FLOAT}
+TIMES = frozenset({Kind.DATE, Kind.TIMESTAMP, Kind.INSTANT})
+
+
+class TableColumn(NamedTuple):
+    name: str
+    kind: Kind
+    native: str
+    """The engine's own name for the type."""
+    digits: tuple[int, int] | None = None
+    """A decimal's precision and scale, if the driver tells them."""
+
+    @property
+    def type(self) -> str:
+        """The type as a ``Schema`` would name it."""
+        if self.digits:
+            return f"decimal({self.digits[0]},{self.digits[1]})"
+        return {Kind.INSTANT: "timestamp", Kind.OTHER: self.native or "string"}.get(self.kind, self.kind.name.lower())
+
+
+POSTGRES_TYPES = {
+    16: "boolean", 17: "bytea", 18: "char", 19: "text", 20: "bigint", 21: "smallint", 23: "int", 25: "text",
+    114: "json", 700: "real", 701: "double precision", 790: "money", 1042: "char", 1043: "varchar", 1082: "date",
+    1083: "time", 1114: "timestamp", 1184: "timestamptz", 1186: "interval", 1700: "decimal", 2950: "uuid",
+    3802: "jsonb",
+}  # fmt: skip
+# TIMESTAMP (7) is shown and compared on the session's clock, just as DATETIME is.
+MYSQL_TYPES = {
+    0: "decimal", 1: "tinyint", 2: "smallint", 3: "int", 4: "float", 5: "double", 7: "datetime", 8: "bigint",
+    9: "mediumint", 10: "date", 11: "time", 12: "datetime", 13: "smallint", 15: "varchar", 16: "bit", 245: "json",
+    246: "decimal", 247: "varchar", 248: "varchar", 249: "text", 250: "text", 251: "text", 252: "text", 253: "varchar",
+    254: "char",
+}  # fmt: skip
+SNOWFLAKE_TYPES = {
+    0: "decimal", 1: "double", 2: "varchar", 3: "date", 4: "timestamp_ntz", 5: "variant", 6: "timestamp_ltz",
+    7: "timestamp_tz", 8: "timestamp_ntz", 9: "object", 10: "array", 11: "binary", 12: "time", 13: "boolean",
+}  # fmt: skip
+
+_Type = exp.DataType.Type
+# The first match wins: SQLGlot counts decimals among the reals, and dates among the temporal types.
+_KINDS = [
+    ({_Type.BIT, _Type.TIME, _Type.TIMETZ, _Type.MONEY}, Kind.OTHER),
+    ({_Type.BOOLEAN}, Kind.BOOL),
+    ({_Type.DATE}, Kind.DATE),
+    ({_Type.TIMESTAMPTZ, _Type.TIMESTAMPLTZ}, Kind.INSTANT),
+    (exp.DataType.TEMPORAL_TYPES, Kind.TIMESTAMP),
+    (exp.DataType.INTEGER_TYPES, Kind.INT),
+    (exp.DataType.FLOAT_TYPES, Kind.FLOAT),
+    (exp.DataType.REAL_TYPES, Kind.DECIMAL),
+    ({*exp.DataType.TEXT_TYPES, _Type.UUID}, Kind.STRING),
+]
+
+
+def describe_column(entry: Sequence[Any], dialect: str, type_names: Mapping[int, str]) -> TableColumn:
+    """Read one entry of a DB-API cursor's description."""
+    name, code, _, size, precision, scale = entry[:6]
+    native = type_names.get(code, f"type {code}") if isinstance(code, int) else str(code)
+    # PyHive spells its types INT_TYPE, STRING_TYPE and so on.
+    native = native.lower().removesuffix("_type")
+    if dialect == "mysql" and (native, size) == ("tinyint", 1):
+        native = "boolean"
+    if native == "decimal" and precision and scale is not None:
+        # MySQL gives the printed width, which counts the sign and the point.
+        precision -= 1 + bool(scale) if dialect == "mysql" else 0
+        native = "bigint" if (dialect, scale) == ("snowflake", 0) else f"decimal({precision},{scale})"
+    return typed_column(name, native, dialect)
+
+
+def typed_column(name: str, native: str, dialect: str) -> TableColumn:
+    try:
+        parsed = exp.DataType.build(native, dialect=dialect)
+    except SqlglotError:
+        return TableColumn(name, Kind.OTHER, native)
+    kind = next((kind for types, kind in _KINDS if parsed.this in types), Kind.OTHER)
+    sizes = [int(size.name) for size in parsed.expressions] if kind is Kind.DECIMAL and "(" in native else []
+    return TableColumn(name, kind, native, (sizes[0], [*sizes, 0][1]) if sizes else None)

@@ -1,0 +1,74 @@
+"""SQL that makes equal values equal, though one side holds 1.50 as text and the other 1.5 as a decimal."""
+
+from collections.abc import Iterable
+
+from airflow_provider_healthcheck.data.tables.columns import EXACT_NUMBERS, TIMES, Kind, TableColumn
+from airflow_provider_healthcheck.data.tables.engines import Engine
+from airflow_provider_healthcheck.data.tables.grammar import FALSE_WORDS, NUMBER, TIME_WITH_OFFSET, TRUE_WORDS
+from airflow_provider_healthcheck.data.tables.values import as_text, column_text, is_trusted
+
+_TRIM_ZEROS = (
+    "CASE WHEN {0} LIKE '%.%' AND NOT (LOWER({0}) LIKE '%e%' OR {0} LIKE '%.%.%') "
+    "THEN RTRIM(RTRIM({0}, '0'), '.') ELSE {0} END"
+)
+
+
+def common_kind(columns: Iterable[TableColumn]) -> Kind:
+    """How to read all these columns to compare them."""
+    kinds = {column.kind for column in columns}
+    for among, common in (({Kind.BOOL}, Kind.BOOL), ({Kind.FLOAT}, Kind.FLOAT), (EXACT_NUMBERS, Kind.DECIMAL)):
+        if kinds & among:
+            return common
+    return Kind.TIMESTAMP if kinds & TIMES else Kind.STRING
+
+
+def compare_as_stored(engine: Engine, columns: list[TableColumn]) -> bool:
+    """Whether the engine's own equality is right for these columns, which is the quickest."""
+    same_type = len({column.native for column in columns}) == 1
+    if engine.regex is None:
+        return same_type
+    trusted = all(is_trusted(engine, column) for column in columns)
+    return trusted and (same_type or all(column.kind is Kind.INT for column in columns))
+
+
+def common_text(engine: Engine, column: TableColumn, kind: Kind, blank_is_null: bool) -> str:
+    """The one spelling of each value. Text that is not of this kind stays different from all that is."""
+    text, trusted = column_text(engine, column), is_trusted(engine, column)
+    if not trusted:
+        text = text if kind is Kind.STRING else f"TRIM({text})"
+        text = f"NULLIF({text}, '')" if blank_is_null else text
+    match kind:
+        case Kind.BOOL:
+            return bool_text(text)
+        case Kind.FLOAT:
+            return engine.sql(_TRIM_ZEROS, _float_text(engine, text, trusted and column.kind is Kind.FLOAT))
+        case Kind.DECIMAL:
+            return text if trusted and column.kind is Kind.INT else engine.sql(_TRIM_ZEROS, text)
+        case Kind.TIMESTAMP:
+            return full_time(engine, text if trusted else time_text(engine, text))
+    return text
+
+
+def bool_text(text: str) -> str:
+    true, false = (", ".join(f"'{word}'" for word in words) for words in (TRUE_WORDS, FALSE_WORDS))
+    return f"CASE WHEN LOWER({text}) IN ({true}) THEN '1' WHEN LOWER({text}) IN ({false}) THEN '0' ELSE {text} END"
+
+
+def _float_text(engine: Engine, text: str, is_number: bool) -> str:
+    respelt = as_text(engine, engine.sql("CAST({0} AS DOUBLE)", text), Kind.FLOAT)
+    return respelt if is_number else f"CASE WHEN {engine.matches(text, NUMBER)} THEN {respelt} ELSE {text} END"
+
+
+def full_time(engine: Engine, text: str) -> str:
+    """A date or time filled out to the nanosecond, so that equal moments are equal text."""
+    return engine.sql("({0} || SUBSTRING('0000-00-00 00:00:00.000000000', LENGTH({0}) + 1))", text)
+
+
+def time_text(engine: Engine, text: str) -> str:
+    """ISO text with a space before the time, and in UTC if it had an offset."""
+    text = f"REPLACE(REPLACE({text}, 'T', ' '), 'Z', '+00:00')"
+    if engine.parse_instant:
+        in_utc = engine.parse_instant.format(text)
+    else:
+        in_utc = as_text(engine, engine.sql("CAST({0} AS TIMESTAMPTZ)", text), Kind.INSTANT)
+    return f"CASE WHEN {engine.matches(text, TIME_WITH_OFFSET)} THEN {in_utc} ELSE {text} END"

@@ -1,0 +1,135 @@
+"""The rows of a declared table that belong to one slot."""
+
+import re
+from collections.abc import Sequence
+from datetime import date, datetime, time
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+from airflow_provider_healthcheck.core.checks import FoundColumn
+from airflow_provider_healthcheck.core.declarations.schema import Schema
+from airflow_provider_healthcheck.core.declarations.stages import FILTER_STANDS_STILL, Table
+from airflow_provider_healthcheck.core.local_time import DAY, instants
+from airflow_provider_healthcheck.core.slots import Slot
+from airflow_provider_healthcheck.data.tables.columns import Kind, TableColumn
+from airflow_provider_healthcheck.data.tables.database import Database
+from airflow_provider_healthcheck.data.tables.engines import BIGQUERY, Engine
+from airflow_provider_healthcheck.data.tables.errors import CannotMeasureError
+from airflow_provider_healthcheck.data.tables.parameters import bind
+from airflow_provider_healthcheck.data.tables.rows import Rows
+from airflow_provider_healthcheck.data.tables.table_checks import TableReport, check_table
+
+_PART = r'"(?:[^"\0]|"")+"|[^."`\0][^.\0]*'
+
+
+class SlotRows(Rows):
+    def __init__(self, database: Database, table: Table, slot: Slot) -> None:
+        label = slot.render(table.name)
+        super().__init__(database, *split_name(label, database.engine), label=label)
+        self._table = table
+        self._slot = slot
+
+    @cached_property
+    def columns(self) -> tuple[TableColumn, ...]:
+        table = self._table
+        if table.date_column and self.engine is BIGQUERY:
+            return self.database.columns(*self.name, partition=f"{self.engine.quote(table.date_column)} IS NULL")
+        return self.database.columns(*self.name, partition=table.where and self._filter(table.where))
+
+    @cached_property
+    def source(self) -> str:
+        name, table = self.database.table(*self.name), self._table
+        if table.date_column:
+            return f"{name} WHERE {self._in_slot(table.date_column)}"
+        return f"{name} WHERE {self._filter(table.where)}" if table.where else name
+
+    def check(
+        self,
+        schema: Schema | None,
+        baseline: Sequence[FoundColumn] | None,
+        sums: Sequence[str] = (),
+        allow_empty: bool = False,
+    ) -> TableReport:
+        return check_table(self, schema, baseline, sums, allow_empty)
+
+    def _filter(self, template: str) -> str:
+        own = self._slot.render(template)
+        before, after = (slot.render(template) for slot in self._slot.neighbours())
+        # A feed's filter was tried when it was declared. That of a check which stands alone meets its slots only now.
+        if own == after and (own == before or self._slot.several_a_day):
+            raise CannotMeasureError(f"The `where` of {self.label} cannot be used. {FILTER_STANDS_STILL}")
+        # The line break ends any comment that the filter closes with.
+        return f"({own}\n)"
+
+    def _in_slot(self, name: str) -> str:
+        engine, slot = self.engine, self._slot
+        if slot.several_a_day and (column := self.column(name)).kind is Kind.DATE:
+            raise self._cannot_tell_slots_apart(column)
+        if engine.day_filter and (engine.loose_types or not slot.several_a_day):
+            start, end = map(bind, _clock_texts(slot))
+            opens, closes = (bind(str(instant)) for instant in _period(slot))
+            return engine.day_filter.format(column=engine.quote(name), start=start, end=end, opens=opens, closes=closes)
+        column = self.column(name)
+        value = engine.quote(column.name)
+        if column.kind is Kind.STRING and slot.several_a_day:
+            value = f"REPLACE({value}, 'T', ' ')"
+        start, end = self._bounds(column)
+        return f"{value} >= {start} AND {value} < {end}"
+
+    def _bounds(self, column: TableColumn) -> list[str]:
+        slot = self._slot
+        match column.kind:
+            case Kind.INSTANT:
+                return [self.engine.sql("CAST({0} AS TIMESTAMPTZ)", bind(str(at))) for at in _period(slot)]
+            case Kind.TIMESTAMP:
+                return [self.engine.sql("CAST({0} AS TIMESTAMP)", bind(str(at))) for at in _clock_times(slot)]
+            case Kind.DATE:
+                return [self.engine.sql("CAST({0} AS DATE)", bind(day)) for day in _clock_texts(slot)]
+            case Kind.STRING:
+                return [bind(text) for text in _clock_texts(slot)]
+            case Kind.OTHER:
+                return [bind(at) for at in _clock_times(slot)]
+        raise self._cannot_tell_slots_apart(column)
+
+    def _cannot_tell_slots_apart(self, column: TableColumn) -> CannotMeasureError:
+        return CannotMeasureError(
+            f"{column.name!r} in {self.label} is of type {column.type}, which cannot tell this feed's slots apart. "
+            "Give date_column a timestamp column, or pick the rows with where=."
+        )
+
+
+def split_name(name: str, engine: Engine) -> list[str]:
+    """The parts of ``catalog.schema.table``. One in double quotes may hold dots, and keeps its case everywhere."""
+    if not re.fullmatch(rf"(?:{_PART})(?:\.(?:{_PART}))*", name):
+        raise CannotMeasureError(
+            f"{name!r} is not a table's name. Write schema.table, with double quotes around a part that holds a dot."
+        )
+    return [_stored_name(part, engine) for part in re.findall(_PART, name)]
+
+
+def _stored_name(part: str, engine: Engine) -> str:
+    if part.startswith('"'):
+        return part[1:-1].replace('""', '"')
+    return part.upper() if engine.upper_case_names and re.fullmatch(r"[A-Za-z_][\w$]*", part) else part
+
+
+def _period(slot: Slot) -> list[datetime]:
+    """A slot has its whole local day, or the time until the next slot if there are several a day."""
+    if slot.several_a_day:
+        return [slot.at, slot.next]
+    return [instants(day, time(), slot.timezone)[0] for day in _days(slot)]
+
+
+def _days(slot: Slot) -> list[date]:
+    return [slot.day, slot.day + DAY]
+
+
+def _clock_times(slot: Slot) -> list[datetime]:
+    if slot.several_a_day:
+        return [at.astimezone(ZoneInfo(slot.timezone)).replace(tzinfo=None) for at in _period(slot)]
+    return [datetime.combine(day, time()) for day in _days(slot)]
+
+
+def _clock_texts(slot: Slot) -> list[str]:
+    """As short as they can be, since a longer spelling of the same moment sorts after a shorter one."""
+    return [str(at).removesuffix(":00").removesuffix(" 00:00") for at in _clock_times(slot)]

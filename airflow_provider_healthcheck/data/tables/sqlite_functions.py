@@ -1,0 +1,48 @@
+"""What SQLite lacks: regular expressions, hashes and exact sums. They exist only on our own connection."""
+
+import hashlib
+import re
+import sqlite3
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Any
+
+from airflow_provider_healthcheck.core.reconciliation import EXACT
+
+
+def add_functions(connection: sqlite3.Connection) -> None:
+    for function in (_text, _utc, _read_time, _matches, _digest):
+        connection.create_function(f"healthcheck{function.__name__}", -1, function, deterministic=True)
+    connection.create_aggregate("healthcheck_sum", 1, _ExactSum)
+
+
+def _text(number: float) -> str:
+    """The shortest digits that read back as this number, which are those it was loaded from."""
+    return f"{Decimal(repr(number)):f}".removesuffix(".0")
+
+
+def _utc(text: str) -> str:
+    return str(datetime.fromisoformat(text).astimezone(UTC).replace(tzinfo=None))
+
+
+def _read_time(text: str, layout: str) -> str:
+    return str(datetime.strptime(text, layout))  # noqa: DTZ007
+
+
+def _matches(text: str | None, pattern: str) -> bool | None:
+    return None if text is None else re.fullmatch(pattern, text, re.ASCII) is not None
+
+
+def _digest(text: str) -> int:
+    return int(hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()[:15], 16)
+
+
+class _ExactSum:
+    def __init__(self) -> None:
+        self.total = Decimal(0)
+
+    def step(self, number: str | int | None) -> None:
+        self.total = EXACT.add(self.total, Decimal(number or 0))
+
+    def finalize(self) -> Any:
+        return str(self.total)

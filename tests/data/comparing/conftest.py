@@ -1,0 +1,1 @@
+from tests.support.warehouses import warehouse, warehouses  # noqa: F401
