@@ -46,7 +46,8 @@ def accept_schema(acting: Acting, feed: FeedRow, request: AcceptRequest) -> Done
     acceptance = Acceptance(columns=proposal.columns, declared=declared, changes=tuple(proposal.changes))
     details = acceptance.model_dump(mode="json") | {"cleared_tasks": cleared}
     acting.log(EventKind.SCHEMA_ACCEPTED, request, control=Control.SCHEMA, details=details, **_subject(feed, slot))
-    message = f"These columns are now the baseline of {feed.name}."
+    changed = ", ".join(f"{change.column} {change.kind}" for change in proposal.changes)
+    message = f"The baseline of {feed.name} now has {changed}."
     if edits := edits_to_make(feed, proposal.columns):
         message += f" That holds until its declared columns are edited. The edit to make: {'; '.join(edits)}."
     return _done(message, feed, cleared)

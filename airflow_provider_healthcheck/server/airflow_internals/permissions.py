@@ -49,6 +49,9 @@ class SignedIn:
     def may_clear_tasks(self, dag_id: str) -> bool:
         return self._may("PUT", dag_id, DagAccessEntity.TASK_INSTANCE)
 
+    def may_edit_variables(self) -> bool:
+        return get_auth_manager().is_authorized_variable(method="PUT", user=self.user)
+
     def may_edit_connection(self, conn_id: str) -> bool:
         team_name = Connection.get_team_name(conn_id, session=self.session)
         details = ConnectionDetails(conn_id=conn_id, team_name=team_name)

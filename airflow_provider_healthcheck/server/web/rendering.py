@@ -1,6 +1,7 @@
 """Turning a template into a response. Everything that a template prints is escaped."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,7 +31,7 @@ _templates = Environment(
 )
 _templates.globals |= {"Control": Control, "Status": Status, "STRIP_LENGTH": STRIP_LENGTH}
 _templates.globals |= {"look": look, "gist": gist, "zip": zip}
-_templates.filters |= {"visible": show_invisible, "exactly": describe_time}
+_templates.filters |= {"visible": show_invisible, "exactly": describe_time, "as_time": datetime.fromisoformat}
 _templates.filters |= {name: getattr(formatting, name) for name in formatting.__all__}
 
 

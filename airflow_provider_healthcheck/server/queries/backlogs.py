@@ -1,0 +1,62 @@
+"""Records that are waiting somewhere: in an outbox, a quarantine or Firehose's error prefix."""
+
+from datetime import datetime
+
+from pydantic import Field
+from sqlalchemy import or_, select
+from sqlalchemy.orm import Session
+
+from airflow_provider_healthcheck.core.checks import Record
+from airflow_provider_healthcheck.core.events import Event, EventKind
+from airflow_provider_healthcheck.server.db.tables.events import event_table
+from airflow_provider_healthcheck.server.db.tables.reports import report_table
+from airflow_provider_healthcheck.server.log import event_from_row
+from airflow_provider_healthcheck.server.monitor.rollup import UNRESOLVED_FOR
+from airflow_provider_healthcheck.server.queries.asking import Reader, readable
+
+_QUARANTINES = (EventKind.RECORDS_SPLIT, EventKind.CHECK_FINISHED)
+
+report = report_table.c
+
+
+class Stream(Record):
+    failures: Event = Field(description="The latest triage.")
+    replay: Event | None = Field(description="The replay since, if there was one.")
+
+    @property
+    def needs_replay(self) -> bool:
+        return self.replay is None and bool(self.failures.details["records"] or self.failures.details["undecodable"])
+
+
+class Backlogs(Record):
+    """Each is the latest event about it, newest first."""
+
+    outboxes: list[Event] = Field(description="Those with documents waiting, and any used in the last 7 days.")
+    quarantines: list[Event] = Field(description="Those whose latest run, in the last 7 days, set rows aside.")
+    streams: list[Stream] = Field(description="Those with failures, and any triaged in the last 7 days.")
+
+    @property
+    def waiting(self) -> int:
+        """How many outboxes and streams hold records that have not reached their destination."""
+        return sum(bool(e.details["waiting"]) for e in self.outboxes) + sum(s.needs_replay for s in self.streams)
+
+
+def list_backlogs(session: Session, reader: Reader, now: datetime, *, with_quarantines: bool = True) -> Backlogs:
+    recent, outstanding = report.at > now - UNRESOLVED_FOR, report.outstanding > 0
+    wanted = report.kind.not_in(_QUARANTINES) & or_(recent, outstanding, report.kind == EventKind.FIREHOSE_REPLAYED)
+    if with_quarantines:
+        wanted |= report.kind.in_(_QUARANTINES) & recent & outstanding
+    query = select(event_table).join(report_table, report.event_id == event_table.c.id)
+    rows = session.execute(query.where(wanted, readable(reader, report.dag_id)).order_by(report.at.desc()))
+    events = [event_from_row(row).model_copy(update={"error": None}) for row in rows]
+    replays = {e.details["stream"]: e for e in events if e.kind is EventKind.FIREHOSE_REPLAYED}
+    return Backlogs(
+        outboxes=[event for event in events if event.kind is EventKind.DELIVERY_REPORTED],
+        quarantines=[event for event in events if event.kind in _QUARANTINES],
+        streams=[_stream(event, replays) for event in events if event.kind is EventKind.FIREHOSE_FAILURES],
+    )
+
+
+def _stream(failures: Event, replays: dict[str, Event]) -> Stream:
+    replay = replays.get(failures.details["stream"])
+    return Stream(failures=failures, replay=replay if replay and replay.at > failures.at else None)
