@@ -1,0 +1,146 @@
+"""``healthcheck firehose triage`` and ``replay``."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import cache
+from typing import Any
+
+from airflow_provider_healthcheck.cli.firehose_report import print_replay, print_triage
+from airflow_provider_healthcheck.cli.output import FINDING, HEALTHY, JsonFlag, UsageError, print_json, progress
+from airflow_provider_healthcheck.data.files import StoredFile
+from airflow_provider_healthcheck.data.firehose.failures import Failures
+from airflow_provider_healthcheck.data.firehose.recovery import Recovery
+from airflow_provider_healthcheck.data.firehose.streams import Stream, describe_stream
+from airflow_provider_healthcheck.data.firehose.window import read_window
+from airflow_provider_healthcheck.data.stores.open import open_store
+
+_STREAM_NAME = re.compile(r"[\w.-]{1,64}", re.ASCII)
+_FILE_ENDINGS = (".json", ".jsonl", ".gz", ".txt")
+
+
+def triage(
+    stream_or_path: str,
+    /,
+    *,
+    since: str | None = None,
+    until: str | None = None,
+    out: str | None = None,
+    as_json: JsonFlag = False,
+) -> int:
+    """Decode, group and diagnose failed records. Exits with 1 if there are any.
+
+    Parameters
+    ----------
+    stream_or_path
+        A stream's name, or a file, folder, pattern or URL of error files.
+    since
+        A time (UTC unless it says otherwise) or a duration such as 6h. For a stream the default is 26h.
+    until
+        A time, or a duration before now.
+    out
+        A folder for decoded.jsonl and undecodable.jsonl.
+    """
+    with _explaining(stream_or_path):
+        failures, _ = _find(stream_or_path, since, until)
+        with _showing_progress(failures) as failures:
+            result = failures.triage(out).to_json()
+    (print_json if as_json else print_triage)(result | {"out": out})
+    return FINDING if result["records"] or result["undecodable"] else HEALTHY
+
+
+def replay(
+    stream_or_path: str,
+    /,
+    *,
+    stream: str | None = None,
+    send: bool = False,
+    since: str | None = None,
+    until: str | None = None,
+    include_malformed: bool = False,
+    state: str | None = None,
+    out: str | None = None,
+    as_json: JsonFlag = False,
+) -> int:
+    """Send failed records again, at least once. Only previews without --send. Exits with 1 if any are left out.
+
+    Parameters
+    ----------
+    stream_or_path
+        A stream's name, or a file, folder, pattern or URL of error files.
+    stream
+        The stream to send to, if it is not the one named first.
+    send
+        Really send.
+    since
+        A time (UTC unless it says otherwise) or a duration such as 6h. For a stream the default is 26h.
+    until
+        A time, or a duration before now.
+    include_malformed
+        Send malformed payloads too, as they are.
+    state
+        A folder for the ledger of what was sent. By default .healthcheck/ in the bucket, or beside local files.
+    out
+        Where the decoded files go if the stream takes no direct writes. By default beside the ledger.
+    """
+    if send and not stream and not _is_stream(stream_or_path):
+        raise UsageError(f"{stream_or_path} is a path, so name the stream to send to with --stream.")
+    with _explaining(stream_or_path):
+        failures, target = _find(stream_or_path, since, until)
+        target = describe_stream(_client(), stream) if stream else target
+        with _showing_progress(failures) as failures:
+            recovery = Recovery(failures, target, state=state, out=out, include_malformed=include_malformed)
+            result = recovery.send(_client()) if send else recovery.preview()
+    (print_json if as_json else print_replay)(result)
+    return FINDING if result["left_out"] or result["refusal"] else HEALTHY
+
+
+def _is_stream(text: str) -> bool:
+    return bool(_STREAM_NAME.fullmatch(text)) and not os.path.exists(text) and not text.endswith(_FILE_ENDINGS)
+
+
+def _find(stream_or_path: str, since: str | None, until: str | None) -> tuple[Failures, Stream | None]:
+    connect, now = cache(open_store), datetime.now(UTC)
+    if not _is_stream(stream_or_path):
+        return Failures.under(connect, stream_or_path, since, until, now), None
+    window = read_window(since, until, now)
+    stream = describe_stream(_client(), stream_or_path)
+    return Failures.of_stream(connect, stream, window), stream
+
+
+def _client() -> Any:
+    import boto3
+
+    return boto3.Session().client("firehose")
+
+
+@contextmanager
+def _showing_progress(failures: Failures) -> Iterator[Failures]:
+    def counted(files: Iterable[StoredFile], advance: Callable[[int], None]) -> Iterator[StoredFile]:
+        for file in files:
+            yield file
+            advance(file.size)
+
+    with progress("Reading error files", sum(file.size for file in failures.files)) as advance:
+        yield replace(failures, files=counted(failures.files, advance))
+
+
+@contextmanager
+def _explaining(stream_or_path: str) -> Iterator[None]:
+    """Turn a wrong option, or a place that we cannot reach, into a sentence."""
+    try:
+        yield
+    except (ValueError, OSError) as error:
+        raise UsageError(str(error)) from error
+    except Exception as error:
+        from airflow_provider_healthcheck.core.errors.classify import classify
+        from airflow_provider_healthcheck.core.errors.diagnosis import ErrorKind
+
+        diagnosis = classify(error)
+        if diagnosis.kind is ErrorKind.UNKNOWN and not type(error).__module__.startswith("boto"):
+            raise
+        taken_as = " (not a local path, so taken as a stream)" if _is_stream(stream_or_path) else ""
+        raise UsageError(f"{stream_or_path}{taken_as}: {str(error).rstrip('.')}. {diagnosis.advice}") from error

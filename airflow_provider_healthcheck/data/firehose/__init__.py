@@ -1,0 +1,1 @@
+"""Finding, decoding and replaying the records that Amazon Data Firehose could not deliver."""

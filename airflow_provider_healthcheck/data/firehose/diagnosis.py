@@ -1,0 +1,46 @@
+"""Why a record failed, and what to do about it."""
+
+from enum import StrEnum
+
+from airflow_provider_healthcheck.data.firehose.payloads import CONTROL_MESSAGE, Collection, is_malformed
+from airflow_provider_healthcheck.data.firehose.splitting import LARGEST_FOR_LAMBDA, LARGEST_RECORD, has_event_too_large
+
+
+class Fault(StrEnum):
+    SPLITTABLE = "oversized_splittable"
+    EVENT_TOO_LARGE = "event_too_large"
+    MALFORMED = "malformed"
+    CONTROL_MESSAGE = "control_message"
+    FUNCTION = "function_fault"
+    DESTINATION = "destination_fault"
+
+
+ADVICE = {
+    Fault.SPLITTABLE: "Over Lambda's 6 MB once expanded. Replay splits it.",
+    Fault.EVENT_TOO_LARGE: "One event fits in no record. Replay sends the others; that one is in the decoded files.",
+    Fault.MALFORMED: "Not the JSON or the envelope it should be. Fix the producer; replay leaves it out.",
+    Fault.CONTROL_MESSAGE: "CloudWatch Logs testing the stream. It holds no data; the function should drop it.",
+    Fault.FUNCTION: "The record is sound. Fix the transforming function or its access, then replay.",
+    Fault.DESTINATION: "The record is sound. Fix the destination or the format conversion, then replay.",
+}
+
+
+def diagnose_collection(error_code: str, data: bytes, payload: bytes, collection: Collection) -> Fault:
+    if collection.message_type == CONTROL_MESSAGE:
+        return Fault.CONTROL_MESSAGE
+    if len(payload) > LARGEST_FOR_LAMBDA or len(data) > LARGEST_RECORD:
+        return Fault.EVENT_TOO_LARGE if has_event_too_large(payload) else Fault.SPLITTABLE
+    return _blame(error_code)
+
+
+def diagnose_other(error_code: str, data: bytes, payload: bytes) -> Fault:
+    """For any payload but a collection. It has no events to split between."""
+    if is_malformed(payload, was_gzipped=payload is not data):
+        return Fault.MALFORMED
+    if len(payload) > LARGEST_FOR_LAMBDA or len(data) > LARGEST_RECORD:
+        return Fault.EVENT_TOO_LARGE
+    return _blame(error_code)
+
+
+def _blame(error_code: str) -> Fault:
+    return Fault.FUNCTION if error_code.startswith("Lambda.") else Fault.DESTINATION

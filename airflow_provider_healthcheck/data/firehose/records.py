@@ -1,0 +1,105 @@
+"""One line of an error file, decoded."""
+
+import codecs
+from typing import Any
+
+import msgspec
+
+from airflow_provider_healthcheck.data.firehose.diagnosis import Fault, diagnose_collection, diagnose_other
+from airflow_provider_healthcheck.data.firehose.payloads import (
+    DATA_MESSAGE,
+    GZIP_MAGIC,
+    NOT_JSON,
+    UndecodableError,
+    inflate,
+    mend_surrogates,
+    read_collection,
+)
+
+UNKNOWN_CODE = "Unknown"
+
+
+class FailedRecord(msgspec.Struct, gc=False):
+    line: int
+    text: bytes
+    """The line as Firehose wrote it."""
+    error_code: str
+    arrived_ms: int | None
+    data: bytes
+    """What the producer sent, and so what a replay must send."""
+    payload: bytes
+    """``data`` without its gzip."""
+    fault: Fault
+    log_group: str | None = None
+    """``None`` unless the payload is a CloudWatch Logs collection."""
+    log_events: int = 0
+
+
+class Undecodable(msgspec.Struct, gc=False):
+    line: int
+    text: bytes
+    reason: str
+
+
+class _Fields(msgspec.Struct, gc=False, rename="camel"):
+    raw_data: bytes
+    error_code: str
+    arrival_timestamp: int | None
+
+
+# Some editions of the service write numbers as text.
+_decode_fields = msgspec.json.Decoder(_Fields, strict=False).decode
+
+
+def decode_line(line: int, text: bytes) -> FailedRecord | Undecodable:
+    try:
+        fields = _read_fields(text)
+        data, code = fields.raw_data, fields.error_code
+        payload = inflate(data) if data.startswith(GZIP_MAGIC) else data
+    except UndecodableError as error:
+        return Undecodable(line, text, str(error))
+    collection = read_collection(payload)
+    if collection is None and (collection := read_collection(mended := mend_surrogates(payload))):
+        payload = mended
+    if collection is None:
+        fault = diagnose_other(code, data, payload)
+        return FailedRecord(line, text, code, fields.arrival_timestamp, data, payload, fault)
+    fault = diagnose_collection(code, data, payload, collection)
+    events = len(collection.log_events) if collection.message_type == DATA_MESSAGE else 0
+    return FailedRecord(line, text, code, fields.arrival_timestamp, data, payload, fault, collection.log_group, events)
+
+
+def read_object(text: bytes) -> dict[str, msgspec.Raw]:
+    """The line's fields, each still as JSON."""
+    try:
+        return msgspec.json.decode(text.removeprefix(codecs.BOM_UTF8), type=dict[str, msgspec.Raw])
+    except NOT_JSON:
+        if b"\x00" in text:
+            raise UndecodableError("not UTF-8 text: save the file as UTF-8, plain or gzipped") from None
+        raise UndecodableError("not one whole JSON object on a line") from None
+
+
+def _read_fields(text: bytes) -> _Fields:
+    try:
+        return _decode_fields(text)
+    except NOT_JSON:
+        return _read_unusual_fields(text)
+
+
+def _read_unusual_fields(text: bytes) -> _Fields:
+    """Each kind of failure spells the keys its own way."""
+    found = {key.lower(): value for key, value in read_object(text).items()}
+    if "rawdata" not in found:
+        raise UndecodableError("no rawData field: not a Firehose error record")
+    data = _read_value(found["rawdata"], bytes)
+    if data is None:
+        raise UndecodableError("rawData is not base64")
+    code = _read_value(found.get("errorcode") or found.get("lasterrorcode"), str)
+    return _Fields(data, code or UNKNOWN_CODE, _read_value(found.get("arrivaltimestamp"), int))
+
+
+def _read_value(value: msgspec.Raw | None, kind: type) -> Any:
+    try:
+        return None if value is None else msgspec.json.decode(value, type=kind, strict=False)
+    except NOT_JSON:
+        return None

@@ -1,0 +1,112 @@
+"""Sending failed records to their stream again, at least once. Error files are only ever read."""
+
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from airflow_provider_healthcheck.data.files import Store, StoredFile
+from airflow_provider_healthcheck.data.firehose.diagnosis import Fault
+from airflow_provider_healthcheck.data.firehose.ledger import Ledger, RecordNames, ledger_folder
+from airflow_provider_healthcheck.data.firehose.putting import Entry, batch_entries, put_batch
+from airflow_provider_healthcheck.data.firehose.reading import read_error_file
+from airflow_provider_healthcheck.data.firehose.records import FailedRecord, Undecodable
+from airflow_provider_healthcheck.data.firehose.splitting import LARGEST_RECORD, Part, split_collection
+from airflow_provider_healthcheck.data.stores.base import BaseStore
+
+_UNDECODABLE = "undecodable"
+
+
+@dataclass
+class ReplayReport:
+    files: int = 0
+    records: int = 0
+    """Failed records decoded."""
+    split: int = 0
+    """Those of them that go in several parts."""
+    to_send: int = 0
+    """Records and parts that no earlier replay sent. ``sent`` and ``already_sent`` count the same things."""
+    sent: int = 0
+    already_sent: int = 0
+    log_events: int = 0
+    """The log events in ``to_send``."""
+    control_messages: int = 0
+    left_out: Counter[str] = field(default_factory=Counter)
+    """Data that cannot be replayed, by reason."""
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {"left_out": dict(self.left_out)}
+
+
+@dataclass
+class Replay:
+    store: Store
+    """Holds the error files."""
+    ledger_store: BaseStore
+    stream: str | None
+    """Without one, a preview cannot tell what was sent already."""
+    state: str | None = None
+    """The folder for the ledger, if not the default."""
+    include_malformed: bool = False
+    report: ReplayReport = field(default_factory=ReplayReport)
+    """Up to date even after an error."""
+
+    def preview(self, files: Iterable[StoredFile]) -> ReplayReport:
+        """Count what ``send`` would do, and write nothing."""
+        for file in files:
+            for _ in self._unsent(file, self._ledger(file) if self.stream else ()):
+                pass
+        return self.report
+
+    def send(self, files: Iterable[StoredFile], client: Any) -> ReplayReport:
+        for file in files:
+            ledger = self._ledger(file)
+            for batch in batch_entries(self._unsent(file, ledger)):
+                ledger.check_writable()
+                put_batch(client, str(self.stream), batch, partial(self._remember, ledger))
+        return self.report
+
+    def _ledger(self, file: StoredFile) -> Ledger:
+        return Ledger(self.ledger_store, ledger_folder(file.url, str(self.stream), self.state))
+
+    def _remember(self, ledger: Ledger, accepted: list[Entry]) -> None:
+        self.report.sent += len(accepted)
+        ledger.add(entry.name for entry in accepted)
+
+    def _unsent(self, file: StoredFile, sent: Container[str]) -> Iterator[Entry]:
+        self.report.files += 1
+        for entry in self._entries(file):
+            if entry.name in sent:
+                self.report.already_sent += 1
+            else:
+                self.report.to_send += 1
+                self.report.log_events += entry.log_events
+                yield entry
+
+    def _entries(self, file: StoredFile) -> Iterator[Entry]:
+        names = RecordNames()
+        for record in read_error_file(self.store, file.url):
+            if isinstance(record, Undecodable):
+                self.report.left_out[_UNDECODABLE] += 1
+                continue
+            self.report.records += 1
+            name = names.name(record)
+            for number, part in enumerate(self._parts(record)):
+                if part.data is None:
+                    self.report.left_out[Fault.EVENT_TOO_LARGE.value] += 1
+                else:
+                    yield Entry(f"{name}.{number}", part.data, part.log_events)
+
+    def _parts(self, record: FailedRecord) -> Iterable[Part]:
+        if record.fault is Fault.CONTROL_MESSAGE:
+            self.report.control_messages += 1
+            return ()
+        if record.fault is Fault.MALFORMED and not self.include_malformed:
+            self.report.left_out[Fault.MALFORMED.value] += 1
+            return ()
+        if record.fault in (Fault.SPLITTABLE, Fault.EVENT_TOO_LARGE) and record.log_group is not None:
+            self.report.split += 1
+            return split_collection(record.payload)
+        fits = record.fault is not Fault.EVENT_TOO_LARGE and len(record.data) <= LARGEST_RECORD
+        return [Part(record.data if fits else None, record.log_events)]

@@ -1,0 +1,61 @@
+"""Cutting a collection of log events into records that both Firehose and Lambda will take."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import msgspec
+from isal import isal_zlib
+
+LARGEST_RECORD = 1_024_000
+# A function must reply within 6,000,000 bytes, and its reply is base64: four bytes for every three.
+LARGEST_FOR_LAMBDA = 4_500_000
+# Gzip cannot grow this much past LARGEST_RECORD. The ledger numbers parts, so this is part of its format.
+_PART_SIZE = 1_000_000
+
+
+class Part(NamedTuple):
+    data: bytes | None
+    """Gzip, as CloudWatch Logs sends it, or ``None`` for one event that fits in no record."""
+    log_events: int
+
+
+def split_collection(payload: bytes) -> Iterator[Part]:
+    """Every event once, in order and byte for byte, each part under a copy of the envelope."""
+    envelope, events = _open_envelope(payload)
+    for group in _group(events, _PART_SIZE - len(_close_envelope(envelope, []))):
+        yield Part(_pack(_close_envelope(envelope, group)), len(group))
+
+
+def has_event_too_large(payload: bytes) -> bool:
+    envelope, events = _open_envelope(payload)
+    room = _PART_SIZE - len(_close_envelope(envelope, []))
+    return any(_pack(_close_envelope(envelope, [event])) is None for event in events if len(event) > room)
+
+
+def _open_envelope(payload: bytes) -> tuple[dict[str, msgspec.Raw], list[msgspec.Raw]]:
+    envelope = msgspec.json.decode(payload, type=dict[str, msgspec.Raw])
+    return envelope, msgspec.json.decode(envelope["logEvents"], type=list[msgspec.Raw])
+
+
+def _close_envelope(envelope: dict[str, msgspec.Raw], events: list[msgspec.Raw]) -> bytes:
+    return msgspec.json.encode({**envelope, "logEvents": events})
+
+
+def _group(events: list[msgspec.Raw], room: int) -> Iterator[list[msgspec.Raw]]:
+    group: list[msgspec.Raw] = []
+    size = 0
+    for event in events:
+        if group and size + len(event) > room:
+            yield group
+            group, size = [], 0
+        group.append(event)
+        size += len(event) + len(",")
+    if group:
+        yield group
+
+
+def _pack(payload: bytes) -> bytes | None:
+    if len(payload) > LARGEST_FOR_LAMBDA:
+        return None
+    data = isal_zlib.compress(payload, wbits=31)
+    return data if len(data) <= LARGEST_RECORD else None
