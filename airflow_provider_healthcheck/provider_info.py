@@ -14,6 +14,13 @@ def _option(kind: str, default: str | None, description: str, example: str | Non
 
 
 _OPTIONS = {
+    "error_rules": _option(
+        "string", None, "A YAML file of your own error rules, on every worker and API server.", "/etc/error_rules.yaml"
+    ),
+    "connection_probe_seconds": _option(
+        "float", "30", "Seconds until a blocked connection is first probed. The wait doubles, up to eight times this."
+    ),
+    "drain_per_minute": _option("float", "30", "How many waiting tasks start each minute when a connection is back."),
     "loop_interval": _option("float", "5", "Seconds between passes of the collector and the monitor."),
     "wizard_roots": _option(
         "string",

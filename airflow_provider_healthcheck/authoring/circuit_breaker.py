@@ -44,5 +44,5 @@ class CircuitBreaker:
             dag_id=dag.dag_id,
             run_id=run_id,
             message="The DAG's failure callback sent its breaker's settings.",
-            details={"protection": protection},
+            details={"protection": protection, "timed_out": context.get("reason") == "timed_out"},
         )

@@ -1,6 +1,6 @@
 """How a task's failure is put in the log, whether the task or the server reports it."""
 
-from datetime import datetime
+from typing import Any
 
 from airflow_provider_healthcheck.core.breakers.model import Failure
 from airflow_provider_healthcheck.core.errors.diagnosis import Diagnosis
@@ -22,8 +22,10 @@ def failure_message(failure: Failure, final: bool) -> str:
     return f"Task {failure.task_id} failed{raised} ({name_diagnosis(failure.diagnosis)}).{outcome}"
 
 
+def failure_details(failure: Failure, task_instance_id: object, *, final: bool, run_type: str) -> dict[str, Any]:
+    details = failure.model_dump(mode="json", include={"exception", "since"}, exclude_none=True)
+    return {**details, "task_instance": str(task_instance_id), "final": final, "backfill": run_type == "backfill"}
+
+
 def failure_of(event: Event) -> Failure:
-    since = event.details.get("since")
-    return Failure.model_validate(
-        {**dict(event), "exception": event.details.get("exception"), "since": since and datetime.fromisoformat(since)}
-    )
+    return Failure.model_validate({**dict(event), **{key: event.details.get(key) for key in ("exception", "since")}})

@@ -14,7 +14,7 @@ from airflow_provider_healthcheck.core.errors.diagnosis import Diagnosis, ErrorK
 from airflow_provider_healthcheck.core.errors.evidence import describe
 from airflow_provider_healthcheck.core.errors.masking import scrub
 from airflow_provider_healthcheck.core.events import EventKind
-from airflow_provider_healthcheck.core.failures import failure_id, failure_message
+from airflow_provider_healthcheck.core.failures import failure_details, failure_id, failure_message
 from airflow_provider_healthcheck.runtime.airflow_internals import can_push_xcom, map_index_of, push_to_database, redact
 from airflow_provider_healthcheck.runtime.connections import blamed_connection, note_failure
 from airflow_provider_healthcheck.runtime.emit import emit
@@ -67,7 +67,7 @@ def _report(context: Any, examined: Examined, final: bool, since: datetime | Non
         exception=type(examined.error).__name__,
         diagnosis=examined.diagnosis,
     )
-    details = failure.model_dump(mode="json", include={"exception", "since"}, exclude_none=True)
+    details = failure_details(failure, ti.id, final=final, run_type=context["dag_run"].run_type)
     emit(
         context,
         EventKind.TASK_FAILED,
@@ -77,7 +77,7 @@ def _report(context: Any, examined: Examined, final: bool, since: datetime | Non
         diagnosis=failure.diagnosis,
         message=failure_message(failure, final),
         error=_safe_text(examined),
-        details={**details, "final": final, "task_instance": str(ti.id), **(protection.routing if protection else {})},
+        details=details | protection.routing if protection else details,
     )
     push_to_database(ti, LAST_ERROR_KEY, failure.model_dump(mode="json"))
     if examined.connection:

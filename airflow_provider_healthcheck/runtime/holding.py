@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 from airflow_provider_healthcheck.core.breakers.connections import Blocked
+from airflow_provider_healthcheck.core.errors.diagnosis import Cause
 from airflow_provider_healthcheck.core.events import EventKind, stable_id
 from airflow_provider_healthcheck.runtime.connections import find_blockages
 from airflow_provider_healthcheck.runtime.emit import emit
@@ -25,13 +26,19 @@ class Hold(NamedTuple):
 
 
 def hold_before_start(context: Mapping[str, Any], conn_ids: Sequence[str]) -> Hold | None:
-    for conn_id, blocked in _blockages(conn_ids).items():
-        if blocked is None:
-            _keep_streak(context)
-            return Hold(_UNTIL_THE_SERVER_DECIDES, f"Other tasks have just failed on the connection {conn_id}.")
-        if blocked.probe != str(context["ti"].id):
-            return _hold(context, conn_id, blocked)
-        log.info("This task is the probe of the connection %s", conn_id)
+    blockages = _blockages(conn_ids)
+    open_now = {conn_id: blocked for conn_id, blocked in blockages.items() if blocked}
+    if any(blocked.probe == str(context["ti"].id) for blocked in open_now.values()):
+        # A probe passes its other breakers too, or two would hold each other's for ever; but it risks no account.
+        open_now = {conn_id: blocked for conn_id, blocked in open_now.items() if blocked.cause is Cause.AUTH}
+        if not open_now:
+            log.info("This task is let through to see whether its connection works again")
+            return None
+    if open_now:
+        return _hold(context, *min(open_now.items()))
+    if blockages:
+        _keep_streak(context)
+        return Hold(_UNTIL_THE_SERVER_DECIDES, f"Other tasks have just failed on the connection {min(blockages)}.")
     return None
 
 

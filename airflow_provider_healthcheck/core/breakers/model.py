@@ -53,11 +53,13 @@ class Breaker(Record):
     evidence: tuple[Failure, ...] = ()
     routing: dict[str, Any] = {}  # noqa: RUF012
     due_at: datetime | None = None
-    """When the next probe or, once closed, the next rerun may start."""
+    """When a connection's next probe, or a DAG's next rerun, may start."""
     probe: str | None = None
     """The run or the task instance on trial."""
     probed_at: datetime | None = None
     probes: int = 0
+    drained_at: datetime | None = None
+    """When we last set the DAG draining."""
 
     protection: Protection | None = None
     callback_version: str | None = None
@@ -66,6 +68,10 @@ class Breaker(Record):
     @property
     def key(self) -> str:
         return self.scope.key(self.name)
+
+    @property
+    def looks_back(self) -> bool:
+        return self.state is BreakerState.CLOSED and bool(self.protection and self.protection.breaker.lookback)
 
     @property
     def diagnosis(self) -> Diagnosis | None:

@@ -60,7 +60,7 @@ class Protection(Record):
     def routing(self) -> dict[str, Any]:
         """The details that tell alerting where this DAG's events go."""
         alerts = self.breaker.alerts
-        return {"alerts": alerts.model_dump(exclude_none=True) if alerts else {}}
+        return {"alerts": alerts.model_dump(mode="json", exclude_none=True)} if alerts else {}
 
     def to_json(self) -> str:
         return self.model_dump_json(exclude_defaults=True)

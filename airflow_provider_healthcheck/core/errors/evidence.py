@@ -1,6 +1,5 @@
 """Everything that an error and its causes say, in the form that rules read."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,8 +10,9 @@ from airflow_provider_healthcheck.core.errors.wording import excerpt, plain_word
 MOST_LINKS = 12
 LONGEST_TRACEBACK = 40_000
 _WRAPPED = ("__cause__", "orig", "last_attempt.exception()", "cause", "reason", "args.0", "args.1", "exceptions.0")
-_WHILE_HANDLING = "During handling of the above exception, another exception occurred:"
-_TRACEBACK_HEADING = re.compile(r"Traceback \(most recent call last\):|The above exception was the direct cause[^\n]*")
+WHILE_HANDLING = "During handling of the above exception, another exception occurred:"
+CAUSED_BY = "The above exception was the direct cause of the following exception:"
+TRACEBACK = "Traceback (most recent call last):"
 
 
 @dataclass(frozen=True)
@@ -73,11 +73,11 @@ def _unwrap(error: BaseException, seen: list[BaseException]) -> list[BaseExcepti
 
 
 def _from_text(text: str) -> list[Evidence]:
-    if "Traceback (most recent call last):" not in text[-LONGEST_TRACEBACK:]:
+    if TRACEBACK not in text[-LONGEST_TRACEBACK:]:
         return [Evidence(excerpt(text))]
-    failures = text[-LONGEST_TRACEBACK:].split(_WHILE_HANDLING)[::-1][:3]
+    failures = text[-LONGEST_TRACEBACK:].split(WHILE_HANDLING)[::-1][:3]
     return [Evidence(excerpt(_outermost_first(failure))) for failure in failures]
 
 
 def _outermost_first(traceback: str) -> str:
-    return "\n".join(map(without_echoes, reversed(_TRACEBACK_HEADING.split(traceback))))
+    return "\n".join(map(without_echoes, reversed(traceback.replace(CAUSED_BY, "").split(TRACEBACK))))

@@ -1,0 +1,142 @@
+"""Opening, probing and closing a connection's breaker."""
+
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from airflow.configuration import conf
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from airflow_provider_healthcheck.core.breakers.connections import (
+    BLOCKED_PREFIX,
+    FAILING_PREFIX,
+    WINDOW,
+    Blocked,
+    RecentFailures,
+    is_blocked,
+    latest_of_each_task,
+    probe_wait,
+)
+from airflow_provider_healthcheck.core.breakers.model import Breaker, BreakerState, Scope
+from airflow_provider_healthcheck.core.events import Event, EventKind
+from airflow_provider_healthcheck.core.failures import failure_of, name_diagnosis
+from airflow_provider_healthcheck.server.airflow_internals.models import Variable
+from airflow_provider_healthcheck.server.airflow_internals.runs import TaskInstance, latest_reschedule
+from airflow_provider_healthcheck.server.breakers.backlog import WAITING, cancel_releases, choose_probe
+from airflow_provider_healthcheck.server.breakers.store import announce, closed, find_breaker, save_breaker
+from airflow_provider_healthcheck.server.db.tables.events import event_table
+from airflow_provider_healthcheck.server.db.tables.server import published_table
+from airflow_provider_healthcheck.server.log import read_events
+from airflow_provider_healthcheck.server.state.publishing import publish
+
+MOST_EVIDENCE = 20
+# A probe that has run this long without failing has got through; one that has not started by then gives way.
+PROBE_PATIENCE = timedelta(minutes=5)
+# What a probe reported has certainly been collected this long after it stopped.
+SETTLED_AFTER = timedelta(seconds=10)
+
+
+def note_connection_failure(session: Session, connection: str, event: Event, now: datetime) -> None:
+    breaker = find_breaker(session, Scope.CONNECTION, connection, lock=True)
+    breaker = breaker or Breaker(scope=Scope.CONNECTION, name=connection)
+    if breaker.state is BreakerState.CLOSED:
+        _open_if_blocked(session, breaker, event.at, now)
+    elif breaker.probe == event.details["task_instance"] and breaker.probed_at and event.at > breaker.probed_at:
+        # The latest diagnosis decides on probing, so a server that comes back and rejects us is not tried again.
+        evidence = (*breaker.evidence, failure_of(event))[-MOST_EVIDENCE:]
+        _await_next_probe(session, breaker.changed(evidence=evidence), now)
+
+
+def tend_open_connection(session: Session, connection: str, now: datetime) -> None:
+    breaker = find_breaker(session, Scope.CONNECTION, connection, lock=True)
+    if breaker is None or breaker.state is BreakerState.CLOSED:
+        return
+    if breaker.state is BreakerState.HALF_OPEN:
+        got_through = _probe_got_through(session, breaker, now)
+        if got_through:
+            close_connection_breaker(session, breaker, now, "A waiting task was tried, and got through.")
+        elif got_through is not None:
+            _await_next_probe(session, breaker, now)
+    elif breaker.due_at and breaker.due_at <= now and (probe := choose_probe(session, connection, now)):
+        breaker = breaker.changed(state=BreakerState.HALF_OPEN, probe=str(probe), probed_at=now, due_at=None)
+        _publish(session, breaker)
+        announce(session, breaker, EventKind.BREAKER_PROBING, now, "One waiting task is let through.")
+
+
+def close_connection_breaker(
+    session: Session, breaker: Breaker, now: datetime, reason: str, actor: str | None = None
+) -> None:
+    keys = [BLOCKED_PREFIX + breaker.name, FAILING_PREFIX + breaker.name]
+    session.execute(delete(published_table).where(published_table.c.key.in_(keys)))
+    session.execute(delete(Variable).where(Variable.key.in_(keys)))
+    announce(session, closed(breaker, now), EventKind.BREAKER_CLOSED, now, reason, actor)
+
+
+def forget_old_failures(session: Session, now: datetime) -> None:
+    for variable in session.scalars(select(Variable).where(Variable.key.startswith(FAILING_PREFIX))).all():
+        try:
+            recent = latest_of_each_task(RecentFailures.model_validate_json(variable.val).failures, now)
+        except ValueError:
+            recent = []
+        if not recent:
+            session.delete(variable)
+
+
+def _open_if_blocked(session: Session, breaker: Breaker, at: datetime, now: datetime) -> None:
+    since = max(at - WINDOW, breaker.counted_from or at - WINDOW)
+    column = event_table.c
+    events = read_events(
+        session, column.kind == EventKind.TASK_FAILED, column.at > since, column.connection == breaker.name
+    )
+    failures = latest_of_each_task([failure_of(event) for event in events], at)
+    if not is_blocked(failures, at):
+        return
+    # Blockers last, since the last diagnosis is the breaker's.
+    evidence = tuple(sorted(failures, key=lambda failure: failure.diagnosis.kind == "blocker"))[-MOST_EVIDENCE:]
+    routes = {str(alerts): alerts for event in events if (alerts := event.details.get("alerts"))}
+    tasks = "A task" if len(failures) == 1 else f"{len(failures)} tasks"
+    reason = f"{tasks} failed on it ({name_diagnosis(evidence[-1].diagnosis)})."
+    routing = {"alerts": list(routes.values())} if routes else {}
+    breaker = breaker.changed(opened_at=now, reason=reason, evidence=evidence, routing=routing)
+    cancel_releases(session, breaker.name)
+    breaker = _await_next_probe(session, breaker, now)
+    message = f"Protected tasks that use the connection {breaker.name} now wait. {reason}"
+    announce(session, breaker, EventKind.BREAKER_OPENED, now, message)
+
+
+def _await_next_probe(session: Session, breaker: Breaker, now: datetime) -> Breaker:
+    probes = breaker.probes + (breaker.state is BreakerState.HALF_OPEN)
+    first_wait = timedelta(seconds=conf.getfloat("healthcheck", "connection_probe_seconds"))
+    wait = probe_wait(breaker.evidence[-1].diagnosis, probes, first_wait)
+    breaker = breaker.changed(
+        state=BreakerState.OPEN, probe=None, probes=probes, due_at=None if wait is None else now + wait
+    )
+    _publish(session, breaker)
+    return save_breaker(session, breaker)
+
+
+def _probe_got_through(session: Session, breaker: Breaker, now: datetime) -> bool | None:
+    """``None`` while it is too early to say."""
+    task, began = session.get(TaskInstance, UUID(breaker.probe)), breaker.probed_at or now
+    if task is None or task.state not in ("success", "deferred", "scheduled", "queued", "running", WAITING):
+        return False
+    if task.state in ("success", "deferred"):
+        return True
+    if task.state == WAITING and (poke := latest_reschedule(session, task.id)) and poke.end_date > began:
+        return _was_a_clean_poke(session, breaker, task, began) if now - poke.end_date > SETTLED_AFTER else None
+    if task.state == "running":
+        return now - max(began, task.queued_dttm or began) > PROBE_PATIENCE or None
+    return False if now - began > PROBE_PATIENCE else None
+
+
+def _was_a_clean_poke(session: Session, breaker: Breaker, task: TaskInstance, began: datetime) -> bool:
+    """A sensor is rescheduled when all is well. So is a task that failed otherwise, or was held again."""
+    column, kinds = event_table.c, [EventKind.TASK_FAILED, EventKind.TASK_HELD]
+    since_then = read_events(session, column.dag_id == task.dag_id, column.at > began, column.kind.in_(kinds))
+    return all(event.details["task_instance"] != breaker.probe for event in since_then)
+
+
+def _publish(session: Session, breaker: Breaker) -> None:
+    cause = breaker.evidence[-1].diagnosis.cause
+    blocked = Blocked.model_validate({"opened_at": breaker.opened_at, "cause": cause, "probe": breaker.probe})
+    publish(session, BLOCKED_PREFIX + breaker.name, blocked.model_dump_json())

@@ -1,0 +1,30 @@
+"""Opening a breaker in the scheduler, in the transaction that fails the run, so that no further run is made."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from airflow.listeners import hookimpl
+from sqlalchemy.orm import object_session
+
+
+@hookimpl
+def on_dag_run_failed(dag_run: Any, msg: str) -> None:
+    # Imported here, because the plugin is loaded while Airflow's own modules still are.
+    from airflow_provider_healthcheck.core.breakers.model import Scope
+    from airflow_provider_healthcheck.runtime.protection import protection_of
+    from airflow_provider_healthcheck.server.breakers.dags import note_failed_run
+    from airflow_provider_healthcheck.server.breakers.declarations import set_protection
+    from airflow_provider_healthcheck.server.breakers.store import find_breaker
+
+    # The scheduler's own session. Making, committing or closing one here would crash it.
+    session = object_session(dag_run)
+    dag = dag_run.get_dag()
+    protection = protection_of(dag)
+    if session is None or not (protection or dag.has_on_failure_callback):
+        return
+    with session.begin_nested():
+        breaker = find_breaker(session, Scope.DAG, dag_run.dag_id)
+        if breaker is None and protection:
+            set_protection(session, dag_run.dag_id, protection)
+        if breaker or protection:
+            note_failed_run(session, dag_run, datetime.now(UTC), timed_out=msg == "timed_out")

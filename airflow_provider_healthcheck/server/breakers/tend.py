@@ -1,0 +1,103 @@
+"""The breakers' part of the background loop, and their reaction to new events."""
+
+import logging
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+from sqlalchemy import or_, select
+from sqlalchemy.orm import Session
+
+from airflow_provider_healthcheck.core.batches import batches
+from airflow_provider_healthcheck.core.breakers.model import BreakerState, Scope
+from airflow_provider_healthcheck.core.events import Event, EventKind
+from airflow_provider_healthcheck.core.failures import failure_of
+from airflow_provider_healthcheck.server.airflow_internals.models import DagRun
+from airflow_provider_healthcheck.server.airflow_internals.runs import find_run
+from airflow_provider_healthcheck.server.breakers.backlog import forget_departed, note_held, release_backlog
+from airflow_provider_healthcheck.server.breakers.connections import (
+    forget_old_failures,
+    note_connection_failure,
+    tend_open_connection,
+)
+from airflow_provider_healthcheck.server.breakers.dag_probes import tend_open_dag
+from airflow_provider_healthcheck.server.breakers.dags import note_failed_run, note_lasting_failure
+from airflow_provider_healthcheck.server.breakers.declarations import adopt_callback_settings, sync_protections
+from airflow_provider_healthcheck.server.breakers.lookback import look_back
+from airflow_provider_healthcheck.server.breakers.store import find_breaker, find_breakers
+from airflow_provider_healthcheck.server.breakers.verdicts import run_failed_id
+from airflow_provider_healthcheck.server.db.tables.breakers import breaker_table, hold_table
+from airflow_provider_healthcheck.server.db.tables.events import event_table
+from airflow_provider_healthcheck.server.failures.healing import watch_for_healing
+from airflow_provider_healthcheck.server.health import last_pass
+
+log = logging.getLogger(__name__)
+
+# A run of a DAG with only the callback is judged once its tasks' logs have been read, which can take a while.
+OVERLAP = timedelta(minutes=10)
+
+row = breaker_table.c
+
+
+def react(session: Session, events: Sequence[Event]) -> None:
+    now = datetime.now(UTC)
+    for event in events:
+        if event.kind is EventKind.TASK_HELD:
+            note_held(session, event)
+        elif event.kind is EventKind.TASK_FAILED and "task_instance" in event.details:
+            _react_to_failure(session, event, now)
+        elif event.kind is EventKind.BREAKER_DECLARED and event.dag_id:
+            adopt_callback_settings(session, event.dag_id, event.details["protection"])
+            if (run := find_run(session, event.dag_id, event.run_id)) and run.state == "failed":
+                note_failed_run(session, run, now, timed_out=event.details["timed_out"])
+
+
+def tend_breakers(session: Session, now: datetime) -> None:
+    """Each breaker has a transaction of its own: it holds up the scheduler least, and its fault stops no other."""
+    sync_protections(session)
+    for run in _unnoted_failed_runs(session, now):
+        _by_itself(session, partial(note_failed_run, session, run, now))
+    for breaker in find_breakers(session, row.state != BreakerState.CLOSED):
+        tend = tend_open_dag if breaker.scope is Scope.DAG else tend_open_connection
+        _by_itself(session, partial(tend, session, breaker.name, now))
+    for breaker in find_breakers(session, row.looks_back, or_(row.due_at.is_(None), row.due_at <= now)):
+        _by_itself(session, partial(look_back, session, breaker.name, now))
+    forget_departed(session, now)
+    forget_old_failures(session, now)
+    blocked = select(row.name).where(row.scope == Scope.CONNECTION, row.state != BreakerState.CLOSED)
+    unreleased = select(hold_table.c.connection).where(hold_table.c.released_at.is_(None)).distinct()
+    for connection in session.scalars(unreleased.where(hold_table.c.connection.not_in(blocked))).all():
+        release_backlog(session, connection, now)
+
+
+def _react_to_failure(session: Session, event: Event, now: datetime) -> None:
+    if event.connection:
+        note_connection_failure(session, event.connection, event, now)
+    if event.details["final"] or event.dag_id is None:
+        return
+    watch_for_healing(session, event)
+    breaker = find_breaker(session, Scope.DAG, event.dag_id) if "since" in event.details else None
+    watches_time = breaker and breaker.protection and breaker.protection.breaker.persists_for
+    if watches_time and (run := find_run(session, event.dag_id, event.run_id)) and run.state == "running":
+        note_lasting_failure(session, run, failure_of(event), now)
+
+
+def _unnoted_failed_runs(session: Session, now: datetime) -> list[DagRun]:
+    """Those that the scheduler's listener did not see, such as runs marked failed, or could not judge yet."""
+    since = (last_pass(session, "breakers") or now) - OVERLAP
+    watched = DagRun.dag_id.in_(select(row.name).where(row.scope == Scope.DAG))
+    query = select(DagRun).where(watched, DagRun.state == "failed", DagRun.end_date > since).order_by(DagRun.end_date)
+    runs = {run_failed_id(run): run for run in session.scalars(query)}
+    for ids in batches(list(runs), 1000):
+        for noted in session.scalars(select(event_table.c.id).where(event_table.c.id.in_(ids))):
+            del runs[noted]
+    return list(runs.values())
+
+
+def _by_itself(session: Session, work: Callable[[], None]) -> None:
+    try:
+        work()
+        session.commit()
+    except Exception:
+        session.rollback()
+        log.exception("A healthcheck breaker could not be tended")

@@ -1,0 +1,89 @@
+"""Breakers as the board and the command line show them."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from datetime import datetime
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from airflow_provider_healthcheck.core.breakers.model import Breaker, BreakerState, Failure, Scope
+from airflow_provider_healthcheck.core.breakers.settings import BreakerSettings
+from airflow_provider_healthcheck.core.checks import Record
+from airflow_provider_healthcheck.core.errors.diagnosis import Diagnosis
+from airflow_provider_healthcheck.server.airflow_internals.models import DagModel
+from airflow_provider_healthcheck.server.airflow_internals.runs import TaskInstance
+from airflow_provider_healthcheck.server.breakers.backlog import hold, waiting
+from airflow_provider_healthcheck.server.breakers.dag_probes import next_probe_at
+from airflow_provider_healthcheck.server.breakers.store import find_breakers
+
+
+class Backlog(Record):
+    """The tasks that wait for a connection. It is not empty at once when the breaker closes."""
+
+    waiting: int = 0
+    oldest: datetime | None = None
+    """Since when the longest has waited."""
+
+
+class BreakerView(Record):
+    key: str
+    """``dag:NAME`` or ``connection:NAME``."""
+    scope: Scope
+    name: str
+    state: BreakerState
+    draining: bool = False
+    """The breaker is open, and the DAG is not paused yet because runs are still in flight."""
+    reason: str
+    diagnosis: Diagnosis | None
+    opened_at: datetime | None
+    closed_at: datetime | None
+    next_probe_at: datetime | None
+    evidence: tuple[Failure, ...]
+    backlog: Backlog
+    dag_ids: tuple[str, ...]
+    """Every DAG that it concerns, visible or not. For deciding who may reset it."""
+    settings: BreakerSettings | None
+
+
+def list_breakers(session: Session, dag_ids: Collection[str] | None = None) -> list[BreakerView]:
+    """Open ones first. Given ``dag_ids``, only the breakers, evidence and backlog that concern those DAGs."""
+    live = dict(session.execute(select(DagModel.dag_id, DagModel.is_draining).where(~DagModel.is_stale)).tuples().all())
+    backlogs = _backlogs(session)
+    views = []
+    for breaker in find_breakers(session):
+        is_dag = breaker.scope is Scope.DAG
+        if is_dag and breaker.state is BreakerState.CLOSED and not (breaker.protection and breaker.name in live):
+            continue
+        view = _view(breaker, {} if is_dag else backlogs[breaker.name], dag_ids)
+        if dag_ids is None or any(dag_id in dag_ids for dag_id in view.dag_ids):
+            draining = is_dag and breaker.state is BreakerState.OPEN and live.get(breaker.name, False)
+            views.append(view.model_copy(update={"draining": draining}))
+    return sorted(views, key=lambda view: view.state is BreakerState.CLOSED)
+
+
+def _view(breaker: Breaker, backlogs: dict[str, Backlog], visible: Collection[str] | None) -> BreakerView:
+    shown = [backlog for dag_id, backlog in backlogs.items() if visible is None or dag_id in visible]
+    is_dag, is_open = breaker.scope is Scope.DAG, breaker.state is BreakerState.OPEN
+    return BreakerView(
+        **{name: getattr(breaker, name) for name in ("key", "scope", "name", "state", "reason", "diagnosis")},
+        opened_at=breaker.opened_at,
+        closed_at=breaker.closed_at,
+        next_probe_at=next_probe_at(breaker) if is_dag else breaker.due_at if is_open else None,
+        evidence=tuple(failure for failure in breaker.evidence if visible is None or failure.dag_id in visible),
+        backlog=Backlog(
+            waiting=sum(backlog.waiting for backlog in shown),
+            oldest=min((backlog.oldest for backlog in shown if backlog.oldest), default=None),
+        ),
+        dag_ids=(breaker.name,) if is_dag else tuple(sorted({*backlogs, *(f.dag_id for f in breaker.evidence)})),
+        settings=breaker.protection and breaker.protection.breaker,
+    )
+
+
+def _backlogs(session: Session) -> dict[str, dict[str, Backlog]]:
+    """By connection, then by DAG."""
+    query = waiting(hold.connection, TaskInstance.dag_id, func.count(), func.min(hold.since))
+    backlogs: dict[str, dict[str, Backlog]] = defaultdict(dict)
+    for connection, dag_id, count, oldest in session.execute(query.group_by(hold.connection, TaskInstance.dag_id)):
+        backlogs[connection][dag_id] = Backlog(waiting=count, oldest=oldest)
+    return backlogs
