@@ -1,0 +1,1 @@
+"""Documents kept on disk or in a bucket until their receiver acknowledges them."""

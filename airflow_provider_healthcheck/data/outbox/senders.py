@@ -1,0 +1,37 @@
+"""The two ways to hand documents over: a function, or an HTTP request."""
+
+import hashlib
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+
+from airflow_provider_healthcheck.data.outbox.courier import Send
+from airflow_provider_healthcheck.data.outbox.layout import Document
+
+_SAFE_IN_HEADER = "!#$&'()*+,-./:;<=>?@[]^_{|}~"
+
+
+def through_function(function: Callable[..., object], *, in_batches: bool) -> Send:
+    """Calls ``function(document, key)``, or ``function(documents, keys)`` with two lists."""
+
+    def send(batch: list[Document]) -> None:
+        documents, keys = [msgspec.json.decode(item.document) for item in batch], [item.key for item in batch]
+        function(*((documents, keys) if in_batches else (documents[0], keys[0])))
+
+    return send
+
+
+def request_body(batch: list[Document], *, in_batches: bool, envelope: bool) -> bytes:
+    if not in_batches:
+        return bytes(batch[0].document)
+    items: list[Any] = [{"key": item.key, "document": item.document} if envelope else item.document for item in batch]
+    return msgspec.json.encode(items)
+
+
+def request_key(batch: list[Document], *, in_batches: bool) -> str:
+    """A batch's key stands for exactly those documents, so half of a rejected batch is a new request."""
+    if in_batches:
+        return hashlib.sha256(msgspec.json.encode([item.key for item in batch])).hexdigest()[:32]
+    return quote(batch[0].key, safe=_SAFE_IN_HEADER)

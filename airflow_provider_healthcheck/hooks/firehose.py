@@ -1,0 +1,48 @@
+"""A Firehose stream and its error files, reached through an AWS connection."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any
+
+from airflow_provider_healthcheck.data.firehose.failures import Failures
+from airflow_provider_healthcheck.data.firehose.streams import Stream, describe_stream
+from airflow_provider_healthcheck.data.firehose.window import Moment, read_window
+from airflow_provider_healthcheck.data.stores.base import BaseStore
+from airflow_provider_healthcheck.data.stores.open import kind_of
+from airflow_provider_healthcheck.hooks.storage import check_connection, connect_store
+
+
+@dataclass
+class FirehoseAccess:
+    """Everything here blocks, so keep it off the event loop."""
+
+    stream_name: str | None
+    aws_conn_id: str | None
+    region_name: str | None
+    _stores: dict[str, BaseStore] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def client(self) -> Any:
+        from airflow.providers.amazon.aws.hooks.base_aws import AwsBaseHook
+
+        if self.aws_conn_id:
+            check_connection(self.aws_conn_id, "s3", f"the stream {self.stream_name!r}")
+        conn_id = self.aws_conn_id or AwsBaseHook.default_conn_name
+        return AwsBaseHook(aws_conn_id=conn_id, client_type="firehose", region_name=self.region_name).get_conn()
+
+    @cached_property
+    def stream(self) -> Stream:
+        return describe_stream(self.client, str(self.stream_name))
+
+    def find(self, source: str | None, since: Moment | None, until: Moment | None = None) -> Failures:
+        """The error files under ``source`` or, without one, the stream's own."""
+        now = datetime.now(UTC)
+        if source:
+            return Failures.under(self._connect, source, since, until, now)
+        return Failures.of_stream(self._connect, self.stream, read_window(since, until, now))
+
+    def _connect(self, url: str) -> BaseStore:
+        if (kind := kind_of(url)) not in self._stores:
+            self._stores[kind] = connect_store(url, self.aws_conn_id if kind == "s3" else None)
+        return self._stores[kind]

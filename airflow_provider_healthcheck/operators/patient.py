@@ -1,0 +1,99 @@
+"""The base of operators that work through many items, retrying each, and give up their worker for long waits."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import msgspec
+from airflow.providers.common.compat.sdk import determine_kwargs
+from airflow.providers.standard.triggers.temporal import TimeDeltaTrigger
+from airflow.sdk import BaseOperator, Context, XComArg
+
+from airflow_provider_healthcheck.core.budget import RetryBudget
+from airflow_provider_healthcheck.core.declarations.error_view import ErrorView
+from airflow_provider_healthcheck.data.patience import Patience, Pause, Streak
+from airflow_provider_healthcheck.runtime.airflow_internals import map_index_of
+
+if TYPE_CHECKING:
+    from airflow_provider_healthcheck.authoring.guardrails import Guardrails
+
+Items = Iterable[Any] | Callable[..., Iterable[Any]] | XComArg
+Progress = TypeVar("Progress", bound=msgspec.Struct)
+
+_LAZY_FUNCTIONS = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
+_PROGRESS_KEY = "healthcheck_progress"
+_DEFAULT_BUDGET = {"retries": 12, "every": "1s", "backoff": "exponential", "max_wait": "15m"}
+
+
+class PatientOperator(BaseOperator):
+    template_fields: Sequence[str] = ("upstream_items",)
+
+    def __init__(
+        self, *, items: Items | None, error_view: ErrorView | None, guardrails: "Guardrails | None", **kwargs: Any
+    ) -> None:
+        if guardrails is not None:
+            # So that a blocker is not retried, and an outage of the store is.
+            kwargs["retry_policy"] = guardrails
+        super().__init__(**kwargs)
+        # Only an upstream task's output is a template field: the items' own text must never be rendered as Jinja.
+        self.upstream_items, self._items = (items, None) if isinstance(items, XComArg) else (None, items)
+        self.error_view = error_view
+        self.guardrails = guardrails
+
+    def work(self, context: Context) -> dict[str, Any]:
+        """Carry on from the saved progress. Raise ``Pause`` to be called again later."""
+        raise NotImplementedError
+
+    def execute(self, context: Context, event: object = None) -> dict[str, Any]:
+        try:
+            return self.work(context)
+        except Pause as pause:
+            self.log.info("Giving up the worker for %.0f s", pause.seconds)
+            self.defer(trigger=TimeDeltaTrigger(timedelta(seconds=pause.seconds)), method_name="execute")
+
+    def read_items(self, context: Context, name: str) -> Iterable[Any]:
+        items: Any = self.upstream_items if self._items is None else self._items
+        if callable(items):
+            items = items(**determine_kwargs(items, (), context))
+            if items is None:
+                raise TypeError(f"The function given as {name}= returned None. Return a list, or yield each one.")
+        if items is None:
+            return ()
+        if isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
+            raise TypeError(
+                f"{name}= must be a list, a task's output that is one, or a function that yields them, "
+                f"but it is a {type(items).__name__}. Put a single one in a list."
+            )
+        return items
+
+    @staticmethod
+    def check_function(function: object) -> None:
+        """Calling a coroutine or generator function runs none of it, which would pass for success."""
+        if not callable(function) or any(is_lazy(function) for is_lazy in _LAZY_FUNCTIONS):
+            raise TypeError("python_callable must be a plain function: not async, a generator, or a call's result.")
+
+    def patience(self, streak: Streak) -> Patience:
+        """With no guardrails of its own, a task follows those that ``protect`` gave it."""
+        guardrails: Any = self.guardrails or self.retry_policy
+        if not hasattr(guardrails, "budget"):
+            return Patience(RetryBudget.model_validate(_DEFAULT_BUDGET), streak)
+        return Patience(guardrails.budget, streak, guardrails.rules)
+
+    def error_view_folder(self, context: Context, error_view: ErrorView) -> str:
+        return str(self.render_template(error_view.path, context)).rstrip("/") + "/"
+
+    @staticmethod
+    def instance_of(context: Context) -> list[str]:
+        """Names this task in this run, whatever the try."""
+        ti = context["ti"]
+        return [ti.dag_id, ti.task_id, ti.run_id, *([str(map_index_of(ti))] if map_index_of(ti) >= 0 else [])]
+
+    @staticmethod
+    def load_progress(context: Context, model: type[Progress]) -> Progress:
+        """What the last try saved. Clearing the task forgets it."""
+        return msgspec.convert(context["task_state_store"].get(_PROGRESS_KEY) or {}, model)
+
+    @staticmethod
+    def save_progress(context: Context, progress: msgspec.Struct) -> None:
+        context["task_state_store"].set(_PROGRESS_KEY, msgspec.to_builtins(progress))

@@ -1,0 +1,117 @@
+"""Noticing that a Firehose stream has failed records that nobody has been told about."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+
+from airflow.sdk import BaseSensorOperator, Context, PokeReturnValue, Variable
+from airflow.sdk.exceptions import AirflowSensorTimeout, AirflowSkipException
+
+from airflow_provider_healthcheck.core.checks import Record
+from airflow_provider_healthcheck.core.declarations.alerts import Alerts
+from airflow_provider_healthcheck.core.declarations.units import format_duration, parse_duration
+from airflow_provider_healthcheck.core.events import stable_id
+from airflow_provider_healthcheck.runtime.firehose import report_failures
+from airflow_provider_healthcheck.runtime.state import read_state
+from airflow_provider_healthcheck.triggers.firehose import FirehoseFailureTrigger, fingerprint
+
+
+class Noticed(Record):
+    version: int = 1
+    by_run: dict[str, list[str]] = {}  # noqa: RUF012
+    """Fingerprints of the files still in the window, under the run that first saw them."""
+
+    def by_others(self, run_id: str) -> set[str]:
+        """A run that is retried or cleared sees its own files again."""
+        return {seen for run, files in self.by_run.items() if run != run_id for seen in files}
+
+    def after(self, run_id: str, listed: set[str]) -> "Noticed":
+        kept = {run: sorted(listed.intersection(files)) for run, files in self.by_run.items()}
+        kept[run_id] = sorted(listed - self.by_others(run_id))
+        return Noticed(by_run={run: files for run, files in kept.items() if files})
+
+
+class FirehoseFailureSensor(BaseSensorOperator):
+    """
+    Succeeds, with their triage, when there are error files that no earlier run of this task saw.
+
+    No failure is good news, so at ``timeout`` the task skips, and so do the tasks after it.
+
+    :param stream: The stream's name. Its bucket and error prefix are looked up.
+    :param since: How far back to look, 26 hours by default. Keep it longer than the gap between runs.
+    :param aws_conn_id: Without one, ``aws_default`` if it exists, or else the worker's own credentials.
+    :param alerts: Who is told.
+    """
+
+    template_fields: Sequence[str] = ("stream", "aws_conn_id", "region_name")
+
+    def __init__(
+        self,
+        *,
+        stream: str,
+        since: timedelta | str | None = None,
+        aws_conn_id: str | None = None,
+        region_name: str | None = None,
+        alerts: Alerts | None = None,
+        deferrable: bool = True,
+        poke_interval: timedelta | float = timedelta(minutes=5),
+        timeout: timedelta | float = timedelta(hours=1),
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(poke_interval=poke_interval, timeout=timeout, **kwargs)
+        self.stream = stream
+        self.since = since and format_duration(parse_duration(since))
+        self.aws_conn_id = aws_conn_id
+        self.region_name = region_name
+        self.alerts = alerts
+        self.deferrable = deferrable
+
+    def execute(self, context: Context) -> Any:
+        if self.deferrable:
+            return self.execute_complete(context, {"deadline": time.time() + self.timeout})
+        try:
+            return super().execute(context)
+        except AirflowSensorTimeout:
+            raise self._no_news() from None
+
+    def execute_complete(self, context: Context, event: dict[str, float]) -> Any:
+        if found := self.poke(context):
+            return found.xcom_value
+        if time.time() >= event["deadline"]:
+            raise self._no_news()
+        seen = sorted(self._noticed().by_others(context["run_id"]))
+        trigger = FirehoseFailureTrigger(
+            self.stream, self.aws_conn_id, self.region_name, self.since, seen, self.poke_interval, event["deadline"]
+        )
+        return self.defer(trigger=trigger, method_name="execute_complete")
+
+    def poke(self, context: Context) -> PokeReturnValue:
+        from airflow_provider_healthcheck.hooks.firehose import FirehoseAccess
+
+        failures = FirehoseAccess(self.stream, self.aws_conn_id, self.region_name).find(None, self.since)
+        noticed, run_id = self._noticed(), context["run_id"]
+        listed, seen = {fingerprint(file): file for file in failures.files}, noticed.by_others(run_id)
+        if not (new := {name: file for name, file in listed.items() if name not in seen}):
+            return PokeReturnValue(is_done=False)
+        triage = replace(failures, files=new.values()).triage().to_json()
+        # Reported first: a crash in between repeats the news rather than losing it.
+        event_id = stable_id(self._variable(), *new)
+        report_failures(context, self.stream, triage, self.alerts, id=event_id, connection=self.aws_conn_id)
+        Variable.set(
+            self._variable(),
+            noticed.after(run_id, set(listed)).model_dump_json(),
+            description=f"The error files of {self.stream} that {self.dag_id}.{self.task_id} has reported.",
+        )
+        return PokeReturnValue(is_done=True, xcom_value=triage)
+
+    def _noticed(self) -> Noticed:
+        return read_state(self._variable(), Noticed) or Noticed()
+
+    def _variable(self) -> str:
+        identity = stable_id(self.dag_id, self.task_id, self.stream, self.aws_conn_id, self.region_name)
+        return f"healthcheck.firehose.{identity}"
+
+    def _no_news(self) -> AirflowSkipException:
+        return AirflowSkipException(f"Firehose {self.stream} has no new failed records.")
