@@ -60,6 +60,11 @@ class Watch(Record):
         named = {"marker": self.marker, "manifest": self.manifest}
         return {role: signal for role, signal in named.items() if signal}
 
+    def without_window(self) -> "Watch":
+        """For a check that takes every match, whenever it was modified."""
+        signals = {role: signal.model_copy(update={"dated": True}) for role, signal in self.signals.items()}
+        return self.model_copy(update={"dated": True, **signals})
+
     def in_window(self, modified: datetime) -> bool:
         return self.slot.window_opens <= modified < self.slot.window_closes
 

@@ -97,6 +97,10 @@ class SourceTask(BaseOperator):
 
         return plan_watch(slot, self.table or self.source, self.conn_id, arrival, structure, render)
 
+    def render(self, context: Any, slot: Slot, template: str) -> str:
+        """A feed's template sees only the slot. One of the task's own is an ordinary Airflow template."""
+        return slot.render(template) if self.feed else str(self.render_template(template, context))
+
     def _refuse_beside_feed(self, **given: Any) -> None:
         for key, value in given.items():
             # A DAG's default_args can hold a "schema" or a "name" that is meant for its other tasks.

@@ -77,15 +77,15 @@ class ArrivalSensor(SourceTask, BaseSensorOperator):
             if verdict.next_look is not None:
                 self._wait(subject, lookout.watch, verdict, verdict.next_look)
                 continue
-            if failure := file_count_failure(lookout.watch, sight):
-                report(context, subject, [failure])
-            elif verdict.report.state is ArrivalState.GAVE_UP:
+            if verdict.report.state is ArrivalState.GAVE_UP and not file_count_failure(lookout.watch, sight):
                 self._give_up(context, subject, verdict)
             if (result := self.on_arrival(context, subject, lookout, sight, verdict)) is not None:
                 return result
 
     def on_arrival(self, context: Any, subject: Subject, lookout: Lookout, sight: Sight, verdict: Verdict) -> Any:
         """The task's result, or ``None`` to look again."""
+        if failure := file_count_failure(lookout.watch, sight):
+            report(context, subject, [failure])
         result = _summarise(subject, verdict) | {"files": [file.url for file in sight.files], "rows": sight.rows}
         context["ti"].xcom_push(RESULT_KEY, result)
         return result

@@ -7,8 +7,10 @@ import sys
 import threading
 from contextlib import contextmanager
 
+import pytest
+
 from airflow_provider_healthcheck.demo.processes import LOOPBACK, Process, free_port, is_listening, wait_for
-from tests.support.programs import require_program
+from tests.support.programs import find_program
 
 
 @contextmanager
@@ -85,9 +87,10 @@ def azure_server(folder, monkeypatch):
     """It has one container, ``landing``, in the account ``testing``."""
     from azure.storage.blob import BlobServiceClient
 
+    azurite = find_program("azurite-blob") or pytest.skip("needs azurite-blob, from the npm package azurite")
     port, key = free_port(), base64.b64encode(b"testing").decode()
     monkeypatch.setenv("AZURITE_ACCOUNTS", f"testing:{key}")
-    command = [require_program("azurite-blob"), "--blobHost", LOOPBACK, "--blobPort", str(port)]
+    command = [azurite, "--blobHost", LOOPBACK, "--blobPort", str(port)]
     options = ["--inMemoryPersistence", "--skipApiVersionCheck", "--disableTelemetry"]
     with _listening([*command, *options], port, folder / "azurite.log") as url:
         secret = f"DefaultEndpointsProtocol=http;AccountName=testing;AccountKey={key};BlobEndpoint={url}/testing"

@@ -1,0 +1,152 @@
+"""A feed's landing controls, run with no waiting and nothing stored."""
+
+import tempfile
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import NamedTuple
+
+from airflow_provider_healthcheck.core.arrival import Progress, file_count_failure, judge_failure, judge_look
+from airflow_provider_healthcheck.core.checks import (
+    ArrivalReport,
+    ArrivalState,
+    CheckResult,
+    Control,
+    FoundColumn,
+    Outcome,
+    Record,
+)
+from airflow_provider_healthcheck.core.completeness import judge_completeness, usual_rows
+from airflow_provider_healthcheck.core.declarations.feed import Feed
+from airflow_provider_healthcheck.core.declarations.names import LANDING
+from airflow_provider_healthcheck.core.declarations.stages import Table
+from airflow_provider_healthcheck.core.events import Event, EventKind
+from airflow_provider_healthcheck.core.feed_state import History, PastSlot, declared_columns_id
+from airflow_provider_healthcheck.core.repeats import previous_digest
+from airflow_provider_healthcheck.core.sight import Sight
+from airflow_provider_healthcheck.core.slots import Slot
+from airflow_provider_healthcheck.core.status.model import SlotStatus
+from airflow_provider_healthcheck.core.status.slot import slot_status
+from airflow_provider_healthcheck.core.watch import Watch, watch_feed
+from airflow_provider_healthcheck.data.arrival import look_for_files
+from airflow_provider_healthcheck.data.stores.base import BaseStore, Entry, Folder
+from airflow_provider_healthcheck.data.stores.open import LOCAL, kind_of, open_store
+
+
+class SlotCheck(NamedTuple):
+    status: SlotStatus
+    files: list[str]
+    error: str | None = None
+    """Why it could not look."""
+
+
+class DryRun:
+    """Slots checked oldest first build up a baseline and usual counts, as they would have on the server."""
+
+    def __init__(self, feed: Feed, now: datetime | None, *, use_connection: bool) -> None:
+        at_landing = tuple(rule for rule in feed.completeness if rule.stage == LANDING)
+        self._feed = feed.model_copy(update={"completeness": at_landing, "reconciliation": (), "stages": {}})
+        self._pretended_now, self.now = now, now or datetime.now(UTC)
+        self._conn_id = feed.conn_id if use_connection else None
+        self._history = History()
+        self._baseline: tuple[FoundColumn, ...] | None = None
+
+    def check(self, slot: Slot) -> SlotCheck:
+        watch = watch_feed(self._feed, slot)
+        try:
+            return self._check_table(watch, watch.table) if watch.table else self._check_files(watch)
+        except Exception as error:
+            from airflow_provider_healthcheck.core.errors.classify import classify
+            from airflow_provider_healthcheck.core.errors.masking import scrub
+
+            diagnosis = classify(error)
+            look = judge_failure(watch, diagnosis, Progress(), self.now).report
+            blind = CheckResult(
+                control=Control.STRUCTURE, outcome=Outcome.UNCHECKED, found=look.cause, diagnosis=diagnosis
+            )
+            return SlotCheck(self._status(self._feed, slot, look, blind), [], scrub(f"{type(error).__name__}: {error}"))
+
+    @cached_property
+    def _store(self) -> BaseStore:
+        url = str(self._feed.source)
+        if self._conn_id is None or kind_of(url) == LOCAL:
+            return open_store(url)
+        from airflow_provider_healthcheck.hooks.storage import connect_store
+
+        return connect_store(url, self._conn_id)
+
+    def _scan(self, prefix: str, deep: bool) -> Iterator[Entry]:
+        """At a pretended time, later files are not there yet."""
+        for entry in self._store.scan(prefix, deep):
+            if isinstance(entry, Folder) or self._pretended_now is None or entry.modified <= self._pretended_now:
+                yield entry
+
+    def _check_files(self, watch: Watch) -> SlotCheck:
+        sight = look_for_files(watch, self._scan, whole_files=self._store.whole_files)
+        look, results = judge_look(watch, sight, Progress(), self.now).report, []
+        if look.state is not ArrivalState.WAITING and (failure := file_count_failure(watch, sight)):
+            results = [failure]
+        elif look.state is ArrivalState.ARRIVED:
+            results = self._read(watch.slot, sight)
+        return SlotCheck(self._status(self._feed, watch.slot, look, *results), [file.url for file in sight.files])
+
+    def _read(self, slot: Slot, sight: Sight) -> list[CheckResult]:
+        from airflow_provider_healthcheck.data.file_checks import check_files
+        from airflow_provider_healthcheck.data.splitting.target import SplitTarget
+
+        feed = self._feed
+        with tempfile.TemporaryDirectory(prefix="healthcheck-") as folder:
+            found = check_files(
+                self._store,
+                sight.files,
+                structure=feed.structure,
+                schema=feed.schema,
+                baseline=self._baseline,
+                split=feed.error_view and SplitTarget(open_store(folder), folder, feed.error_view),
+                manifest=sight.signals.get("manifest"),
+                previous_digest=previous_digest(self._history, slot),
+            )
+        return self._count_and_remember(slot, list(found.results), found.rows, found.digest)
+
+    def _check_table(self, watch: Watch, table: Table) -> SlotCheck:
+        from airflow_provider_healthcheck.hooks.tables import connect_table
+
+        feed, slot = self._feed, watch.slot
+        with connect_table(table, slot) as rows:
+            if not rows.count():
+                look = judge_look(watch, Sight(rows=0), Progress(), self.now).report
+                return SlotCheck(self._status(feed, slot, look), [])
+            found = rows.check(feed.schema, self._baseline)
+        # One look at a table cannot tell when its rows came.
+        untimed = feed.model_copy(update={"arrival": None})
+        return SlotCheck(
+            self._status(untimed, slot, *self._count_and_remember(slot, list(found.results), found.rows)), []
+        )
+
+    def _count_and_remember(
+        self, slot: Slot, results: list[CheckResult], rows: int, digest: str | None = None
+    ) -> list[CheckResult]:
+        if self._feed.completeness and not _any_failed(results):
+            usual = usual_rows(self._history, slot, LANDING)
+            results.append(judge_completeness(self._feed.completeness, LANDING, rows, usual))
+        if not _any_failed(results):
+            past = PastSlot(slot=slot.at, rows={LANDING: rows}, digest=digest)
+            self._history = History(slots=(*self._history.slots, past))
+            if self._baseline is None and declared_columns_id(self._feed.schema) is None:
+                self._baseline = next((r.columns for r in results if r.control is Control.SCHEMA), None)
+        return results
+
+    def _status(self, feed: Feed, slot: Slot, *reports: Record) -> SlotStatus:
+        events = [
+            Event(
+                at=self.now,
+                kind=EventKind.ARRIVAL_LOOKED if isinstance(report, ArrivalReport) else EventKind.CHECK_FINISHED,
+                details=report.model_dump(mode="json"),
+            )
+            for report in reports
+        ]
+        return slot_status(feed, slot, events, self.now)
+
+
+def _any_failed(results: list[CheckResult]) -> bool:
+    return any(result.outcome is Outcome.FAILED for result in results)

@@ -1,0 +1,45 @@
+"""The task behind ``land``: wait for the delivery, then run every landing control in one pass."""
+
+from typing import Any
+
+from airflow_provider_healthcheck.core.arrival import Verdict
+from airflow_provider_healthcheck.core.declarations.feed import Feed
+from airflow_provider_healthcheck.core.sight import Sight
+from airflow_provider_healthcheck.hooks.error_views import SlotView
+from airflow_provider_healthcheck.hooks.sources import Lookout
+from airflow_provider_healthcheck.runtime.assets import stage_asset
+from airflow_provider_healthcheck.runtime.subject import Subject
+from airflow_provider_healthcheck.sensors.arrival import ArrivalSensor
+
+
+class LandingOperator(ArrivalSensor):
+    """Returns the URLs to load: the delivered files, the clean ones if there is an error view, or a table's name."""
+
+    feed: Feed
+
+    def __init__(self, *, feed: Feed, **kwargs: Any) -> None:
+        super().__init__(feed=feed, **kwargs)
+        self.lands_feed = feed.name
+        self.schema, self.error_view = feed.schema, feed.error_view
+        self.error_view_conn_id = feed.error_view and feed.error_view.conn_id
+        self.outlets = [*self.outlets, stage_asset(feed.name)]
+
+    def on_arrival(
+        self, context: Any, subject: Subject, lookout: Lookout, sight: Sight, verdict: Verdict
+    ) -> list[str] | None:
+        from airflow_provider_healthcheck.operators.delivery_checks import DeliveryChecks
+
+        checks = DeliveryChecks(context, subject, self.structure, self.schema, self.feed)
+        with checks.looking(self.conn_id):
+            rules = self.error_view
+            view = rules and SlotView.place(rules, subject.slot.render(rules.path), subject.name, lookout.watch)
+            checked = checks.run(lookout, sight, view)
+            if not self.table and lookout.look().signature != sight.signature:
+                self.log.info("The delivery changed while it was being read, so it is waited for again.")
+                return None
+        checks.accept(checked, view, self.conn_id)
+        facts = {"slot": subject.slot.local.isoformat(), "rows": checked.landed.rows}
+        context["outlet_events"][stage_asset(subject.name)].extra = facts
+        if self.table:
+            return [lookout.watch.source]
+        return list(checked.landed.clean_files) if view else [file.url for file in sight.files]

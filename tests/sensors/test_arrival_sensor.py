@@ -1,0 +1,104 @@
+import threading
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from airflow.sdk import DAG
+
+from airflow_provider_healthcheck import Arrival, Structure
+from airflow_provider_healthcheck.hooks.sources import Lookout
+from airflow_provider_healthcheck.sensors import ArrivalSensor
+from tests.support.deliveries import SLOT, claims_feed, codes, deliver, looks
+
+AT_ONCE = Arrival(settle="0s")
+
+
+@pytest.mark.parametrize("mode", [None, "poke", "reschedule"], ids=["deferred", "poke", "reschedule"])
+def test_every_mode_returns_the_same_files_when_they_land_after_the_first_look(dag_test, tmp_path, monkeypatch, mode):
+    look, first_look = Lookout.look, threading.Event()
+
+    def look_then_deliver(self):
+        sight = look(self)
+        if not first_look.is_set():
+            for name in ["b.csv", "a.csv", "archive/old.csv", ".hidden.csv", "c.csv.part"]:
+                deliver(tmp_path / name, at=began - timedelta(hours=1))
+            first_look.set()
+        return sight
+
+    monkeypatch.setattr(Lookout, "look", look_then_deliver)
+    with DAG("waits") as dag:
+        arrival = Arrival(settle="0s", poll_every="1s", not_before="1d")
+        ArrivalSensor(task_id="wait", source=f"{tmp_path}/*.csv", arrival=arrival, mode=mode)
+    began = datetime.now(UTC)
+    run = dag_test(dag, logical_date=began)
+    assert run.xcom("wait")["files"] == [f"{tmp_path}/a.csv", f"{tmp_path}/b.csv"]
+    assert looks(run) == ["waiting", "arrived"]
+    # The first look's time was remembered, so the files' old times did not date the arrival.
+    assert datetime.fromisoformat(run.xcom("wait")["arrived_at"]) > began
+
+
+def test_absence_is_skipped_on_request_but_never_a_failure_to_look(dag_test, tmp_path, s3, connection):
+    connection("store", s3.connection)
+    with DAG("soft", default_args={"soft_fail": True}) as dag:
+        ArrivalSensor(task_id="absent", source=tmp_path / "a.csv")
+        ArrivalSensor(task_id="misspelt", source="s3://landing/a.csv", conn_id="stoer")
+        ArrivalSensor(task_id="no_bucket", source="s3://no-such-bucket/a.csv", conn_id="store")
+    run = dag_test(dag, logical_date=SLOT)
+    assert run.states == {"absent": "skipped", "misspelt": "failed", "no_bucket": "failed"}
+    assert [looks(run, task) for task in ("absent", "misspelt", "no_bucket")] == [
+        ["gave_up"],
+        ["unchecked"],
+        ["unchecked"],
+    ]
+
+
+def test_giving_up_is_not_retried_and_too_few_files_fail_file_count(dag_test, tmp_path):
+    deliver(tmp_path / "claims_20260302.csv")
+    with DAG("limits", default_args={"retries": 3, "retry_delay": 0}) as dag:
+        ArrivalSensor(task_id="few", feed=claims_feed(tmp_path, structure=Structure(min_files=2)))
+        ArrivalSensor(task_id="none", source=tmp_path / "other.csv")
+    run = dag_test(dag, logical_date=SLOT)
+    assert run.states == {"few": "failed", "none": "failed"}
+    assert codes(run, "few") == ["FILE_COUNT"]
+    assert {event.try_number for event in run.events if event.task_id} == {1}
+
+
+def test_a_pattern_of_its_own_needs_the_window_only_if_it_ignores_the_run(dag_test, tmp_path):
+    for name in ["2026-03-02.csv", "fixed.csv"]:
+        deliver(tmp_path / name, at=datetime(2026, 2, 1, tzinfo=UTC))
+    sources = {
+        "ds": "{{ ds }}.csv",
+        "slot": "{{ slot.to_date_string() }}.csv",
+        "logical_date": "{{ logical_date | ds }}.csv",
+        "conf": "{{ dag_run.conf.file }}",
+        "fixed": "fixed.csv",
+        "param": "{{ params.file }}",
+    }
+    with DAG("own", schedule="0 6 * * *", params={"file": "fixed.csv"}) as dag:
+        for task_id, name in sources.items():
+            ArrivalSensor(task_id=task_id, source=f"{tmp_path}/{name}", arrival=AT_ONCE)
+    run = dag_test(dag, logical_date=SLOT, run_conf={"file": "fixed.csv"})
+    assert {task for task, state in run.states.items() if state == "failed"} == {"fixed", "param"}
+    assert run.xcom("ds")["feed"] == "own.ds"
+
+
+def test_it_can_be_mapped(dag_test, tmp_path):
+    sources = [deliver(tmp_path / "a.csv"), str(tmp_path / "b.csv")]
+    with DAG("mapped") as dag:
+        ArrivalSensor.partial(task_id="wait", name="parts", arrival=AT_ONCE).expand(source=sources)
+    assert dag_test(dag, logical_date=SLOT).states == {("wait", 0): "success", ("wait", 1): "failed"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        ({}, "feed= or source="),
+        ({"source": "a.csv", "timeout": 60}, "give_up_after"),
+        ({"source": "a.csv", "never_fail": True}, "soft_fail"),
+        ({"source": "ftp://a/b.csv"}, "not a kind of store"),
+        ({"source": "a.csv", "arrival": {"bye": "10:00"}}, "Did you mean 'by'"),
+        ({"feed": claims_feed("in"), "arrival": Arrival()}, "on the feed alone"),
+    ],
+)
+def test_a_wrong_argument_is_explained_when_the_dag_is_parsed(arguments, advice):
+    with DAG("wrong"), pytest.raises(ValueError, match=advice):
+        ArrivalSensor(task_id="wait", **arguments)

@@ -1,0 +1,147 @@
+import asyncio
+import threading
+from datetime import UTC, datetime
+
+import pytest
+
+from airflow_provider_healthcheck import Feed
+from airflow_provider_healthcheck.core.arrival import Progress
+from airflow_provider_healthcheck.core.watch import watch_feed
+from airflow_provider_healthcheck.data.stores.s3 import S3Store
+from airflow_provider_healthcheck.runtime.subject import Subject
+from airflow_provider_healthcheck.triggers import shared_looks
+from airflow_provider_healthcheck.triggers.arrival import ArrivalTrigger
+
+
+def watch(source):
+    arrival = {"settle": "0s", "poll_every": "1s", "not_before": "1h"}
+    feed = Feed(name="f", source=source, conn_id="store", schedule="* * * * *", arrival=arrival)
+    minute = feed.calendar.at_or_before(datetime.now(UTC))
+    return watch_feed(feed, feed.slot_at(minute)).without_window()
+
+
+def trigger(source, **arguments):
+    now, looked_for = datetime.now(UTC), watch(source)
+    subject = Subject(name="f", slot=looked_for.slot)
+    texts = (record.model_dump_json() for record in (subject, looked_for, Progress(looked_at=now)))
+    return ArrivalTrigger(**ArrivalTrigger(*texts, now.isoformat(), **arguments).serialize()[1])
+
+
+async def outcome(waiting):
+    return Progress.model_validate_json((await anext(waiting.run())).payload)
+
+
+class Bucket:
+    """Counts the clients that are made and what each lists."""
+
+    def __init__(self, s3):
+        self.s3, self.name, self.writer = s3, s3.create_bucket(), s3.client()
+        self.listed, self.client_threads, self.before_listing = [], [], lambda prefix: None
+
+    def put(self, *keys):
+        for key in keys:
+            self.writer.put_object(Bucket=self.name, Key=key, Body=b"id\n1\n")
+
+    def connect(self, url, conn_id):
+        self.client_threads.append(threading.current_thread())
+        client = self.s3.client()
+        client.meta.events.register("provide-client-params.s3.ListObjectsV2", self._note)
+        return S3Store(client)
+
+    def _note(self, params, **_):
+        self.listed.append(params["Prefix"])
+        self.before_listing(params["Prefix"])
+
+    async def look(self, *patterns):
+        self.listed.clear()
+        watches = [watch(f"s3://{self.name}/{pattern}") for pattern in patterns]
+        looks = await asyncio.gather(*map(shared_looks.look_together, watches))
+        return [[file.url.split("/", 3)[3] for file in sight.files] for sight, _ in looks]
+
+
+@pytest.fixture
+def bucket(s3, monkeypatch):
+    bucket = Bucket(s3)
+    monkeypatch.setattr(shared_looks, "connect_store", bucket.connect)
+    return bucket
+
+
+def test_hundreds_of_waits_share_one_client_and_one_listing_and_nothing_is_stale(bucket):
+    patterns = [f"in/feed{number}_*.csv" for number in range(200)]
+
+    async def twice():
+        before = await bucket.look(*patterns)
+        bucket.put("in/feed7_a.csv", "in/other.csv")
+        return before, await bucket.look(*patterns)
+
+    before, after = asyncio.run(twice())
+    assert not any(before)
+    assert {number: files for number, files in enumerate(after) if files} == {7: ["in/feed7_a.csv"]}
+    assert (bucket.listed, len(bucket.client_threads)) == (["in/feed"], 1)
+
+
+def test_other_folders_are_never_listed_for_the_sake_of_sharing(bucket):
+    asyncio.run(bucket.look("a/x*.csv", "b/y*.csv"))
+    assert sorted(bucket.listed) == ["a/x", "b/y"]
+
+
+def test_a_crowded_folder_is_listed_prefix_by_prefix_from_then_on(bucket):
+    bucket.put("in/a_today.csv", *(f"in/a_old{number}.csv" for number in range(41)))
+
+    async def twice():
+        return [await bucket.look("in/a_today*", "in/b_today*") for _ in range(2)]
+
+    assert asyncio.run(twice()) == [[["in/a_today.csv"], []]] * 2
+    assert sorted(bucket.listed) == ["in/a_today", "in/b_today"]
+
+
+def test_a_policy_that_allows_only_each_prefix_still_works(bucket):
+    def refuse_the_folder(prefix):
+        if prefix == "in/":
+            raise PermissionError(prefix)
+
+    bucket.before_listing = refuse_the_folder
+    bucket.put("in/a.csv")
+    assert asyncio.run(bucket.look("in/a*", "in/b*")) == [["in/a.csv"], []]
+
+
+def test_the_event_loop_runs_on_while_the_store_hangs(bucket):
+    listing, release, released = threading.Event(), threading.Event(), []
+
+    def hang(prefix):
+        listing.set()
+        released.append(release.wait(30))
+
+    async def wait_and_release():
+        waits = asyncio.gather(*(outcome(trigger(f"s3://{bucket.name}/in/a*")) for _ in range(200)))
+        while not listing.is_set():
+            await asyncio.sleep(0.01)
+        release.set()
+        return await waits
+
+    bucket.before_listing = hang
+    bucket.put("in/a.csv")
+    assert all(progress.arrived_at for progress in asyncio.run(wait_and_release()))
+    assert all(released)
+    assert threading.main_thread() not in bucket.client_threads
+
+
+def test_an_outage_is_waited_out_with_a_new_client(bucket):
+    def fail_once(prefix):
+        if len(bucket.listed) == 1:
+            raise ConnectionResetError
+
+    bucket.before_listing = fail_once
+    bucket.put("in/a.csv")
+    assert asyncio.run(outcome(trigger(f"s3://{bucket.name}/in/a*"))).arrived_at
+    assert len(bucket.client_threads) == 2
+
+
+def test_a_refusal_goes_back_to_the_worker(bucket):
+    assert asyncio.run(outcome(trigger("s3://no-such-bucket/a*"))).arrived_at is None
+    assert bucket.listed == ["a"]
+
+
+def test_a_disk_that_the_triggerer_cannot_see_is_left_to_the_worker(tmp_path):
+    waiting = trigger(f"{tmp_path}/mount/*.csv", local_folder=f"{tmp_path}/mount")
+    assert asyncio.run(outcome(waiting)) == Progress.model_validate_json(waiting.progress)
