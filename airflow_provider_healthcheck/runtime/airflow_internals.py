@@ -46,10 +46,3 @@ def set_pre_execute(task: Any, hook: Any) -> None:
         task.partial_kwargs["pre_execute"] = hook
     else:
         task._pre_execute_hook = hook
-
-
-def redact(text: str) -> str:
-    """Mask the secrets that this process has been given, such as its connections' passwords."""
-    from airflow.sdk._shared.secrets_masker import redact
-
-    return str(redact(text))

@@ -87,4 +87,4 @@ def _report(context: Any, examined: Examined, final: bool, since: datetime | Non
 def _safe_text(examined: Examined) -> str:
     if examined.diagnosis.kind is ErrorKind.DATA:
         return f"{type(examined.error).__name__}. Its text may quote rows, so it is only in the task's log."
-    return scrub(redact(describe(examined.error)))
+    return scrub(str(redact(describe(examined.error))))

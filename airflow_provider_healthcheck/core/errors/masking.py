@@ -1,59 +1,72 @@
-"""Taking secrets and row values out of an error's text. When in doubt it removes too much: the task's log has it all."""
+"""Taking secrets and row values out of an error's text. In doubt it removes too much: the task's log has it all."""
 
 import re
+from collections.abc import Iterable
 
 LONGEST_TEXT = 2000
 MASK = "***"
 
 _SECRET_NAME = (
-    r"pass(?:word|wd|phrase|code)?|pwd|secret|token|credentials?|signature|sig|auth(?:orization)?|cookie|session(?:.?id)?"
-    r"|(?:api|access|account|private|secret|shared.?access|subscription|license).?key(?:.?id)?|key|sas|dsn"
+    r"pass(?:word|wd|phrase|code)?|pwd|secret|token|credentials?|signature|\bsig|\bauth(?:orization)?|cookie|\bsas"
+    r"|(?:api|access|account|private|secret|subscription|license).?key(?:.?id)?|session.?id|(?<=[?&])key"
 )
 _NAMED_THING = r"column|relation|table|constraint|schema|database|index|conn_id|connection|module named|attribute|feed"
-_QUOTED = r"""(?<![\w])[bu]?(?P<quote>\\?['"`]|[“‘«])(?:.*?(?:(?<!\\)(?P=quote)|[”»]|’)(?=[\s,.:;)\]}]|\Z)|.*)"""
+_QUOTED = r"""(?<!\w)[bu]?(?P<quote>\\?['"`]|[“‘«])(?:.*?(?:(?<!\\)(?P=quote)|[”»’])(?=[\s,.:;)\]}]|\Z)|.*)"""
 
-# Applied in order.
-_REMOVALS = [
-    (re.compile(pattern, re.IGNORECASE | re.DOTALL), replacement)
-    for pattern, replacement in [
-        (r"-----BEGIN .*", MASK),
-        # Whatever follows these is the statement, its parameters or the row.
-        (r"\s*(?:\b(?:DETAIL|CONTEXT|QUERY|LINE \d+|Original Line|raw_line):|\[SQL:|\[parameters:).*", ""),
-        (r"\b(failing row|row values|key value is|truncated value|input_value|got \d+:)(?!\w).*", rf"\1 {MASK}"),
-        # A password may hold any character, so all up to the last @ goes.
-        (r"(://)\S*@", rf"\1{MASK}@"),
-        (r"(https?://[^/\s?#'\"]+|with url: )[/?#][^\s'\"]*", rf"\1/{MASK}"),
-        (r"(://[^\s?#'\"]*)[?#][^\s'\"]*", rf"\1?{MASK}"),
-        (r"\b(bearer|basic|token|identified by)\s+(?=\S*[\d_=.-]\w)[^\s'\"]+", rf"\1 {MASK}"),
-        (r"\b(authorization|cookie|set-cookie):[^\n]*", rf"\1: {MASK}"),
-        (
-            rf"({_SECRET_NAME})(\\?['\"]?\s?[=:]\s*|(?<=--password) )(?:\{{[^}}]*\}}|'[^']*'|\"[^\"]*\"|[^\s;&]+)",
-            rf"\1\2{MASK}",
-        ),
-        (r"\b(password|secret|api key)( is| was)? (?=\S*[\d!@#$%^&*_])\S+", rf"\1 {MASK}"),
-        # Drivers wrap their whole sentence in quotes, after its code.
-        (r"\A((?:[\w.]+: )?(?:\([\w.]+\) )?)\('?(\w{3,5})'?, [bu]?(['\"])(.*?)(?:\3\))?\s*\Z", r"\1\2 \4"),
-        (rf"\b({_NAMED_THING}) ['\"`]([a-z_][\w.$-]{{0,62}})['\"`](?=[\s,.:;)]|\Z)", r"\1 \2"),
-        (_QUOTED, f"'{MASK}'"),
-        (r"\{.*(?:\}|\Z)", f"{{{MASK}}}"),
-        (r"<(\w+)>.*", MASK),
-        (r"(?<==)\(.*\)|\([^()]*,.*(?:\)|\Z)|\[[^\[\]]*,.*(?:\]|\Z)", f"({MASK})"),
-        (r"\b(values?|rows?|records?|data|input|payload|body|got|found|near|key)( \w+)?:[^\n]*", rf"\1\2: {MASK}"),
-        (r"\b(?!(?:host|port|status|code|errno)=)(\w+)=(?![*'(])[^\s;]+", rf"\1={MASK}"),
-        (r"[^\s,|\t]*(?:[,|\t][^\s,|]+){2,}[^\n]*", MASK),
-        (r"(?<![\w.+*-])[\w.+-]+@[\w-]+\.[\w.-]+", MASK),
-        # Keys and tokens mix letters with digits; identifiers of people and accounts are long runs of digits.
-        (r"(?<![\w+=-])(?=[\w+=-]*\d)(?!ORA-\d{5}\b)[\w+=-]{8,}", MASK),
-        (r"(?-i:\b[A-Z]{16,}\b)|\b[a-z]{40,}|\d{3,}(?:[ .,]\d{2,})+\b(?!\.\d)", MASK),
-    ]
+# Each list is applied in order.
+_SECRETS = [
+    (r"-----BEGIN .*", MASK),
+    # A password may hold any character, so all up to the last @ goes.
+    (r"(://)\S*@", rf"\1{MASK}@"),
+    # A webhook's or a bot's path is its secret.
+    (r"(https?://[^/\s?#'\"]+|with url: )[/?#][^\s'\"]*", rf"\1/{MASK}"),
+    (r"(://[^\s?#'\"]*)[?#][^\s'\"]*", rf"\1?{MASK}"),
+    (r"\b(bearer|basic|token)\s+(?=\S*[\d_=.-][\w=])[^\s'\"]+", rf"\1 {MASK}"),
+    (r"\b(authorization|cookie|set-cookie):[^\n]*", rf"\1: {MASK}"),
+    (
+        rf"({_SECRET_NAME}|identified by)(\\?['\"]?\s?[=:]\s*|(?<=--password) |(?<=--token) |(?<= by) )"
+        r"(?:\{[^}]*\}+|\\?'[^']*'|\\?\"[^\"]*\"|\S+)",
+        rf"\1\2{MASK}",
+    ),
+    (r"\b(password|secret|api key)( is| was)? (?:'[^']*'|\"[^\"]*\"|(?=\S*[\d!@#$%^&_])\S+)", rf"\1 {MASK}"),
+    (r"\beyJ[\w-]+\.[\w.-]+|(?-i:\b(?:AKIA|ASIA)[A-Z0-9]{12,})", MASK),
+    (r"\b(?:sk|rk|xox[a-z]|gh[pousr]|github_pat|shp[a-z]{2}|glpat|pat)[-_][\w-]{12,}|\b(?:Atz[ar]\||ya29\.)\S+", MASK),
+]
+_VALUES = [
+    # Whatever follows these is the statement, its parameters or the row.
+    (r"\s*(?:\b(?:DETAIL|CONTEXT|QUERY|LINE \d+|Original Line|raw_line):|\[SQL:|\[parameters:).*", ""),
+    (r"\b(failing row|row values|key value is|truncated value|input_value|got \d+:)(?!\w).*", rf"\1 {MASK}"),
+    # Drivers wrap their whole sentence in quotes, after its code.
+    (r"\A((?:[\w.]+: )?(?:\([\w.]+\) )?)\('?(\d\w{2,4})'?, [bu]?(['\"])(?=\S+ \S+ \S)(.*?)(?:\3\))?\s*\Z", r"\1\2 \4"),
+    (rf"\b({_NAMED_THING}) ['\"`]([a-z_][\w.$-]{{0,62}})['\"`](?=[\s,.:;)]|\Z)", r"\1 \2"),
+    (_QUOTED, f"'{MASK}'"),
+    (r"\{.*", f"{{{MASK}}}"),
+    (r"<\w+>.*", MASK),
+    (r"(?<==)\(.*|\([^()]*,.*|\[[^\[\]]*,.*", f"({MASK})"),
+    (r"\b(values?|rows?|records?|line|data|input|payload|body|got|found|near|key)( \w+)?:.*", rf"\1\2: {MASK}"),
+    (r"\b(?!(?:host|port|status|code|errno)=)(\w+)=(?![*'(])[^=\n]*?(?= \w+=|\n|\Z)", rf"\1={MASK}"),
+    (r"(?<![^\s:])[^,|\t\n:]*[,|\t][^\s,|][^,|\t\n]*[,|\t]\S[^\n]*", f" {MASK}"),
+    (r"(?<![\w.+*-])[\w.+-]+@[\w-]+\.[\w.-]+", MASK),
+    # Keys mix letters with digits, and the identifiers of people and accounts are long runs of digits.
+    (r"(?<![\w+=-])(?=[\w+=-]*\d)(?!(?:ORA-|port=)\d+\b)[\w+=-]{7,}", MASK),
+    (r"(?-i:\b[A-Z]{16,}\b)|\b[a-z]{40,}|(?<![\d.])\d{3,}(?:[ .,]\d{2,})+\b(?!\.\d)", MASK),
 ]
 
 
-def scrub(text: str) -> str:
-    """The text, cut short, without credentials, URL paths, quoted or bracketed values, long numbers or detail lines."""
+def mask_secrets(text: str) -> str:
+    """The text, cut short, without credentials or the paths and queries of URLs."""
     if len(text) > LONGEST_TEXT:
         # The last word is dropped whole: half a secret would no longer look like one.
         text = text[:LONGEST_TEXT].rpartition(" ")[0] + " …"
-    for pattern, replacement in _REMOVALS:
-        text = pattern.sub(replacement, text)
-    return text.strip()
+    return _replace(text, _SECRETS)
+
+
+def scrub(text: str) -> str:
+    """As ``mask_secrets``, and also without quoted or bracketed values, long numbers, addresses or detail lines."""
+    return _replace(mask_secrets(text), _VALUES).strip()
+
+
+def _replace(text: str, replacements: Iterable[tuple[str, str]]) -> str:
+    for pattern, replacement in replacements:
+        text = re.sub(pattern, replacement, text, flags=re.IGNORECASE | re.DOTALL)
+    return text

@@ -2,7 +2,7 @@
 
 from airflow.cli.cli_config import ActionCommand, Arg, GroupCommand, lazy_load_command
 
-_JSON = Arg(("--json",), action="store_true", help="Print one JSON object and nothing else.")
+_JSON = Arg(("--json",), dest="output", action="store_true", help="Print one JSON object and nothing else.")
 
 BREAKER_COMMAND = GroupCommand(
     name="breaker",
