@@ -1,18 +1,26 @@
 """What the commands share: exit codes, ``--json``, tables, progress and wrong calls."""
 
-import json
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any
+from typing import Annotated
 
 from cyclopts import Parameter
 
-from airflow_provider_healthcheck.core.visible import show_invisible
+from airflow_provider_healthcheck.data.terminal import FINDING, HEALTHY, WRONG_CALL, print_json, print_line, print_table
 
-HEALTHY = 0
-FINDING = 1
-WRONG_CALL = 2
+__all__ = [
+    "FINDING",
+    "HEALTHY",
+    "WRONG_CALL",
+    "JsonFlag",
+    "UsageError",
+    "print_json",
+    "print_line",
+    "print_table",
+    "progress",
+    "refusing",
+]
 
 JsonFlag = Annotated[bool, Parameter(name="--json", help="Print one JSON object and nothing else.")]
 
@@ -21,23 +29,13 @@ class UsageError(Exception):
     """A wrong call. Its message goes to stderr, and the command exits with 2."""
 
 
-def print_json(result: Mapping[str, Any]) -> None:
-    print(json.dumps(result, indent=2, default=str))
-
-
-def print_line(text: str = "") -> None:
-    """Print text that may come from a file, which must not steer the terminal or trip on its encoding."""
-    encoding = sys.stdout.encoding or "utf-8"
-    print(show_invisible(text).encode(encoding, "backslashreplace").decode(encoding))
-
-
-def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Print aligned columns. Nothing is cut or wrapped, so the output can be piped."""
-    lines = [list(headers), *([show_invisible("" if cell is None else str(cell)) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    for line in lines:
-        print_line("  ".join(map(str.ljust, line, widths)).rstrip())
+@contextmanager
+def refusing(*errors: type[Exception]) -> Iterator[None]:
+    """Treat these errors as a wrong call."""
+    try:
+        yield
+    except errors as error:
+        raise UsageError(str(error)) from error
 
 
 @contextmanager

@@ -1,39 +1,56 @@
-"""Files for one slot, and DAGs that wait for them."""
+"""Files written on the spot, and checked."""
 
-import os
-from datetime import UTC, datetime
+import pyarrow.parquet as pq
 
-from airflow_provider_healthcheck import Feed
-
-SLOT = datetime(2026, 3, 2, 6, tzinfo=UTC)
-ON_TIME = datetime(2026, 3, 2, 6, 30, tzinfo=UTC)
-CLAIMS = "claim_id,amount\n1,10.50\n2,20.00\n"
-COLUMNS = {"claim_id": "int", "amount": "decimal(8,2)"}
-
-
-def deliver(path, text=CLAIMS, at=ON_TIME):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text)
-    os.utime(path, (at.timestamp(), at.timestamp()))
-    return str(path)
+from airflow_provider_healthcheck.core.declarations.error_view import ErrorView
+from airflow_provider_healthcheck.core.declarations.schema import Schema
+from airflow_provider_healthcheck.core.declarations.structure import Structure
+from airflow_provider_healthcheck.data.file_checks import check_files
+from airflow_provider_healthcheck.data.splitting.quarantine import read_quarantine
+from airflow_provider_healthcheck.data.splitting.target import SplitTarget
+from airflow_provider_healthcheck.data.stores.local import LocalStore
 
 
-def claims_feed(folder, **keys):
-    """Daily at 06:00 UTC and due an hour later. Nothing settles, so no test waits."""
-    arrival = {"settle": "0s", "poll_every": "1s"} | keys.pop("arrival", {})
-    defaults = {"name": "claims", "source": f"{folder}/claims_{{{{ ds_nodash }}}}*.csv", "schedule": "0 6 * * *"}
-    return Feed(**defaults | keys, arrival=arrival)
+def save(path, content):
+    """``content`` is text, bytes or an Arrow table."""
+    if isinstance(content, str | bytes):
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+    else:
+        pq.write_table(content, path)
+    return LocalStore().stat(str(path))
 
 
-def looks(run, task_id=None):
-    events = run.of_kind("arrival.looked")
-    return [event.details["state"] for event in events if task_id in (None, event.task_id)]
+def check(folder, content, columns=None, *, name="feed.csv", structure=None, schema=None, **options):
+    """``content`` is one file's, or maps several names to theirs."""
+    parts = content if isinstance(content, dict) else {name: content}
+    return check_files(
+        LocalStore(),
+        [save(folder / part, data) for part, data in parts.items()],
+        structure=Structure(**(structure or {})),
+        schema=Schema(columns=columns, **(schema or {})),
+        **options,
+    )
 
 
-def outcomes(run, task_id=None):
-    events = run.of_kind("check.finished")
-    return {event.control: event.details["outcome"] for event in events if task_id in (None, event.task_id)}
+def split_into(folder, **view):
+    return SplitTarget(LocalStore(), str(folder / "out"), ErrorView(path="out", **{"max_bad": "100%"} | view))
 
 
-def codes(run, task_id):
-    return [finding["code"] for finding in run.xcom(task_id, "healthcheck.result")["findings"]]
+def findings(report):
+    return [finding for result in report.results for finding in result.findings]
+
+
+def codes(report):
+    return [finding.code for finding in findings(report)]
+
+
+def types(report):
+    return {column.name: column.type for column in report.columns}
+
+
+def clean_rows(report):
+    return [row for url in report.clean_files for row in pq.read_table(url).to_pylist()]
+
+
+def quarantined(report):
+    return [row for url in report.quarantine_files for row in read_quarantine(LocalStore(), url)]

@@ -1,6 +1,8 @@
 """The columns that a feed must have, and what to do when they change."""
 
 import re
+from datetime import date
+from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, model_validator
@@ -32,18 +34,75 @@ def column_key(name: str) -> str:
     return name.strip().casefold()
 
 
+def _check_pattern(pattern: str) -> str:
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        re2.compile(pattern, options)
+    except re2.error:
+        raise ValueError(
+            f"{pattern!r} is not a regular expression in RE2 syntax, which has no look-around or back-references."
+        ) from None
+    return pattern
+
+
+def _as_literal(given: Any) -> Any:
+    return str(given) if isinstance(given, date | Decimal) else given
+
+
 class Column(Declaration):
     """One column's type and rules."""
 
     type: Annotated[str, AfterValidator(check_column_type)] | None = None
     format: str | None = None
-    """How the values are spelt, such as ``%d/%m/%Y``."""
+    """How the values are spelt, such as ``%d/%m/%Y`` or ``1.234,56``."""
     required: bool = False
     unique: bool = False
-    pattern: str | None = None
-    allowed: tuple[str | int | float | bool, ...] | None = None
-    min: str | int | float | None = None
-    max: str | int | float | None = None
+    pattern: Annotated[str, AfterValidator(_check_pattern)] | None = None
+    """A regular expression that the whole value must match."""
+    allowed: tuple[Annotated[str | int | float | bool, BeforeValidator(_as_literal)], ...] | None = None
+    min: Annotated[str | int | float, BeforeValidator(_as_literal)] | None = None
+    max: Annotated[str | int | float, BeforeValidator(_as_literal)] | None = None
+
+    @property
+    def type_for_rules(self) -> str | None:
+        """With no type declared, bounds compare numbers, and the other rules compare text."""
+        if self.type is None and (self.min is not None or self.max is not None):
+            return "float"
+        return self.type or ("string" if self.pattern is not None or self.allowed is not None else None)
+
+    @model_validator(mode="after")
+    def _check_rules_suit_the_type(self) -> Self:
+        if self.format is None and self.allowed is None and self.min is None and self.max is None:
+            return self
+        from airflow_provider_healthcheck.core.values.standard import stated_spelling
+
+        try:
+            if self.format is not None:
+                stated_spelling(self.type or "string", self.format)
+        except ValueError as error:
+            raise FieldError("format", problem=str(error)) from None
+        if self.allowed == ():
+            raise FieldError("allowed", problem="It is empty, so no value could pass. List some, or remove it.")
+        for literal in self.allowed or ():
+            self._read_literal("allowed", literal)
+        bounds = [self._read_literal(key, bound) for key in ("min", "max") if (bound := getattr(self, key)) is not None]
+        if bounds and self.type in ("string", "bool"):
+            raise FieldError("type", problem=f"A {self.type} has no min or max. Use pattern or allowed.")
+        if bounds != sorted(bounds):
+            raise FieldError("max", problem=f"It is below min ({self.min}). Raise it.")
+        return self
+
+    def _read_literal(self, key: str, literal: object) -> Any:
+        from airflow_provider_healthcheck.core.values.standard import read_literal
+
+        try:
+            return read_literal(str(self.type_for_rules), literal)
+        except ValueError:
+            advice = "Write numbers as 1234.5 and dates as 2026-01-31, and declare the column's type."
+            raise FieldError(key, problem=f"{literal!r} is not a valid {self.type_for_rules}. {advice}") from None
 
 
 def _as_column(given: Any) -> Any:

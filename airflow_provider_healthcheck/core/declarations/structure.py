@@ -1,8 +1,8 @@
 """What the delivered files look like from outside, and how to read them."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import NonNegativeInt, PositiveInt, model_validator
+from pydantic import AfterValidator, NonNegativeInt, PositiveInt, model_validator
 
 from airflow_provider_healthcheck.core.declarations.base import Declaration, FieldError
 from airflow_provider_healthcheck.core.declarations.units import ByteSize
@@ -15,6 +15,29 @@ class Trailer(Declaration):
     """The field that holds the number of rows."""
     sum_fields: dict[str, PositiveInt] = {}  # noqa: RUF012
     """For each column, the field that holds its total."""
+
+    @model_validator(mode="after")
+    def _check_states_something(self) -> Self:
+        if self.count_field is None and not self.sum_fields:
+            raise FieldError("count_field", problem="Give count_field or sum_fields. To drop a line, use skip_footer.")
+        return self
+
+
+def _check_encoding(encoding: str) -> str:
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise ValueError(
+            f"{encoding!r} is not a text encoding. Use one such as 'utf-8', 'cp1252' or 'utf-16'."
+        ) from None
+    return encoding
+
+
+def _check_delimiter(given: str) -> str:
+    delimiter = "\t" if given in ("\\t", "tab") else given
+    if len(delimiter) != 1 or not delimiter.isascii() or delimiter.isalnum() or delimiter in '"\r\n':
+        raise ValueError(f"{given!r} is not a delimiter. Use one ASCII mark, such as ';' or '|', or the word 'tab'.")
+    return delimiter
 
 
 class Structure(Declaration):
@@ -30,8 +53,8 @@ class Structure(Declaration):
     """The greatest size of each file."""
     allow_empty: bool = False
     """Whether a file with a header and no rows is a good delivery."""
-    encoding: str = "utf-8-sig"
-    delimiter: str | None = None
+    encoding: Annotated[str, AfterValidator(_check_encoding)] = "utf-8-sig"
+    delimiter: Annotated[str, AfterValidator(_check_delimiter)] | None = None
     header: bool = True
     sheet: str | None = None
     skip_footer: NonNegativeInt = 0

@@ -1,0 +1,175 @@
+"""``healthcheck check``: the file controls, on any files, with nothing stored."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from cyclopts import Parameter
+from pydantic import ValidationError
+
+from airflow_provider_healthcheck.cli import output
+from airflow_provider_healthcheck.cli.output import JsonFlag, UsageError
+from airflow_provider_healthcheck.core.checks import CheckResult, Outcome
+from airflow_provider_healthcheck.core.declarations.base import Declaration, list_problems
+from airflow_provider_healthcheck.core.declarations.error_view import ErrorView
+from airflow_provider_healthcheck.core.declarations.names import LANDING
+from airflow_provider_healthcheck.core.declarations.schema import Schema
+from airflow_provider_healthcheck.core.declarations.structure import Structure
+from airflow_provider_healthcheck.core.patterns import Pattern
+from airflow_provider_healthcheck.data.file_checks import FileReport, check_files
+from airflow_provider_healthcheck.data.files import Store, StoredFile
+from airflow_provider_healthcheck.data.splitting.target import SplitTarget
+from airflow_provider_healthcheck.data.stores.deliveries import find_deliveries
+from airflow_provider_healthcheck.data.stores.local import local_path
+from airflow_provider_healthcheck.data.stores.open import LOCAL, kind_of, open_store
+
+Declared = TypeVar("Declared", bound=Declaration)
+_FORMAT_ALIASES = {"tsv": "csv", "ndjson": "jsonl"}
+
+
+def check(
+    path: str,
+    /,
+    *,
+    schema: Path | None = None,
+    min_rows: int | None = None,
+    file_format: Annotated[str | None, Parameter(name="--format")] = None,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    sheet: str | None = None,
+    no_header: bool = False,
+    skip_footer: int = 0,
+    read_all: bool = False,
+    manifest: str | None = None,
+    good: str | None = None,
+    bad: str | None = None,
+    max_bad: str | None = None,
+    as_json: JsonFlag = False,
+) -> int:
+    """Check that files are whole and have the expected columns.
+
+    :param path: A file or a quoted pattern, local or a URL.
+    :param schema: A Schema in YAML or JSON. Without one, types are inferred.
+    :param min_rows: The fewest good rows to accept. 0 lets an empty table pass.
+    :param file_format: csv, jsonl, json, parquet or xlsx, if the name does not say.
+    :param encoding: The text's encoding, if not UTF-8.
+    :param delimiter: One character or "tab", if the header does not show it.
+    :param sheet: The worksheet to read.
+    :param no_header: The first row is data.
+    :param skip_footer: How many rows at the end to leave out.
+    :param read_all: Read every page of Parquet files, not only the footer.
+    :param manifest: A file that lists the files with their counts or checksums.
+    :param good: Write the good rows to this .parquet or .csv file.
+    :param bad: Write the bad rows to this JSON Lines file.
+    :param max_bad: With --good, the bad rows to accept: a count, or a share such as 1% (the default).
+    """
+    if min_rows is not None and min_rows < 0:
+        raise UsageError(f"--min-rows is {min_rows}. Give 0 or more.")
+    options = {"encoding": encoding, "delimiter": delimiter, "sheet": sheet, "skip_footer": skip_footer}
+    options |= {"format": file_format and _FORMAT_ALIASES.get(file_format.lower(), file_format.lower())}
+    structure = _build(Structure, header=not no_header, allow_empty=min_rows == 0, read_all=read_all, **options)
+    declared = _read_schema(schema)
+    with output.refusing(OSError, ValueError, ImportError):
+        store = open_store(path)
+        files = [file for file in _find(store, path) if file.url != manifest]
+        split = _target(good, bad, max_bad, path, files)
+        listing = store.stat(manifest) if manifest else None
+    size = sum(file.size for file in files)
+    with output.refusing(OSError, ImportError), output.progress("Checking", size) as advance:
+        report = check_files(
+            store, files, structure=structure, schema=declared, split=split, manifest=listing, advance=advance
+        )
+    if min_rows and report.rows < min_rows:
+        report.results.append(_too_few(report.rows, min_rows))
+        if split and report.clean_files:
+            split.store.delete(report.clean_files.pop())
+    (_print_json if as_json else _print_text)(report)
+    return output.HEALTHY if report.passed else output.FINDING
+
+
+def _build(model: type[Declared], **options: Any) -> Declared:
+    try:
+        return model.model_validate({key: value for key, value in options.items() if value is not None})
+    except ValidationError as error:
+        problems = (f"--{str(key[0]).replace('_', '-')}: {text}" for key, text in list_problems(error))
+        raise UsageError("\n".join(problems)) from None
+
+
+def _read_schema(path: Path | None) -> Schema | None:
+    if path is None:
+        return None
+    from airflow_provider_healthcheck.cli.feed_file import read_declaration
+
+    return read_declaration(path, Schema)
+
+
+def _find(store: Store, path: str) -> list[StoredFile]:
+    """A name that exists is taken as it is, even if it has brackets in it."""
+    if os.path.isdir(path):
+        raise UsageError(f"{path} is a folder. Give a file, or a quoted pattern such as '{path.rstrip('/')}/*.csv'.")
+    files = [store.stat(path)] if os.path.isfile(path) else find_deliveries(store, path)
+    if not files and Pattern(path).is_literal:
+        raise UsageError(f"There is no file {path}.")
+    return files
+
+
+def _target(
+    good: str | None, bad: str | None, max_bad: str | None, path: str, files: list[StoredFile]
+) -> SplitTarget | None:
+    if good is None and bad is None and max_bad is None:
+        return None
+    if not good or not bad:
+        raise UsageError("Give both --good and --bad, so that every row has a place to go.")
+    if (suffix := good.rpartition(".")[2].lower()) not in ("parquet", "csv"):
+        raise UsageError(f"--good is {good}. Give it the extension .parquet or .csv.")
+    if kind_of(good) != kind_of(bad) or os.path.isdir(good) or os.path.isdir(bad):
+        raise UsageError("--good and --bad must be files in the same kind of store.")
+    outputs = {_resolve(good), _resolve(bad)}
+    if len(outputs) == 1 or outputs & {_resolve(file.url) for file in files}:
+        raise UsageError("--good and --bad must differ from each other and from the files that are read.")
+    if any(Pattern(_resolve(path)).matches(url) for url in outputs):
+        raise UsageError(f"The next run would read --good or --bad as part of {path}. Write them elsewhere.")
+    return SplitTarget(open_store(good), "", _build(ErrorView, path=good, format=suffix, max_bad=max_bad), (good, bad))
+
+
+def _resolve(url: str) -> str:
+    return os.path.realpath(local_path(url)) if kind_of(url) == LOCAL else url
+
+
+def _too_few(rows: int, min_rows: int) -> CheckResult:
+    from airflow_provider_healthcheck.core.completeness import judge_completeness
+    from airflow_provider_healthcheck.core.declarations.counts import Completeness
+
+    return judge_completeness([Completeness(stage=LANDING, min_rows=min_rows)], LANDING, rows, None)
+
+
+def _status(report: FileReport) -> Outcome:
+    outcomes = {result.outcome for result in report.results}
+    return next(worst for worst in (Outcome.FAILED, Outcome.ACCEPTABLE_DRIFT, Outcome.PASSED) if worst in outcomes)
+
+
+def _print_json(report: FileReport) -> None:
+    output.print_json(
+        {
+            "status": _status(report),
+            "rows": report.rows,
+            "bad_rows": report.bad_rows,
+            "columns": [dict(column) for column in report.columns],
+            "findings": [dict(finding) for result in report.results for finding in result.findings],
+            "written": [*report.clean_files, *report.quarantine_files],
+        }
+    )
+
+
+def _print_text(report: FileReport) -> None:
+    output.print_line(f"{_status(report).replace('_', ' ').capitalize()}: {report.results[0].found}")
+    for url in (*report.clean_files, *report.quarantine_files):
+        output.print_line(f"Wrote {url}")
+    if report.columns:
+        output.print_line()
+        output.print_table(["Column", "Type"], [(column.name, column.type) for column in report.columns])
+    if findings := [finding for result in report.results for finding in result.findings]:
+        output.print_line()
+        output.print_table(
+            ["Control", "Code", "Finding"], [(each.control, each.code, each.message) for each in findings]
+        )

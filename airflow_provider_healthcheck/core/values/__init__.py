@@ -1,0 +1,1 @@
+"""How text spells the values of each column type."""

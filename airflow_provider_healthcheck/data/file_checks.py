@@ -1,0 +1,175 @@
+"""The structure and schema controls on a delivery, in one pass that may also split it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+
+from airflow_provider_healthcheck.core.checks import CheckResult, Control, Finding, FoundColumn, Outcome
+from airflow_provider_healthcheck.core.declarations.schema import Schema, column_key
+from airflow_provider_healthcheck.core.declarations.structure import Structure
+from airflow_provider_healthcheck.core.drift import quote_name
+from airflow_provider_healthcheck.data.files import Store, StoredFile
+from airflow_provider_healthcheck.data.reading.scan import Scan, plan_reading
+from airflow_provider_healthcheck.data.reading.tally import Tally
+from airflow_provider_healthcheck.data.splitting.target import SplitTarget
+from airflow_provider_healthcheck.data.verdicts import structure as structure_checks
+from airflow_provider_healthcheck.data.verdicts.columns import check_drift, check_parts
+from airflow_provider_healthcheck.data.verdicts.manifest import Stated, read_manifest
+from airflow_provider_healthcheck.data.verdicts.rows import check_bad_rows
+from airflow_provider_healthcheck.data.verdicts.totals import check_manifest, total_of
+
+MOST_FINDINGS = 50
+
+
+@dataclass
+class FileReport:
+    results: list[CheckResult]
+    """Structure, then schema. There is no schema result if an unreadable file left it unknown."""
+    rows: int
+    """The good ones."""
+    bad_rows: int
+    columns: tuple[FoundColumn, ...] = ()
+    sums: dict[str, Decimal] = field(default_factory=dict)
+    digest: str | None = None
+    clean_files: list[str] = field(default_factory=list)
+    quarantine_files: list[str] = field(default_factory=list)
+
+    @property
+    def passed(self) -> bool:
+        return all(result.outcome is not Outcome.FAILED for result in self.results)
+
+
+def check_files(
+    store: Store,
+    files: Sequence[StoredFile],
+    *,
+    structure: Structure | None = None,
+    schema: Schema | None = None,
+    baseline: Sequence[FoundColumn] | None = None,
+    split: SplitTarget | None = None,
+    manifest: StoredFile | None = None,
+    previous_digest: str | None = None,
+    sums: Sequence[str] = (),
+    advance: Callable[[int], None] | None = None,
+) -> FileReport:
+    """Read every row once. What is wrong with the data is reported, and errors of the store are raised.
+
+    :param baseline: If given, its names and types take the place of the declared ones.
+    :param sums: The columns to total exactly, over the good rows.
+    :param advance: Called with the number of bytes after each read.
+    """
+    check = _Check(structure or Structure(), schema or Schema(), baseline, split, previous_digest, sums)
+    if manifest:
+        check.read_manifest(store, manifest)
+    scan = check.plan(store, files, advance)
+    with scan.checking_rules():
+        return check.split_files(scan, files, split) if split else check.judge([scan.tally(file) for file in files])
+
+
+@dataclass
+class _Check:
+    structure: Structure
+    schema: Schema
+    baseline: Sequence[FoundColumn] | None
+    split: SplitTarget | None
+    previous_digest: str | None
+    sums: Sequence[str]
+    stated: Sequence[Stated] = ()
+    early_findings: Sequence[Finding] = ()
+
+    def read_manifest(self, store: Store, manifest: StoredFile) -> None:
+        try:
+            self.stated = read_manifest(store, manifest)
+        except ValueError as error:
+            self.early_findings = [Tally(manifest).finding(Control.STRUCTURE, "MANIFEST", str(error))]
+
+    def plan(self, store: Store, files: Sequence[StoredFile], advance: Callable[[int], None] | None) -> Scan:
+        trailer = self.structure.trailer
+        named = [
+            *self.sums,
+            *(trailer.sum_fields if trailer else ()),
+            *(n for entry in self.stated for n in entry.sums),
+        ]
+        summed = set(map(column_key, named))
+        hashes = {name for entry in self.stated for name in entry.checksums}
+        reading = plan_reading(self.structure, self.schema, self.baseline, None if self.split else summed)
+        reading = replace(reading, rescue=bool(self.split) and self.schema.on_drift == "rescue")
+        scan = Scan(store, reading, summed, hashes | {"sha256"} if self.structure.refuse_repeat else hashes, advance)
+        if files and (self.split or summed):
+            scan.settle_types(files, None if self.split else summed)
+        return scan
+
+    def split_files(self, scan: Scan, files: Sequence[StoredFile], target: SplitTarget) -> FileReport:
+        from airflow_provider_healthcheck.data.splitting.split import open_split
+
+        tallies = [Tally(file) for file in files]
+        with open_split(target, scan.reading, files) as split:
+            for tally in tallies:
+                for chunk in scan.read(tally):
+                    split.add(tally, chunk)
+            report = self.judge(tallies)
+            whole = bool(tallies) and not any(tally.refusal for tally in tallies)
+            split.publish(clean=report.passed, quarantine=whole)
+        report.clean_files = [target.clean_url] if report.passed else []
+        report.quarantine_files = [target.quarantine_url] if whole else []
+        return report
+
+    def judge(self, tallies: Sequence[Tally]) -> FileReport:
+        read = [tally for tally in tallies if not tally.refusal]
+        whole = bool(read) and len(read) == len(tallies)
+        report = FileReport([], sum(tally.rows for tally in read), sum(tally.bad_rows for tally in read))
+        failures, notes = check_bad_rows(read, self.split.view if self.split else None)
+        failures[:0] = [*self.early_findings, *structure_checks.check_structure(tallies, self.structure)]
+        failures += check_manifest(self.stated, tallies)
+        failures += self._add_up(read, report)
+        if whole and self.structure.refuse_repeat:
+            report.digest = structure_checks.delivery_digest(read)
+            if report.digest == self.previous_digest and report.rows:
+                failures.append(structure_checks.repeated_delivery())
+        columns = CheckResult(control=Control.SCHEMA, outcome=Outcome.PASSED)
+        # A JSON file with no records says nothing about columns.
+        if named := [tally for tally in read if tally.names()]:
+            columns = check_drift(named, self.schema, self.baseline, splitting=bool(self.split))
+            failures += check_parts(named, positional=not (self.split or self.schema.any_order))
+            report.columns = columns.columns or ()
+        results = [with_findings(result, failures, notes) for result in (self._describe(tallies, report), columns)]
+        report.results = [
+            result for result in results if whole or result.outcome is Outcome.FAILED or result is results[0]
+        ]
+        return report
+
+    def _add_up(self, tallies: Sequence[Tally], report: FileReport) -> list[Finding]:
+        findings = []
+        for name in self.sums:
+            if (total := total_of(tallies, name)) is None:
+                message = f"Column {quote_name(name)} is to be summed, but is missing or does not hold numbers."
+                findings.append(Finding(control=Control.SCHEMA, code="NOT_SUMMABLE", message=message, column=name))
+            else:
+                report.sums[name] = total
+        return findings
+
+    def _describe(self, tallies: Sequence[Tally], report: FileReport) -> CheckResult:
+        count_of = structure_checks.count_of
+        bad = f", {count_of(report.bad_rows, 'bad row')}" if report.bad_rows else ""
+        return CheckResult(
+            control=Control.STRUCTURE,
+            outcome=Outcome.PASSED,
+            expected=structure_checks.expected_files(self.structure),
+            found=f"{count_of(len(tallies), 'file')}, {count_of(report.rows, 'row')}{bad}",
+            rows=report.rows,
+            quarantined=report.bad_rows if self.split else None,
+            digest=report.digest,
+        )
+
+
+def with_findings(result: CheckResult, failures: Sequence[Finding], notes: Sequence[Finding]) -> CheckResult:
+    failed, noted = ([finding for finding in found if finding.control is result.control] for found in (failures, notes))
+    outcome = Outcome.FAILED if failed else result.outcome
+    if outcome is Outcome.PASSED and any(finding.code == "RESCUED" for finding in noted):
+        outcome = Outcome.ACCEPTABLE_DRIFT
+    findings = [*result.findings, *failed, *noted]
+    if (more := len(findings) - MOST_FINDINGS) > 0:
+        codes = ", ".join(sorted({finding.code for finding in findings[MOST_FINDINGS:]}))
+        rest = Finding(control=result.control, code="MORE_FINDINGS", message=f"{more:,} more are not shown: {codes}.")
+        findings[MOST_FINDINGS:] = [rest]
+    return result.model_copy(update={"outcome": outcome, "findings": tuple(findings)})

@@ -1,0 +1,1 @@
+"""Reading delivered files in one streaming pass."""

@@ -1,0 +1,81 @@
+"""Turning checked text into typed Arrow tables."""
+
+import json
+from collections.abc import Sequence
+
+import pyarrow as pa
+from pyarrow import csv
+
+from airflow_provider_healthcheck.core.declarations.schema import decimal_digits
+from airflow_provider_healthcheck.core.values.spellings import TEXT
+from airflow_provider_healthcheck.data.reading.chunks import RESCUED, Judge, Row
+from airflow_provider_healthcheck.data.reading.fields import Field
+
+_SIMPLE_TYPES = {"int": pa.int64(), "float": pa.float64(), "bool": pa.bool_(), "date": pa.date32()}
+
+
+def arrow_type(column_type: str, *, zoned: bool = False) -> pa.DataType:
+    if digits := decimal_digits(column_type):
+        return pa.decimal128(*digits)
+    if column_type == "timestamp":
+        return pa.timestamp("us", "UTC" if zoned else None)
+    return _SIMPLE_TYPES.get(column_type, pa.string())
+
+
+def field_type(column: Field) -> pa.DataType:
+    return arrow_type((column.spelling or TEXT).type, zoned=column.zoned)
+
+
+def table_of_rows(judge: Judge, rows: Sequence[Row]) -> pa.Table:
+    columns = {
+        column.output: pa.array([row.values[place] for row in rows], field_type(column))
+        for place, column in enumerate(judge.fields)
+        if column.wanted
+    }
+    if judge.rescue:
+        columns[RESCUED] = rescued_array([row.rescued for row in rows])
+    return pa.table(columns)
+
+
+def rescued_array(values: Sequence[dict[str, str]]) -> pa.Array:
+    return pa.array([json.dumps(kept, ensure_ascii=False) if kept else None for kept in values], pa.string())
+
+
+def table_of_text(judge: Judge, text: bytes, delimiter: str, names: Sequence[str]) -> pa.Table:
+    """Parse delimited rows that a proof has covered. ``names`` has one entry for every field of a row."""
+    wanted = [column for column in judge.fields if column.wanted]
+    parsed = csv.read_csv(
+        pa.BufferReader(text),
+        csv.ReadOptions(column_names=names, use_threads=False, block_size=len(text) + 1),
+        csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
+        csv.ConvertOptions(
+            column_types={column.name: field_type(column) if column.native else pa.string() for column in wanted},
+            include_columns=[column.name for column in wanted],
+            null_values=[""],
+            strings_can_be_null=True,
+            check_utf8=False,
+        ),
+    )
+    columns = {column.output: _convert(column, parsed[column.name]) for column in wanted}
+    if judge.rescue:
+        columns[RESCUED] = pa.nulls(len(parsed), pa.string())
+    return pa.table(columns)
+
+
+def _convert(column: Field, values: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    if column.native or column.spelling is None or column.spelling is TEXT:
+        return values
+    encoded = values.combine_chunks().dictionary_encode()
+    distinct = [column.spelling.parse(text) for text in encoded.dictionary.to_pylist()]
+    return pa.array(distinct, field_type(column)).take(encoded.indices)
+
+
+def interleave(tables: Sequence[pa.Table], runs: Sequence[tuple[bool, int]]) -> pa.Table:
+    """Restore the file's order. Each run says whether its rows are in the second table, and how many they are."""
+    if len(tables) == 1:
+        return tables[0]
+    order, taken = list[int](), [0, len(tables[0])]
+    for second, size in runs:
+        order += range(taken[second], taken[second] + size)
+        taken[second] += size
+    return pa.concat_tables(tables).take(pa.array(order, pa.int64()))

@@ -1,0 +1,142 @@
+"""Cutting text into blocks of whole lines, and scanning those on several cores in the file's order."""
+
+import codecs
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain, islice
+
+import re2
+
+from airflow_provider_healthcheck.data.reading.chunks import Chunk
+from airflow_provider_healthcheck.data.reading.refusals import LONGEST_RECORD, UnreadableError, record_too_long
+from airflow_provider_healthcheck.data.reading.streams import Plain
+
+FIRST_BLOCK = 256 << 10
+BLOCK = 1 << 20
+WORKERS = min(4, os.cpu_count() or 1)
+_WIDE_MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+_PROOF_MEMORY = 192 << 20
+
+
+def read_utf8(plain: Plain, encoding: str) -> Iterator[bytes]:
+    """The file in pieces, as UTF-8 without a byte-order mark. Text that is UTF-8 already is not validated here."""
+    pieces = chain([plain.read(FIRST_BLOCK)], iter(lambda: plain.read(BLOCK), b""))
+    codec = codecs.lookup(encoding).name
+    marked = next((name for mark, name in _WIDE_MARKS.items() if plain.head.startswith(mark)), None)
+    marked = "utf-8" if plain.head.startswith(codecs.BOM_UTF8) else marked
+    if marked and not codec.startswith(marked):
+        raise UnreadableError(f"Its byte-order mark says that it is {marked.upper()}. Set encoding='{marked}'.")
+    if not codec.startswith("utf-8"):
+        pieces = chain(_transcode(pieces, encoding))
+    yield next(pieces, b"").removeprefix(codecs.BOM_UTF8)
+    yield from pieces
+
+
+def _transcode(pieces: Iterable[bytes], encoding: str) -> Iterator[bytes]:
+    try:
+        yield from (text.encode() for text in codecs.iterdecode(pieces, encoding))
+    except UnicodeError:
+        raise wrong_encoding(encoding) from None
+
+
+def wrong_encoding(encoding: str = "UTF-8", line: int | None = None) -> UnreadableError:
+    return UnreadableError(
+        f"The text is not valid {encoding}. Set encoding to the one that the sender uses, such as 'cp1252' (Excel on "
+        "Windows), 'latin-1' or 'utf-16'.",
+        line=line,
+    )
+
+
+def check_utf8(block: bytes) -> None:
+    try:
+        if not block.isascii():
+            block.decode()
+    except UnicodeDecodeError as error:
+        raise wrong_encoding(line=count_lines(block[: error.start]) + 1) from None
+
+
+def count_lines(text: bytes) -> int:
+    """The line ends, of any of the three kinds."""
+    return text.count(b"\n") + text.count(b"\r") - text.count(b"\r\n")
+
+
+def cut_blocks(pieces: Iterable[bytes], in_pairs: Callable[[], bool] = bool) -> Iterator[bytes]:
+    """Blocks that end with a line end: while ``in_pairs()``, if possible one that follows an even number of quotes."""
+    carry = b""
+    for piece in pieces:
+        cut = piece.rfind(b"\n") + 1 or piece.rfind(b"\r", 0, -1) + 1
+        if not cut:
+            carry += piece
+            if len(carry) > LONGEST_RECORD:
+                raise record_too_long()
+            continue
+        if in_pairs():
+            cut = _outside_quotes(piece, cut, carry.count(b'"'))
+        yield b"".join((carry, memoryview(piece)[:cut]))
+        carry = piece[cut:]
+    if carry:
+        yield carry + b"\n"
+
+
+def _outside_quotes(piece: bytes, last_cut: int, quotes: int) -> int:
+    cut, quotes = last_cut, quotes + piece.count(b'"', 0, last_cut)
+    for _ in range(1000):
+        if quotes % 2 == 0:
+            return cut
+        if not (earlier := piece.rfind(b"\n", 0, cut - 1) + 1):
+            break
+        cut, quotes = earlier, quotes - piece.count(b'"', earlier, cut)
+    return last_cut
+
+
+def compile_proof(row: str) -> Callable[[bytes, int, int], int]:
+    """A function that says how far, from a start to a stop, a block holds nothing but rows of this pattern.
+
+    RE2 runs it as one automaton, at a cost per byte that is the same for any pattern, and without the GIL.
+    """
+    options = re2.Options()
+    options.encoding, options.max_mem = re2.Options.Encoding.LATIN1, _PROOF_MEMORY
+    options.longest_match, options.log_errors = True, False
+    match = re2.compile(f"(?:{row})*".encode(), options).match
+    return lambda block, start, stop: int(match(block, start, stop).end())
+
+
+def scan_blocks(blocks: Iterable[bytes], scan: Callable[[bytes], Chunk], lines_before: int) -> Iterator[Chunk]:
+    """Each block is scanned as if a record started it. Where that proves wrong, it is scanned again."""
+    tail = b""
+    for block, outcome in _run_ahead(iter(blocks), scan):
+        try:
+            chunk = scan(tail + block) if tail else outcome()
+        except UnreadableError as error:
+            error.line = error.line and error.line + lines_before
+            raise
+        chunk.lines_before, tail = lines_before, chunk.tail
+        lines_before += chunk.lines
+        if len(tail) > LONGEST_RECORD:
+            raise record_too_long(lines_before + 1)
+        yield chunk
+    if tail:
+        raise UnreadableError(
+            "A quote opens here and is never closed, so the file was cut short or a value is badly quoted. Ask the "
+            "sender to send it again.",
+            line=lines_before + 1,
+        )
+
+
+def _run_ahead(blocks: Iterator[bytes], scan: Callable[[bytes], Chunk]) -> Iterator[tuple[bytes, Callable[[], Chunk]]]:
+    # Small files are done before threads would have started.
+    for block in islice(blocks, 2):
+        yield block, partial(scan, block)
+    if (third := next(blocks, None)) is None:
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    running: deque[tuple[bytes, Callable[[], Chunk]]] = deque()
+    with ThreadPoolExecutor(WORKERS) as pool:
+        for block in chain([third], blocks):
+            running.append((block, pool.submit(scan, block).result))
+            if len(running) > 2 * WORKERS:
+                yield running.popleft()
+        yield from running

@@ -1,0 +1,155 @@
+"""Delimited text. A block is first matched against the pattern of a good row; only what that leaves is split."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import accumulate, chain, islice
+
+from airflow_provider_healthcheck.data.reading import blocks
+from airflow_provider_healthcheck.data.reading.chunks import Cells, Chunk, Contents, Fault, Origin, Row, merge_guesses
+from airflow_provider_healthcheck.data.reading.dialect import Dialect, find_dialect
+from airflow_provider_healthcheck.data.reading.fields import Reading
+from airflow_provider_healthcheck.data.reading.footer import LastLine, with_last_line_apart, without_footer
+from airflow_provider_healthcheck.data.reading.header import TopRow
+from airflow_provider_healthcheck.data.reading.inference import Guess
+from airflow_provider_healthcheck.data.reading.records import Splitter
+from airflow_provider_healthcheck.data.reading.refusals import UnreadableError
+from airflow_provider_healthcheck.data.reading.row_pattern import RowPattern
+from airflow_provider_healthcheck.data.reading.table import SAMPLE_ROWS, TableLayout
+
+
+def open_delimited(pieces: Iterator[bytes], reading: Reading) -> Contents:
+    structure, footer = reading.structure, list[bytes]()
+    scanner: Scanner | None = None
+    source = blocks.cut_blocks(pieces, in_pairs=lambda: bool(scanner and scanner.multiline))
+    if held := structure.skip_footer + bool(structure.trailer):
+        source = without_footer(source, held, footer)
+    head = next(source, b"")
+    blocks.check_utf8(head)
+    dialect = find_dialect(head, reading)
+    scanner = Scanner(dialect, head, reading)
+
+    def trailer() -> Cells:
+        blocks.check_utf8(last := b"".join(footer[:1]))
+        return next((record.cells for _, record in dialect.splitter.records(last)), [])
+
+    body = with_last_line_apart(chain([scanner.without_second_header(head)], source))
+    layout = scanner.layout
+    return Contents("csv", layout.judge, scanner.chunks(body), scanner.cells_of, layout.guesses, trailer=trailer)
+
+
+@dataclass
+class _Span:
+    """Proven rows."""
+
+    text: memoryview
+    line: int
+    rows: int
+    splitter: Splitter
+
+    @cached_property
+    def origins(self) -> list[Origin]:
+        text = bytes(self.text)
+        if len(lines := text.splitlines()) == self.rows:
+            return [Origin(line, raw.decode()) for line, raw in enumerate(lines, self.line)]
+        return [Origin(line, record.raw) for line, record in self.splitter.records(text, line=self.line)]
+
+
+class Scanner:
+    def __init__(self, dialect: Dialect, head: bytes, reading: Reading) -> None:
+        self._dialect, self._splitter = dialect, dialect.splitter
+        sample = []
+        with suppress(UnreadableError):  # The scan will get there, and report it in its turn.
+            for line, record in islice(self._splitter.records(head, dialect.start), SAMPLE_ROWS):
+                sample.append(TopRow(line, record.cells, record.lines))
+        self.layout = TableLayout(dialect.header, sample, reading)
+        self.multiline = any(row.lines > 1 for row in sample)
+        self._opening = Chunk(lines_before=dialect.lines_before)
+        self._newline = b"\n" if b"\n" in head[:-1] or b"\r" not in head[:-2] else b"\r"
+        self._proof = lru_cache(maxsize=4)(self._compile)
+
+    def without_second_header(self, head: bytes) -> bytes:
+        start = self._dialect.start
+        if self.layout.has_second_header:
+            line, record = next(self._splitter.records(head, start))
+            self.layout.take(self._opening, Origin(line, record.raw), record.cells, first=True)
+            self._opening.lines, start = line + record.lines - 1, record.end
+        return head[start:]
+
+    def chunks(self, body: Iterator[bytes]) -> Iterator[Chunk]:
+        lines_before = self._opening.lines_before + self._opening.lines
+        for chunk in chain([self._opening], blocks.scan_blocks(body, self._scan, lines_before)):
+            merge_guesses(self.layout.guesses, chunk.guesses)
+            yield chunk
+
+    def cells_of(self, raw: str) -> Cells | Fault:
+        block = raw.rstrip("\r\n").encode() + b"\n"
+        with suppress(UnreadableError):
+            if (record := self._splitter.split(block, 0, 1)) and record.end == len(block):
+                return self.layout.shape_fault(record.cells) or [record.cells[place] for place in self.layout.places]
+        return Fault("BAD_RECORD", "not one well-quoted row")
+
+    def _scan(self, block: bytes) -> Chunk:
+        blocks.check_utf8(block)
+        chunk, multiline, last = Chunk(guesses=self.layout.guesses.copy()), self.multiline, isinstance(block, LastLine)
+        inferred = tuple(chunk.guesses[column.name] for column in self.layout.judge.fields if column.spelling is None)
+        prove, echo = self._proof(inferred, multiline)
+        pieces: list[_Span | Row] = []
+        start, stop = 0, -1
+        while start < len(block):
+            if stop < start:
+                stop = found if echo and (found := block.find(echo, start)) >= 0 else len(block)
+            if not last and (end := prove(block, start, stop)) > start:
+                pieces.append(self._count(chunk, block, start, end, multiline))
+                start = end
+            if start < len(block):
+                start = self._take_record(chunk, block, start, pieces, last)
+        return self._tabulate(chunk, pieces) if pieces and self.layout.judge.keeps_values else chunk
+
+    def _count(self, chunk: Chunk, block: bytes, start: int, end: int, multiline: bool) -> _Span:
+        rows = lines = block.count(self._newline, start, end)
+        if multiline:
+            rows = b"".join(block[start:end].split(b'"')[::2]).count(self._newline)
+        span = _Span(memoryview(block)[start:end], chunk.lines + 1, rows, self._splitter)
+        chunk.rows += rows
+        chunk.lines += lines
+        return span
+
+    def _take_record(self, chunk: Chunk, block: bytes, start: int, pieces: list[_Span | Row], last: bool) -> int:
+        record = self._splitter.split(block, start, chunk.lines + 1)
+        if record is None:
+            chunk.tail = block[start:]
+            return len(block)
+        if not record.is_blank:
+            self.multiline |= record.lines > 1
+            if row := self.layout.take(chunk, Origin(chunk.lines + 1, record.raw), record.cells, last=last):
+                pieces.append(row)
+        chunk.lines += record.lines
+        return record.end
+
+    def _tabulate(self, chunk: Chunk, pieces: Sequence[_Span | Row]) -> Chunk:
+        from airflow_provider_healthcheck.data.reading.arrays import interleave, table_of_rows, table_of_text
+
+        judge, names = self.layout.judge, [name or f" {place}" for place, name in enumerate(self.layout.names)]
+        text = b"".join(piece.text for piece in pieces if isinstance(piece, _Span))
+        rows = [piece for piece in pieces if isinstance(piece, Row)]
+        sizes = [piece.rows if isinstance(piece, _Span) else 1 for piece in pieces]
+        starts = [0, *accumulate(sizes)]
+        tables = [table_of_text(judge, text, self._splitter.delimiter, names)] if text else []
+        tables += [table_of_rows(judge, rows)] if rows else []
+        chunk.table = interleave(tables, [(isinstance(p, Row), size) for p, size in zip(pieces, sizes, strict=True)])
+
+        def origin(index: int) -> Origin:
+            piece = pieces[place := bisect_right(starts, index) - 1]
+            return piece.origin if isinstance(piece, Row) else piece.origins[index - starts[place]]
+
+        chunk.origin = origin
+        return chunk
+
+    def _compile(self, inferred: tuple[Guess, ...], multiline: bool) -> tuple[Callable[[bytes, int, int], int], bytes]:
+        """The proof, and text at which it must stop because it would take a repeated header for a row."""
+        prove = blocks.compile_proof(RowPattern(self.layout, self._splitter, self._newline, multiline).build(inferred))
+        header = self._dialect.header_text + self._newline
+        return prove, header[:-1] if prove(header, 0, len(header)) else b""

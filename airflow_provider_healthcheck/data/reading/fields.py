@@ -1,0 +1,145 @@
+"""What is expected of each column, and how one file spells it."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from airflow_provider_healthcheck.core.checks import FoundColumn
+from airflow_provider_healthcheck.core.declarations.schema import Column, Schema, column_key
+from airflow_provider_healthcheck.core.declarations.structure import Structure
+from airflow_provider_healthcheck.core.drift import ANY_TYPE, expected_columns, quote_name
+from airflow_provider_healthcheck.core.values.moments import DAY_OR_MONTH_FIRST, NAMED_MONTH, YEAR_FIRST, Moment
+from airflow_provider_healthcheck.core.values.spellings import Either, Number, Spelling
+from airflow_provider_healthcheck.core.values.standard import standard_spelling, stated_spelling
+
+_DATE_LAYOUTS = (*YEAR_FIRST, *(layout for pair in DAY_OR_MONTH_FIRST for layout in pair), *NAMED_MONTH, "%Y%m%d")
+
+
+class Typed(str):
+    """The text of a value that its file stored as a number or a date, and that so has the standard spelling."""
+
+
+class AmbiguousError(Exception):
+    def __init__(self, column: str, question: str, formats: Sequence[str]) -> None:
+        choices = " or ".join(f"format='{choice}'" for choice in formats)
+        super().__init__(f"Column {quote_name(column)} is ambiguous: {question} Declare it with {choices}.")
+        self.column = column
+
+
+@dataclass(frozen=True)
+class Expected:
+    name: str
+    type: str | None
+    rules: Column
+    declared: bool = True
+    """False if the type was only learnt from data."""
+    spelling: Spelling | None = None
+    """Set if an earlier pass over the delivery has settled it."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What one pass must know and produce. Columns are keyed by ``column_key``."""
+
+    structure: Structure
+    expected: Mapping[str, Expected] = field(default_factory=dict)
+    wanted: Collection[str] | None = ()
+    """The columns whose values are needed, or ``None`` for all. With none, rows are only proven."""
+    rescue: bool = False
+    listed: Sequence[str] = ()
+    """The columns that were declared or are in the baseline. They find a header, or stand in for one."""
+
+    def wants(self, key: str) -> bool:
+        return self.wanted is None or key in self.wanted
+
+
+@dataclass(frozen=True)
+class Field:
+    """One column of one file."""
+
+    name: str
+    output: str
+    """Its name in typed batches: the expected one, whatever the case that the file uses."""
+    spelling: Spelling | None = None
+    """``None`` while its type is being inferred."""
+    type: str = "string"
+    required: bool = False
+    wanted: bool = False
+    native: bool = False
+    zoned: bool = False
+
+
+def expect(schema: Schema, baseline: Sequence[FoundColumn] | None) -> dict[str, Expected]:
+    """Names and types come from the baseline if there is one, and rules always from the declaration."""
+    declared = {column_key(name): column for name, column in (schema.columns or {}).items()}
+    expected = {}
+    for column in expected_columns(baseline, schema) or ():
+        rules = declared.get(key := column_key(column.name)) or Column()
+        known = rules.type_for_rules if column.type == ANY_TYPE else column.type
+        expected[key] = Expected(column.name, known, rules, declared=rules.type_for_rules is not None)
+    return expected
+
+
+def plan_field(name: str, sample: Collection[str], reading: Reading) -> Field:
+    """Settle a column's spelling from its distinct values at the top of the file."""
+    key = column_key(name)
+    expected, wanted = reading.expected.get(key), reading.wants(key)
+    if expected is None:
+        return Field(name, name, wanted=wanted)
+    if expected.type is None:
+        return Field(name, expected.name, required=expected.rules.required, wanted=wanted)
+    values = [] if expected.type == "string" else [text.strip() for text in sample if text.strip()]
+    spelling = expected.spelling or _choose(name, expected, [text for text in values if not isinstance(text, Typed)])
+    planned = Field(name, expected.name, spelling, expected.type, expected.rules.required, wanted)
+    return _plan_conversion(planned, spelling, values) if wanted else planned
+
+
+def _plan_conversion(planned: Field, spelling: Spelling, values: Sequence[str]) -> Field:
+    native = re.compile(spelling.native) if spelling.native else None
+    unusual = [text for text in values if not (native and native.fullmatch(text)) and spelling.fits(text)]
+    zoned = any(isinstance(value := spelling.parse(text), datetime) and value.tzinfo for text in unusual)
+    return replace(planned, native=bool(native) and not zoned and len(unusual) * 20 <= len(values), zoned=zoned)
+
+
+def _choose(name: str, expected: Expected, values: Sequence[str]) -> Spelling:
+    standard = standard_spelling(str(expected.type))
+    if expected.rules.format and isinstance(standard, type(standard_spelling(str(expected.rules.type)))):
+        return stated_spelling(standard.type, expected.rules.format)
+    if isinstance(standard, Moment):
+        return _choose_layout(name, standard, values, expected.declared)
+    if isinstance(standard, Number):
+        return _choose_marks(name, replace(standard, zeros=expected.declared), values, expected.declared)
+    return standard
+
+
+def _choose_layout(name: str, standard: Moment, values: Sequence[str], declared: bool) -> Spelling:
+    if 2 * sum(1 for text in values if standard.regex.fullmatch(text)) >= len(values):
+        return standard
+    fits = {layout: set(filter(replace(standard, layout=layout).regex.fullmatch, values)) for layout in _DATE_LAYOUTS}
+    best = max(fits, key=lambda layout: len(fits[layout]))
+    for pair in DAY_OR_MONTH_FIRST:
+        if best in pair and not declared:
+            return Either(readings=tuple(replace(standard, layout=layout) for layout in pair))
+        if best in pair and not (fits[pair[0]] < fits[best] or fits[pair[1]] < fits[best]):
+            raise AmbiguousError(name, "its dates could be day first or month first.", pair)
+    return replace(standard, layout=best)
+
+
+def _choose_marks(name: str, standard: Number, values: Sequence[str], declared: bool) -> Spelling:
+    # In whole numbers 1.500 may be a fault or fifteen hundred, so only a stated format allows any mark.
+    if standard.type == "int" or not any("," in text or text.count(".") > 1 for text in values):
+        return standard
+    readings = [replace(standard, point=point, group=group) for point, group in ((".", ""), (".", ","), (",", "."))]
+    # Size and scale play no part here, or a number with too many decimals would pass as thousands.
+    plain, grouped, comma = (set(filter(replace(reading, type="float").fits, values)) for reading in readings)
+    if len(plain) >= max(len(grouped), len(comma)):
+        return standard
+    if len(grouped) > len(comma):
+        return readings[1]
+    # One stray comma must not turn a column of values such as 1.250 into thousands.
+    if len(comma) > len(grouped) and len(comma - plain) >= sum("." in text for text in comma & plain):
+        return readings[2]
+    if not declared:
+        return Either(readings=tuple(readings[1:]))
+    raise AmbiguousError(name, "its commas and points could mark decimals or thousands.", ("1.234,56", "1,234.56"))

@@ -1,0 +1,129 @@
+"""JSON that is not one record to a line: an array of objects, or objects back to back. It is read as a stream."""
+
+import codecs
+import json
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from airflow_provider_healthcheck.data.reading.blocks import wrong_encoding
+from airflow_provider_healthcheck.data.reading.chunks import Chunk, Contents, Origin, merge_guesses
+from airflow_provider_healthcheck.data.reading.fields import Reading
+from airflow_provider_healthcheck.data.reading.json_records import ObjectLayout, decode
+from airflow_provider_healthcheck.data.reading.refusals import (
+    LONGEST_RECORD,
+    UnreadableError,
+    check_column_count,
+    record_too_long,
+)
+
+_SPACE = re.compile(r"[ \t\r\n]*")
+_CHUNK_CHARACTERS = 1 << 19
+Item = tuple[Origin, object]
+
+
+def open_json_document(pieces: Iterator[bytes], reading: Reading) -> Contents:
+    cursor = _Cursor(pieces)
+    is_array = cursor.peek() == "["
+    batches = _in_batches(cursor.elements() if is_array else cursor.values())
+    first = list(islice(batches, 2))
+    if not is_array and not reading.listed and list(map(len, first)) == [1]:
+        _check_not_an_envelope(first[0][0][1])
+    layout = ObjectLayout(chain(*first[:1]), reading)
+
+    def chunks() -> Iterator[Chunk]:
+        for batch in chain(first, batches):
+            chunk = Chunk(guesses=layout.guesses.copy())
+            rows = [layout.take(chunk, *item) for item in batch]
+            merge_guesses(layout.guesses, chunk.guesses)
+            check_column_count(len(layout.guesses))
+            yield layout.judge.finish(chunk, list(filter(None, rows)))
+
+    return Contents("json", layout.judge, chunks(), layout.cells_of, layout.guesses)
+
+
+def _check_not_an_envelope(record: object) -> None:
+    for value in record.values() if isinstance(record, dict) else ():
+        if isinstance(value, list) and value and all(isinstance(item, dict | list) for item in value):
+            raise UnreadableError(
+                "It is one JSON object round a list of records. Have the list sent alone or as JSON Lines. If the "
+                "object is the one row, declare its columns."
+            )
+
+
+def _in_batches(items: Iterator[Item]) -> Iterator[list[Item]]:
+    batch, size = list[Item](), 0
+    for item in items:
+        batch.append(item)
+        size += len(item[0].raw) + 16
+        if size > _CHUNK_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+class _Cursor:
+    def __init__(self, pieces: Iterator[bytes]) -> None:
+        self._pieces = codecs.iterdecode(pieces, "utf-8")
+        self._text, self._at, self._line = "", 0, 1
+
+    def peek(self) -> str:
+        """The next character that is not white space, or nothing at the end."""
+        while True:
+            self._move_to(_SPACE.match(self._text, self._at).end())  # type: ignore[union-attr]
+            if self._at < len(self._text) or not self._refill():
+                return self._text[self._at : self._at + 1]
+
+    def values(self) -> Iterator[Item]:
+        while self.peek():
+            yield self._value()
+
+    def elements(self) -> Iterator[Item]:
+        self._skip("[")
+        while self.peek() != "]":
+            yield self._value()
+            if self.peek() != "]":
+                self._skip(",")
+        self._skip("]")
+        if self.peek():
+            raise self._broken()
+
+    def _skip(self, mark: str) -> None:
+        if self.peek() != mark:
+            raise self._broken()
+        self._at += 1
+
+    def _value(self) -> Item:
+        while True:
+            try:
+                value, end = decode(self._text, self._at)
+            except json.JSONDecodeError as error:
+                # Only an error at the edge of what has been read may be cured by reading on.
+                at_edge = error.pos > len(self._text) - 16 or error.msg.startswith("Unterminated string")
+                if not (at_edge and self._refill()):
+                    self._move_to(error.pos)
+                    raise self._broken() from None
+                continue
+            if isinstance(value, dict) or end < len(self._text) - 16 or not self._refill():
+                origin = Origin(self._line, self._text[self._at : end])
+                self._move_to(end)
+                return origin, value
+
+    def _move_to(self, position: int) -> None:
+        self._line += self._text.count("\n", self._at, position)
+        self._at = position
+
+    def _refill(self) -> bool:
+        if len(self._text) - self._at > LONGEST_RECORD:
+            raise record_too_long(self._line)
+        try:
+            more = next(self._pieces, "")
+        except UnicodeDecodeError:
+            raise wrong_encoding() from None
+        if more:
+            self._text, self._at = self._text[self._at :] + more, 0
+        return bool(more)
+
+    def _broken(self) -> UnreadableError:
+        return UnreadableError("The JSON is cut short or not valid. Ask the sender to send it again.", line=self._line)

@@ -1,0 +1,70 @@
+"""Parquet. The footer settles types and counts, and pages are read only where values are needed."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import IO
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from airflow_provider_healthcheck.core.drift import always_fits
+from airflow_provider_healthcheck.data.reading.chunks import Chunk, Contents, Judge
+from airflow_provider_healthcheck.data.reading.fields import Field, Reading, plan_field
+from airflow_provider_healthcheck.data.reading.header import check_names_differ
+from airflow_provider_healthcheck.data.reading.json_records import cells_of_json
+from airflow_provider_healthcheck.data.reading.refusals import check_column_count
+from airflow_provider_healthcheck.data.reading.streams import Tap
+
+
+def open_parquet(stream: IO[bytes], tap: Tap, reading: Reading) -> Contents:
+    with tap.decoding("Parquet file"):
+        file = pq.ParquetFile(
+            stream, page_checksum_verification=True, coerce_int96_timestamp_unit="us", buffer_size=1 << 20
+        )
+        schema = file.schema_arrow
+    check_column_count(len(schema))
+    check_names_differ(schema.names)
+    types = {column.name.strip(): type_name(column.type) for column in schema}
+    judge = Judge([plan_field(name, (), reading) for name in types], reading.rescue)
+    chunks = _chunks(file, tap, judge, types, reading)
+    return Contents("parquet", judge, chunks, partial(cells_of_json, judge.fields), stored_types=types)
+
+
+def type_name(stored: pa.DataType) -> str:
+    """One of the declarable types where there is one. Widths and encodings make no difference."""
+    kind = pa.types
+    if kind.is_dictionary(stored):
+        return type_name(stored.value_type)
+    if isinstance(stored, pa.BaseExtensionType):
+        return type_name(stored.storage_type)
+    if kind.is_decimal(stored):
+        return f"decimal({stored.precision},{stored.scale})"
+    if kind.is_map(stored):
+        return f"map<{type_name(stored.key_type)},{type_name(stored.item_type)}>"
+    if kind.is_struct(stored):
+        return f"struct<{','.join(f'{member.name}:{type_name(member.type)}' for member in stored)}>"
+    if kind.is_nested(stored):
+        return f"list<{type_name(stored.value_type)}>"
+    name = str(stored).removeprefix("large_").removeprefix("fixed_size_").removeprefix("u")
+    if name.startswith(("double", "halffloat")):
+        return "float"
+    return next((known for known in _PLAIN_NAMES if name.startswith(known)), name)
+
+
+_PLAIN_NAMES = ("int", "float", "string", "bool", "date", "timestamp", "time", "binary", "duration")
+
+
+def _needs_pages(column: Field, stored: str) -> bool:
+    return column.wanted or column.required or not (column.spelling is None or always_fits(stored, column.type))
+
+
+def _chunks(
+    file: pq.ParquetFile, tap: Tap, judge: Judge, types: Mapping[str, str], reading: Reading
+) -> Iterator[Chunk]:
+    needed = [column for column in judge.fields if _needs_pages(column, types[column.name])]
+    if not needed and not reading.structure.read_all:
+        yield Chunk(rows=file.metadata.num_rows)
+        return
+    from airflow_provider_healthcheck.data.reading.parquet_pages import read_pages
+
+    yield from read_pages(file, tap, needed, reading)

@@ -1,0 +1,118 @@
+"""The values of a Parquet file, in the expected types."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from airflow_provider_healthcheck.core.declarations.schema import SIMPLE_TYPES, WIDEST_DECIMAL, decimal_digits
+from airflow_provider_healthcheck.core.drift import always_fits
+from airflow_provider_healthcheck.data.reading.arrays import arrow_type, field_type, rescued_array
+from airflow_provider_healthcheck.data.reading.cells import as_json, cell_text
+from airflow_provider_healthcheck.data.reading.chunks import (
+    RESCUED,
+    Chunk,
+    Fault,
+    Origin,
+    misfit,
+    missing_value,
+    read_cell,
+)
+from airflow_provider_healthcheck.data.reading.fields import Field, Reading, plan_field
+from airflow_provider_healthcheck.data.reading.parquet import type_name
+from airflow_provider_healthcheck.data.reading.rules import reject, true_at
+from airflow_provider_healthcheck.data.reading.streams import Tap
+from airflow_provider_healthcheck.data.reading.table import SAMPLE_ROWS
+
+_BATCH_CELLS = 1 << 20
+
+
+def read_pages(file: pq.ParquetFile, tap: Tap, needed: Sequence[Field], reading: Reading) -> Iterator[Chunk]:
+    names = {name.strip(): name for name in file.schema_arrow.names}
+    chosen = list(names.values()) if reading.structure.read_all else [names[column.name] for column in needed]
+    batches = file.iter_batches(min(1 << 16, _BATCH_CELLS // len(chosen)), columns=chosen)
+    fields: list[Field] | None = None
+    rows_before = 0
+    while True:
+        with tap.decoding("Parquet file"):
+            batch = next(batches, None)
+        if batch is None:
+            if fields is not None:
+                return
+            batch = pa.RecordBatch.from_pylist([], file.schema_arrow)
+        batch = batch.rename_columns([name.strip() for name in batch.schema.names])
+        if fields is None:
+            fields = [plan_field(column.name, _sample(batch[column.name]), reading) for column in needed]
+        yield _check_batch(batch, fields, reading.rescue, rows_before)
+        rows_before += len(batch)
+
+
+def _sample(values: pa.Array) -> set[str]:
+    return set(filter(None, values[:SAMPLE_ROWS].to_pylist())) if type_name(values.type) == "string" else set()
+
+
+def _check_batch(batch: pa.RecordBatch, fields: Sequence[Field], rescue: bool, rows_before: int) -> Chunk:
+    chunk = Chunk(rows=len(batch), lines_before=rows_before)
+    chunk.origin = lambda index: Origin(index + 1, as_json({name: _python(batch[name][index]) for name in names}))
+    names, columns = batch.schema.names, {}
+    faults, kept = defaultdict[int, list[Fault]](list), defaultdict[int, dict[Field, str]](dict)
+    for column in fields:
+        columns[column.output], misfits = _convert(column, batch[column.name])
+        for index, text in misfits.items():
+            if rescue and not column.required:
+                kept[index][column] = text
+            else:
+                faults[index].append(misfit(column))
+        for index in _blank_at(batch[column.name]) if column.required else ():
+            faults[index].append(missing_value(column.name))
+    if rescue and fields:
+        texts = [{column.output: text for column, text in kept.get(index, {}).items()} for index in range(len(batch))]
+        columns[RESCUED] = rescued_array(texts)
+        chunk.rescued = [(index + 1, misfit(column)) for index in sorted(kept) for column in kept[index]]
+    chunk.table = pa.table(columns) if columns else None
+    reject(chunk, faults)
+    return chunk
+
+
+def _convert(column: Field, values: pa.Array) -> tuple[pa.Array, dict[int, str]]:
+    """The values in the column's type, and the text of those that do not fit, by row."""
+    stored = type_name(values.type)
+    wanted = stored if column.spelling is None else column.type
+    if not _is_declarable(wanted):
+        return values, {}
+    if stored == "null" or always_fits(stored, wanted):
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            target = arrow_type(wanted, zoned=bool(getattr(values.type, "tz", None)))
+            return values.cast(options=pc.CastOptions(target, allow_time_truncate=stored == "timestamp")), {}
+    if column.spelling is None:
+        return values, {}
+    converted, misfits = list[object](), {}
+    for index, value in enumerate(map(_python, values.cast(pa.string()) if values.type == pa.float32() else values)):
+        try:
+            converted.append(read_cell(column, cell_text(value)))
+        except ValueError:
+            converted.append(None)
+            misfits[index] = value if isinstance(value, str) else as_json(value)
+    return pa.array(converted, field_type(column)), misfits
+
+
+def _is_declarable(column_type: str) -> bool:
+    if digits := decimal_digits(column_type):
+        return digits[0] <= WIDEST_DECIMAL
+    return column_type in SIMPLE_TYPES
+
+
+def _python(value: pa.Scalar) -> object:
+    try:
+        return value.as_py()
+    except (OverflowError, ValueError):  # Python's datetime has neither nanoseconds nor years past 9999.
+        return str(value.cast(pa.string())) if pa.types.is_temporal(value.type) else repr(value.type)
+
+
+def _blank_at(values: pa.Array) -> list[int]:
+    if type_name(values.type) == "string":
+        return true_at(pc.equal(pc.utf8_trim_whitespace(values.cast(pa.string())), "").fill_null(True))
+    return true_at(values.is_null()) if values.null_count else []

@@ -1,0 +1,75 @@
+"""Splitting one record of delimited text into its cells, exactly."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from airflow_provider_healthcheck.data.reading.blocks import count_lines
+from airflow_provider_healthcheck.data.reading.refusals import UnreadableError, check_column_count
+
+LINE = re.compile(rb"([^\r\n]*+)(?:\r\n?|\n)")
+BLANK_LINES = re.compile(rb"[ \t\x1a\r\n]*[\r\n]")
+
+
+class Record(NamedTuple):
+    cells: list[str | None]
+    """An empty cell is ``None``. Spaces round a cell are dropped, and those inside its quotes are kept."""
+    raw: str
+    end: int
+    lines: int
+
+    @property
+    def is_blank(self) -> bool:
+        return is_blank(self.cells)
+
+
+def is_blank(cells: list[str | None]) -> bool:
+    return not any(cell and cell.strip() for cell in cells)
+
+
+class Splitter:
+    def __init__(self, delimiter: str) -> None:
+        self.delimiter = delimiter
+        self.padding = "" if delimiter == " " else " *"
+        mark, pad = re.escape(delimiter), self.padding and " *+"
+        self._field = re.compile(
+            rf'{pad}(?:"((?:[^"]++|"")*+)"{pad}|(?!")([^{mark}\r\n]*+))(?:({mark})|(\r\n?|\n))'.encode()
+        )
+        self._open_quote = re.compile(rf'{pad}"(?:[^"]++|"")*+\Z'.encode())
+
+    def split(self, block: bytes, start: int, line: int) -> Record | None:
+        """The record at ``start``, or ``None`` if the block ends inside it. A run of blank lines is one record."""
+        if blank := BLANK_LINES.match(block, start):
+            return Record([], "", blank.end(), count_lines(blank[0]))
+        match = LINE.match(block, start)
+        if match is None or b'"' in match[1]:
+            return self._split_quoted(block, start, line)
+        raw = match[1].decode()
+        check_column_count(raw.count(self.delimiter) + 1)
+        return Record([cell.strip(" ") or None for cell in raw.split(self.delimiter)], raw, match.end(), 1)
+
+    def records(self, block: bytes, start: int = 0, line: int = 1) -> Iterator[tuple[int, Record]]:
+        """Each record that is not blank, with the line that it starts on."""
+        while start < len(block) and (record := self.split(block, start, line)):
+            if not record.is_blank:
+                yield line, record
+            start, line = record.end, line + record.lines
+
+    def _split_quoted(self, block: bytes, start: int, line: int) -> Record | None:
+        cells: list[str | None] = []
+        position = start
+        while match := self._field.match(block, position):
+            quoted, bare, more, _ = match.groups()
+            cells.append((bare.rstrip(b" ") if quoted is None else quoted.replace(b'""', b'"')).decode() or None)
+            check_column_count(len(cells))
+            position = match.end()
+            if not more:
+                raw = block[start : match.start(4)]
+                return Record(cells, raw.decode(), position, count_lines(raw) + 1)
+        if self._open_quote.match(block, position):
+            return None
+        raise UnreadableError(
+            "A quoted value is never closed, or goes on after its closing quote, so no later row can be trusted. "
+            'Ask the sender to close it, and to double any quote inside a value ("").',
+            line=line,
+        )

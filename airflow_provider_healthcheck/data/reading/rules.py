@@ -1,0 +1,116 @@
+"""The column rules that need typed values: pattern, allowed, min, max and unique."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from airflow_provider_healthcheck.core.values.spellings import EXACT
+from airflow_provider_healthcheck.core.values.standard import read_literal
+from airflow_provider_healthcheck.data.reading.chunks import BadRow, Chunk, Fault
+from airflow_provider_healthcheck.data.reading.fields import Expected
+from airflow_provider_healthcheck.data.reading.unique import SeenValues
+
+
+class Rules:
+    """One delivery's rules. An empty cell breaks none of them."""
+
+    def __init__(self, columns: Sequence[Expected]) -> None:
+        self._columns = columns
+        self._unique = [column.name for column in columns if column.rules.unique]
+        self._seen = SeenValues(len(self._unique)) if self._unique else None
+
+    def apply(self, chunk: Chunk) -> None:
+        faults = defaultdict[int, list[Fault]](list)
+        table = chunk.table
+        for column in self._columns:
+            if table is not None and column.name in table.column_names:
+                for fault, holds in _test(column, table[column.name]):
+                    for index in true_at(pc.invert(holds)):
+                        faults[index].append(fault)
+        reject(chunk, faults)
+        if chunk.table is not None:
+            repeats = self.remember(chunk.table).items()
+            reject(chunk, {row: [Fault("UNIQUE", "a duplicate of an earlier row", name)] for row, name in repeats})
+
+    def remember(self, table: pa.Table) -> dict[int, str]:
+        """Note the table's keys. Returns the rows whose key was taken, each with the column."""
+        if self._seen is None:
+            return {}
+        keys = [_as_keys(table[name]) if name in table.column_names else [] for name in self._unique]
+        return {row: self._unique[place] for row, place in self._seen.add(keys).items()}
+
+    def close(self) -> None:
+        if self._seen:
+            self._seen.close()
+
+
+def reject(chunk: Chunk, faults: Mapping[int, Sequence[Fault]]) -> None:
+    """Move rows of the chunk's table to its bad rows."""
+    table, origin = chunk.table, chunk.origin
+    if not faults or table is None or origin is None:
+        return
+    chunk.bad += [BadRow(*origin(index), tuple(found)) for index, found in faults.items()]
+    chunk.bad.sort(key=lambda row: row.line)
+    kept = [index for index in range(len(table)) if index not in faults]
+    chunk.table, chunk.rows = table.take(pa.array(kept, pa.int64())), len(kept)
+    chunk.origin = lambda index: origin(kept[index])
+
+
+def true_at(mask: pa.Array | pa.ChunkedArray) -> list[int]:
+    return list(pc.indices_nonzero(mask).to_pylist()) if len(mask) else []
+
+
+def exact_sum(values: pa.ChunkedArray) -> Decimal | None:
+    """``None`` if the values are not numbers. A float counts as the shortest decimal that gives it."""
+    if values.null_count == len(values):
+        return Decimal(0)
+    if pa.types.is_integer(values.type) or pa.types.is_decimal(values.type):
+        return Decimal(pc.sum(values.cast(pa.decimal256(76, getattr(values.type, "scale", 0)))).as_py())
+    if not pa.types.is_floating(values.type):
+        return None
+    total, counted = Decimal(0), pc.value_counts(values.drop_null())
+    for value, count in zip(*(part.to_pylist() for part in counted.flatten()), strict=True):
+        total = EXACT.fma(Decimal(repr(value)), count, total)
+    return total if total.is_finite() else None
+
+
+def _test(column: Expected, values: pa.ChunkedArray) -> Iterator[tuple[Fault, pa.ChunkedArray]]:
+    rules, name = column.rules, column.name
+    if rules.pattern is not None:
+        holds = pc.match_substring_regex(values.cast(pa.string()), f"^(?:{rules.pattern})$")
+        yield Fault("PATTERN", f"not a match for the pattern {rules.pattern}", name), holds
+    if rules.allowed is not None:
+        allowed = pa.array(_literals(column, values, rules.allowed), values.type)
+        yield (
+            Fault("ALLOWED", "not one of the allowed values", name),
+            pc.or_(pc.is_in(values, allowed), values.is_null()),
+        )
+    for code, bound, compare, side in (
+        ("MIN", rules.min, pc.greater_equal, "below"),
+        ("MAX", rules.max, pc.less_equal, "above"),
+    ):
+        if bound is not None:
+            fault = Fault(code, f"{side} the {code.lower()} of {bound}", name)
+            # A column that became text when a change was accepted cannot be compared, and that is no pass.
+            limit = [] if pa.types.is_string(values.type) else _literals(column, values, [bound])
+            yield fault, compare(values, pa.scalar(limit[0], values.type)) if limit else values.is_null()
+
+
+def _literals(column: Expected, values: pa.ChunkedArray, given: Sequence[object]) -> list[object]:
+    literals = []
+    for literal in given:
+        with suppress(ValueError):
+            literals.append(read_literal("string" if pa.types.is_string(values.type) else str(column.type), literal))
+    return literals
+
+
+def _as_keys(values: pa.ChunkedArray) -> list[object]:
+    if pa.types.is_integer(values.type):
+        return list(values.to_pylist())
+    if pa.types.is_nested(values.type) or "binary" in str(values.type):
+        return [None if value is None else repr(value) for value in values.to_pylist()]
+    return list(values.cast(pa.string()).to_pylist())

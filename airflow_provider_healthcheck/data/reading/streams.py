@@ -1,0 +1,162 @@
+"""From a stored file to its plain bytes: decompressed, limited in size, and hashed on the way if asked."""
+
+import io
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import IO, TYPE_CHECKING, Any, cast
+
+from airflow_provider_healthcheck.data.reading.refusals import FREE_EXPANSION, GREATEST_EXPANSION, UnreadableError
+
+if TYPE_CHECKING:
+    from zipfile import ZipFile, ZipInfo
+
+ZIP_MAGIC = b"PK\x03\x04"
+_EMPTY_ZIP_MAGIC = b"PK\x05\x06"
+_COMPRESSED = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\xfd7zXZ\x00": "xz"} | {
+    b"BZh%d1AY&SY" % level: "bzip2" for level in range(1, 10)
+}
+HEAD = 4096
+
+
+class Tap(io.RawIOBase):
+    """A stored file's stream. It hashes what passes, and tells the store's errors from those of a decoder."""
+
+    def __init__(self, stream: IO[bytes], hashes: Collection[str], advance: Callable[[int], None] | None) -> None:
+        self._stream, self._advance = stream, advance
+        self._position = self._hashed = self.consumed = 0
+        self._failure: Exception | None = None
+        self._hashes = {}
+        if hashes:
+            import hashlib
+
+            self._hashes = {name: hashlib.new(name, usedforsecurity=False) for name in hashes}
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._stream.seek(offset, whence)
+        self._position = self._stream.tell()
+        return self._position
+
+    def read(self, size: int = -1) -> bytes:
+        try:
+            data = self._stream.read(size)
+        except Exception as error:
+            self._failure = error
+            raise
+        if self._position <= self._hashed < self._position + len(data):
+            for digest in self._hashes.values():
+                digest.update(memoryview(data)[self._hashed - self._position :])
+            self._hashed = self._position + len(data)
+        self._position += len(data)
+        self.consumed += len(data)
+        if self._advance:
+            self._advance(len(data))
+        return data
+
+    def readinto(self, buffer: Any) -> int:
+        data = self.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def digests(self) -> dict[str, str]:
+        """Reads whatever the pass had no need of."""
+        if self._hashes:
+            self.seek(self._hashed)
+            while self.read(1 << 20):
+                pass
+        return {name: digest.hexdigest() for name, digest in self._hashes.items()}
+
+    @contextmanager
+    def decoding(self, what: str) -> Iterator[None]:
+        """Turn whatever a decoder raises into a refusal, unless the store failed underneath it."""
+        try:
+            yield
+        except (UnreadableError, ImportError, MemoryError):
+            raise
+        except Exception as error:
+            if self._failure:
+                raise self._failure from None
+            raise UnreadableError(f"The {what} is truncated or corrupt. Ask the sender to send it again.") from error
+
+
+class Plain:
+    """A file's bytes after decompression."""
+
+    def __init__(self, tap: Tap, stream: IO[bytes], packing: str | None = None, inner_name: str | None = None) -> None:
+        self.tap, self.inner_name = tap, inner_name
+        self._stream, self._packing = stream, packing
+        self._size = 0
+        self._unread = b""
+        self.head = self._unread = self.read(HEAD)
+
+    def read(self, size: int) -> bytes:
+        start, self._unread = self._unread, b""
+        if not self._packing:
+            return start + self._stream.read(size)
+        with self.tap.decoding(f"{self._packing} archive"):
+            data = self._stream.read(size)
+        self._size += len(data)
+        if self._size > max(FREE_EXPANSION, GREATEST_EXPANSION * self.tap.consumed):
+            raise UnreadableError(
+                f"It expands past the limit: {FREE_EXPANSION >> 20} MiB and more than {GREATEST_EXPANSION} times its "
+                "compressed size. If it is real data, have it sent uncompressed or in parts."
+            )
+        return start + data
+
+    @contextmanager
+    def seekable(self) -> Iterator[IO[bytes]]:
+        if not self._packing:
+            self.tap.seek(0)
+            yield self._stream
+            return
+        from tempfile import TemporaryFile
+
+        with TemporaryFile() as spool:
+            while data := self.read(1 << 20):
+                spool.write(data)
+            spool.seek(0)
+            yield spool
+
+
+@contextmanager
+def open_plain(tap: Tap) -> Iterator[Plain]:
+    """Compression is known by content, since names often outlive it."""
+    stream = cast(IO[bytes], tap)
+    plain = Plain(tap, stream)
+    packing = next((name for magic, name in _COMPRESSED.items() if plain.head.startswith(magic)), None)
+    with ExitStack() as stack:
+        if packing:
+            from xopen import xopen
+
+            tap.seek(0)
+            plain = Plain(tap, stack.enter_context(xopen(stream, "rb", threads=0)), packing)
+        elif plain.head.startswith((ZIP_MAGIC, _EMPTY_ZIP_MAGIC)):
+            from zipfile import ZipFile
+
+            with tap.decoding("zip archive or workbook"):
+                archive = stack.enter_context(ZipFile(stream))
+                if "[Content_Types].xml" not in archive.namelist():
+                    member = _only_member(archive)
+                    plain = Plain(tap, stack.enter_context(archive.open(member)), "zip", member.filename)
+        yield plain
+
+
+def _only_member(archive: "ZipFile") -> "ZipInfo":
+    members = [
+        member
+        for member in archive.infolist()
+        if not member.is_dir() and not member.filename.startswith("__MACOSX/") and "/." not in f"/{member.filename}"
+    ]
+    if len(members) != 1:
+        raise UnreadableError(f"The zip archive holds {len(members)} files. Unpack it, or have one sent in each.")
+    if members[0].flag_bits & 1:
+        raise UnreadableError("The zip archive is encrypted. Decrypt it before it is checked.")
+    return members[0]

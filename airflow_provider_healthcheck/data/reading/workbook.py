@@ -1,0 +1,142 @@
+"""One worksheet of an xlsx workbook, read by the same rules as delimited text."""
+
+import json
+import re
+from collections import deque
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain, islice
+from typing import IO, Any
+from zipfile import ZipFile
+
+from airflow_provider_healthcheck.core.drift import quote_name
+from airflow_provider_healthcheck.data.reading.cells import cell_text
+from airflow_provider_healthcheck.data.reading.chunks import Chunk, Contents, Origin
+from airflow_provider_healthcheck.data.reading.fields import Reading
+from airflow_provider_healthcheck.data.reading.header import TOP_ROWS, TopRow, check_header, find_header
+from airflow_provider_healthcheck.data.reading.json_records import cells_of_json
+from airflow_provider_healthcheck.data.reading.records import is_blank
+from airflow_provider_healthcheck.data.reading.refusals import (
+    LARGEST_WORKBOOK,
+    MOST_SHEET_CELLS,
+    UnreadableError,
+    empty_file,
+)
+from airflow_provider_healthcheck.data.reading.streams import Tap
+from airflow_provider_healthcheck.data.reading.table import SAMPLE_ROWS, TableLayout
+
+_FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})([0-9]{1,7})"[^>]*+(?<!/)>')
+_UNCALCULATED = re.compile(rb'(?<!t="str")><f>[^<]*+</f>(?:<v ?/>|<v></v>)?</c>')
+
+
+def open_workbook(stream: IO[bytes], tap: Tap, reading: Reading) -> Contents:
+    with tap.decoding("workbook"):
+        _check_parts(stream)
+        sheet = _pick_sheet(stream, reading.structure.sheet)
+    footer = deque[TopRow]()
+    rows = _hold_back(_read_rows(sheet), reading.structure.skip_footer + bool(reading.structure.trailer), footer)
+    if not (top := list(islice(rows, SAMPLE_ROWS))):
+        raise empty_file()
+    header = find_header(top[: 2 * TOP_ROWS], reading)
+    check_header(header, top)
+    layout = TableLayout(header, top[header.rows :], reading)
+    return Contents(
+        "xlsx",
+        layout.judge,
+        _chunks(layout, chain(top[header.rows :], rows)),
+        partial(cells_of_json, layout.judge.fields),
+        layout.guesses,
+        trailer=lambda: footer[-1].cells if footer else [],
+    )
+
+
+def _check_parts(stream: IO[bytes]) -> None:
+    """The reader holds a sheet as one rectangle, so a single far-off cell could take all memory."""
+    with ZipFile(stream) as archive:
+        if sum(part.file_size for part in archive.infolist()) > LARGEST_WORKBOOK:
+            raise _too_large(f"{LARGEST_WORKBOOK >> 30} GiB unzipped")
+        for name in archive.namelist():
+            if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
+                with archive.open(name) as part:
+                    _check_sheet(part)
+
+
+def _check_sheet(part: IO[bytes]) -> None:
+    width = height = 0
+    overlap = b""
+    while piece := part.read(1 << 20):
+        if cells := _FILLED_CELL.findall(text := overlap + piece):
+            letters = max({letters for letters, _ in cells}, key=lambda letters: (len(letters), letters))
+            width = max(width, sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters))))
+            height = max(height, *map(int, {row for _, row in cells}))
+        if width * height > MOST_SHEET_CELLS:
+            raise _too_large(f"{MOST_SHEET_CELLS:,} cells in a sheet")
+        if b"</f>" in text and _UNCALCULATED.search(text):
+            raise UnreadableError("It has formulas with no stored result. Open and save it in a spreadsheet program.")
+        overlap = piece[-512:]
+
+
+def _too_large(limit: str) -> UnreadableError:
+    return UnreadableError(f"The workbook is past the limit of {limit}. Have it sent as CSV or Parquet.")
+
+
+def _pick_sheet(stream: IO[bytes], wanted: str | None) -> Any:
+    try:
+        from python_calamine import CalamineWorkbook, SheetTypeEnum
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError("To read workbooks, install airflow-provider-healthcheck[xlsx].") from error
+    stream.seek(0)
+    book = CalamineWorkbook.from_filelike(stream)
+    load = partial(book.get_sheet_by_name, load_merged_cells=False)
+    names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    if wanted is not None:
+        if wanted not in names:
+            raise UnreadableError(f"It has no sheet {quote_name(wanted)}. Set sheet to one of {_listed(names)}.")
+        return load(wanted)
+    first, filled = None, []
+    for sheet in map(load, names):
+        if next(_read_rows(sheet), None):
+            first = first or sheet
+            filled.append(sheet.name)
+    if len(filled) > 1:
+        raise UnreadableError(f"Several sheets hold data. Set sheet to one of {_listed(filled)}.")
+    if first is None:
+        raise empty_file()
+    return first
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(map(quote_name, names[:20]))
+
+
+def _read_rows(sheet: Any) -> Iterator[TopRow]:
+    for line, values in enumerate(sheet.iter_rows(preserve_errors=True, empty_as_none=True) if sheet.start else (), 1):
+        if not is_blank(cells := [_cell(value) for value in values]):
+            yield TopRow(line, cells)
+
+
+def _cell(value: Any) -> str | None:
+    if isinstance(value, float):
+        # A spreadsheet shows 15 digits. Those beyond are the noise of binary arithmetic.
+        return cell_text(value if value.is_integer() else float(f"{value:.15g}"))
+    return cell_text(getattr(value, "value", value)) or None
+
+
+def _hold_back(rows: Iterator[TopRow], count: int, held: deque[TopRow]) -> Iterator[TopRow]:
+    for row in rows:
+        held.append(row)
+        if len(held) > count:
+            yield held.popleft()
+
+
+def _chunks(layout: TableLayout, rows: Iterator[TopRow]) -> Iterator[Chunk]:
+    first, ahead = True, next(rows, None)
+    while ahead:
+        chunk, good = Chunk(guesses=layout.guesses), []
+        batch = [ahead, *islice(rows, SAMPLE_ROWS)]
+        ahead = next(rows, None)
+        for row in batch:
+            origin = Origin(row.line, json.dumps(dict(zip(layout.names, row.cells, strict=False)), ensure_ascii=False))
+            good.append(layout.take(chunk, origin, row.cells, first=first, last=row is batch[-1] and not ahead))
+            first = False
+        yield layout.judge.finish(chunk, list(filter(None, good)))

@@ -1,0 +1,1 @@
+"""Splitting a delivery into clean rows and a quarantine."""

@@ -1,0 +1,73 @@
+"""Writing good rows as Parquet or CSV."""
+
+from collections.abc import Sequence
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+
+from airflow_provider_healthcheck.data.reading.cells import as_json
+from airflow_provider_healthcheck.data.reading.chunks import RESCUED
+
+_ROW_GROUP_BYTES = 24 << 20
+
+
+class CleanWriter:
+    """The first table decides the columns: the expected ones in their order, then any others."""
+
+    def __init__(self, stream: BinaryIO, file_format: str, order: Sequence[str]) -> None:
+        self._stream, self._format = stream, file_format
+        self._places = {name: place for place, name in enumerate(order)} | {RESCUED: len(order) + 1}
+        self._schema: pa.Schema | None = None
+        self._writer: Any = None
+        self._waiting: list[pa.Table] = []
+        self._waiting_bytes = 0
+
+    def write(self, table: pa.Table) -> bool:
+        """False, with nothing written, if the table cannot take the first one's columns."""
+        if self._schema is None:
+            names = sorted(table.column_names, key=lambda name: self._places.get(name, self._places[RESCUED] - 1))
+            self._schema = table.select(names).schema
+        try:
+            table = table.select(self._schema.names)
+            self._waiting.append(table if table.schema == self._schema else table.cast(self._schema))
+        except (KeyError, pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            return False
+        self._waiting_bytes += table.get_total_buffer_size()
+        if self._waiting_bytes > _ROW_GROUP_BYTES:
+            self.flush()
+        return True
+
+    def flush(self) -> None:
+        if not self._waiting:
+            return
+        table = pa.concat_tables(self._waiting)
+        self._waiting, self._waiting_bytes = [], 0
+        if self._format == "csv":
+            table = pa.table({name: _flat(table[name]) for name in table.column_names})
+        self._writer = self._writer or self._open(table)
+        self._writer.write_table(table)
+
+    def close(self) -> None:
+        if self._writer:
+            self._writer.close()
+
+    def _open(self, first: pa.Table) -> Any:
+        if self._format == "csv":
+            from pyarrow import csv
+
+            return csv.CSVWriter(self._stream, first.schema)
+        import pyarrow.parquet as pq
+
+        repetitive = [name for name in first.column_names if _is_repetitive(first[name])]
+        return pq.ParquetWriter(self._stream, first.schema, use_dictionary=repetitive, store_decimal_as_integer=True)
+
+
+def _is_repetitive(values: pa.ChunkedArray) -> bool:
+    """Building a dictionary for values that seldom repeat costs time and saves nothing."""
+    return pa.types.is_string(values.type) and len(set(values[:2000].to_pylist())) <= 500
+
+
+def _flat(values: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
+    if not pa.types.is_nested(values.type) and "binary" not in str(values.type):
+        return values
+    return pa.array([None if value is None else as_json(value) for value in values.to_pylist()], pa.string())

@@ -1,0 +1,130 @@
+"""Sending quarantined rows, once they are fixed, through the checks that refused them."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby, islice
+
+from airflow_provider_healthcheck.core.checks import CheckResult, Control, FoundColumn, Outcome
+from airflow_provider_healthcheck.core.declarations.base import suggest
+from airflow_provider_healthcheck.core.declarations.schema import Schema, column_key
+from airflow_provider_healthcheck.core.declarations.structure import Structure
+from airflow_provider_healthcheck.core.errors.exceptions import BadDataError
+from airflow_provider_healthcheck.data.file_checks import FileReport, with_findings
+from airflow_provider_healthcheck.data.files import Store
+from airflow_provider_healthcheck.data.reading.batches import read_batches
+from airflow_provider_healthcheck.data.reading.cells import cell_text
+from airflow_provider_healthcheck.data.reading.chunks import BadRow, Cells, Chunk, Contents, Fault, Origin
+from airflow_provider_healthcheck.data.reading.fields import AmbiguousError
+from airflow_provider_healthcheck.data.reading.refusals import UnreadableError
+from airflow_provider_healthcheck.data.reading.scan import Scan, plan_reading
+from airflow_provider_healthcheck.data.reading.tally import Tally
+from airflow_provider_healthcheck.data.splitting.quarantine import QuarantinedRow, read_quarantine
+from airflow_provider_healthcheck.data.splitting.split import Split, open_split
+from airflow_provider_healthcheck.data.splitting.target import SplitTarget
+from airflow_provider_healthcheck.data.verdicts.totals import total_of
+
+Fix = Callable[[QuarantinedRow], str | Mapping[str, object] | None]
+"""Gives a row's corrected text, or new values for some of its columns, or ``None`` to leave it quarantined."""
+_BATCH = 5000
+
+
+def resubmit(
+    store: Store,
+    quarantine_url: str,
+    fix: Fix,
+    *,
+    split: SplitTarget,
+    structure: Structure | None = None,
+    schema: Schema | None = None,
+    baseline: Sequence[FoundColumn] | None = None,
+    passed: Sequence[str] = (),
+    sums: Sequence[str] = (),
+) -> FileReport:
+    """Split a quarantine again: ``rows`` now pass, ``bad_rows`` still do not, and together they are all of it.
+
+    The top of each source file is read again, from ``store``, for its header and spellings. The quarantine is read
+    from the split's store and left as it is. ``max_bad`` plays no part, as the delivery has been judged already.
+
+    :param passed: The clean files so far, whose keys a fixed row may not repeat in a ``unique`` column.
+    """
+    schema = schema or Schema()
+    reading = plan_reading(structure or Structure(), schema, baseline, None)
+    scan = Scan(store, replace(reading, rescue=schema.on_drift == "rescue"), set(map(column_key, sums)))
+    names = dict.fromkeys(row.file for row in read_quarantine(split.store, quarantine_url))
+    tallies = {url: Tally(store.stat(url)) for url in names}
+    if files := [tally.file for tally in tallies.values()]:
+        scan.settle_types(files, None)
+    inputs = [*files, *map(split.store.stat, [quarantine_url, *passed])]
+    with scan.checking_rules(), open_split(split, scan.reading, inputs) as halves:
+        _remember_keys(scan, split.store, passed, schema)
+        for url, rows in groupby(read_quarantine(split.store, quarantine_url), key=lambda row: row.file):
+            _resubmit_file(scan, tallies[url], rows, fix, halves)
+        good = sum(tally.rows for tally in tallies.values())
+        halves.publish(clean=good > 0, quarantine=True)
+    return _report(list(tallies.values()), split, sums)
+
+
+def _remember_keys(scan: Scan, store: Store, clean_files: Sequence[str], schema: Schema) -> None:
+    keys = [column.name for column in scan.reading.expected.values() if column.rules.unique]
+    # Clean files have the standard spellings, whatever the format of their source.
+    types = Schema.model_validate({"columns": {name: scan.reading.expected[column_key(name)].type for name in keys}})
+    for url in clean_files if scan.rules and keys else ():
+        for batch in read_batches(store, store.stat(url), None, types, keys):
+            scan.rules.remember(batch)  # type: ignore[union-attr]
+
+
+def _resubmit_file(scan: Scan, tally: Tally, rows: Iterator[QuarantinedRow], fix: Fix, halves: Split) -> None:
+    try:
+        with scan.opened(tally.file.url) as (_, contents):
+            tally.begin(contents)
+            batches = iter(lambda: list(islice(rows, _BATCH)), [])
+            for chunk in scan.check(tally, contents, (_judge(contents, batch, fix) for batch in batches)):
+                halves.add(tally, chunk)
+    except (UnreadableError, AmbiguousError) as error:
+        raise BadDataError(f"{tally.name} is no longer the file that was split. {error}") from error
+    if tally.refusal:
+        raise BadDataError(tally.refusal.message)
+
+
+def _judge(contents: Contents, rows: Iterable[QuarantinedRow], fix: Fix) -> Chunk:
+    chunk, good = Chunk(), []
+    for row in rows:
+        if (fixed := fix(row)) is None:
+            raw, cells = row.raw, Fault("NOT_FIXED", row.reason, row.column)
+        else:
+            raw, cells = _apply(contents, row, fixed)
+        if isinstance(cells, Fault):
+            chunk.bad.append(BadRow(row.line, raw, (cells,)))
+        elif judged := contents.judge.judge(chunk, Origin(row.line, raw), cells):
+            good.append(judged)
+    return contents.judge.finish(chunk, good)
+
+
+def _apply(contents: Contents, row: QuarantinedRow, fixed: str | Mapping[str, object]) -> tuple[str, Cells | Fault]:
+    if isinstance(fixed, str):
+        return fixed, contents.cells_of(fixed)
+    names = {column_key(column.name): column.name for column in contents.judge.fields}
+    for name in fixed:
+        if column_key(name) not in names:
+            raise ValueError(f"The fix gave a value for {name!r}, which is no column. {suggest(name, names.values())}")
+    changes = {column_key(name): cell_text(value) for name, value in fixed.items()}
+    old = contents.cells_of(row.raw)
+    if isinstance(old, Fault) and len(changes) < len(names):
+        return row.raw, old
+    kept = {} if isinstance(old, Fault) else dict(zip(names, old, strict=True))
+    return row.raw, [(kept | changes)[key] for key in names]
+
+
+def _report(tallies: Sequence[Tally], split: SplitTarget, sums: Sequence[str]) -> FileReport:
+    good, bad = sum(tally.rows for tally in tallies), sum(tally.bad_rows for tally in tallies)
+    notes = [finding for tally in tallies for finding in tally.row_findings()]
+    found = f"{good:,} fixed, {bad:,} still in quarantine"
+    results = [
+        with_findings(
+            CheckResult(control=control, outcome=Outcome.PASSED, found=found, rows=good, quarantined=bad), [], notes
+        )
+        for control in (Control.STRUCTURE, Control.SCHEMA)
+    ]
+    totals = {name: total for name in sums if (total := total_of(tallies, name)) is not None}
+    clean = [split.clean_url] if good else []
+    return FileReport(results, good, bad, sums=totals, clean_files=clean, quarantine_files=[split.quarantine_url])

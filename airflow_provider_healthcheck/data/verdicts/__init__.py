@@ -1,0 +1,1 @@
+"""Judging what a pass over a delivery has counted."""

@@ -1,0 +1,58 @@
+"""The structure control: whether the files are all there, of a plausible size, readable and not empty."""
+
+from collections.abc import Iterator, Sequence
+
+from airflow_provider_healthcheck.core.checks import Control, Finding
+from airflow_provider_healthcheck.core.declarations.structure import Structure
+from airflow_provider_healthcheck.data.reading.tally import Tally
+from airflow_provider_healthcheck.data.verdicts.totals import check_trailer
+
+
+def count_of(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def expected_files(structure: Structure) -> str:
+    least, most = structure.min_files, structure.max_files
+    if most is None:
+        return f"at least {count_of(least, 'file')}"
+    return count_of(least, "file") if least == most else f"{least:,} to {most:,} files"
+
+
+def check_structure(tallies: Sequence[Tally], structure: Structure) -> Iterator[Finding]:
+    if not structure.min_files <= len(tallies) <= (structure.max_files or len(tallies)):
+        advice = "Ask the sender for the rest." if len(tallies) < structure.min_files else "Look for a repeated upload."
+        message = f"Expected {expected_files(structure)}, and found {len(tallies):,}. {advice}"
+        yield Finding(control=Control.STRUCTURE, code="FILE_COUNT", message=message)
+    for tally in tallies:
+        yield from _check_size(tally, structure)
+        if tally.refusal:
+            yield tally.refusal
+            continue
+        if not (tally.rows or tally.bad_rows or structure.allow_empty):
+            problem = "It has no rows. Ask the sender. If an empty delivery is normal, set allow_empty=True."
+            yield tally.finding(Control.STRUCTURE, "NON_EMPTY_FILE", problem)
+        if structure.trailer:
+            yield from check_trailer(tally, structure.trailer)
+
+
+def delivery_digest(tallies: Sequence[Tally]) -> str:
+    """The same for the same bytes, whatever the files are called."""
+    from hashlib import sha256
+
+    return sha256("".join(sorted(tally.digests["sha256"] for tally in tallies)).encode()).hexdigest()
+
+
+def repeated_delivery() -> Finding:
+    message = "The delivery has the same bytes as the previous one. Ask the sender whether the export ran."
+    return Finding(control=Control.STRUCTURE, code="REPEATED_DELIVERY", message=message)
+
+
+def _check_size(tally: Tally, structure: Structure) -> Iterator[Finding]:
+    size, least, most = tally.file.size, structure.min_bytes, structure.max_bytes
+    if least is not None and size < least:
+        problem = f"It has {size:,} bytes, below min_bytes ({least:,}). Check that all of it was sent."
+        yield tally.finding(Control.STRUCTURE, "FILE_SIZE", problem)
+    if most is not None and size > most:
+        problem = f"It has {size:,} bytes, above max_bytes ({most:,}). Check that it is the right export."
+        yield tally.finding(Control.STRUCTURE, "FILE_SIZE", problem)
