@@ -2,15 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from decimal import MAX_PREC, Context, Decimal
+from decimal import Decimal
 from typing import NamedTuple
 
 from airflow_provider_healthcheck.core.checks import CheckResult, Control, Finding, Outcome
 from airflow_provider_healthcheck.core.completeness import count_of
 from airflow_provider_healthcheck.core.declarations.counts import Reconciliation
-
-# Python's default context would round a total to 28 digits.
-EXACT = Context(prec=MAX_PREC)
+from airflow_provider_healthcheck.core.values.spellings import EXACT
 
 
 class Total(NamedTuple):
@@ -153,7 +151,7 @@ def _sum_findings(rule: Reconciliation, ledger: Ledger) -> Iterator[Finding]:
             yield _finding(
                 "SUM_MISMATCH",
                 f"The total of {column} is {'higher' if surplus > 0 else 'lower'} in {rule.target} than in "
-                f"{rule.source}; the task's log has both totals. Check the load for rounding, or lost or repeated rows.",
+                f"{rule.source}; the task's log has both totals. Check the load for rounding, and lost or extra rows.",
                 column,
             )
 

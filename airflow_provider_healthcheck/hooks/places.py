@@ -3,15 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from airflow_provider_healthcheck.core.checks import Finding, FoundColumn
-from airflow_provider_healthcheck.core.declarations.error_view import ErrorView
-from airflow_provider_healthcheck.core.declarations.schema import Schema
+from airflow_provider_healthcheck.core.checks import Finding
 from airflow_provider_healthcheck.core.declarations.stages import Table
-from airflow_provider_healthcheck.core.declarations.structure import Structure
 from airflow_provider_healthcheck.core.reconciliation import Measures
 from airflow_provider_healthcheck.core.sight import Sight
 from airflow_provider_healthcheck.core.watch import Watch
@@ -46,16 +42,6 @@ class Connections(ExitStack):
         return self.enter_context(open_scratch())
 
 
-@dataclass(frozen=True)
-class Reading:
-    """How a place's files are read."""
-
-    structure: Structure
-    schema: Schema | None = None
-    baseline: tuple[FoundColumn, ...] | None = None
-    error_view: ErrorView | None = None
-
-
 class Place(ABC):
     def __init__(self, watch: Watch, connections: Connections) -> None:
         self.watch = watch
@@ -88,6 +74,9 @@ class Place(ABC):
         """The rows that the error view took out."""
         return 0
 
+    def measure_rows(self) -> Measures:
+        return self.rows.measure([name for name in self.sums if self.rows.find(name)])
+
 
 class TablePlace(Place):
     def __init__(self, table: Table, watch: Watch, connections: Connections) -> None:
@@ -100,7 +89,7 @@ class TablePlace(Place):
 
     @cached_property
     def measures(self) -> Measures:
-        return self.rows.measure([name for name in self.sums if self.rows.find(name)])
+        return self.measure_rows()
 
     @property
     def signature(self) -> str:

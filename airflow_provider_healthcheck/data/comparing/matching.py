@@ -56,7 +56,8 @@ def _unequal_rows(rows: Rows, both: str, keys: int, values: int) -> str:
     if rows.engine is DUCKDB and others:
         others = [f"HASH({', '.join(others)})"]
     counts = [f"{_above_zero(net)} AS in_left", f"{_above_zero(f'-{net}')} AS in_right", "0 AS in_rejected"]
-    return f"SELECT {', '.join(key + counts)} FROM ({both}) both_sides GROUP BY {', '.join(key + others)} HAVING {net} <> 0"
+    grouped = f"FROM ({both}) both_sides GROUP BY {', '.join(key + others)}"
+    return f"SELECT {', '.join(key + counts)} {grouped} HAVING {net} <> 0"
 
 
 def _summarise(unequal: str, key: list[str]) -> str:

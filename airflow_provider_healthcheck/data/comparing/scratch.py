@@ -14,6 +14,7 @@ from sqlglot import exp
 from airflow_provider_healthcheck.core.declarations.schema import Schema
 from airflow_provider_healthcheck.core.declarations.structure import Structure
 from airflow_provider_healthcheck.data.files import Store, StoredFile
+from airflow_provider_healthcheck.data.reading.formats import is_plain_parquet, named_format
 from airflow_provider_healthcheck.data.tables.database import Database
 from airflow_provider_healthcheck.data.tables.engines import DUCKDB
 from airflow_provider_healthcheck.data.tables.rows import Rows
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
 MEMORY_LIMIT = "400MB"
 # Each thread needs room of its own within the limit.
 THREADS = 4
-_PARQUET_MAGIC = b"PAR1"
 
 
 @contextmanager
@@ -52,14 +52,23 @@ class Scratch:
         self._numbers = count()
 
     def add_files(
-        self, store: Store, files: Sequence[StoredFile], structure: Structure, schema: Schema | None, label: str
+        self,
+        store: Store,
+        files: Sequence[StoredFile],
+        structure: Structure,
+        schema: Schema | None,
+        label: str,
+        blank_is_null: bool = False,
     ) -> Rows:
-        parquet = [structure.format in (None, "parquet") and _is_parquet(store, file) for file in files]
+        """``blank_is_null`` is for Parquet files that were made from text."""
+        parquet = [
+            named_format(file.url, structure) in (None, "parquet") and is_plain_parquet(store, file) for file in files
+        ]
         paths = [
             self._link(file) if is_parquet and "://" not in file.url else self._convert(store, file, structure, schema)
             for file, is_parquet in zip(files, parquet, strict=True)
         ]
-        return self._view(paths, label, blank_is_null=not all(parquet))
+        return self._view(paths, label, blank_is_null or not all(parquet))
 
     def copy(self, rows: Rows, names: Sequence[str]) -> Rows:
         """Bring these columns here. They come as text, which every driver hands over unchanged."""
@@ -103,8 +112,3 @@ class Scratch:
         options = "union_by_name = true, hive_partitioning = false"
         self.database.fetch(f"CREATE VIEW {name} AS SELECT * FROM read_parquet({files}, {options})")
         return Rows(self.database, name, label=label, blank_is_null=blank_is_null)
-
-
-def _is_parquet(store: Store, file: StoredFile) -> bool:
-    with store.open(file.url) as stream:
-        return stream.read(len(_PARQUET_MAGIC)) == _PARQUET_MAGIC

@@ -1,23 +1,24 @@
 """A column's type and rules as SQL, each an aggregate that counts the values which break it."""
 
-import re
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import datetime
 from decimal import Decimal
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from sqlglot import exp
 
 from airflow_provider_healthcheck.core.declarations.schema import Column
 from airflow_provider_healthcheck.core.drift import always_fits
+from airflow_provider_healthcheck.core.values.spellings import Number
+from airflow_provider_healthcheck.core.values.standard import read_literal, stated_spelling
 from airflow_provider_healthcheck.data.tables.columns import NUMBERS, TIMES, Kind, TableColumn
 from airflow_provider_healthcheck.data.tables.engines import SQLITE, Engine
 from airflow_provider_healthcheck.data.tables.forms import bool_text, full_time, time_text
-from airflow_provider_healthcheck.data.tables.grammar import TRUE_WORDS, pattern_of, pattern_of_layout
+from airflow_provider_healthcheck.data.tables.grammar import pattern_of, pattern_of_layout
 from airflow_provider_healthcheck.data.tables.parameters import bind
 from airflow_provider_healthcheck.data.tables.values import as_text, column_text, count_where, is_trusted
 
-MISFIT = "BAD_VALUE"
+MISFIT = "TYPE_MISMATCH"
 
 
 class Test(NamedTuple):
@@ -69,13 +70,10 @@ class ColumnRules:
         if self._trusted or self._kind in (Kind.STRING, Kind.OTHER):
             return self._written
         text = f"NULLIF(TRIM({column_text(self._engine, self._column)}), '')"
-        if (
-            self._kind in NUMBERS
-            and self._column.kind not in NUMBERS
-            and (marks := re.findall(r"\D", self._rules.format or ""))
-        ):
-            text = f"REPLACE({text}, {bind(marks[0])}, '')" if marks[1:] else text
-            return f"REPLACE({text}, {bind(marks[-1])}, '.')"
+        if self._kind in NUMBERS and self._column.kind not in NUMBERS and self._rules.format:
+            marks = cast(Number, stated_spelling("float", self._rules.format))
+            text = f"REPLACE({text}, {bind(marks.group)}, '')" if marks.group else text
+            return f"REPLACE({text}, {bind(marks.point)}, '.')"
         return text
 
     def _fits(self) -> str:
@@ -107,13 +105,11 @@ class ColumnRules:
         parsed = exp.StrToTime(this=exp.var(self._text), format=exp.Literal.string(layout)).sql(self._engine.dialect)
         return as_text(self._engine, self._engine.sql("CAST({0} AS TIMESTAMP)", parsed), Kind.TIMESTAMP)
 
-    def _literal(self, value: object) -> str:
+    def _literal(self, given: object) -> str:
         if self._kind in NUMBERS:
-            return f"{Decimal(str(value)):f}"
+            return f"{Decimal(str(given)):f}"
         if self._kind is Kind.BOOL:
-            return "'1'" if str(value).lower() in TRUE_WORDS else "'0'"
+            return f"'{read_literal('bool', given):d}'"
         if self._kind in TIMES:
-            moment = datetime.fromisoformat(str(value))
-            moment = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
-            return bind(f"{moment.isoformat(' ', 'microseconds')}000")
-        return bind(str(value))
+            return bind(f"{cast(datetime, read_literal('timestamp', given)).isoformat(' ', 'microseconds')}000")
+        return bind(str(read_literal("string", given)))

@@ -68,6 +68,7 @@ def _translate(template: str, dialect: str) -> str:
 
 
 _BY_CLOCK = "{column} >= {start} AND {column} < {end}"
+_BY_INSTANT = "{column} >= {opens} AND {column} < {closes}"
 _HAS_ZONE = "pg_typeof({column}) = CAST('timestamptz' AS regtype)"
 
 POSTGRES = Engine(
@@ -79,7 +80,7 @@ POSTGRES = Engine(
     regex="({0} ~ {1})",
     anchored="^(?:{0})$",
     digest="CAST(CAST('x' || SUBSTR(MD5({0}), 1, 15) AS BIT(60)) AS BIGINT)",
-    day_filter=f"({_HAS_ZONE} AND {{column}} >= {{opens}} AND {{column}} < {{closes}}) OR (NOT {_HAS_ZONE} AND {_BY_CLOCK})",
+    day_filter=f"({_HAS_ZONE} AND {_BY_INSTANT}) OR (NOT {_HAS_ZONE} AND {_BY_CLOCK})",
     cursor_rows=20_000,
 )
 REDSHIFT = Engine(

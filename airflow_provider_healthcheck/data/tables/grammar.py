@@ -1,8 +1,8 @@
 """What text of each type looks like, in POSIX regular expressions, which every engine reads."""
 
 from airflow_provider_healthcheck.core.declarations.schema import decimal_digits
-from airflow_provider_healthcheck.data.reading.moments import Moment
-from airflow_provider_healthcheck.data.reading.spellings import Boolean
+from airflow_provider_healthcheck.core.values.moments import Moment
+from airflow_provider_healthcheck.core.values.spellings import Boolean
 
 
 def _posix(pattern: str | None) -> str:

@@ -1,13 +1,15 @@
 """What SQLite lacks: regular expressions, hashes and exact sums. They exist only on our own connection."""
 
 import hashlib
-import re
 import sqlite3
 from datetime import UTC, datetime
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
-from airflow_provider_healthcheck.core.reconciliation import EXACT
+import re2
+
+from airflow_provider_healthcheck.core.values.spellings import EXACT
 
 
 def add_functions(connection: sqlite3.Connection) -> None:
@@ -30,7 +32,12 @@ def _read_time(text: str, layout: str) -> str:
 
 
 def _matches(text: str | None, pattern: str) -> bool | None:
-    return None if text is None else re.fullmatch(pattern, text, re.ASCII) is not None
+    return None if text is None else _compiled(pattern).fullmatch(text) is not None
+
+
+@lru_cache(maxsize=1024)
+def _compiled(pattern: str) -> Any:
+    return re2.compile(pattern)
 
 
 def _digest(text: str) -> int:
@@ -44,5 +51,5 @@ class _ExactSum:
     def step(self, number: str | int | None) -> None:
         self.total = EXACT.add(self.total, Decimal(number or 0))
 
-    def finalize(self) -> Any:
+    def finalize(self) -> str:
         return str(self.total)

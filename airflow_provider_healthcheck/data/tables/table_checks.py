@@ -46,8 +46,9 @@ def _plan_tests(rows: Rows, schema: Schema, types: dict[str, str]) -> list[tuple
     for column in rows.columns:
         key = column_key(column.name)
         if key in types or key in declared:
-            rules = ColumnRules(rows.engine, column, types.get(key, column.type), declared.get(key) or Column())
-            tests += [(column.name, test) for test in rules.tests()]
+            rules = declared.get(key) or Column()
+            read_as = types.get(key) or rules.type_for_rules or column.type
+            tests += [(column.name, test) for test in ColumnRules(rows.engine, column, read_as, rules).tests()]
     return tests
 
 

@@ -84,7 +84,7 @@ def test_a_misspelt_date_column_is_an_error_and_never_a_count_of_zero(warehouse)
 
 
 def test_a_misspelt_column_to_total_gets_a_suggestion(warehouse):
-    with pytest.raises(CannotMeasureError, match="no column 'amuont'. Did you mean 'amount'"):
+    with pytest.raises(CannotMeasureError, match=r"no column 'amuont'\. Did you mean 'amount'"):
         warehouse.rows({"amount": "int"}, []).measure(["amuont"])
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from airflow_provider_healthcheck import Schema
 from airflow_provider_healthcheck.core.checks import FoundColumn, Outcome
-from airflow_provider_healthcheck.data.reading.fields import standard_spelling
+from airflow_provider_healthcheck.core.values.standard import standard_spelling
 from tests.support.warehouses import NAMES
 
 STORED = {
@@ -88,7 +88,7 @@ def test_no_rows_fail_the_structure_unless_allowed(warehouse):
 )
 def test_every_value_is_tried_against_its_declared_type(warehouse, stored, rules, good, bad):
     assert broken(warehouse, stored, good, rules) == {}
-    assert broken(warehouse, stored, good + bad, rules) == {"BAD_VALUE": len(bad)}
+    assert broken(warehouse, stored, good + bad, rules) == {"TYPE_MISMATCH": len(bad)}
 
 
 @pytest.mark.parametrize(
@@ -105,7 +105,7 @@ def test_every_value_is_tried_against_its_declared_type(warehouse, stored, rules
             {"type": "int", "allowed": [1, 3], "min": 2, "max": 2},
             {"ALLOWED": 1, "MIN": 1, "MAX": 1},
         ),
-        ("text", ["9", "10", "x"], {"type": "int", "min": 10}, {"BAD_VALUE": 1, "MIN": 1}),
+        ("text", ["9", "10", "x"], {"type": "int", "min": 10}, {"TYPE_MISMATCH": 1, "MIN": 1}),
         ("decimal(5,2)", [Decimal("0.10"), Decimal("0.11")], {"type": "decimal(5,2)", "max": 0.1}, {"MAX": 1}),
         ("boolean", [True, False], {"type": "bool", "allowed": [True]}, {"ALLOWED": 1}),
         ("date", ["2027-01-03", "2027-01-04"], {"type": "date", "min": "2027-01-04"}, {"MIN": 1}),
@@ -138,4 +138,4 @@ def test_findings_hold_no_values(warehouse):
 def test_every_engine_refuses_the_numbers_that_a_file_check_refuses(warehouses, column_type, values):
     misfits = sum(not standard_spelling(column_type).fits(value) for value in values)
     for name in NAMES:
-        assert broken(warehouses[name], "text", values, column_type).get("BAD_VALUE", 0) == misfits
+        assert broken(warehouses[name], "text", values, column_type).get("TYPE_MISMATCH", 0) == misfits

@@ -1,0 +1,96 @@
+"""One look at the stages that a task checks."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from airflow_provider_healthcheck.core.checks import CheckResult, Outcome
+from airflow_provider_healthcheck.core.errors.classify import classify
+from airflow_provider_healthcheck.core.errors.diagnosis import Cause
+from airflow_provider_healthcheck.core.reconciliation import combine
+from airflow_provider_healthcheck.core.status.checks import Part
+from airflow_provider_healthcheck.core.watch import Watch
+from airflow_provider_healthcheck.hooks.places import Connections, Place
+from airflow_provider_healthcheck.operators.stage_checks import Balance, Count
+from airflow_provider_healthcheck.operators.stage_places import plan_checks, plan_parts
+from airflow_provider_healthcheck.runtime.exceptions import CouldNotCheckError
+from airflow_provider_healthcheck.runtime.reporting import looking, report
+from airflow_provider_healthcheck.runtime.subject import Subject
+
+if TYPE_CHECKING:
+    from airflow_provider_healthcheck.operators.stage import StageOperator
+
+
+class Wait(NamedTuple):
+    watches: list[Watch]
+    seen: list[str] | None
+    """What has to change before another look is worth it, or ``None`` if it only has to hold still."""
+
+
+class StageLook:
+    def __init__(self, task: "StageOperator", context: Any, subject: Subject, connections: Connections) -> None:
+        self._task, self._context, self._subject, self._connections = task, context, subject, connections
+        self._error: Exception | None = None
+
+    @cached_property
+    def _checks(self) -> dict[Part, list[Count | Balance]]:
+        return plan_checks(self._task, self._context, self._subject, self._connections)
+
+    def wait(self, steady: list[str] | None) -> Wait | None:
+        """What to wait for, if the load looks unfinished. ``steady`` is what the trigger last saw hold still."""
+        try:
+            return self._wait(steady)
+        except Exception as error:
+            # Not asked twice: a rejected password, tried again, can lock the account.
+            self._error = error
+            return self._wait_for_table(error)
+
+    def report(self) -> dict[str, Any]:
+        results: list[CheckResult] = []
+        try:
+            if self._error:
+                raise self._error
+            for checks in self._checks.values():
+                results.append(combine([check.judge() for check in checks]))
+        except Exception as error:
+            failed = [result for result in results if result.outcome is Outcome.FAILED]
+            unchecked = self._log_unchecked(error, [p for p in plan_parts(self._task) if p not in map(Part.of, failed)])
+            if failed:
+                report(self._context, self._subject, failed)
+            raise unchecked from error
+        return report(self._context, self._subject, results)
+
+    @property
+    def _watched(self) -> list[Place]:
+        return list(dict.fromkeys(place for checks in self._checks.values() for c in checks for place in c.watched))
+
+    def _wait(self, steady: list[str] | None) -> Wait | None:
+        checks = [check for checks in self._checks.values() for check in checks]
+        watches, seen = [place.watch for place in self._watched], [place.signature for place in self._watched]
+        # A file that cannot be read may be one that is still being written.
+        if any(check.is_short() for check in checks) or any(place.faults for place in self._watched):
+            return Wait(watches, seen)
+        # Only a source's count can show that the last row is in. Short of that, the stage has to hold still.
+        balanced = {check.target for check in checks if isinstance(check, Balance) and not check.ledger.surplus}
+        return None if steady == seen or all(check.target in balanced for check in checks) else Wait(watches, None)
+
+    def _wait_for_table(self, error: Exception) -> Wait | None:
+        """A table that is named after the slot does not exist until it is loaded."""
+        if classify(error).cause is not Cause.NOT_FOUND or "_checks" not in vars(self):
+            return None
+        watches = [p.watch for p in self._watched if p.watch.table and p.watch.table.name != p.watch.source]
+        return Wait(watches, [Cause.NOT_FOUND.value] * len(watches)) if watches and not self._found(watches) else None
+
+    def _found(self, watches: Sequence[Watch]) -> bool:
+        return all("measures" in vars(place) for place in self._watched if place.watch in watches)
+
+    def _log_unchecked(self, error: Exception, parts: Sequence[Part]) -> CouldNotCheckError:
+        unchecked = CouldNotCheckError(str(error))
+        for control, stage, source_stage in parts:
+            about = {"stage": stage, "source_stage": source_stage, "conn_id": self._connections.last_used}
+            try:
+                with looking(self._context, self._subject, [control], **about):
+                    raise error
+            except CouldNotCheckError as raised:
+                unchecked = raised
+        return unchecked

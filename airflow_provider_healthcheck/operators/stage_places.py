@@ -1,0 +1,89 @@
+"""Turning a task's rules into checks on real places."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from airflow_provider_healthcheck.core.checks import Control
+from airflow_provider_healthcheck.core.declarations.arrival import Arrival
+from airflow_provider_healthcheck.core.declarations.stages import Stage, Table
+from airflow_provider_healthcheck.core.declarations.structure import Structure
+from airflow_provider_healthcheck.core.status.checks import Part
+from airflow_provider_healthcheck.core.watch import Watch, plan_watch
+from airflow_provider_healthcheck.hooks.file_places import FilesPlace, LandedPlace, Reading
+from airflow_provider_healthcheck.hooks.places import Connections, Place, TablePlace
+from airflow_provider_healthcheck.operators.stage_checks import Balance, Count
+from airflow_provider_healthcheck.runtime.reporting import landed
+from airflow_provider_healthcheck.runtime.state import read_baseline
+from airflow_provider_healthcheck.runtime.subject import Subject
+
+if TYPE_CHECKING:
+    from airflow_provider_healthcheck.operators.stage import StageOperator
+
+
+def plan_parts(task: "StageOperator") -> list[Part]:
+    parts = [Part(Control.COMPLETENESS, rule.stage) for rule in task.completeness]
+    parts += [Part(Control.RECONCILIATION, rule.target, rule.source) for rule in task.reconciliation]
+    return list(dict.fromkeys(parts))
+
+
+def plan_checks(
+    task: "StageOperator", context: Any, subject: Subject, connections: Connections
+) -> dict[Part, list[Count | Balance]]:
+    places = _Places(task, context, subject, connections)
+    checks: dict[Part, list[Count | Balance]] = {part: [] for part in plan_parts(task)}
+    for stage in dict.fromkeys(rule.stage for rule in task.completeness):
+        rules = [rule for rule in task.completeness if rule.stage == stage]
+        origin = None if task.reconciliation or stage == task.source_stage else places.landed
+        checks[Part(Control.COMPLETENESS, stage)].append(Count(subject, rules, stage, places.named(stage), origin))
+    for rule in task.reconciliation:
+        quarantine = rule.quarantine and places.declared(rule.quarantine)
+        balance = Balance(rule, places.named(rule.source), places.named(rule.target), quarantine)
+        for place in (balance.source, *balance.watched):
+            place.sums = list(dict.fromkeys([*place.sums, *rule.sums]))
+        checks[Part(Control.RECONCILIATION, rule.target, rule.source)].append(balance)
+    return checks
+
+
+class _Places:
+    def __init__(self, task: "StageOperator", context: Any, subject: Subject, connections: Connections) -> None:
+        self._task, self._context, self._subject, self._connections = task, context, subject, connections
+        self._made: dict[str, Place] = {}
+        arrival = (task.feed and task.feed.arrival) or Arrival()
+        self._polling = Arrival().model_copy(update={"poll_every": task.poll_every or arrival.poll_every})
+
+    def named(self, stage: str) -> Place:
+        if stage == self._task.source_stage:
+            return self.landed or self._source
+        return self.declared(self._task.stages[stage])
+
+    def declared(self, stage: Stage) -> Place:
+        if (identity := stage.to_json()) not in self._made:
+            self._made[identity] = self._make(stage)
+        return self._made[identity]
+
+    @cached_property
+    def landed(self) -> Place | None:
+        """The source as ``land`` recorded it, if it ran in this run."""
+        record = landed(self._context, self._subject) if self._task.feed else None
+        return record and LandedPlace(record, self._source)
+
+    @cached_property
+    def _source(self) -> Place:
+        task, feed = self._task, self._task.feed
+        watch = task.watch(self._context, self._subject.slot, self._polling, task.structure)
+        watch = watch.model_copy(update={"poll_every": self._polling.poll_every})
+        if task.table:
+            return TablePlace(task.table, watch, self._connections)
+        baseline = read_baseline(feed.name, feed.schema) if feed and feed.schema else None
+        return FilesPlace(
+            Reading(task.structure, task.schema, baseline, feed and feed.error_view), watch, self._connections
+        )
+
+    def _make(self, stage: Stage) -> Place:
+        if isinstance(stage, Table):
+            return TablePlace(stage, self._watch(stage, stage.conn_id, Structure()), self._connections)
+        watch = self._watch(stage.path, stage.conn_id, stage.structure)
+        return FilesPlace(Reading(stage.structure), watch, self._connections)
+
+    def _watch(self, source: str | Table, conn_id: str | None, structure: Structure) -> Watch:
+        return plan_watch(self._subject.slot, source, conn_id, self._polling, structure)
