@@ -58,6 +58,7 @@ class EventKind(StrEnum):
     FIREHOSE_FAILURES = "firehose.failures"  # {"stream", "records", "by_error_code", "by_diagnosis"}
     FIREHOSE_REPLAYED = "firehose.replayed"
 
+    ALERT_REQUESTED = "alert.requested"  # {"alerts", "channel"}; from HealthNotifier
     ALERT_SENT = "alert.sent"
     ALERT_FAILED = "alert.failed"
 

@@ -1,0 +1,85 @@
+"""The problems that one channel hears about as one story."""
+
+from datetime import datetime, timedelta
+from typing import Any, Self
+
+from airflow_provider_healthcheck.core.alerting.problem import Problem, Role
+from airflow_provider_healthcheck.core.checks import Record
+
+LONGEST_REMINDER_GAP = timedelta(days=1)
+_ROLES = list(Role)
+
+
+class Incident(Record):
+    version: int = 1
+    id: str
+    home: str
+    channel: str
+    opened_at: datetime
+    problems: tuple[Problem, ...] = ()
+    occurrences: int = 0
+    """How many slots or runs have gone wrong, counting those no longer kept."""
+    told: dict[str, int] = {}  # noqa: RUF012
+    """The worst rank announced for each topic."""
+    messages: int = 0
+    reminders: int = 0
+    remind_at: datetime | None = None
+    reminder_due: bool = False
+    left_behind: int = 0
+    """Slots that a later healthy one ended without their being put right."""
+
+    def changed(self, **fields: Any) -> Self:
+        return self.model_copy(update=fields)
+
+    @property
+    def causes(self) -> list[Problem]:
+        """The problems that are not consequences, the most telling first."""
+        roots = [problem for problem in self.problems if problem.is_root]
+        latest_first = sorted(roots or self.problems, key=lambda problem: problem.at, reverse=True)
+        return sorted(latest_first, key=lambda p: (min(_ROLES.index(p.role), _ROLES.index(Role.FINDING)), p.rank))
+
+    @property
+    def news(self) -> list[Problem]:
+        """The causes that are worse than anything announced."""
+        causes = self.causes
+        if causes and causes[0].role is Role.BREAKER:
+            causes = causes[:1]
+        return [cause for cause in causes if _rank(cause) < self.told.get(_topic(cause), _rank(cause) + 1)]
+
+    @property
+    def next_message_id(self) -> str:
+        return f"{self.id}-{self.messages + 1}"
+
+    def holding(self, problems: list[Problem]) -> Self:
+        """A topic that ends is forgotten, so that its return is news."""
+        topics = set(map(_topic, problems))
+        told = {topic: rank for topic, rank in self.told.items() if topic in topics}
+        return self.changed(problems=tuple(problems), told=told)
+
+    def after_telling(self, now: datetime) -> Self:
+        told = dict(self.told)
+        for cause in self.causes:
+            told[_topic(cause)] = min(_rank(cause), told.get(_topic(cause), _rank(cause)))
+        reminders = 0 if self.news else self.reminders + 1
+        first_gap = self.causes[0].alerts.remind_after
+        gap = first_gap and min(first_gap * 2 ** min(reminders, 12), max(first_gap, LONGEST_REMINDER_GAP))
+        return self.changed(
+            told=told,
+            messages=self.messages + 1,
+            reminders=reminders,
+            remind_at=now + gap if gap else None,
+            reminder_due=False,
+        )
+
+
+def _behind_a_connection(problem: Problem) -> bool:
+    return problem.dead_connection is not None and problem.role is not Role.BREAKER
+
+
+def _topic(problem: Problem) -> str:
+    """However many feeds and tasks meet a dead connection, that is one piece of news."""
+    return "connection" if _behind_a_connection(problem) else problem.source
+
+
+def _rank(problem: Problem) -> int:
+    return 0 if _behind_a_connection(problem) else problem.rank

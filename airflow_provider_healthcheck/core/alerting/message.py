@@ -1,0 +1,77 @@
+"""What people are told, before any channel gives it a form."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated
+from urllib.parse import quote, urlencode
+
+from pydantic import AfterValidator
+
+from airflow_provider_healthcheck.core.checks import Control, Record
+from airflow_provider_healthcheck.core.visible import show_invisible
+
+LONGEST_VALUE = 600
+
+
+def clip(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+# One line each, so that a file's name can forge neither a mail header nor another fact.
+Line = Annotated[str, AfterValidator(lambda text: clip(show_invisible(" ".join(text.split())), LONGEST_VALUE))]
+Facts = dict[Line, Line]
+
+
+class MessageKind(StrEnum):
+    ALERT = "alert"
+    REMINDER = "reminder"
+    RECOVERY = "recovery"
+    NOTICE = "notice"
+    TEST = "test"
+
+
+class Subject(Record):
+    feed: str | None = None
+    slot: datetime | None = None
+    control: Control | None = None
+    dag_id: str | None = None
+    connection: str | None = None
+
+    @property
+    def page(self) -> str:
+        """Its page on the board."""
+        if self.feed:
+            return f"feeds/{quote(self.feed, safe='')}" + (
+                f"?{urlencode({'slot': self.slot.isoformat()})}" if self.slot else ""
+            )
+        return f"dags/{quote(self.dag_id, safe='')}" if self.dag_id else "breakers" if self.connection else ""
+
+
+class Message(Record):
+    version: int = 1
+    id: str
+    """The same on every attempt, so that a receiver can drop a repeat."""
+    incident: str
+    """The same for every message of one incident."""
+    kind: MessageKind
+    title: Line
+    facts: Facts = {}  # noqa: RUF012
+    subject: Subject = Subject()
+    status: str | None = None
+
+    def text(self, link: str) -> str:
+        return "\n".join([self.title, *self.lines(), link])
+
+    def lines(self) -> list[str]:
+        return [f"{label}: {value}" for label, value in self.facts.items()]
+
+    def with_facts(self, facts: dict[str, str]) -> "Message":
+        return Message.model_validate({**dict(self), "facts": self.facts | facts})
+
+
+def stated(facts: dict[str, str | None]) -> dict[str, str]:
+    return {label: value for label, value in facts.items() if value}
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

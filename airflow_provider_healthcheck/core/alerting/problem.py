@@ -1,0 +1,100 @@
+"""One thing that is wrong, and the news that raises or ends one."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import NamedTuple
+
+from airflow_provider_healthcheck.core.alerting.message import Facts, Line, Message, Subject
+from airflow_provider_healthcheck.core.checks import Control, Record
+from airflow_provider_healthcheck.core.declarations.alerts import Alerts
+from airflow_provider_healthcheck.core.status.model import TaskRef
+
+
+class Role(StrEnum):
+    """In the order in which they explain an incident."""
+
+    BREAKER = "breaker"
+    FAILED_RUN = "failed_run"
+    FINDING = "finding"
+    BLIND = "blind"
+    """Nobody could look, which a breaker or a failed run may explain."""
+
+
+def run_source(dag_id: str | None) -> str:
+    return f"runs:{dag_id}"
+
+
+class Problem(Record):
+    source: str
+    """What keeps going wrong: one control of a feed, a DAG's runs, a breaker, an outbox or a stream."""
+    occasion: str = ""
+    """Which slot or run."""
+    home: str
+    """Whose incident it is when nothing else explains it."""
+    role: Role
+    rank: int = 0
+    """Lower is worse."""
+    at: datetime
+    title: Line
+    facts: Facts
+    subject: Subject
+    status: str | None = None
+    channel: str
+    alerts: Alerts
+    task: TaskRef | None = None
+    heals_until: datetime | None = None
+    """Up to this time it is not announced while its task is still trying."""
+    dead_connection: str | None = None
+    uses: tuple[str, ...] = ()
+    """The connections that looking for it needs."""
+    settled: bool = True
+    """False for a late delivery that may still come, which a later healthy slot therefore does not end."""
+    requested: bool = False
+    """A notifier asked for it, so nothing else speaks in its place."""
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        return self.source, self.occasion
+
+    @property
+    def is_root(self) -> bool:
+        return self.role in (Role.BREAKER, Role.FAILED_RUN) or self.dead_connection is not None
+
+    def explains(self, failure: "Problem") -> bool:
+        """Whether that run failed because of this very finding."""
+        if failure.role is not Role.FAILED_RUN or failure.requested or self.role is Role.FAILED_RUN:
+            return False
+        if self.task is None or not self.settled:
+            return False
+        return self.task.run_id == failure.occasion and (failure.task or self.task).task_id == self.task.task_id
+
+    def follows_from(self, root: "Problem") -> bool:
+        if self.is_root or not root.is_root or not self.subject.feed:
+            return False
+        late = self.subject.control is Control.ARRIVAL
+        same_run = root.role is Role.FAILED_RUN and self.task is not None and self.task.run_id == root.occasion
+        if root.subject.dag_id == self.subject.dag_id and (self.role is Role.BLIND or (same_run and late)):
+            return True
+        return self.role is Role.BLIND and root.role is Role.BREAKER and root.dead_connection in self.uses
+
+
+class Ending(Record):
+    """A source is well again. With an occasion, that ends its problem and the settled ones of earlier slots."""
+
+    source: str
+    occasion: str | None = None
+    at: datetime
+    outcome: Line
+    recovered: bool = True
+    """False when it is only no longer followed."""
+
+
+class Notice(NamedTuple):
+    """Told once, with no incident."""
+
+    message: Message
+    channel: str
+    fallback: str | None
+
+
+Signal = Problem | Ending | Notice

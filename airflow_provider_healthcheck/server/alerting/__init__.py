@@ -1,0 +1,1 @@
+"""Keeping incidents and the outbox, and sending what is due."""

@@ -1,0 +1,1 @@
+"""The ways to reach people, each described by an Airflow connection."""

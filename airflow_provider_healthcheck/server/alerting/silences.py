@@ -1,0 +1,45 @@
+"""Silences: a person asked for quiet about a feed, a DAG or a connection, until a time."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from airflow_provider_healthcheck.core.alerting.message import Subject
+from airflow_provider_healthcheck.core.checks import Record
+from airflow_provider_healthcheck.core.events import Event, EventKind
+from airflow_provider_healthcheck.server.db.tables.alerts import silence_table
+from airflow_provider_healthcheck.server.db.writes import upsert
+
+
+class Silence(Record):
+    scope: str
+    """``feed``, ``dag`` or ``connection``."""
+    name: str
+    dag_id: str | None
+    at: datetime
+    until: datetime
+    reason: str
+    actor: str | None
+
+
+def record_silences(session: Session, events: Sequence[Event]) -> None:
+    for event in events:
+        if event.kind is EventKind.SILENCED:
+            scope, name = scopes(Subject(feed=event.feed, dag_id=event.dag_id, connection=event.connection))[0]
+            fields = {"dag_id": event.dag_id, "at": event.at, "reason": event.message, "actor": event.actor}
+            silence = Silence.model_validate({"scope": scope, "name": name, "until": event.details["until"], **fields})
+            upsert(session, silence_table, [dict(silence)])
+
+
+def scopes(subject: Subject) -> list[tuple[str, str]]:
+    """The silences that would cover it, the narrowest first."""
+    names = {"feed": subject.feed, "dag": subject.dag_id, "connection": subject.connection}
+    return [(scope, name) for scope, name in names.items() if name]
+
+
+def silences_in_force(session: Session, now: datetime) -> list[Silence]:
+    """The one that ends soonest comes first."""
+    rows = session.execute(select(silence_table).where(silence_table.c.until > now).order_by(silence_table.c.until))
+    return [Silence(**row._asdict()) for row in rows]

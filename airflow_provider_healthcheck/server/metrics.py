@@ -1,0 +1,80 @@
+"""Counters and gauges, through Airflow's own StatsD or OpenTelemetry. Plain StatsD drops tags, so names say it all."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from airflow_provider_healthcheck.core.breakers.model import BreakerState
+from airflow_provider_healthcheck.core.events import EventKind
+from airflow_provider_healthcheck.core.status.model import Status
+from airflow_provider_healthcheck.server.airflow_internals.alerting import stats
+from airflow_provider_healthcheck.server.alerting.store import AlertState, alert
+from airflow_provider_healthcheck.server.alerting.views import count_undelivered
+from airflow_provider_healthcheck.server.db.tables.alerts import incident_table
+from airflow_provider_healthcheck.server.db.tables.breakers import breaker_table
+from airflow_provider_healthcheck.server.db.tables.events import event_table
+from airflow_provider_healthcheck.server.db.tables.feeds import feed_table
+from airflow_provider_healthcheck.server.health import last_pass, statuses_are_current, step_health
+
+
+@dataclass
+class _Counted:
+    """How far this process has counted the log, and in which pass."""
+
+    position: int = 0
+    at: datetime | None = None
+
+
+_counted = _Counted()
+
+
+def publish_metrics(session: Session, now: datetime) -> None:
+    for name, value in _gauges(session).items():
+        stats.gauge(f"healthcheck.{name}", value)
+    for name, count in _new_events(session, now).items():
+        stats.incr(f"healthcheck.{name}", count)
+    _beat(session, now)
+
+
+def _gauges(session: Session) -> dict[str, int]:
+    feeds = select(feed_table.c.status, func.count()).where(~feed_table.c.retired).group_by(feed_table.c.status)
+    by_status = dict(session.execute(feeds).tuples().all())
+    counts = {
+        "breakers.open": select(func.count()).where(breaker_table.c.state != BreakerState.CLOSED),
+        "incidents.open": select(func.count()).select_from(incident_table),
+        "alerts.waiting": select(func.count()).where(alert.state == AlertState.WAITING),
+    }
+    return {
+        **{f"feeds.{status}": by_status.get(status, 0) for status in Status},
+        "feeds.at_risk": sum(count for status, count in by_status.items() if Status(status).at_risk),
+        **{name: session.execute(query).scalar_one() for name, query in counts.items()},
+        "alerts.undelivered": count_undelivered(session, None),
+    }
+
+
+def _new_events(session: Session, now: datetime) -> Counter[str]:
+    """After a restart or another worker's pass it starts from the end, so that nothing is counted twice."""
+    logged = event_table.c
+    newest = session.scalar(select(func.max(logged.position))) or 0
+    continuing = _counted.at is not None and _counted.at == last_pass(session, "metrics")
+    query = select(logged.kind, logged.error_kind, func.count()).group_by(logged.kind, logged.error_kind)
+    query = query.where(logged.position > (_counted.position if continuing else newest), logged.position <= newest)
+    counts: Counter[str] = Counter()
+    for kind, error_kind, count in session.execute(query):
+        counts[f"events.{kind}"] += count
+        if kind == EventKind.TASK_FAILED and error_kind:
+            counts[f"errors.{error_kind}"] += count
+    _counted.position, _counted.at = newest, now
+    return counts
+
+
+def _beat(session: Session, now: datetime) -> None:
+    steps = step_health(session, now)
+    if statuses_are_current(steps):
+        stats.incr("healthcheck.monitor.heartbeat")
+    if succeeded_at := steps["monitor"].succeeded_at:
+        stats.gauge("healthcheck.monitor.age_seconds", (now - succeeded_at).total_seconds())
+    stats.gauge("healthcheck.monitor.failing_steps", sum(step.error is not None for step in steps.values()))
