@@ -3,6 +3,7 @@
 import sys
 from typing import Any
 
+from airflow.sdk._shared.secrets_masker import redact as redact
 from airflow.sdk.bases.xcom import BaseXCom
 from airflow.sdk.definitions._internal.mixins import ResolveMixin as ResolveMixin
 
