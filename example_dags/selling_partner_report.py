@@ -24,7 +24,7 @@ DAY = "{{ macros.ds_add(ds, -1) }}"
 orders_report = HttpJob(
     conn_id="selling_partner",
     oauth_conn_id="login_with_amazon",
-    oauth_header="x-amz-access-token",
+    oauth_send_as="x-amz-access-token",
     start_endpoint=REPORTS,
     body={
         "reportType": REPORT_TYPE,

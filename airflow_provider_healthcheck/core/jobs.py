@@ -11,6 +11,8 @@ from pydantic import AwareDatetime, Field, JsonValue
 
 from airflow_provider_healthcheck.core.budget import RetryBudget
 from airflow_provider_healthcheck.core.checks import Record
+from airflow_provider_healthcheck.core.errors.classify import classify
+from airflow_provider_healthcheck.core.errors.custom import ErrorRule
 from airflow_provider_healthcheck.core.errors.diagnosis import Cause, Diagnosis, ErrorKind
 
 State = str | int | float | bool
@@ -86,6 +88,16 @@ class Intent(Record):
     at: AwareDatetime
     baseline: JsonValue = None
     """Whatever the job's ``prepare`` returned."""
+
+
+class Patience(Record):
+    """The part of a task's guardrails that a job goes by."""
+
+    budget: RetryBudget
+    rules: tuple[ErrorRule, ...] = ()
+
+    def diagnose(self, error: BaseException, now: datetime) -> Diagnosis:
+        return classify(error, self.rules, now=now)
 
 
 class FailedCheck(Record):

@@ -34,11 +34,12 @@ class AwsJob(Job):
         return hook.get_client_type(region_name=hook.region_name, config=hook.config.merge(once))
 
     def prepare(self, intent: Intent) -> JsonValue:
-        return self.call(lambda client: None)
+        self.client()
+        return None
 
     def console(self, application: str, page: str) -> str:
         from airflow.providers.amazon.aws.links.base_aws import BaseAwsLink
 
-        meta = self.call(lambda client: client.meta)
+        meta = self.client().meta
         domain = BaseAwsLink.get_aws_domain(meta.partition)
         return f"https://console.{domain}/{application}/home?region={meta.region_name}#/{page}"

@@ -78,8 +78,11 @@ class Job(ResolveMixin, ABC):
 
     def call(self, use: Callable[[Any], Result]) -> Result:
         """Run ``use(client)``, signing in again once if the client's token has expired."""
-        clients: Clients = vars(self).setdefault("_clients", Clients())
-        return clients.call(self.client_key, self.connect, use)
+        return self._own_clients().call(self.client_key, self.connect, use)
+
+    def client(self) -> Any:
+        """The client, for what needs no request."""
+        return self._own_clients().lend(self.client_key, self.connect)
 
     @property
     def client_key(self) -> str:
@@ -88,6 +91,10 @@ class Job(ResolveMixin, ABC):
 
     def share_clients(self, clients: Clients) -> None:
         self._clients = clients
+
+    def _own_clients(self) -> Clients:
+        clients: Clients = vars(self).setdefault("_clients", Clients())
+        return clients
 
     def settings(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_clients"}

@@ -3,9 +3,7 @@
 import logging
 from datetime import UTC, datetime
 
-from airflow_provider_healthcheck.core.budget import RetryBudget
-from airflow_provider_healthcheck.core.errors.classify import classify
-from airflow_provider_healthcheck.core.jobs import MOST_DOUBTS, FailedCheck, JobStatus, Phase, Watch
+from airflow_provider_healthcheck.core.jobs import MOST_DOUBTS, FailedCheck, JobStatus, Patience, Phase, Watch
 from airflow_provider_healthcheck.jobs.base import Job
 from airflow_provider_healthcheck.jobs.errors import (
     CheckBrokenError,
@@ -23,15 +21,15 @@ _LONGEST_MESSAGE = 2000
 _LONGEST_STATE = 100
 
 
-def check(job: Job, watch: Watch, budget: RetryBudget) -> Watch:
+def check(job: Job, watch: Watch, patience: Patience) -> Watch:
     now = datetime.now(UTC)
     try:
         status = _status(job, watch.job_id)
     except Exception as error:
-        failure = FailedCheck(diagnosis=classify(error, now=now), text=masked(f"{type(error).__name__}: {error}"))
+        failure = FailedCheck(diagnosis=patience.diagnose(error, now), text=masked(f"{type(error).__name__}: {error}"))
         log.warning("Could not check the %s", describe(job, watch.job_id), exc_info=failure.doubtful or None)
-        return watch.failed(failure, budget, now)
-    return watch.saw(status, budget, now)
+        return watch.failed(failure, patience.budget, now)
+    return watch.saw(status, patience.budget, now)
 
 
 def masked(text: str) -> str:

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from airflow_provider_healthcheck.jobs.replies import token_expired
@@ -18,44 +18,45 @@ TIMEOUT = 60
 
 
 @dataclass
-class _Slot:
-    lock: threading.Lock = field(default_factory=threading.Lock)
-    client: Any = None
-    expires: float = 0
+class _Lease:
+    client: Any
+    expires: float
+    used: bool = False
 
 
 class Clients:
     def __init__(self) -> None:
-        self._slots: dict[str, _Slot] = {}
+        self._leases: dict[str, _Lease] = {}
+        self._locks: dict[str, threading.Lock] = {}
+
+    def lend(self, key: str, connect: Callable[[], Any]) -> Any:
+        return self._lease(key, connect).client
 
     def call(self, key: str, connect: Callable[[], Any], use: Callable[[Any], Result]) -> Result:
-        client, fresh = self._lend(key, connect)
+        lease = self._lease(key, connect)
+        was_used, lease.used = lease.used, True
         try:
-            return use(client)
+            return use(lease.client)
         except Exception as error:
             if not token_expired(error):
                 raise
-            self._discard(key, client)
+            lease.expires = 0
             # Credentials that were refused when new are wrong, and trying them again can lock the account.
-            if fresh:
+            if not was_used:
                 raise
-        return use(self._lend(key, connect)[0])
+        lease = self._lease(key, connect)
+        lease.used = True
+        return use(lease.client)
 
-    def _lend(self, key: str, connect: Callable[[], Any]) -> tuple[Any, bool]:
-        slot = self._slots.get(key) or self._add(key)
-        with slot.lock:
-            fresh = time.monotonic() >= slot.expires
-            if fresh:
-                slot.client = connect()
-                slot.expires = time.monotonic() + LIFETIME
-            return slot.client, fresh
+    def _lease(self, key: str, connect: Callable[[], Any]) -> _Lease:
+        with self._locks.setdefault(key, threading.Lock()):
+            lease = self._leases.get(key)
+            if lease is None or lease.expires <= time.monotonic():
+                self._drop_expired()
+                lease = self._leases[key] = _Lease(connect(), time.monotonic() + LIFETIME)
+            return lease
 
-    def _add(self, key: str) -> _Slot:
-        for old_key, slot in list(self._slots.items()):
-            if slot.expires < time.monotonic() and slot.client is not None and not slot.lock.locked():
-                self._slots.pop(old_key, None)
-        return self._slots.setdefault(key, _Slot())
-
-    def _discard(self, key: str, client: Any) -> None:
-        if (slot := self._slots.get(key)) and slot.client is client:
-            slot.expires = 0
+    def _drop_expired(self) -> None:
+        for key, lease in list(self._leases.items()):
+            if lease.expires <= time.monotonic():
+                self._leases.pop(key, None)

@@ -46,7 +46,7 @@ class HttpJob(Job):
     cancel_method: str = "POST"
     console_url: str | None = None
     oauth_conn_id: str | None = None
-    oauth_header: str = "Authorization"
+    oauth_send_as: str = "Authorization"
 
     start_only: ClassVar = ("start_endpoint", "body", "start_headers", "find_endpoint", "find_field")
 
@@ -74,17 +74,17 @@ class HttpJob(Job):
 
     @property
     def client_key(self) -> str:
-        return repr(("http", self.conn_id, self.oauth_conn_id, self.oauth_header))
+        return repr(("http", self.conn_id, self.oauth_conn_id, self.oauth_send_as))
 
     def connect(self) -> "RestApi":
         from airflow_provider_healthcheck.jobs.http_connection import connect_http
 
-        return connect_http(self.conn_id, self.oauth_conn_id, self.oauth_header)
+        return connect_http(self.conn_id, self.oauth_conn_id, self.oauth_send_as)
 
     def prepare(self, intent: Intent) -> JsonValue:
         for path in filter(None, (self.id_field, self.state_field, self.message_field, self.find_field)):
             compile_field(path)
-        self.call(lambda api: None)
+        self.client()
         return list(self._listed(intent)) if self.findable and not self._finds_by_key() else None
 
     def start(self, intent: Intent) -> str:

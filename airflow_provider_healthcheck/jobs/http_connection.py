@@ -7,13 +7,13 @@ from airflow_provider_healthcheck.jobs.clients import TIMEOUT
 from airflow_provider_healthcheck.jobs.rest import RestApi
 
 
-def connect_http(conn_id: str, oauth_conn_id: str | None, oauth_header: str) -> RestApi:
+def connect_http(conn_id: str, oauth_conn_id: str | None, oauth_send_as: str) -> RestApi:
     hook = HttpHook(http_conn_id=conn_id)
     session = hook.get_conn()
     if oauth_conn_id:
         token = _access_token(oauth_conn_id)
         session.auth = None
-        session.headers[oauth_header] = f"Bearer {token}" if oauth_header.lower() == "authorization" else token
+        session.headers[oauth_send_as] = f"Bearer {token}" if oauth_send_as.lower() == "authorization" else token
     return RestApi(hook.base_url, session, float(hook.merged_extra.get("timeout", TIMEOUT)))
 
 

@@ -24,10 +24,9 @@ class _NotPortableError(Exception):
 def to_spec(job: Job, dag_file: str) -> JobSpec | None:
     """None if the job cannot leave its DAG: its code is in the DAG file, or a setting is not JSON or holds a secret."""
     try:
-        spec = JobSpec(type=_import_path(type(job), dag_file), settings=_encode(job.check_settings(), dag_file))
+        return JobSpec(type=_import_path(type(job), dag_file), settings=_encode(job.check_settings(), dag_file))
     except _NotPortableError:
         return None
-    return spec if redact(spec["settings"], max_depth=50) == spec["settings"] else None
 
 
 def from_spec(spec: JobSpec) -> Job:
@@ -61,13 +60,15 @@ def _import_path(code: Any, dag_file: str) -> str:
     return f"{module.__name__}:{code.__qualname__}"
 
 
-def _encode(value: Any, dag_file: str) -> Any:
+def _encode(value: Any, dag_file: str, name: str | None = None) -> Any:
+    if isinstance(value, str) and redact(value, name) != value:
+        raise _NotPortableError
     if value is None or type(value) in (str, int, float, bool):
         return value
     if type(value) in (list, tuple, set, frozenset):
-        return [_encode(item, dag_file) for item in value]
+        return [_encode(item, dag_file, name) for item in value]
     if type(value) is dict and all(type(key) is str for key in value):
-        return {key: _encode(item, dag_file) for key, item in value.items()}
+        return {key: _encode(item, dag_file, key) for key, item in value.items()}
     if inspect.isfunction(value):
         return {_FUNCTION: _import_path(value, dag_file)}
     raise _NotPortableError

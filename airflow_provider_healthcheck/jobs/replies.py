@@ -4,6 +4,8 @@ import socket
 import ssl
 from collections.abc import Iterator
 
+from airflow_provider_healthcheck.core.errors.classify import classify
+from airflow_provider_healthcheck.core.errors.diagnosis import Cause, ErrorKind
 from airflow_provider_healthcheck.jobs.errors import ServiceBusyError
 
 _NEVER_SENT = (ConnectionRefusedError, socket.gaierror, ssl.SSLCertVerificationError)
@@ -16,7 +18,6 @@ _NEVER_SENT_NAMES = {
     "ParamValidationError",
 }
 _GAVE_UP_STATUSES = {408, 499}
-_EXPIRED_AWS_CODES = {"ExpiredToken", "ExpiredTokenException"}
 
 
 def started_nothing(error: BaseException) -> bool:
@@ -34,12 +35,10 @@ def started_nothing(error: BaseException) -> bool:
 
 
 def token_expired(error: BaseException) -> bool:
-    return any(_http_status(link) == 401 or aws_code(link) in _EXPIRED_AWS_CODES for link in _chain(error))
-
-
-def aws_code(error: BaseException) -> str | None:
-    response = getattr(error, "response", None)
-    return response.get("Error", {}).get("Code") if isinstance(response, dict) else None
+    """Whether signing in again might help. Amazon says so with a 400 or a 403, which only their text explains."""
+    diagnosis = classify(error)
+    said_so = diagnosis.cause is Cause.AUTH and diagnosis.kind is ErrorKind.TRANSIENT
+    return said_so or any(_http_status(link) == 401 for link in _chain(error))
 
 
 def _followed_a_reply(error: BaseException) -> bool:

@@ -10,14 +10,18 @@ from uuid import UUID
 from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowFailException, AirflowRescheduleException, AirflowSkipException
 
-from airflow_provider_healthcheck.core.budget import RetryBudget
-from airflow_provider_healthcheck.core.errors.classify import classify
 from airflow_provider_healthcheck.core.errors.diagnosis import Cause, Diagnosis, ErrorKind
+from airflow_provider_healthcheck.core.errors.masking import scrub
 from airflow_provider_healthcheck.core.events import EventKind
-from airflow_provider_healthcheck.core.jobs import Intent
+from airflow_provider_healthcheck.core.jobs import Intent, Patience
 from airflow_provider_healthcheck.jobs.base import Job
 from airflow_provider_healthcheck.jobs.checking import masked
-from airflow_provider_healthcheck.jobs.errors import JobNotStartedError, JobStartUnknownError, ServiceBusyError
+from airflow_provider_healthcheck.jobs.errors import (
+    JobError,
+    JobNotStartedError,
+    JobStartUnknownError,
+    ServiceBusyError,
+)
 from airflow_provider_healthcheck.jobs.portable import fingerprint
 from airflow_provider_healthcheck.jobs.records import JobRecord, JobRecords
 from airflow_provider_healthcheck.jobs.replies import started_nothing
@@ -26,13 +30,15 @@ from airflow_provider_healthcheck.runtime.emit import emit
 
 log = logging.getLogger(__name__)
 
+_CANNOT_RECOVER = "It has no idempotency token and no way to be found, so the start will not be sent again"
+
 
 class Starter:
     """Each step reads the stored record and stores its result, so the task may die or reschedule between any two."""
 
-    def __init__(self, job: Job, budget: RetryBudget, context: Context) -> None:
+    def __init__(self, job: Job, patience: Patience, context: Context) -> None:
         self._job = job
-        self._budget = budget
+        self._patience = patience
         self._context = context
         self.records = JobRecords(context)
         self.record = self.records.load() or self._inherit()
@@ -52,7 +58,7 @@ class Starter:
     def start_again_later(self) -> NoReturn:
         """Let go of a job that was cancelled, so that the task's next turn starts another."""
         self._save(JobRecord(cancellations=self.record.cancellations + 1))
-        raise AirflowRescheduleException(_now() + self._budget.planned_wait(self.record.cancellations))
+        raise AirflowRescheduleException(_now() + self._patience.budget.planned_wait(self.record.cancellations))
 
     def _inherit(self) -> JobRecord:
         earlier = self.records.load_inherited()
@@ -82,7 +88,7 @@ class Starter:
         try:
             return not self._job.status(job_id).ended
         except Exception as error:
-            if classify(error).cause is not Cause.NOT_FOUND:
+            if self._patience.diagnose(error, _now()).cause is not Cause.NOT_FOUND:
                 raise
             if self.record.intent and _now() < self.record.intent.at + self._listing_delay:
                 raise ServiceBusyError("The service does not show the job from before the clear yet.") from error
@@ -112,7 +118,7 @@ class Starter:
     def _recover(self, intent: Intent, error: Exception | None = None) -> None:
         """Learn what became of a start that has no answer."""
         if not (self._job.idempotent or self._job.findable):
-            self._give_up_unknown("The service takes no idempotency token and cannot be searched", error)
+            self._give_up_unknown(_CANNOT_RECOVER, error)
         with self._asking():
             found = self._send(intent) if self._job.idempotent else self._job.find(intent)
         if found is not None:
@@ -147,11 +153,11 @@ class Starter:
 
     def _wait_or_fail(self, error: Exception, at_least: timedelta = timedelta(0)) -> NoReturn:
         now = _now()
-        diagnosis = classify(error, now=now)
+        diagnosis = self._patience.diagnose(error, now)
         if isinstance(error, AirflowFailException | AirflowSkipException) or diagnosis.kind is ErrorKind.UNKNOWN:
             raise error
         since = self.record.first_wait_at or now
-        wait = self._budget.wait(self.record.waits + 1, diagnosis.retry_after, elapsed=now - since)
+        wait = self._patience.budget.wait(self.record.waits + 1, diagnosis.retry_after, elapsed=now - since)
         if diagnosis.kind is not ErrorKind.TRANSIENT or wait is None:
             self._give_up(error, diagnosis)
         self._update(waits=self.record.waits + 1, first_wait_at=since)
@@ -160,19 +166,28 @@ class Starter:
 
     def _give_up(self, error: Exception, diagnosis: Diagnosis) -> NoReturn:
         if self.record.intent and not self.record.job_id:
-            self._give_up_unknown("Asking the service did not settle it; a clear asks again", error, diagnosis)
+            self._give_up_unknown("Asking the service did not settle it. A clear asks again", error, diagnosis)
         tries = f" in {self.record.waits + 1} tries" if self.record.waits else ""
-        message = f"Could not start the {self._job.label}{tries}. {masked(str(error))}"
-        raise JobNotStartedError(message, diagnosis) from error
+        self._fail(
+            JobNotStartedError(f"Could not start the {self._job.label}{tries}. {masked(str(error))}", diagnosis), error
+        )
 
     def _give_up_unknown(self, reason: str, error: Exception | None, diagnosis: Diagnosis | None = None) -> NoReturn:
         cause = f"{type(error).__name__}: {masked(str(error))}" if error else "an earlier try stopped before the reply"
-        raise JobStartUnknownError(
-            f"The {self._job.label} may or may not have started, so the start will not be sent again ({cause}). "
-            f"{reason}.\nLook for the job in the service. If it is there, put its id in the job_id of the Variable "
-            f"{self.records.variable}; if it is not, delete that Variable. Then clear this task.",
-            diagnosis,
-        ) from error
+        message = (
+            f"The {self._job.label} may or may not have started ({cause}). {reason}.\n"
+            "Look for the job in the service. If it is there, put its id in the job_id of the Variable "
+            f"{self.records.variable}; if it is not, delete that Variable. Then clear this task."
+        )
+        self._fail(JobStartUnknownError(message, diagnosis), error)
+
+    def _fail(self, outcome: JobError, cause: Exception | None) -> NoReturn:
+        fields = event_fields(
+            self._job, f"The start of the {self._job.label} ended with {outcome.code}.", code=outcome.code
+        )
+        text = scrub(masked(str(cause))) if cause else None
+        emit(self._context, EventKind.JOB_ENDED, diagnosis=outcome.diagnosis, error=text, **fields)
+        raise outcome from cause
 
     @property
     def _listing_delay(self) -> timedelta:

@@ -84,8 +84,9 @@ class TableauRefresh(Job):
         return only_new(self.call(lambda server: list(self._refreshes(server, intent))), intent)
 
     def url(self, job_id: str) -> str:
-        address, site = self.call(lambda server: (server.server_address, server.site_url))
-        return f"{address}/#/site/{site}/jobs" if site else f"{address}/#/jobs"
+        server = self.client()
+        site = f"site/{server.site_url}/" if server.site_url else ""
+        return f"{server.server_address}/#/{site}jobs"
 
     def _job(self, job_id: str) -> Any:
         return self.call(lambda server: server.jobs.get_by_id(job_id))

@@ -45,7 +45,7 @@ class ExecuteJobOperator(JobWaitingOperator):
 
     def attach(self, context: Context) -> tuple[Job, JobHandle]:
         job = require_job(self.job)
-        self._starter = Starter(job, self.budget, context)
+        self._starter = Starter(job, self.patience, context)
         spec = to_spec(job, self.dag.fileloc)
         job_id = self._starter.ensure_started()
         self.job_url = self.find_url(job, job_id)

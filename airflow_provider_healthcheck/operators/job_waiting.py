@@ -10,7 +10,7 @@ from airflow.sdk.exceptions import AirflowRescheduleException
 from airflow_provider_healthcheck.core.budget import RetryBudget
 from airflow_provider_healthcheck.core.errors.masking import scrub
 from airflow_provider_healthcheck.core.events import EventKind
-from airflow_provider_healthcheck.core.jobs import Watch
+from airflow_provider_healthcheck.core.jobs import Patience, Watch
 from airflow_provider_healthcheck.jobs.base import Job
 from airflow_provider_healthcheck.jobs.checking import check, masked, ran_out, verdict
 from airflow_provider_healthcheck.jobs.handles import JobHandle
@@ -19,6 +19,7 @@ from airflow_provider_healthcheck.jobs.records import JobRecords, release
 from airflow_provider_healthcheck.jobs.reporting import changes, describe, event_fields
 from airflow_provider_healthcheck.links.job import JobLink
 from airflow_provider_healthcheck.runtime.emit import emit
+from airflow_provider_healthcheck.runtime.protection import installed_rules
 
 if TYPE_CHECKING:
     from airflow_provider_healthcheck.authoring.guardrails import Guardrails
@@ -41,9 +42,14 @@ class JobWaitingOperator(BaseOperator):
     ) -> None:
         super().__init__(**kwargs)
         self.budget = _budget(guardrails)
+        self.rules = getattr(guardrails, "rules", ())
         self.cancel_on_timeout = cancel_on_timeout
         self.deferrable = deferrable
         self.job_url: str | None = None
+
+    @property
+    def patience(self) -> Patience:
+        return Patience(budget=self.budget, rules=(*self.rules, *installed_rules()))
 
     @abstractmethod
     def attach(self, context: Context) -> tuple[Job, JobHandle]:
@@ -68,7 +74,7 @@ class JobWaitingOperator(BaseOperator):
         return handle.job_id
 
     def _check(self, context: Context, job: Job, before: Watch) -> Watch:
-        watch = check(job, before, self.budget)
+        watch = check(job, before, self.patience)
         for kind, fields in changes(job, before, watch):
             self.log.info("%s %s", fields["message"], fields.get("error", ""))
             emit(context, kind, **fields)
@@ -82,7 +88,7 @@ class JobWaitingOperator(BaseOperator):
         if may_defer and (spec := to_spec(job, self.dag.fileloc)):
             from airflow_provider_healthcheck.triggers.job import JobTrigger
 
-            trigger = JobTrigger(spec, watch.model_dump_json(), self.budget.to_json())
+            trigger = JobTrigger(spec, watch.model_dump_json(), self.patience.model_dump_json())
             self.defer(trigger=trigger, method_name="execute_complete", kwargs={"job_id": watch.job_id})
         raise AirflowRescheduleException(watch.due)
 

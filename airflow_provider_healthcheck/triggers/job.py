@@ -11,8 +11,7 @@ from weakref import WeakKeyDictionary
 
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 
-from airflow_provider_healthcheck.core.budget import RetryBudget
-from airflow_provider_healthcheck.core.jobs import Watch
+from airflow_provider_healthcheck.core.jobs import Patience, Watch
 from airflow_provider_healthcheck.jobs.base import Job
 from airflow_provider_healthcheck.jobs.checking import check
 from airflow_provider_healthcheck.jobs.clients import CALLS_AT_ONCE, Clients
@@ -28,12 +27,12 @@ class _Services:
         self._clients = Clients()
         self._threads: dict[str, ThreadPoolExecutor] = defaultdict(lambda: ThreadPoolExecutor(CALLS_AT_ONCE, "job"))
 
-    async def check(self, job: Job, watch: Watch, budget: RetryBudget) -> Watch:
+    async def check(self, job: Job, watch: Watch, patience: Patience) -> Watch:
         job.share_clients(self._clients)
         threads = self._threads[f"{type(job).__name__} {getattr(job, 'conn_id', '')}"]
         # The context tells Airflow which task is asking for a connection, and whose log a line belongs in.
         in_context = contextvars.copy_context().run
-        return await asyncio.get_running_loop().run_in_executor(threads, in_context, check, job, watch, budget)
+        return await asyncio.get_running_loop().run_in_executor(threads, in_context, check, job, watch, patience)
 
 
 _services: WeakKeyDictionary[asyncio.AbstractEventLoop, _Services] = WeakKeyDictionary()
@@ -42,14 +41,14 @@ _services: WeakKeyDictionary[asyncio.AbstractEventLoop, _Services] = WeakKeyDict
 class JobTrigger(BaseTrigger):
     """Checks until the wait is over, and hands it back to the task, which alone decides what it means."""
 
-    def __init__(self, spec: JobSpec, watch: str, budget: str) -> None:
+    def __init__(self, spec: JobSpec, watch: str, patience: str) -> None:
         super().__init__()
         self.spec = spec
         self.watch = watch
-        self.budget = budget
+        self.patience = patience
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
-        return f"{__name__}.JobTrigger", {"spec": self.spec, "watch": self.watch, "budget": self.budget}
+        return f"{__name__}.JobTrigger", {"spec": self.spec, "watch": self.watch, "patience": self.patience}
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
         try:
@@ -62,11 +61,11 @@ class JobTrigger(BaseTrigger):
 
     async def _wait(self, job: Job) -> Watch:
         services = _services.setdefault(asyncio.get_running_loop(), _Services())
-        budget = RetryBudget.model_validate_json(self.budget)
-        watch = Watch.model_validate_json(self.watch).caught_up(budget, datetime.now(UTC))
+        patience = Patience.model_validate_json(self.patience)
+        watch = Watch.model_validate_json(self.watch).caught_up(patience.budget, datetime.now(UTC))
         while watch.due:
             await asyncio.sleep((watch.due - datetime.now(UTC)).total_seconds())
-            before, watch = watch, await services.check(job, watch, budget)
+            before, watch = watch, await services.check(job, watch, patience)
             for kind, fields in changes(job, before, watch):
                 self.log.info("%s %s", fields["message"], fields.get("error", ""))
                 await emit_from_trigger(self.task_instance, kind, **fields)
