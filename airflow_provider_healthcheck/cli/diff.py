@@ -117,6 +117,6 @@ def _print_text(result: dict[str, Any]) -> None:
 
 
 def _print_unreadable(error: Exception, as_json: bool) -> int:
-    message = f"The files could not be compared. {error}"
+    message = f"The files could not be compared. {str(error).splitlines()[0]}"
     output.print_json({"error": message}) if as_json else output.print_line(message)
     return output.FINDING

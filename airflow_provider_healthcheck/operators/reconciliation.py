@@ -51,5 +51,5 @@ class ReconciliationOperator(StageOperator):
             return rules
         stage = self.check_stage(feed, target) if target else "..."
         raise ValueError(
-            f"Task {self.task_id!r} has nothing to reconcile. Add Reconciliation(target={stage!r}) to feed {feed.name!r}."
+            f"Task {self.task_id!r} has nothing to reconcile. Add Reconciliation(target={stage!r}) to the feed."
         )

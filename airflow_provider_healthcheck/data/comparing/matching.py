@@ -15,6 +15,7 @@ from airflow_provider_healthcheck.data.tables.forms import compare_as_stored
 from airflow_provider_healthcheck.data.tables.rows import Rows
 
 EXAMPLES_OF_EACH = 10
+_BUCKETS = 16_384
 
 
 class Difference(NamedTuple):
@@ -28,14 +29,17 @@ def match_rows(left: Rows, right: Rows, rejected: Rows | None, plan: Plan) -> Di
     keyed = [left, right, *([rejected] if rejected else [])]
     keys = [_forms(keyed, plan, column) for column in plan.key]
     values = [_forms([left, right], plan, column) for column in plan.values]
-    both = [
-        rows.select([*(forms[n] for forms in keys + values), side])
-        for n, (rows, side) in enumerate([(left, "1"), (right, "-1")])
-    ]
-    unequal = _unequal_rows(left, " UNION ALL ".join(both), len(keys), len(values))
+    both = " UNION ALL ".join(
+        rows.select([*(forms[place] for forms in keys + values), side])
+        for place, (rows, side) in enumerate([(left, "1"), (right, "-1")])
+    )
+    key, others, side = _names(0, len(keys)), _names(len(keys), len(values)), f"c{len(keys + values)}"
+    if left.engine is DUCKDB:
+        both, others, side = _suspects(both, key, others, side), ["digest"], "side"
+    unequal = _unequal_rows(both, key, others, side)
     if rejected:
         unequal += " UNION ALL " + rejected.select([*(forms[2] for forms in keys), "0", "0", "1"])
-    return _read(left.database.fetch(_summarise(unequal, _names(0, len(keys)))))
+    return _read(left.database.fetch(_summarise(unequal, key)))
 
 
 def _forms(sides: Sequence[Rows], plan: Plan, column: Compared) -> list[str]:
@@ -50,11 +54,22 @@ def _names(first: int, count: int) -> list[str]:
     return [f"c{n}" for n in range(first, first + count)]
 
 
-def _unequal_rows(rows: Rows, both: str, keys: int, values: int) -> str:
+def _suspects(both: str, key: list[str], others: list[str], side: str) -> str:
+    """Each row as its key and a hash, without the buckets of keys whose hashes cancel out.
+
+    When few rows differ, this leaves only a few thousand to group.
+    """
+    # Hashed twice, since the hash of several columns is a plain mix of theirs.
+    digest = f"CAST(HASH(HASH({', '.join(key + others)})) >> 1 AS BIGINT) AS digest"
+    bucket = f"CAST(HASH({', '.join(key) or 'digest'}) % {_BUCKETS} AS USMALLINT)"
+    hashed = f"SELECT {', '.join([*key, digest])}, CAST({side} AS TINYINT) AS side FROM ({both})"
+    unbalanced = f"SELECT {bucket} FROM hashed GROUP BY ALL HAVING SUM(side * digest) <> 0 OR SUM(side) <> 0"
+    return f"WITH hashed AS MATERIALIZED ({hashed}) SELECT * FROM hashed WHERE {bucket} IN ({unbalanced})"
+
+
+def _unequal_rows(both: str, key: list[str], others: list[str], side: str) -> str:
     """Each distinct row that one side has more of: its key, and how many more on the left and on the right."""
-    key, others, net = _names(0, keys), _names(keys, values), f"SUM(c{keys + values})"
-    if rows.engine is DUCKDB and others:
-        others = [f"HASH({', '.join(others)})"]
+    net = f"SUM({side})"
     counts = [f"{_above_zero(net)} AS in_left", f"{_above_zero(f'-{net}')} AS in_right", "0 AS in_rejected"]
     grouped = f"FROM ({both}) both_sides GROUP BY {', '.join(key + others)}"
     return f"SELECT {', '.join(key + counts)} {grouped} HAVING {net} <> 0"

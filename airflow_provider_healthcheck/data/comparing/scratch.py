@@ -1,12 +1,12 @@
 """A throwaway DuckDB database, where rows from files and from different engines meet. It spills to disk."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain, count
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
 
 import duckdb
 from sqlglot import exp
@@ -18,12 +18,8 @@ from airflow_provider_healthcheck.data.reading.formats import is_plain_parquet, 
 from airflow_provider_healthcheck.data.tables.database import Database
 from airflow_provider_healthcheck.data.tables.engines import DUCKDB
 from airflow_provider_healthcheck.data.tables.rows import Rows
-from airflow_provider_healthcheck.data.tables.values import column_text
 
-if TYPE_CHECKING:
-    import pyarrow as pa
-
-MEMORY_LIMIT = "400MB"
+MEMORY_LIMIT = "320MB"
 # Each thread needs room of its own within the limit.
 THREADS = 4
 
@@ -64,47 +60,31 @@ class Scratch:
         parquet = [
             named_format(file.url, structure) in (None, "parquet") and is_plain_parquet(store, file) for file in files
         ]
-        paths = [
-            self._link(file) if is_parquet and "://" not in file.url else self._convert(store, file, structure, schema)
-            for file, is_parquet in zip(files, parquet, strict=True)
-        ]
+        paths = []
+        for file, is_parquet in zip(files, parquet, strict=True):
+            if is_parquet and "://" not in file.url:
+                paths.append(self._link(file))
+            else:
+                from airflow_provider_healthcheck.data.comparing.staging import stage_file
+
+                paths.append(stage_file(self._new_path(), store, file, structure, schema, typed=is_parquet))
         return self._view(paths, label, blank_is_null or not all(parquet))
 
     def copy(self, rows: Rows, names: Sequence[str]) -> Rows:
-        """Bring these columns here. They come as text, which every driver hands over unchanged."""
+        """Bring these columns here, unless they are here already."""
         if rows.database is self.database:
             return rows
-        import pyarrow as pa
+        from airflow_provider_healthcheck.data.comparing.staging import stage_rows
 
-        columns = [rows.column(name) for name in names]
-        layout = pa.schema([(column.name, pa.string()) for column in columns])
-        chunks = rows.database.stream(rows.select([column_text(rows.engine, column) for column in columns]))
-        batches = (pa.record_batch(list(zip(*chunk, strict=True)), schema=layout) for chunk in chunks)
-        return self._view([self._write(layout, batches)], rows.label, rows.blank_is_null)
+        return self._view([stage_rows(self._new_path(), rows, names)], rows.label, rows.blank_is_null)
 
-    def _new_path(self) -> Path:
-        return self.folder / f"{next(self._numbers)}.parquet"
+    def _new_path(self, name: str = "rows.parquet") -> Path:
+        return self.folder / f"{next(self._numbers)}-{name}"
 
     def _link(self, file: StoredFile) -> Path:
-        # Under a name of ours, since DuckDB would take brackets in the real one for a pattern.
-        path = self._new_path()
+        # DuckDB would take brackets in the real name for a pattern.
+        path = self._new_path(re.sub(r"[^\w.-]", "_", Path(file.url).name, flags=re.ASCII)[-100:])
         path.symlink_to(Path(file.url).absolute())
-        return path
-
-    def _convert(self, store: Store, file: StoredFile, structure: Structure, schema: Schema | None) -> Path:
-        from airflow_provider_healthcheck.data.reading.batches import read_batches
-
-        batches = read_batches(store, file, structure, schema)
-        first = next(batches)
-        return self._write(first.schema, chain([first], batches))
-
-    def _write(self, layout: "pa.Schema", batches: Iterable["pa.RecordBatch"]) -> Path:
-        from pyarrow.parquet import ParquetWriter
-
-        path = self._new_path()
-        with ParquetWriter(path, layout, use_dictionary=False, write_statistics=False) as writer:
-            for batch in batches:
-                writer.write_batch(batch)
         return path
 
     def _view(self, paths: Sequence[Path], label: str, blank_is_null: bool) -> Rows:

@@ -3,14 +3,13 @@
 from collections.abc import Iterable
 
 from airflow_provider_healthcheck.data.tables.columns import EXACT_NUMBERS, TIMES, Kind, TableColumn
-from airflow_provider_healthcheck.data.tables.engines import Engine
+from airflow_provider_healthcheck.data.tables.engines import DUCKDB, Engine
 from airflow_provider_healthcheck.data.tables.grammar import FALSE_WORDS, NUMBER, TIME_WITH_OFFSET, TRUE_WORDS
 from airflow_provider_healthcheck.data.tables.values import as_text, column_text, is_trusted
 
-_TRIM_ZEROS = (
-    "CASE WHEN {0} LIKE '%.%' AND NOT (LOWER({0}) LIKE '%e%' OR {0} LIKE '%.%.%') "
-    "THEN RTRIM(RTRIM({0}, '0'), '.') ELSE {0} END"
-)
+_TRIM_FRACTION = "RTRIM(RTRIM({0}, '0'), '.')"
+_HAS_FRACTION = "{0} LIKE '%.%' AND NOT (LOWER({0}) LIKE '%e%' OR {0} LIKE '%.%.%')"
+_TRIM_ZEROS = f"CASE WHEN {_HAS_FRACTION} THEN {_TRIM_FRACTION} ELSE {{0}} END"
 
 
 def common_kind(columns: Iterable[TableColumn]) -> Kind:
@@ -27,8 +26,15 @@ def compare_as_stored(engine: Engine, columns: list[TableColumn]) -> bool:
     same_type = len({column.native for column in columns}) == 1
     if engine.regex is None:
         return same_type
+    if engine is DUCKDB and any(map(_takes_128_bits, columns)):
+        # Rows are matched there by hash, and DuckDB gives such numbers as 0 and -1 the same one.
+        return False
     trusted = all(is_trusted(engine, column) for column in columns)
     return trusted and (same_type or all(column.kind is Kind.INT for column in columns))
+
+
+def _takes_128_bits(column: TableColumn) -> bool:
+    return column.native in ("ubigint", "hugeint", "uhugeint") or (column.digits or (0, 0))[0] > 18
 
 
 def common_text(engine: Engine, column: TableColumn, kind: Kind, blank_is_null: bool) -> str:
@@ -43,6 +49,8 @@ def common_text(engine: Engine, column: TableColumn, kind: Kind, blank_is_null: 
         case Kind.FLOAT:
             return engine.sql(_TRIM_ZEROS, _float_text(engine, text, trusted and column.kind is Kind.FLOAT))
         case Kind.DECIMAL:
+            if engine is DUCKDB and column.digits and column.digits[1]:
+                return engine.sql(_TRIM_FRACTION, text)
             return text if trusted and column.kind is Kind.INT else engine.sql(_TRIM_ZEROS, text)
         case Kind.TIMESTAMP:
             return full_time(engine, text if trusted else time_text(engine, text))

@@ -1,0 +1,190 @@
+import gzip
+import json
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from airflow_provider_healthcheck.cli.main import main
+
+COUNTS = ("left_rows", "right_rows", "only_left", "only_right", "changed")
+LEFT = "id,name,amount\n1,Ann,1.50\n2,Bo,2.00\n3,Cy,3.25\n"
+RIGHT = "id,name,amount\n3,Cy,3.26\n1,Ann,1.50\n4,Di,4.00\n5,Ed,5.00\n"
+
+
+@pytest.fixture
+def save(tmp_path):
+    def write(name, content):
+        if isinstance(content, dict):
+            pq.write_table(pa.table(content), tmp_path / name)
+        else:
+            (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return str(tmp_path / name)
+
+    return write
+
+
+@pytest.fixture
+def diff(capsys):
+    def run(*arguments):
+        code = main(["diff", *arguments, "--json"])
+        printed = capsys.readouterr()
+        return code, json.loads(printed.out) if printed.out else printed.err
+
+    return run
+
+
+def counts(result):
+    return [result[1][name] for name in COUNTS]
+
+
+def test_rows_are_matched_by_key_or_else_whole(save, diff):
+    files = save("a.csv", LEFT), save("b.csv", RIGHT)
+    assert counts(diff(*files, "--key", "ID")) == [3, 4, 1, 2, 1]
+    assert counts(diff(*files, "--key", "id", "--key", "amount")) == [3, 4, 2, 3, 0]
+    assert counts(diff(*files)) == [3, 4, 2, 3, 0]
+    assert diff(*files)[0] == 1
+
+
+def test_values_are_printed_only_when_asked_for(save, capsys):
+    files = save("a.csv", LEFT), save("b.csv", RIGHT)
+    main(["diff", *files, "--key", "name"])
+    assert "Cy" not in capsys.readouterr().out
+    main(["diff", *files, "--key", "name", "--show-keys"])
+    assert ["Changed", "Cy"] in [line.split() for line in capsys.readouterr().out.splitlines()]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("b.csv", "\ufeff Amount ;ID;name\r\n3,25;3;Cy\r\n\r\n1,5;1;Ann\r\n2;2;Bo\r\n"),
+        ("b.csv.gz", gzip.compress(LEFT.encode())),
+        (
+            "b.jsonl",
+            "".join(
+                json.dumps({"id": i, "name": n, "amount": a}) + "\n"
+                for i, n, a in [(1, "Ann", 1.5), (2, "Bo", 2), (3, "Cy", 3.25)]
+            ),
+        ),
+        (
+            "b[1].parquet",
+            {"id": ["1", "2", "3"], "name": ["Ann", "Bo", "Cy"], "amount": [Decimal("1.500"), 2, Decimal("3.25")]},
+        ),
+    ],
+)
+def test_the_same_rows_saved_another_way_do_not_differ(save, diff, name, content):
+    result = diff(save("a.csv", LEFT), save(name, content), "--key", "id")
+    assert (result[0], counts(result)) == (0, [3, 3, 0, 0, 0])
+
+
+def test_dates_times_and_blanks_match_between_text_and_parquet(save, diff):
+    text = save("a.csv", "day,at,paid,note\n2027-01-04,2027-01-04T07:00:00+01:00,true,\n")
+    typed = {"day": [date(2027, 1, 4)], "at": [datetime(2027, 1, 4, 6, tzinfo=UTC)], "paid": [True], "note": [""]}
+    assert diff(text, save("b.parquet", typed))[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (pa.array([Decimal("-0.01")], pa.decimal128(38, 2)), pa.array([Decimal(0)], pa.decimal128(38, 2))),
+        (pa.array([-1]), pa.array([0], pa.uint64())),
+        (pa.array([2**53 + 1]), pa.array([2**53])),
+        (pa.array([""]), pa.array([None], pa.string())),
+        (pa.array([[1, 2]]), pa.array([[2, 1]])),
+        (pa.array([["a, b"]]), pa.array([["a", "b"]])),
+        (pa.array([1], pa.timestamp("ns")), pa.array([2], pa.timestamp("ns"))),
+        (pa.array([b"\xff"]), pa.array([b"\xfe"])),
+    ],
+)
+def test_the_smallest_difference_is_found(save, diff, one, other):
+    files = save("a.parquet", {"id": [1], "v": one}), save("b.parquet", {"id": [1], "v": other})
+    assert counts(diff(*files, "--key", "id")) == [1, 1, 0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("007", "7"),
+        ("12345678901234567890", "12345678901234567891"),
+        ("123456789012345678.01", "123456789012345678.02"),
+        ("1.5e-30", "1.6e-30"),
+    ],
+)
+def test_text_loses_no_digit_on_the_way(save, diff, one, other):
+    files = save("a.csv", f"id,v\n1,{one}\n"), save("b.csv", f"id,v\n1,{other}\n")
+    assert counts(diff(*files, "--key", "id")) == [1, 1, 0, 0, 1]
+
+
+def test_a_column_on_one_side_only_is_a_difference_unless_ignored(save, diff):
+    files = save("a.csv", "id,loaded\n1,x\n"), save("b.csv", "id\n1\n")
+    code, result = diff(*files, "--key", "id")
+    assert (code, result["only_left_columns"], result["changed"]) == (1, ["loaded"], 0)
+    assert diff(*files, "--key", "id", "--ignore", "Loaded")[0] == 0
+
+
+def test_a_pattern_takes_every_part_and_a_header_alone_has_no_rows(save, diff, tmp_path):
+    save("part-1.csv", "id,name,amount\n1,Ann,1.5\n")
+    save("part-2.csv", "id,name,amount\n2,Bo,2\n3,Cy,3.25\n")
+    empty = save("part-3.csv", "id,name,amount\n")
+    assert counts(diff(save("a.csv", LEFT), f"{tmp_path}/part-*.csv", "--key", "id")) == [3, 3, 0, 0, 0]
+    assert counts(diff(save("a.csv", LEFT), empty, "--key", "id")) == [3, 0, 3, 0, 0]
+
+
+def test_a_side_may_be_in_a_bucket(save, diff, s3, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3.url)
+    bucket, path = s3.create_bucket(), save("a.parquet", {"id": [1, 2]})
+    s3.client().upload_file(path, bucket, "a.parquet")
+    assert counts(diff(f"s3://{bucket}/a.parquet", save("b.csv", "id\n1\n"), "--key", "id")) == [2, 1, 1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("b.csv", "<html>Bad gateway</html>", "HTML"),
+        ("b.csv", LEFT + "4,Di\n", "2 fields"),
+        ("b.csv", "", "empty"),
+        ("b.parquet", b"PAR1\x15 cut short", "b.parquet"),
+    ],
+)
+def test_an_unreadable_side_is_a_finding(save, diff, name, content, cause):
+    code, result = diff(save("a.csv", LEFT), save(name, content))
+    assert code == 1
+    assert cause in result["error"]
+
+
+@pytest.mark.parametrize(
+    ("right", "options", "message"),
+    [
+        ("a.csv", ["--key", "idd"], "Did you mean 'id'?"),
+        ("a.csv", ["--ignore", "nam"], "Did you mean 'name'?"),
+        ("a.csv", ["--show-keys"], "without --key"),
+        ("none.csv", [], "There is no file"),
+        ("none-*.csv", [], "No file matches"),
+    ],
+)
+def test_a_wrong_call_exits_with_2(save, diff, tmp_path, right, options, message):
+    code, printed = diff(save("a.csv", LEFT), str(tmp_path / right), *options)
+    assert code == 2
+    assert message in printed
+
+
+@settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from(["same", "lost", "gained", "changed"]), st.text('ab,"\n é', min_size=1).map("x{}x".format)
+        ),
+        min_size=1,
+    )
+)
+def test_planted_differences_are_counted_between_csv_and_parquet(save, diff, rows):
+    left = [(id, text.replace('"', '""')) for id, (fate, text) in enumerate(rows) if fate != "gained"]
+    right = [(id, text + "!" * (fate == "changed")) for id, (fate, text) in enumerate(rows) if fate != "lost"]
+    csv = save("a.csv", "id,text\n" + "".join(f'{id},"{text}"\n' for id, text in left))
+    columns = {"id": pa.array([id for id, _ in right], "int32"), "text": pa.array([t for _, t in right], "string")}
+    planted = [sum(fate == kind for fate, _ in rows) for kind in ("lost", "gained", "changed")]
+    assert counts(diff(csv, save("b.parquet", columns), "--key", "id")) == [len(left), len(right), *planted]
