@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from airflow_provider_healthcheck.core.declarations.structure import Structure as Structure
     from airflow_provider_healthcheck.core.declarations.structure import Trailer as Trailer
     from airflow_provider_healthcheck.core.errors.classify import classify as classify
+    from airflow_provider_healthcheck.core.errors.custom import ErrorRule as ErrorRule
     from airflow_provider_healthcheck.core.errors.exceptions import BadDataError as BadDataError
     from airflow_provider_healthcheck.core.errors.exceptions import BlockerError as BlockerError
     from airflow_provider_healthcheck.core.errors.exceptions import TransientError as TransientError
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _MODULES = {
+    "ErrorRule": "core.errors.custom",
     "load_published_feeds": "authoring.load_published_feeds",
     "stage_asset": "runtime.assets",
     "read_bad_rows": "authoring.bad_rows",

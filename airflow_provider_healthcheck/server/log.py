@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 REACTORS = (
     "airflow_provider_healthcheck.server.monitor.review:react",
     "airflow_provider_healthcheck.server.state.feeds:react",
+    "airflow_provider_healthcheck.server.reports:react",
     "airflow_provider_healthcheck.server.breakers.tend:react",
     "airflow_provider_healthcheck.server.alerting.incidents:react",
 )

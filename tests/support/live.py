@@ -136,14 +136,17 @@ def running_airflow(home, database_url=None, settings=None):
         airflow.engine.dispose()
 
 
-@pytest.fixture(scope="session")
-def shared_airflow(request, tmp_path_factory):
-    """On PostgreSQL where it is installed, and otherwise on SQLite."""
-    url = None
+def database_for_airflow(request):
+    """A new PostgreSQL database where that is installed, and otherwise ``None``, for SQLite."""
     if find_program("initdb") or os.environ.get("HEALTHCHECK_REQUIRE_PROGRAMS"):
         postgres = request.getfixturevalue("postgres")
-        url = postgres.url(postgres.create_database())
-    with running_airflow(tmp_path_factory.mktemp("airflow"), url) as airflow:
+        return postgres.url(postgres.create_database())
+    return None
+
+
+@pytest.fixture(scope="session")
+def shared_airflow(request, tmp_path_factory):
+    with running_airflow(tmp_path_factory.mktemp("airflow"), database_for_airflow(request)) as airflow:
         yield airflow
 
 

@@ -4,6 +4,7 @@ import ast
 import inspect
 import textwrap
 from collections.abc import Iterator
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -11,6 +12,7 @@ from airflow_provider_healthcheck.core.declarations.base import Declaration
 from airflow_provider_healthcheck.core.declarations.feed import Feed
 
 
+@cache
 def feed_json_schema() -> dict[str, Any]:
     schema = Feed.model_json_schema()
     definitions = {"Feed": schema, **schema["$defs"]}

@@ -31,10 +31,6 @@ class Publication(Record):
 class EditedMeanwhileError(Exception):
     """Someone else published the feed after this edit began."""
 
-    def __init__(self, latest: Publication) -> None:
-        super().__init__(f"{latest.author} published version {latest.version} of {latest.feed} while you were editing.")
-        self.latest = latest
-
 
 def publications(session: Session, name: str) -> list[Publication]:
     """Newest first."""
@@ -66,9 +62,10 @@ def publish_feed(session: Session, feed: Feed, *, based_on: int, author: str, no
     # Writing the loader's Variable first takes its row lock, so publications happen one at a time.
     publish(session, PUBLISHED_FEEDS_KEY, "{}")
     latest = next(iter(publications(session, feed.name)), None)
-    if latest and latest.version != based_on:
-        raise EditedMeanwhileError(latest)
-    version = latest.version + 1 if latest else 1
+    if based_on != (latest.version if latest else 0):
+        newer = f"{latest.author} published version {latest.version}" if latest else "No version was published"
+        raise EditedMeanwhileError(f"{newer} of {feed.name}, and this edit began from version {based_on}.")
+    version = based_on + 1
     row = {
         "feed": feed.name,
         "version": version,

@@ -1,0 +1,49 @@
+"""Setting the demo's Airflow up: its DAGs, connections, files and outside services."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+from airflow_provider_healthcheck.demo.job_service import serve_jobs
+from airflow_provider_healthcheck.demo.local_airflow import LocalAirflow
+from airflow_provider_healthcheck.demo.samples import create_warehouse, land_samples
+
+DAG_FILES = ("demo_feeds", "transient_error_heals", "blocker_trips_breaker", "http_job", "published_feeds")
+_PACKAGE = Path(__file__).parents[1]
+
+
+@contextmanager
+def demo_airflow(folder: Path, port: int | None) -> Iterator[LocalAirflow]:
+    """An Airflow that is ready to be migrated and started, and is stopped on the way out."""
+    began = datetime.now(UTC).replace(second=0, microsecond=0)
+    land_samples(folder / "landing", began.date())
+    create_warehouse(folder / "warehouse.db")
+    with ExitStack() as stack:
+        jobs = stack.enter_context(serve_jobs(seconds=10))
+        settings = {
+            "HEALTHCHECK_DEMO_FOLDER": str(folder),
+            "HEALTHCHECK_DEMO_BEGAN": began.isoformat(),
+            "AIRFLOW_CONN_WAREHOUSE": json.dumps({"conn_type": "sqlite", "host": str(folder / "warehouse.db")}),
+            "AIRFLOW_CONN_JOBS": json.dumps({"conn_type": "http", "host": jobs.url}),
+            "AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION": "False",
+            "AIRFLOW__CORE__PARALLELISM": "4",
+            # Often enough that a feed published from the wizard appears soon.
+            "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "30",
+            "AIRFLOW__HEALTHCHECK__WIZARD_ROOTS": str(folder / "landing"),
+            "AIRFLOW__HEALTHCHECK__WIZARD_CONNECTIONS": "warehouse",
+        }
+        airflow = LocalAirflow(folder / "airflow", port=port, settings=settings)
+        stack.callback(airflow.stop)
+        for name in DAG_FILES:
+            shutil.copy(_example_dags() / f"{name}.py", airflow.dags)
+        yield airflow
+
+
+def _example_dags() -> Path:
+    """Inside the package in a wheel, and beside it in a checkout."""
+    return next(
+        path for path in (_PACKAGE / "demo" / "example_dags", _PACKAGE.parent / "example_dags") if path.is_dir()
+    )

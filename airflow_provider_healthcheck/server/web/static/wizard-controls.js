@@ -1,0 +1,80 @@
+// The wizard's third step: the five controls, and the stages that two of them count.
+import { form, get, set, state } from "./wizard-draft.js";
+import { element, entries, field, grid, redraw, settings } from "./wizard-fields.js";
+
+const COLUMN_TYPES = ["string", "int", "float", "decimal(12,2)", "bool", "date", "timestamp"];
+const stageNames = () => (get("stages") ?? []).map((stage) => stage.key).filter(Boolean);
+
+function section(title, purpose, body, toggle) {
+  const heading = element("div", {}, element("h3", {}, title), element("p", { class: "hint" }, purpose));
+  return element("section", { class: "control stack", "aria-label": title }, element("header", {}, heading, toggle), body);
+}
+
+// Switching off parks the settings, so switching on again brings them back.
+function toggle(key, name, { on = get(key) != null, off, fresh = {} } = {}) {
+  const onchange = ({ target }) => {
+    if (!target.checked) state.parked[key] = get(key);
+    set(key, target.checked ? (state.parked[key] ?? fresh) : off);
+    redraw();
+  };
+  const box = element("input", { type: "checkbox", role: "switch", id: `switch-${key}`, checked: on, disabled: !form.editable, onchange });
+  return [on, element("label", { class: "option nowrap" }, box, name)];
+}
+
+function switched(key, title, purpose, draw, options) {
+  const [on, control] = toggle(key, `Check ${title.toLowerCase()}`, options);
+  return section(title, purpose, on && draw(), control);
+}
+
+export function tableFields(prefix, first = []) {
+  const options = { omit: ["where", "whole_table"], key: { label: "Stage name", example: "bronze" }, name: { label: "Table", example: "bronze.claims" } };
+  return settings("Table", prefix, [...first, "name", "conn_id", "date_column"], options);
+}
+
+function stage(prefix) {
+  if (get(`${prefix}.path`) === undefined) {
+    const declaredInCode = ["where", "whole_table"].filter((name) => get(`${prefix}.${name}`));
+    return [...tableFields(prefix, ["key"]), grid(declaredInCode.map((name) => field("Table", `${prefix}.${name}`)))];
+  }
+  return settings("Files", prefix, ["key", "path", "conn_id"], { omit: ["structure"], key: { label: "Stage name" } });
+}
+
+function structure() {
+  const trailer = grid(form.models.Trailer.map(([name]) => field("Trailer", `structure.trailer.${name}`, { label: `Trailer: ${name.replaceAll("_", " ")}` })));
+  return settings("Structure", "structure", ["format", "min_files", "max_files", "max_bytes"], { omit: ["trailer"], extra: [trailer], format: { blank: "From the file's name", hint: "" } });
+}
+
+function schema() {
+  const column = (prefix) => settings("Column", prefix, ["key", "type", "required"], { key: { label: "Column name" }, type: { suggestions: COLUMN_TYPES, example: "int" } });
+  const baseline = element("p", { class: "hint" }, "List no columns, and the first good delivery becomes the baseline.");
+  return [...settings("Schema", "schema", ["on_drift", "any_order"], { omit: ["columns"] }), baseline, entries("schema.columns", "column", column)];
+}
+
+function errorView() {
+  const [on, control] = toggle("error_view", "Set bad rows aside");
+  const body = on && settings("ErrorView", "error_view", ["path", "conn_id", "format", "max_bad"], { path: { label: "Folder" } });
+  return section("Bad rows", "Without this, one bad row fails the delivery.", body, control);
+}
+
+function completeness(prefix) {
+  return settings("Completeness", prefix, ["stage", "min_rows", "max_rows", "usual_within"], { stage: { choices: stageNames() } });
+}
+
+function reconciliation(prefix) {
+  const [on, control] = toggle(`${prefix}.quarantine`, "Rejected rows are kept in a table");
+  const options = { omit: ["quarantine"], extra: [control, ...(on ? tableFields(`${prefix}.quarantine`) : [])] };
+  return settings("Reconciliation", prefix, ["source", "target", "tolerance"], { ...options, source: { choices: stageNames() }, target: { choices: stageNames() } });
+}
+
+export function controlsStep() {
+  const toStage = () => ({ target: stageNames().at(-1) });
+  return [
+    switched("arrival", "Arrival", "When the delivery is due, on the feed's clock.", () => settings("Arrival", "arrival", ["by", "within", "grace", "missing_after"]), { on: get("arrival") !== null, off: null }),
+    section("Structure", "Files are always checked for being readable and having rows. These settings ask for more.", structure()),
+    switched("schema", "Schema", "The columns, and what to do when they change.", schema),
+    errorView(),
+    section("Stages", "Tables that something else loads with this feed's rows. Completeness and reconciliation can count them.", entries("stages", "stage", stage)),
+    switched("completeness", "Completeness", "How many rows a stage must hold.", () => entries("completeness", "completeness rule", completeness), { fresh: [{}] }),
+    switched("reconciliation", "Reconciliation", "No rows are lost or doubled between two stages.", () => entries("reconciliation", "reconciliation rule", reconciliation, toStage), { fresh: [toStage()] }),
+  ];
+}

@@ -1,0 +1,71 @@
+// What each of the wizard's four steps shows, and which of the feed's keys belong to it.
+import { post } from "./actions.js";
+import { controlsStep, tableFields } from "./wizard-controls.js";
+import { form, get, save, set, state } from "./wizard-draft.js";
+import { button, element, field, grid, redraw } from "./wizard-fields.js";
+
+export const API = document.getElementById("wizard").dataset.api;
+const PRESETS = ["Every hour", "Every day at 6:00 AM", "Every weekday at 6:30 AM", "Every Monday at 8:00 AM", "The 1st of every month at 6:00 AM"];
+const ROUTES = { default: "Fallback channel", arrival: "Arrival", structure: "Structure", schema: "Schema", completeness: "Completeness", reconciliation: "Reconciliation", breaker: "Breaker" };
+
+function identity() {
+  const name = field("Feed", "name", { label: "Feed name", example: "enrollment_daily", hint: "Also the id of its DAG." });
+  name.querySelector("input").disabled ||= form.basedOn > 0;
+  const isTable = typeof get("source") === "object";
+  const roots = form.allowance.roots;
+  const hint = `Write the date as {{ ds }} or {{ ds_nodash }}, and * for a part that varies.${roots.length ? ` It must be under ${roots.join(" or ")}.` : ""}`;
+  const files = [
+    field("Feed", "source", { whole: true, hint, suggestions: roots, example: `${(roots[0] ?? "s3://landing").replace(/\/$/, "")}/enrollment_{{ ds_nodash }}.csv` }),
+    field("Feed", "conn_id", { hint: "Not needed for a local folder." }),
+  ];
+  const swap = button(isTable ? "The source is files" : "The source is a table", () => (set("source", isTable ? undefined : {}), set("conn_id", undefined), redraw()));
+  return [
+    grid(name, field("Feed", "domain", { example: "Claims" }), field("Feed", "source_system", { example: "Acme" })),
+    ...(isTable ? tableFields("source") : [grid(files)]),
+    element("div", { class: "row" }, swap),
+    grid(field("Feed", "timezone", { suggestions: form.zones, hint: "Every time of this feed is on this clock." }), field("Feed", "active", { hint: "Switched off, it has no slots and shows Not Applicable." })),
+  ];
+}
+
+function schedule() {
+  const presets = PRESETS.map((text) => button(text, () => (set("schedule", text), redraw())));
+  return [
+    grid(field("Feed", "schedule", { whole: true, hint: "A sentence, such as “every weekday at 6:30 AM”, or a cron expression." })),
+    element("div", { class: "row", role: "group", "aria-label": "Presets" }, presets),
+    grid(field("Feed", "holidays", { hint: "A country, a market such as NYSE, or dates separated by commas." }), field("Feed", "start", { label: "First day", hint: "By default, its next slot." })),
+  ];
+}
+
+function route(name, label) {
+  const key = `alerts.${name}`;
+  const outcome = element("span", { class: "hint", role: "status" });
+  const test = button(["Send a test", element("span", { class: "unseen" }, ` to the ${label.toLowerCase()} route`)], async () => {
+    const channel = get(key) ?? get("alerts.default");
+    outcome.textContent = channel ? "Sending…" : "Choose a channel first.";
+    if (!channel) return;
+    const reply = await post(`${API}/test-alert`, { channel }).then((response) => response.json()).catch(() => ({}));
+    outcome.textContent = reply.detail ?? "Airflow did not answer.";
+  });
+  const options = { label, choices: form.allowance.channels, blank: name === "default" ? "Nobody" : "The fallback", hint: "" };
+  return field("Alerts", key, { ...options, after: element("div", { class: "row" }, test, outcome) });
+}
+
+function alerts() {
+  const others = form.models.Alerts.map(([name]) => name).filter((name) => !(name in ROUTES));
+  const oninput = ({ target }) => ((state.note = target.value), save());
+  const note = element("label", { class: "field" }, element("span", {}, "Note for this version (optional)"), element("input", { value: state.note, maxlength: 1000, oninput }));
+  const none = form.editable && !form.allowance.channels.length && "No channel is listed yet. An administrator adds connections to [healthcheck] wizard_channels.";
+  return [
+    none && element("p", { class: "note tone-warn" }, none),
+    grid(Object.entries(ROUTES).map(([name, label]) => route(name, label))),
+    grid(others.map((name) => field("Alerts", `alerts.${name}`))),
+    form.editable && note,
+  ];
+}
+
+export const STEPS = [
+  { title: "Feed Identity", purpose: "What it is, and where it lands.", draw: identity, keys: ["name", "domain", "source_system", "source", "conn_id", "timezone", "active"] },
+  { title: "Schedule", purpose: "Each firing of the schedule is a slot: one expected delivery.", draw: schedule, keys: ["schedule", "holidays", "start"] },
+  { title: "Controls", purpose: "What must hold for a delivery to be healthy.", draw: controlsStep, keys: ["arrival", "structure", "schema", "error_view", "stages", "completeness", "reconciliation"] },
+  { title: "Alerts", purpose: "Who is told, for each kind of trouble.", draw: alerts, keys: ["alerts"] },
+];
