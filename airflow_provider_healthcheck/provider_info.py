@@ -3,6 +3,10 @@
 from typing import Any
 
 _PACKAGE = "airflow_provider_healthcheck"
+_OPERATOR_MODULES = (
+    "completeness", "error_view", "execute_job", "firehose_replay", "firehose_triage", "guaranteed_delivery",
+    "reconciliation", "record_view", "resubmit", "schema_drift", "structure",
+)  # fmt: skip
 
 
 def _modules(folder: str, *names: str) -> list[dict[str, Any]]:
@@ -22,6 +26,9 @@ _OPTIONS = {
     ),
     "drain_per_minute": _option("float", "30", "How many waiting tasks start each minute when a connection is back."),
     "loop_interval": _option("float", "5", "Seconds between passes of the collector and the monitor."),
+    "alert_wait": _option(
+        "float", "30", "Seconds that a new alert waits, so that its cause and its neighbours can join it."
+    ),
     "wizard_roots": _option(
         "string",
         "",
@@ -46,7 +53,10 @@ def get_provider_info() -> dict[str, Any]:
         "name": "Healthcheck",
         "description": "Feed controls, retry guardrails, circuit breakers and a board, joined by one event log.",
         "integrations": [{"integration-name": "Healthcheck", "tags": ["software"]}],
+        "operators": _modules("operators", *_OPERATOR_MODULES),
         "sensors": _modules("sensors", "arrival", "check_status", "firehose"),
+        "triggers": _modules("triggers", "arrival", "firehose", "job", "stage"),
+        "notifications": [f"{_PACKAGE}.notifications.health.HealthNotifier"],
         "extra-links": [f"{_PACKAGE}.links.job.JobLink"],
         "db-managers": [f"{_PACKAGE}.server.db.manager.HealthcheckDBManager"],
         "cli": [f"{_PACKAGE}.server.commands.definition.get_cli_commands"],

@@ -74,7 +74,13 @@ def world(request, tmp_path_factory, s3):
         "AIRFLOW__COMMON_IO__XCOM_OBJECTSTORAGE_THRESHOLD": "0",
     }
     airflow = LiveAirflow(folder / "airflow", database_for_airflow(request), backend)
-    request.addfinalizer(lambda: airflow.stop(patience=0))
+    try:
+        yield _set_the_scene(airflow, folder, s3)
+    finally:
+        airflow.stop(patience=0)
+
+
+def _set_the_scene(airflow, folder, s3):
     airflow.run("db", "migrate")
     with airflow.engine.begin() as connection:
         HealthcheckDBManager.metadata.drop_all(connection)

@@ -29,6 +29,7 @@ class LiveAirflow(LocalAirflow):
             "AIRFLOW__DAG_PROCESSOR__PARSING_CLEANUP_INTERVAL": "3",
             "AIRFLOW__CORE__MIN_SERIALIZED_DAG_UPDATE_INTERVAL": "0",
             "AIRFLOW__HEALTHCHECK__LOOP_INTERVAL": "1",
+            "AIRFLOW__HEALTHCHECK__ALERT_WAIT": "3",
             "PYTHONPATH": str(Path(__file__).parents[2]),
         }
         super().__init__(home, base_path="/airflow", users=USERS, settings=defaults | (settings or {}))
