@@ -20,9 +20,9 @@ from airflow_provider_healthcheck.core.completeness import judge_completeness, u
 from airflow_provider_healthcheck.core.declarations.feed import Feed
 from airflow_provider_healthcheck.core.declarations.names import LANDING
 from airflow_provider_healthcheck.core.declarations.stages import Table
+from airflow_provider_healthcheck.core.delivery import any_failed, as_declared, previous_digest
 from airflow_provider_healthcheck.core.events import Event, EventKind
 from airflow_provider_healthcheck.core.feed_state import History, PastSlot, declared_columns_id
-from airflow_provider_healthcheck.core.repeats import previous_digest
 from airflow_provider_healthcheck.core.sight import Sight
 from airflow_provider_healthcheck.core.slots import Slot
 from airflow_provider_healthcheck.core.status.model import SlotStatus
@@ -106,7 +106,7 @@ class DryRun:
                 manifest=sight.signals.get("manifest"),
                 previous_digest=previous_digest(self._history, slot),
             )
-        return self._count_and_remember(slot, list(found.results), found.rows, found.digest)
+        return self._count_and_remember(slot, found.results, found.rows, found.digest)
 
     def _check_table(self, watch: Watch, table: Table) -> SlotCheck:
         from airflow_provider_healthcheck.hooks.tables import connect_table
@@ -119,17 +119,16 @@ class DryRun:
             found = rows.check(feed.schema, self._baseline)
         # One look at a table cannot tell when its rows came.
         untimed = feed.model_copy(update={"arrival": None})
-        return SlotCheck(
-            self._status(untimed, slot, *self._count_and_remember(slot, list(found.results), found.rows)), []
-        )
+        return SlotCheck(self._status(untimed, slot, *self._count_and_remember(slot, found.results, found.rows)), [])
 
     def _count_and_remember(
         self, slot: Slot, results: list[CheckResult], rows: int, digest: str | None = None
     ) -> list[CheckResult]:
-        if self._feed.completeness and not _any_failed(results):
+        results = as_declared(results, self._feed.schema)
+        if self._feed.completeness and not any_failed(results):
             usual = usual_rows(self._history, slot, LANDING)
             results.append(judge_completeness(self._feed.completeness, LANDING, rows, usual))
-        if not _any_failed(results):
+        if not any_failed(results):
             past = PastSlot(slot=slot.at, rows={LANDING: rows}, digest=digest)
             self._history = History(slots=(*self._history.slots, past))
             if self._baseline is None and declared_columns_id(self._feed.schema) is None:
@@ -146,7 +145,3 @@ class DryRun:
             for report in reports
         ]
         return slot_status(feed, slot, events, self.now)
-
-
-def _any_failed(results: list[CheckResult]) -> bool:
-    return any(result.outcome is Outcome.FAILED for result in results)

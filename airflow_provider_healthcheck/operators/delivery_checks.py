@@ -2,23 +2,27 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from airflow_provider_healthcheck.core.arrival import file_count_failure
-from airflow_provider_healthcheck.core.checks import CheckResult, Control, FoundColumn, Outcome
+from airflow_provider_healthcheck.core.checks import CheckResult, Control, Finding, FoundColumn, Outcome
 from airflow_provider_healthcheck.core.declarations.feed import Feed
 from airflow_provider_healthcheck.core.declarations.names import LANDING
 from airflow_provider_healthcheck.core.declarations.schema import Schema
 from airflow_provider_healthcheck.core.declarations.stages import Table
 from airflow_provider_healthcheck.core.declarations.structure import Structure
+from airflow_provider_healthcheck.core.delivery import any_failed, as_declared, previous_digest
 from airflow_provider_healthcheck.core.feed_state import History, Landed, LandedFile, declared_columns_id
-from airflow_provider_healthcheck.core.repeats import previous_digest
 from airflow_provider_healthcheck.core.sight import Sight
+from airflow_provider_healthcheck.core.waivers import is_waived
+from airflow_provider_healthcheck.core.watch import Watch
 from airflow_provider_healthcheck.data.file_checks import check_files
+from airflow_provider_healthcheck.data.splitting.target import SplitTarget
 from airflow_provider_healthcheck.hooks.error_views import SlotView
 from airflow_provider_healthcheck.hooks.sources import Lookout
 from airflow_provider_healthcheck.operators.splits import Split
+from airflow_provider_healthcheck.runtime.exceptions import CheckFailedError
 from airflow_provider_healthcheck.runtime.reporting import looking, record_landed, report
 from airflow_provider_healthcheck.runtime.state import propose_baseline, read_baseline, read_history
 from airflow_provider_healthcheck.runtime.subject import Subject
@@ -56,38 +60,39 @@ class DeliveryChecks:
         """One pass over the files, or the table's own queries."""
         if lookout.watch.table:
             return self._check_table(lookout.watch.table)
-        if sight.overflow and (failure := file_count_failure(lookout.watch, sight)):
-            return Checked([failure], Landed(rows=0))
-        return self._check_files(lookout, sight, view)
+        if refusal := _refusal(lookout.watch, sight):
+            return Checked([refusal], Landed(rows=0))
+        checked = self._check_files(lookout, sight, view and view.connect())
+        if view and checked.quarantine_files and not checked.landed.clean_files and self._waived(checked.results):
+            return self._check_files(lookout, sight, replace(view.connect(), keep_clean=True))
+        return checked
 
     def report(self, results: Sequence[CheckResult]) -> dict[str, Any]:
         """Raises unless the results held. With no columns declared, a first good delivery becomes the baseline."""
         summary = report(self.context, self.subject, results)
-        learns = self.schema and declared_columns_id(self.schema) is None and not self.subject.backfill
+        learns = self.schema and declared_columns_id(self.schema) is None
         if learns and all(result.outcome is Outcome.PASSED for result in results):
             for result in results:
                 if result.control is Control.SCHEMA and result.columns and result.baseline is None:
-                    propose_baseline(self.subject.name, result.columns)
+                    propose_baseline(self.context, self.subject, result.columns)
         return summary
 
     def accept(self, checked: Checked, view: SlotView | None, conn_id: str | None) -> dict[str, Any]:
         """As ``report``, with the source's completeness rules. What passes is recorded for the tasks that follow."""
+        if view and checked.quarantine_files:
+            Split(subject=self.subject, view=view, source_conn_id=conn_id, landed=checked.landed).publish(self.context)
         summary = self._report_with_count(checked.results, checked.landed.rows)
+        if view and not checked.landed.clean_files:
+            raise CheckFailedError(
+                f"Feed {self.subject.name!r} cannot go on: a file that is unreadable has no clean rows."
+            )
         record_landed(self.context, self.subject, checked.landed)
-        if view:
-            Split(
-                subject=self.subject,
-                view=view,
-                source_conn_id=conn_id,
-                landed=checked.landed,
-                quarantine_files=tuple(checked.quarantine_files),
-            ).publish(self.context)
         return summary
 
     def _report_with_count(self, results: Sequence[CheckResult], rows: int) -> dict[str, Any]:
         if not (rules := [rule for rule in (self.feed.completeness if self.feed else ()) if rule.stage == LANDING]):
             return self.report(results)
-        if any(result.outcome is Outcome.FAILED for result in results):
+        if any_failed(results):
             # The count of a broken delivery means nothing, unless a person lets it go on.
             self.report(results)
             results = []
@@ -97,7 +102,11 @@ class DeliveryChecks:
             counted = check_completeness(self.subject, rules, LANDING, rows)
         return self.report([*results, counted])
 
-    def _check_files(self, lookout: Lookout, sight: Sight, view: SlotView | None) -> Checked:
+    def _waived(self, results: Sequence[CheckResult]) -> bool:
+        waivers = read_history(self.subject.name).waivers
+        return all(is_waived(r, self.subject.slot.at, waivers) for r in results if r.outcome is Outcome.FAILED)
+
+    def _check_files(self, lookout: Lookout, sight: Sight, split: SplitTarget | None) -> Checked:
         history = read_history(self.subject.name) if self.structure.refuse_repeat else History()
         found = check_files(
             lookout.store,
@@ -105,7 +114,7 @@ class DeliveryChecks:
             structure=self.structure,
             schema=self.schema,
             baseline=self.baseline(),
-            split=view and view.connect(),
+            split=split,
             manifest=sight.signals.get("manifest"),
             previous_digest=previous_digest(history, self.subject.slot),
             sums=self.sums,
@@ -113,13 +122,13 @@ class DeliveryChecks:
         landed = Landed(
             files=tuple(LandedFile(url=file.url, size=file.size, version=file.version) for file in sight.files),
             rows=found.rows,
-            quarantined=found.bad_rows if view else 0,
+            quarantined=found.bad_rows if split else 0,
             sums={column: str(total) for column, total in found.sums.items()},
             clean_files=tuple(found.clean_files),
             fingerprint=sight.signature,
         )
         results = [result.model_copy(update={"fingerprint": landed.fingerprint}) for result in found.results]
-        return Checked(results, landed, found.quarantine_files)
+        return Checked(as_declared(results, self.schema), landed, found.quarantine_files)
 
     def _check_table(self, table: Table) -> Checked:
         from airflow_provider_healthcheck.hooks.tables import connect_table
@@ -127,4 +136,15 @@ class DeliveryChecks:
         with connect_table(table, self.subject.slot) as rows:
             found = rows.check(self.schema, self.baseline(), sums=self.sums, allow_empty=self.structure.allow_empty)
         sums = {column: str(total) for column, total in found.sums.items()}
-        return Checked(list(found.results), Landed(rows=found.rows, sums=sums))
+        return Checked(as_declared(found.results, self.schema), Landed(rows=found.rows, sums=sums))
+
+
+def _refusal(watch: Watch, sight: Sight) -> CheckResult | None:
+    """Why the files are not worth reading."""
+    if sight.overflow:
+        return file_count_failure(watch, sight)
+    if watch.manifest is None or "manifest" in sight.signals or len(sight.files) < watch.min_files:
+        return None
+    message = f"The manifest {watch.manifest.name} is not beside {watch.source}. Wait for it with an ArrivalSensor."
+    finding = Finding(control=Control.STRUCTURE, code="MANIFEST", message=message)
+    return CheckResult(control=Control.STRUCTURE, outcome=Outcome.FAILED, found="No manifest", findings=(finding,))

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from airflow_provider_healthcheck.core.checks import Control, Outcome
+from airflow_provider_healthcheck.core.checks import Control
 from airflow_provider_healthcheck.core.declarations.schema import Schema
+from airflow_provider_healthcheck.core.delivery import as_one
 from airflow_provider_healthcheck.operators.file_check import FileCheckOperator
 
 
@@ -24,4 +25,4 @@ class SchemaDriftOperator(FileCheckOperator):
         with checks.looking(self.conn_id, Control.SCHEMA):
             results = self.check_only(checks)
         # The columns of a broken delivery were not all seen, so it cannot pass.
-        return checks.report([r for r in results if r.control is Control.SCHEMA or r.outcome is Outcome.FAILED])
+        return checks.report([as_one(results, Control.SCHEMA)])

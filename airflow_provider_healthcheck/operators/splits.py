@@ -17,7 +17,6 @@ class Split(Record):
     view: SlotView
     source_conn_id: str | None
     landed: Landed
-    quarantine_files: tuple[str, ...]
 
     @classmethod
     def of_task(cls, context: Any, task_id: str) -> Self:

@@ -10,7 +10,7 @@ from airflow.timetables.base import TimeRestriction
 
 from airflow_provider_healthcheck import CircuitBreaker, Guardrails, feed_dag, land
 from airflow_provider_healthcheck.runtime.protection import protection_of
-from tests.support.deliveries import claims_feed
+from tests.support.landing import claims_feed
 
 
 def as_the_scheduler_sees(dag):

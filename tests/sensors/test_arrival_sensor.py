@@ -7,7 +7,7 @@ from airflow.sdk import DAG
 from airflow_provider_healthcheck import Arrival, Structure
 from airflow_provider_healthcheck.hooks.sources import Lookout
 from airflow_provider_healthcheck.sensors import ArrivalSensor
-from tests.support.deliveries import SLOT, claims_feed, codes, deliver, looks
+from tests.support.landing import SLOT, claims_feed, codes, deliver, looks
 
 AT_ONCE = Arrival(settle="0s")
 
