@@ -41,7 +41,7 @@ def publish_metrics(session: Session, now: datetime) -> None:
 
 def _gauges(session: Session) -> dict[str, int]:
     feeds = select(feed_table.c.status, func.count()).where(~feed_table.c.retired).group_by(feed_table.c.status)
-    by_status = dict(session.execute(feeds).tuples().all())
+    by_status = dict(session.execute(feeds).all())
     counts = {
         "breakers.open": select(func.count()).where(breaker_table.c.state != BreakerState.CLOSED),
         "incidents.open": select(func.count()).select_from(incident_table),

@@ -26,4 +26,4 @@ def unfinished_tasks(session: Session, tasks: Collection[TaskKey]) -> set[TaskKe
     unfinished = TaskInstance.state.is_(None) | TaskInstance.state.not_in(State.finished)
     dag_ids = {dag_id for dag_id, _, _ in tasks}
     query = select(*key).where(TaskInstance.dag_id.in_(dag_ids), tuple_(*key).in_(tasks), unfinished)
-    return set(session.execute(query).tuples()) if tasks else set()
+    return {(dag_id, run_id, task_id) for dag_id, run_id, task_id in session.execute(query)} if tasks else set()

@@ -32,7 +32,7 @@ class AlertState(StrEnum):
 
 
 def alert_wait() -> timedelta:
-    return timedelta(seconds=conf.getfloat("healthcheck", "alert_wait", fallback=30))
+    return timedelta(seconds=conf.getfloat("healthcheck", "alert_wait"))
 
 
 def lock_alerting(session: Session) -> None:
@@ -62,7 +62,7 @@ def save_changes(session: Session, changes: Sequence[Change], now: datetime) -> 
     """An incident's next message is a draft until it is first attempted: it is rewritten, or withdrawn, with it."""
     for some in batches(changes, IDS_PER_QUERY):
         ids = [change.incident.next_message_id for change in some]
-        drafted = dict(session.execute(select(alert.id, alert.due_at).where(alert.id.in_(ids))).tuples().all())
+        drafted = dict(session.execute(select(alert.id, alert.due_at).where(alert.id.in_(ids))).all())
         session.execute(delete(alert_table).where(alert.id.in_(drafted)))
         closed = [change.incident.id for change in some if change.ending]
         session.execute(delete(incident_table).where(incident_table.c.id.in_(closed)))

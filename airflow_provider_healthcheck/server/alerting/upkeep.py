@@ -28,7 +28,7 @@ def quiet_endings(session: Session, problems: Sequence[Problem], now: datetime) 
     if not problems:
         return
     yield from _successful_runs(session, [problem for problem in problems if problem.role is Role.FAILED_RUN])
-    unwatched = dict(session.execute(_UNWATCHED).tuples().all())
+    unwatched = dict(session.execute(_UNWATCHED).all())
     removed = set(session.scalars(_REMOVED))
     for problem in problems:
         if problem.subject.feed in unwatched:
@@ -54,7 +54,7 @@ def _successful_runs(session: Session, failures: Sequence[Problem]) -> Iterator[
     query = select(DagRun.dag_id, func.max(DagRun.end_date)).group_by(DagRun.dag_id)
     query = query.where(DagRun.dag_id.in_({problem.subject.dag_id for problem in failures}), DagRun.state == "success")
     query = query.where(DagRun.run_type != "backfill", DagRun.end_date > min(problem.at for problem in failures))
-    succeeded_at = dict(session.execute(query).tuples().all())
+    succeeded_at = dict(session.execute(query).all())
     for problem in failures:
         if (at := succeeded_at.get(problem.subject.dag_id or "")) and at > problem.at:
             outcome = f"A run of {problem.subject.dag_id} has succeeded."
