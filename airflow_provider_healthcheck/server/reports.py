@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from airflow_provider_healthcheck.core.declarations.names import LANDING
+from airflow_provider_healthcheck.core.checks import Control
 from airflow_provider_healthcheck.core.events import Event, EventKind, stable_id
 from airflow_provider_healthcheck.server.db.tables.reports import report_table
 from airflow_provider_healthcheck.server.db.writes import upsert
@@ -16,11 +16,8 @@ def react(session: Session, events: Sequence[Event]) -> None:
     """``events`` are oldest first, but may be older than what is already kept."""
     rows = {row["key"]: row for event in events if (row := _row(event))}
     if rows:
-        kept = dict(
-            session.execute(select(report_table.c.key, report_table.c.at).where(report_table.c.key.in_(rows)))
-            .tuples()
-            .all()
-        )
+        known = select(report_table.c.key, report_table.c.at).where(report_table.c.key.in_(rows))
+        kept = dict(session.execute(known).all())
         upsert(session, report_table, [row for key, row in rows.items() if row["at"] >= kept.get(key, row["at"])])
 
 
@@ -44,6 +41,6 @@ def _reported(event: Event) -> tuple[object, int] | None:
             return details["stream"], sum(details["left_out"].values())
         case EventKind.RECORDS_SPLIT:
             return (event.dag_id, event.task_id, event.map_index), details["quarantined"]
-        case EventKind.CHECK_FINISHED if "quarantined" in details and details.get("stage", LANDING) == LANDING:
-            return (event.feed, event.map_index), details["quarantined"] or 0
+        case EventKind.CHECK_FINISHED if event.control is Control.STRUCTURE and details.get("quarantined") is not None:
+            return (event.feed, event.map_index), details["quarantined"]
     return None

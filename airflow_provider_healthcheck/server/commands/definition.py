@@ -2,6 +2,8 @@
 
 from airflow.cli.cli_config import ActionCommand, Arg, GroupCommand, lazy_load_command, positive_int
 
+from airflow_provider_healthcheck.server.breakers.command import BREAKER_COMMAND
+
 # For a command with an argument stored as "output", Airflow sends its own log lines to stderr.
 _JSON = Arg(("--json",), dest="output", action="store_true", help="Print one JSON object and nothing else.")
 _FEED = Arg(("feed",), help="The feed's name.")
@@ -62,5 +64,13 @@ def get_cli_commands() -> list[GroupCommand]:
         "Check the tables, collector, monitor and connections, and send a test alert on each route.",
         Arg(("--no-alerts",), action="store_true", help="Send no test alerts."),
     )
-    subcommands = (status, events, recover, accept, doctor)
+    clean = _command(
+        "clean",
+        "Delete old events and slots. What present state rests on is kept.",
+        Arg(("--older-than",), metavar="DURATION", required=True, help="Such as 400d."),
+        Arg(("--export",), metavar="FILE", help="Write the events to this file before deleting them."),
+        Arg(("--dry-run",), action="store_true", help="Only count what would be deleted."),
+    )
+    rebuild = _command("rebuild", "Work every projection out again from the log.")
+    subcommands = (status, events, recover, accept, doctor, clean, rebuild, BREAKER_COMMAND)
     return [GroupCommand(name="healthcheck", help="Watch feeds and circuit breakers", subcommands=subcommands)]

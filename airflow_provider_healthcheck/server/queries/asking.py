@@ -30,6 +30,11 @@ class NotFoundError(Exception):
     """It does not exist, or the reader may not know that it does."""
 
 
+def require_dag(reader: Reader, dag_id: str) -> None:
+    if reader.dag_ids is not None and dag_id not in reader.dag_ids:
+        raise NotFoundError(f"There is no DAG named {dag_id!r} that you may read.")
+
+
 def _storable(text: str) -> str:
     if "\x00" in text:
         raise ValueError("Text cannot hold a NUL character.")

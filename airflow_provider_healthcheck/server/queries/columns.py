@@ -7,6 +7,7 @@ from typing import Literal
 from airflow_provider_healthcheck.core.checks import FoundColumn, Record
 from airflow_provider_healthcheck.core.declarations.feed import Feed
 from airflow_provider_healthcheck.core.declarations.schema import column_key
+from airflow_provider_healthcheck.core.drift import ANY_TYPE, expected_columns
 
 
 class ColumnChange(Record):
@@ -27,9 +28,7 @@ class ColumnChange(Record):
 
 
 def declared_columns(feed: Feed | None) -> tuple[FoundColumn, ...]:
-    """A column declared with no type has an empty one, which matches any."""
-    columns = feed.schema.columns if feed and feed.schema else None
-    return tuple(FoundColumn(name=name, type=column.type or "") for name, column in (columns or {}).items())
+    return expected_columns(None, feed.schema if feed else None) or ()
 
 
 def column_changes(before: Sequence[FoundColumn], after: Sequence[FoundColumn]) -> list[ColumnChange]:
@@ -39,7 +38,7 @@ def column_changes(before: Sequence[FoundColumn], after: Sequence[FoundColumn]) 
     for place, (key, column) in enumerate(new.items(), 1):
         if key not in old:
             changes.append(ColumnChange(kind="added", column=column.name, after=column.type))
-        elif old[key].type and column.type and old[key].type != column.type:
+        elif ANY_TYPE not in (old[key].type, column.type) and old[key].type != column.type:
             changes.append(ColumnChange(kind="retyped", column=column.name, before=old[key].type, after=column.type))
         if key in moved:
             changes.append(ColumnChange(kind="moved", column=column.name, after=f"position {place}"))

@@ -26,6 +26,7 @@ class FeedFilters(Filters):
     source_system: Text | None = None
     dag_id: Text | None = None
     status: Status | Health | None = Field(None, description="A status, or a group of them such as at_risk.")
+    problems: bool = Field(False, description="Only feeds whose declaration has a problem.")
     day: date | None = Field(None, description="Show this date on each feed's clock, rather than now.")
     limit: int = Field(50, ge=1, le=500)
     offset: int = Field(0, ge=0)
@@ -67,6 +68,8 @@ def list_feeds(session: Session, reader: Reader, filters: FeedFilters, now: date
 
 def _matches(row: Row[Any], filters: FeedFilters, now: datetime) -> bool:
     if any(getattr(filters, name) not in (None, getattr(row, name)) for name in ("domain", "source_system", "dag_id")):
+        return False
+    if filters.problems and not problems_of(row):
         return False
     if filters.q:
         text = " ".join(filter(None, (row.name, row.dag_id, row.domain, row.source_system))).casefold()

@@ -27,6 +27,11 @@ def find_feed(session: Session, reader: Reader, name: str) -> FeedRow:
     return feed
 
 
+def zones_of(session: Session, names: Collection[str | None]) -> dict[str, str]:
+    query = select(feed_table.c.name, feed_table.c.timezone).where(feed_table.c.name.in_(names))
+    return dict(session.execute(query).all())
+
+
 def declaration_of(feed: FeedRow) -> Feed | None:
     return parse_feed(feed.declaration) if feed.declaration else None
 

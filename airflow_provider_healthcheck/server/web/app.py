@@ -9,14 +9,18 @@ from airflow_provider_healthcheck import __version__
 from airflow_provider_healthcheck.server.airflow_internals.permissions import SessionDep, get_user
 from airflow_provider_healthcheck.server.queries.monitor import require_tables
 from airflow_provider_healthcheck.server.web import assets
+from airflow_provider_healthcheck.server.web.api import alerts as alerts_api
+from airflow_provider_healthcheck.server.web.api import breakers as breakers_api
 from airflow_provider_healthcheck.server.web.api import events as events_api
 from airflow_provider_healthcheck.server.web.api import feeds as feeds_api
 from airflow_provider_healthcheck.server.web.failures import explain_failures
 from airflow_provider_healthcheck.server.web.guards import refuse_other_sites
-from airflow_provider_healthcheck.server.web.pages import events, feeds
+from airflow_provider_healthcheck.server.web.pages import alerts, breakers, dags, events, feeds
+from airflow_provider_healthcheck.server.web.wizard import api as wizard_api
+from airflow_provider_healthcheck.server.web.wizard import pages as wizard
 
-_API_ROUTERS = (feeds_api.router, events_api.router)
-_PAGE_ROUTERS = (feeds.router, events.router)
+_API_ROUTERS = (feeds_api.router, breakers_api.router, alerts_api.router, events_api.router, wizard_api.router)
+_PAGE_ROUTERS = (feeds.router, dags.router, breakers.router, alerts.router, events.router, wizard.router)
 _DESCRIPTION = (
     "The health of feeds, breakers and alerts, the event log, and the actions of the board. Every route takes "
     "Airflow's own login, and shows only the DAGs that the caller may read. An action needs a reason and the right "
@@ -49,8 +53,13 @@ def create_app(lifespan: Lifespan[FastAPI] | None) -> FastAPI:
 
 
 def _needing_tables() -> APIRouter:
+    migrated = False
+
     def tables(session: SessionDep) -> None:
-        require_tables(session)
+        nonlocal migrated
+        if not migrated:
+            require_tables(session)
+            migrated = True
 
     router = APIRouter(dependencies=[Depends(tables)])
     for api in _API_ROUTERS:

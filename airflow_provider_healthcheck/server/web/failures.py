@@ -8,6 +8,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from airflow_provider_healthcheck.server.actions.requests import RefusedError
+from airflow_provider_healthcheck.server.breakers.reset import CannotResetError
 from airflow_provider_healthcheck.server.queries.asking import NotFoundError
 from airflow_provider_healthcheck.server.queries.monitor import NotMigratedError
 from airflow_provider_healthcheck.server.web.links import Links
@@ -16,6 +17,7 @@ from airflow_provider_healthcheck.server.web.rendering import render
 _STATUSES: dict[type[Exception], HTTPStatus] = {
     NotFoundError: HTTPStatus.NOT_FOUND,
     RefusedError: HTTPStatus.CONFLICT,
+    CannotResetError: HTTPStatus.CONFLICT,
     NotMigratedError: HTTPStatus.SERVICE_UNAVAILABLE,
 }
 _TITLES = {

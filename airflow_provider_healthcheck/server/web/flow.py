@@ -15,6 +15,8 @@ class Step(NamedTuple):
     """``None`` for a stage that is compared with no other."""
     status: Status = Status.PENDING
     lines: tuple[str, ...] = ("not compared",)
+    sent: int | None = None
+    """The source's rows, with those that its error view set aside."""
 
 
 def flow_steps(feed: Feed | None, slot: SlotStatus) -> list[Step]:
@@ -23,7 +25,9 @@ def flow_steps(feed: Feed | None, slot: SlotStatus) -> list[Step]:
     steps = {(rule.source, rule.target): Step(rule.source, rule.target) for rule in feed.reconciliation} if feed else {}
     for result in slot.controls[Control.RECONCILIATION].results:
         source = result.source_stage or LANDING
-        steps[source, result.stage] = Step(source, result.stage, Status(result.outcome), _lines(result))
+        steps[source, result.stage] = Step(
+            source, result.stage, Status(result.outcome), _lines(result), result.source_rows
+        )
     compared = {stage for pair in steps for stage in pair}
     return [*steps.values(), *(Step(stage) for stage in slot.rows if stage not in compared)]
 

@@ -50,5 +50,5 @@ def words(code: str) -> str:
 
 
 def indented(details: object) -> str:
-    text = json.dumps(details, indent=2, ensure_ascii=False).encode(errors="backslashreplace").decode()
+    text = json.dumps(details, indent=2, ensure_ascii=False)
     return text if len(text) <= _LONGEST_DETAILS else f"{text[:_LONGEST_DETAILS]}\n… The export has the rest."

@@ -7,6 +7,7 @@ from urllib.parse import quote, urlencode
 
 from fastapi import Request
 
+from airflow_provider_healthcheck.core.breakers.model import Failure
 from airflow_provider_healthcheck.core.events import Event
 from airflow_provider_healthcheck.core.status.model import TaskRef
 from airflow_provider_healthcheck.server.web.assets import VERSION
@@ -29,10 +30,10 @@ class Links:
         """This page with some of its query changed; ``None`` removes a key."""
         return "?" + _query({**self.request.query_params, **changes})
 
-    def task_url(self, task: TaskRef | Event) -> str:
+    def task_url(self, task: TaskRef | Event | Failure) -> str:
         mapped = ("mapped", str(task.map_index)) if task.map_index not in (None, -1) else ()
         names = (str(task.dag_id), "runs", str(task.run_id), "tasks", str(task.task_id), *mapped)
-        return self.airflow_url("dags", *names, try_number=task.try_number or None)
+        return self.airflow_url("dags", *names, try_number=getattr(task, "try_number", None) or None)
 
 
 def _address(root: str, path: str, names: tuple[str, ...], query: Mapping[str, object]) -> str:

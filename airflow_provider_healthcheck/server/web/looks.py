@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from airflow_provider_healthcheck.core.checks import CheckResult, Control
+from airflow_provider_healthcheck.core.events import Event, EventKind
 from airflow_provider_healthcheck.core.status.model import SlotStatus, Status
 from airflow_provider_healthcheck.server.queries.health import Health, health_of, label_of
 from airflow_provider_healthcheck.server.web import formatting
@@ -37,6 +38,15 @@ def look(status: Status, control: Control | None = None, stale: bool = False) ->
     health = health_of(status, stale)
     tone, icon, word = ("idle", "question", "Unknown") if health is Health.UNKNOWN else _DRAWN[status]
     return Look(tone, icon, word, label_of(status, control, stale), health)
+
+
+def reported_status(event: Event) -> Status | None:
+    """The status that a check found, or that a control changed to."""
+    if event.kind is EventKind.CHECK_FINISHED and "outcome" in event.details:
+        return Status(event.details["outcome"])
+    if event.kind is EventKind.STATUS_CHANGED and "current" in event.details:
+        return Status(event.details["current"]["status"])
+    return None
 
 
 def gist(slot: SlotStatus, control: Control, stale: bool = False) -> str:

@@ -17,16 +17,21 @@ _SHOWN_ELSEWHERE: dict[str, Any] = dict.fromkeys(("name", "domain", "source_syst
 def describe_settings(feed: Feed) -> list[tuple[str, str]]:
     declared = feed.model_dump(mode="json", exclude_defaults=True, exclude=_SHOWN_ELSEWHERE)
     settings = [("Schedule", describe(to_cron(feed.schedule))), ("Time zone", feed.timezone)]
-    return settings + [line for key, value in declared.items() for line in _lines(key, value)]
+    settings += [line for key, value in declared.items() for line in _lines(key, value)]
+    for rule in feed.completeness:
+        bounds = {"min_rows": rule.min_rows} | rule.model_dump(mode="json", exclude_defaults=True, exclude={"stage"})
+        settings.append(("Completeness", f"{rule.stage} · {_in_words(bounds)}"))
+    for pair in feed.reconciliation:
+        limits = pair.model_dump(mode="json", exclude_defaults=True, exclude={"source", "target"})
+        settings.append(("Reconciliation", f"{pair.source} → {pair.target} · {_in_words(limits) or 'no gap allowed'}"))
+    return settings
 
 
 def _lines(key: str, value: Any) -> Iterator[tuple[str, str]]:
     if key == "stages":
         yield from ((f"Stage {name}", _in_words(stage)) for name, stage in value.items())
-    elif key in ("completeness", "reconciliation"):
-        yield from ((key.capitalize(), _in_words(rule)) for rule in value)
-    else:
-        yield _name(key).capitalize(), _in_words(value) or "on"
+    elif key not in ("completeness", "reconciliation"):
+        yield _name(key).capitalize(), _in_words(value) or "checked"
 
 
 def _in_words(value: Any) -> str:

@@ -8,6 +8,7 @@ from airflow_provider_healthcheck.core.errors.diagnosis import ErrorKind, Side
 from airflow_provider_healthcheck.core.events import EventKind
 from airflow_provider_healthcheck.server.airflow_internals.permissions import SessionDep
 from airflow_provider_healthcheck.server.queries.events import EventQuery, list_events
+from airflow_provider_healthcheck.server.queries.slots import zones_of
 from airflow_provider_healthcheck.server.web.rendering import PageDep
 
 router = APIRouter()
@@ -18,4 +19,5 @@ def events_page(query: Annotated[EventQuery, Query()], page: PageDep, session: S
     choices = {"kinds": EventKind, "error_kinds": ErrorKind, "sides": Side}
     exported = query.model_dump(exclude={"limit", "cursor"})
     log = list_events(session, page.viewer, query)
-    return page.whole("events.html", query=query, log=log, exported=exported, **choices)
+    zones = zones_of(session, {event.feed for event in log.events} | {query.feed})
+    return page.whole("events.html", query=query, log=log, zones=zones, exported=exported, **choices)

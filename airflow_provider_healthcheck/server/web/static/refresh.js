@@ -26,7 +26,7 @@ function swap(region, fresh) {
   if (drawn.get(region.id) === fresh.innerHTML) return;
   drawn.set(region.id, fresh.innerHTML);
   const focused = region.contains(document.activeElement) && selectorOf(document.activeElement);
-  for (const { id } of region.querySelectorAll("details[open]")) fresh.ownerDocument.getElementById(id)?.setAttribute("open", "");
+  for (const { id, open } of region.querySelectorAll("details")) fresh.ownerDocument.getElementById(id)?.toggleAttribute("open", open);
   region.replaceChildren(...fresh.childNodes);
   if (focused) region.querySelector(focused)?.focus({ preventScroll: true });
 }

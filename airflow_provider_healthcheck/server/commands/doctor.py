@@ -1,0 +1,105 @@
+"""``airflow healthcheck doctor``"""
+
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from airflow_provider_healthcheck.core.alerting.retrying import SendError
+from airflow_provider_healthcheck.core.breakers.model import BreakerState, Scope
+from airflow_provider_healthcheck.core.local_time import describe_time
+from airflow_provider_healthcheck.data.terminal import FINDING, HEALTHY, print_json, print_table
+from airflow_provider_healthcheck.server.airflow_internals.alerting import find_connection
+from airflow_provider_healthcheck.server.airflow_internals.database import transaction
+from airflow_provider_healthcheck.server.alerting.channels.opening import open_channel
+from airflow_provider_healthcheck.server.alerting.probe import send_test
+from airflow_provider_healthcheck.server.alerting.routes import channels_in_use
+from airflow_provider_healthcheck.server.breakers.store import find_breaker
+from airflow_provider_healthcheck.server.db.tables.feeds import feed_table
+from airflow_provider_healthcheck.server.health import is_migrated, step_health
+from airflow_provider_healthcheck.server.queries.monitor import NotMigratedError, explain_step
+from airflow_provider_healthcheck.server.queries.slots import FeedRow, declaration_of
+from airflow_provider_healthcheck.server.queries.summaries import problems_of
+
+_MOST_NAMED = 3
+
+
+class Check(NamedTuple):
+    name: str
+    ok: bool
+    detail: str
+
+
+def doctor(args: Namespace) -> None:
+    with transaction() as session:
+        migrated = is_migrated(session)
+        checks = [Check("tables", migrated, "They are up to date." if migrated else str(NotMigratedError()))]
+        checks += _examine(session) if migrated else []
+        routes = channels_in_use(session) if migrated else {}
+    checks += [_route(channel, users, send=not args.no_alerts) for channel, users in routes.items()]
+    healthy = all(check.ok for check in checks)
+    if args.output:
+        print_json({"ok": healthy, "checks": [check._asdict() for check in checks]})
+    else:
+        print_table(["Check", "Result", "Detail"], ([c.name, "ok" if c.ok else "PROBLEM", c.detail] for c in checks))
+    sys.exit(HEALTHY if healthy else FINDING)
+
+
+def _examine(session: Session) -> Iterator[Check]:
+    for step in step_health(session, datetime.now(UTC)).values():
+        if step.stale or step.error or step.succeeded_at is None:
+            yield Check(step.name, False, explain_step(step))
+        else:
+            yield Check(step.name, True, f"It last ran at {describe_time(step.succeeded_at, 'UTC')}.")
+    feeds = session.execute(select(feed_table).where(~feed_table.c.retired).order_by(feed_table.c.name)).all()
+    yield from (Check(f"feed {feed.name}", False, problem) for feed in feeds for problem in problems_of(feed))
+    users: dict[str, list[str]] = {}
+    for feed in feeds:
+        for conn_id in _connections_of(feed):
+            users.setdefault(conn_id, []).append(feed.name)
+    yield from (_connection(session, conn_id, users[conn_id]) for conn_id in sorted(users))
+
+
+def _connections_of(feed: FeedRow) -> set[str]:
+    def within(part: Any) -> Iterator[str]:
+        if isinstance(part, dict) and isinstance(part.get("conn_id"), str):
+            yield part["conn_id"]
+        for child in part.values() if isinstance(part, dict) else part if isinstance(part, list) else ():
+            yield from within(child)
+
+    declaration = declaration_of(feed)
+    return set(within(declaration.model_dump(mode="json"))) if declaration else set()
+
+
+def _connection(session: Session, conn_id: str, users: list[str]) -> Check:
+    """It never signs in: this machine may not be where tasks run, and a wrong password could lock the account."""
+    name = f"connection {conn_id}"
+    try:
+        kind = find_connection(conn_id).conn_type
+    except Exception as error:
+        return Check(name, False, f"It cannot be found or read here ({type(error).__name__}). {_used_by(users)}")
+    breaker = find_breaker(session, Scope.CONNECTION, conn_id)
+    if breaker and breaker.state is not BreakerState.CLOSED:
+        return Check(name, False, f"Its breaker is open. {breaker.reason}")
+    return Check(name, True, f"It is defined, of type {kind}, and was not tried. {_used_by(users)}")
+
+
+def _route(channel: str, users: list[str], *, send: bool) -> Check:
+    name = f"route {channel}"
+    if send:
+        probe = send_test(channel)
+        return Check(name, probe.accepted, f"{probe.detail} {_used_by(users)}")
+    try:
+        open_channel(channel)
+    except SendError as error:
+        return Check(name, False, f"It cannot take alerts: {error} {_used_by(users)}")
+    return Check(name, True, f"It is defined as a channel; no test was sent. {_used_by(users)}")
+
+
+def _used_by(users: list[str]) -> str:
+    others = len(users) - _MOST_NAMED
+    return f"Used by {', '.join(users[:_MOST_NAMED])}{f' and {others} more' if others > 0 else ''}."

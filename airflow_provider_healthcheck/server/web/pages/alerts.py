@@ -1,0 +1,15 @@
+"""Alerts and silences."""
+
+from fastapi import APIRouter, Response
+
+from airflow_provider_healthcheck.server.airflow_internals.permissions import SessionDep
+from airflow_provider_healthcheck.server.alerting.views import list_deliveries
+from airflow_provider_healthcheck.server.web.rendering import PageDep
+
+router = APIRouter()
+
+
+@router.get("/alerts")
+def alerts_page(page: PageDep, session: SessionDep) -> Response:
+    undelivered = list_deliveries(session, page.viewer.dag_ids, undelivered=True)
+    return page.whole("alerts.html", undelivered=undelivered, latest=list_deliveries(session, page.viewer.dag_ids))

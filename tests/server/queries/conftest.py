@@ -1,0 +1,1 @@
+from tests.support.board import any_board, board  # noqa: F401
