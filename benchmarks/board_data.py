@@ -1,0 +1,143 @@
+"""The board benchmark's database.
+
+Each feed has a DAG of its own, all five controls and a breaker. Today's slots go through the real log, monitor and
+alerting: 5% fail and 5% are missing. A passed slot and a failed one (2% of slots) are then copied in SQL, with their
+events, to every feed on as many earlier days as it takes.
+"""
+
+import json
+import os
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from math import ceil
+from pathlib import Path
+
+from airflow.dag_processing.bundles.manager import DagBundlesManager
+from airflow.dag_processing.dagbag import DagBag, sync_bag_to_db
+from sqlalchemy import Connection, Engine, Table, text
+
+from airflow_provider_healthcheck import Feed, classify, feed_dag, land, verify
+from airflow_provider_healthcheck.core.checks import ArrivalReport, CheckResult, FoundColumn
+from airflow_provider_healthcheck.core.completeness import judge_completeness
+from airflow_provider_healthcheck.core.drift import compare_columns
+from airflow_provider_healthcheck.core.events import Event
+from airflow_provider_healthcheck.core.reconciliation import Ledger, Measures, judge_reconciliation
+from airflow_provider_healthcheck.server.airflow_internals.database import transaction
+from airflow_provider_healthcheck.server.db.tables.events import event_table
+from airflow_provider_healthcheck.server.db.tables.feeds import slot_table
+from airflow_provider_healthcheck.server.log import store_events
+from airflow_provider_healthcheck.server.loop import STEPS, run_step
+
+COLUMNS = {f"column_{number}": "int" for number in range(12)}
+ERRORS = ["Read timed out", "429 Too Many Requests", 'password authentication failed for user "loader"']
+PASSED, FAILED = 0, 1
+
+
+def load(engine: Engine, feeds: int, events: int) -> tuple[list[str], datetime]:
+    """The feeds' names, and their latest slot."""
+    slot = (datetime.now(UTC) - timedelta(hours=6)).replace(second=0, microsecond=0)
+    declared = [_feed(number, slot) for number in range(feeds)]
+    names = [feed.name for feed in declared]
+    _register(declared)
+    _run_loop("declarations")
+    with transaction() as session:
+        store_events(session, [e for number, feed in enumerate(declared) for e in _reports(number, feed, slot)])
+    _run_loop(*STEPS)
+    with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        _copy_to_earlier_days(connection, names, events)
+        counts = [connection.scalar(text(f"SELECT count(*) FROM {table.name}")) for table in (slot_table, event_table)]
+    _run_loop(*STEPS)
+    print(f"{feeds:,} feeds, {counts[0]:,} slots, {counts[1]:,} events")
+    return names, slot
+
+
+def _feed(number: int, slot: datetime) -> Feed:
+    return Feed(
+        name=f"{'open_' if number % 100 == 50 else ''}feed_{number:04}",
+        domain=f"Domain {number % 20}",
+        source_system=f"System {number % 50}",
+        source=f"/landing/{number}/{{{{ ds_nodash }}}}.csv",
+        schedule=f"{slot.minute} {slot.hour} * * *",
+        start=slot,
+        schema={"columns": COLUMNS},
+        stages={"bronze": {"name": f"bronze_{number}", "conn_id": "warehouse", "date_column": "day"}},
+        completeness={"stage": "landing", "min_rows": 10},
+        reconciliation={"source": "landing", "target": "bronze"},
+        alerts={"default": "undefined_channel"},
+    )
+
+
+def _register(feeds: list[Feed]) -> None:
+    DagBundlesManager().sync_bundles_to_db()
+    bag = DagBag(dag_folder=Path(os.environ["AIRFLOW_HOME"], "dags"), collect_dags=False)
+    for feed in feeds:
+        with feed_dag(feed, is_paused_upon_creation=False) as dag:
+            land(feed) >> verify(feed, "bronze")
+        dag.relative_fileloc = "feeds.py"
+        dag.validate()
+        bag.bag_dag(dag)
+    sync_bag_to_db(bag, "dags-folder", None)
+
+
+def _run_loop(*steps: str) -> None:
+    if not all(run_step(step, datetime.now(UTC)) for step in steps):
+        raise RuntimeError("A step of the loop failed.")
+
+
+def _reports(number: int, feed: Feed, slot: datetime) -> Iterator[Event]:
+    at, lost = slot + timedelta(minutes=20), 7 if number % 20 == FAILED else 0
+    subject = {"feed": feed.name, "slot": slot, "dag_id": feed.name, "run_id": "run", "task_id": "land"}
+
+    def reported(kind: str, control: str, report: ArrivalReport | CheckResult, at: datetime = at) -> Event:
+        details = report.model_dump(mode="json", exclude_defaults=True)
+        return Event(at=at, kind=kind, control=control, message="It was looked at.", details=details, **subject)
+
+    yield reported("arrival.looked", "arrival", ArrivalReport(state="waiting", cause="Nothing matches."), slot)
+    if number % 20 == 2:
+        return
+    yield reported("arrival.looked", "arrival", ArrivalReport(state="arrived", arrived_at=at, files=1))
+    for result in (
+        CheckResult(control="structure", outcome="passed", rows=5000, quarantined=0),
+        compare_columns(None, [FoundColumn(name=name, type=type) for name, type in COLUMNS.items()], feed.schema),
+        judge_completeness(feed.completeness, "landing", 5000, None),
+        judge_reconciliation(feed.reconciliation[0], Ledger(Measures(5000), Measures(5000 - lost))),
+    ):
+        yield reported("check.finished", result.control, result)
+    for error in ERRORS if lost else ():
+        yield Event(at=at, kind="task.failed", error=error, diagnosis=classify(error), **subject)
+
+
+def _copy_to_earlier_days(connection: Connection, names: list[str], events: int) -> None:
+    def run(sql: str) -> object:
+        result = connection.execute(text(sql), {"names": json.dumps(names)})
+        return result.scalar() if result.returns_rows else None
+
+    def copy(table: Table, changes: dict[str, str]) -> None:
+        kept = [column.name for column in table.c if column.name != "position"]
+        run(
+            f"INSERT INTO {table.name} ({', '.join(kept)}) SELECT {', '.join(changes.get(c, f'o.{c}') for c in kept)} "
+            f"FROM generate_series({days}, 1, -1) back CROSS JOIN json_array_elements_text(CAST(:names AS json)) name "
+            f"CROSS JOIN LATERAL (SELECT * FROM original_{table.name} WHERE feed = CASE WHEN "
+            f"hashtext(name || back) % 50 = 0 THEN '{names[FAILED]}' ELSE '{names[PASSED]}' END OFFSET 0) o"
+        )
+
+    for table in (slot_table, event_table):
+        originals = f"slot IS NOT NULL AND feed IN ('{names[PASSED]}', '{names[FAILED]}')"
+        run(f"CREATE TEMP TABLE original_{table.name} AS SELECT * FROM {table.name} WHERE {originals}")
+        # This halves the loading, and changes nothing about reading.
+        run(f"ALTER TABLE {table.name} SET UNLOGGED")
+    per_slot = run(f"SELECT count(*) FROM original_{event_table.name} WHERE feed = '{names[PASSED]}'")
+    days = ceil(events / len(names) / per_slot)
+    earlier = {column: f"o.{column} - back * interval '24 hours'" for column in ("at", "slot", "due_at", "arrived_at")}
+    moved = earlier | {"feed": "name", "dag_id": "name"}
+    detail = "replace(o.detail, CAST(o.day AS text), CAST(o.day - back AS text))"
+    copy(slot_table, moved | {"day": "o.day - back", "detail": detail, "review_at": "NULL", "awaited_run": "NULL"})
+    for index in event_table.indexes:
+        index.drop(connection)
+    copy(event_table, moved | {"id": "concat(9999 - back, name, '.', o.position)"})
+    run("SET maintenance_work_mem = '1GB'")
+    for index in event_table.indexes:
+        index.create(connection)
+    run("UPDATE serialized_dag SET last_updated = last_updated - interval '1 day'")
+    run("UPDATE healthcheck_feed SET review_at = now()")
+    run("VACUUM ANALYZE")
