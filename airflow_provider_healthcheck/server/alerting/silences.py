@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import select
+from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from airflow_provider_healthcheck.core.alerting.message import Subject
 from airflow_provider_healthcheck.core.checks import Record
 from airflow_provider_healthcheck.core.events import Event, EventKind
 from airflow_provider_healthcheck.server.db.tables.alerts import silence_table
+from airflow_provider_healthcheck.server.db.tables.events import event_table
 from airflow_provider_healthcheck.server.db.writes import upsert
+from airflow_provider_healthcheck.server.log import read_events
 
 
 class Silence(Record):
@@ -31,6 +33,11 @@ def record_silences(session: Session, events: Sequence[Event]) -> None:
             fields = {"dag_id": event.dag_id, "at": event.at, "reason": event.message, "actor": event.actor}
             silence = Silence.model_validate({"scope": scope, "name": name, "until": event.details["until"], **fields})
             upsert(session, silence_table, [dict(silence)])
+
+
+def rebuild_silences(session: Session) -> None:
+    session.execute(delete(silence_table))
+    record_silences(session, read_events(session, event_table.c.kind == EventKind.SILENCED))
 
 
 def scopes(subject: Subject) -> list[tuple[str, str]]:

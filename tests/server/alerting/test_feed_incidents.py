@@ -4,7 +4,9 @@ import pytest
 
 from airflow_provider_healthcheck import Alerts, Arrival, Schema
 from airflow_provider_healthcheck.server.alerting.routes import channels_in_use
+from airflow_provider_healthcheck.server.alerting.silences import rebuild_silences
 from airflow_provider_healthcheck.server.alerting.views import list_silences
+from airflow_provider_healthcheck.server.db.tables.alerts import silence_table
 from tests.support.alerting import AUTH, OUTAGE
 from tests.support.feeds import arrived, checked, claims, event, looked, new_york, recovered
 
@@ -219,3 +221,12 @@ def test_reminders_end_when_the_board_stops_showing_the_slot(desk):
     desk.deploy(claims(schedule="30 6 5 * *", alerts=Alerts(default="ops", remind_after=None)))
     desk.at("12:15", "2027-01-11 12:00", "2027-01-13 12:00")
     assert desk.heard() == [MISSING, "Closed: claims"]
+
+
+def test_silences_can_be_rebuilt_from_the_log(desk):
+    desk.report(silenced("09:00", until="18:00"), silenced("09:30", until="11:00"))
+    before = list_silences(desk.session, None, desk.now)
+    desk.write(silence_table.delete())
+    rebuild_silences(desk.session)
+    assert list_silences(desk.session, None, desk.now) == before
+    assert [silence.until for silence in before] == [new_york("11:00")]

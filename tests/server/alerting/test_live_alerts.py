@@ -17,13 +17,13 @@ DAGS = """
     from airflow_provider_healthcheck import Alerts, Arrival, Feed, Guardrails, feed_dag, land, protect
     from airflow_provider_healthcheck.notifications import HealthNotifier
 
-    late = Feed(
-        name="alerts_late", source="{folder}/late_*.csv", schedule="{cron}", start="{start}",
-        arrival=Arrival(within="1s", grace="0s", missing_after="1s", settle="0s", poll_every="1s"),
-        alerts=Alerts(default="alerts_hook", arrival="email_dataops"),
+    feed = Feed(
+        name="alerts_feed", source="{folder}/feed_*.csv", schedule="{cron}", start="{start}",
+        arrival=Arrival(within="1h", not_before="1h", settle="0s"),
+        alerts=Alerts(default="alerts_hook", structure="email_dataops"),
     )
-    with feed_dag(late):
-        land(late)
+    with feed_dag(feed):
+        land(feed)
 
     with DAG("alerts_mapped", on_failure_callback=HealthNotifier("alerts_hook")):
         @task
@@ -62,15 +62,16 @@ def world(live, tmp_path_factory):
         live.add_connection("teams_dataops", {"conn_type": "teams", "password": receiver.url("teams")})
         for name in ("email_dataops", "smtp_default"):
             live.add_connection(name, mailbox.connection())
-        folder, slot = tmp_path_factory.mktemp("late"), datetime.now(UTC) - timedelta(minutes=2)
+        folder, slot = tmp_path_factory.mktemp("feed"), datetime.now(UTC) - timedelta(minutes=2)
+        (folder / "feed_1.csv").write_text("id,name\n1,Ann,surplus\n")
         source = DAGS.format(folder=folder, cron=f"{slot.minute} {slot.hour} * * *", start=slot.date())
-        live.deploy("alerts", source, "alerts_late", "alerts_mapped", "alerts_heals", "alerts_trips")
+        live.deploy("alerts", source, "alerts_feed", "alerts_mapped", "alerts_heals", "alerts_trips")
         live.deploy("failure_notifier", (EXAMPLE_DAGS / "failure_notifier.py").read_text(), "failure_notifier")
         live.wait(lambda: is_listening(port), "the second API server")
         runs = {
             name: live.trigger(name) for name in ("alerts_mapped", "alerts_heals", "alerts_trips", "failure_notifier")
         }
-        live.set_paused("alerts_late", False)
+        live.set_paused("alerts_feed", False)
         yield SimpleNamespace(receiver=receiver, mailbox=mailbox, statsd=statsd, folder=folder, runs=runs)
         live.stop("second-api-server")
         if "api-server" not in live.processes:
@@ -94,14 +95,18 @@ def deliveries(live, dag_id):
         return [delivery for delivery in list_deliveries(session, {dag_id}) if delivery.dag_id]
 
 
-def test_a_missing_feed_is_emailed_once_and_recovers_when_its_file_lands(live, world):
+def test_a_bad_delivery_is_emailed_once_and_recovers_when_it_is_corrected(live, world):
     def subjects():
-        return [subject for subject in world.mailbox.subjects() if "alerts_late" in subject]
+        return [subject for subject in world.mailbox.subjects() if "alerts_feed" in subject]
 
     live.wait(subjects, "the alert")
-    (world.folder / "late_1.csv").write_text("id\n1\n")
-    live.wait(lambda: "Recovered: alerts_late" in subjects(), "the recovery")
-    assert subjects() == ["alerts_late is At Risk: Missing", "Recovered: alerts_late"]
+    run_id = live.runs("alerts_feed")[0]["dag_run_id"]
+    assert live.wait_for_run("alerts_feed", run_id) == "failed"
+    (world.folder / "feed_1.csv").write_text("id,name\n1,Ann\n")
+    live.clear("alerts_feed", run_id)
+    live.wait(lambda: "Recovered: alerts_feed" in subjects(), "the recovery")
+    assert subjects() == ["alerts_feed is At Risk: Failed (Validation)", "Recovered: alerts_feed"]
+    assert about(world, "alerts_feed") == []
 
 
 def test_a_dags_notifier_names_the_mapped_task_that_failed_and_its_diagnosis(live, world):

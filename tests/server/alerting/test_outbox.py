@@ -6,10 +6,11 @@ import pytest
 
 from airflow_provider_healthcheck import Alerts
 from airflow_provider_healthcheck.server.alerting import sending
+from airflow_provider_healthcheck.server.alerting.upkeep import forget_sent
 from airflow_provider_healthcheck.server.alerting.views import count_undelivered, list_deliveries
 from airflow_provider_healthcheck.server.log import read_events, store_events
 from tests.support.alerting import breaker, dag_event
-from tests.support.feeds import claims
+from tests.support.feeds import claims, new_york
 
 STOPPED, RECOVERED = "claims is stopped by its breaker", "Recovered: claims"
 WITH_FALLBACK = {"alerts": {"breaker": "pager", "default": "ops"}}
@@ -152,3 +153,11 @@ def test_pagerduty_is_resolved_with_the_keys_that_triggered_it(desk, connection)
     trigger, resolve = desk.receiver.bodies("ops")
     assert (trigger["event_action"], trigger["payload"]["summary"]) == ("trigger", STOPPED)
     assert resolve == {"event_action": "resolve", "routing_key": "key", "dedup_key": trigger["dedup_key"]}
+
+
+def test_only_finished_messages_of_closed_incidents_are_forgotten(any_desk):
+    any_desk.tell(breaker("opened", "09:00"), dag_event("run.lost", "09:00"))
+    any_desk.report(dag_event("run.lost", "09:10"))
+    assert [forget_sent(any_desk.session, new_york(time)) for time in ("08:00", "12:00")] == [0, 1]
+    any_desk.session.commit()
+    assert [delivery.state for delivery in any_desk.deliveries()] == ["waiting", "sent"]
