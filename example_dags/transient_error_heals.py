@@ -8,7 +8,7 @@ from airflow_provider_healthcheck import Guardrails, protect
 with DAG("transient_error_heals", schedule="@daily", start_date=pendulum.datetime(2026, 1, 1)) as dag:
 
     @task
-    def fetch_rates(task_reschedule_count=0):
+    def fetch_rates(task_reschedule_count=None):
         if task_reschedule_count < 2:
             raise RuntimeError("503 Server Error: Service Unavailable")
         return {"EUR": 1.08}

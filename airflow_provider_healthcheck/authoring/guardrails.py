@@ -7,7 +7,7 @@ from typing import Any
 from airflow.sdk import RetryAction, RetryDecision, RetryPolicy
 from airflow.sdk.exceptions import AirflowTaskTimeout, TaskDeferralTimeout
 
-from airflow_provider_healthcheck.core.budget import RetryBudget
+from airflow_provider_healthcheck.core.budget import RESCHEDULE_MARGIN, RetryBudget
 from airflow_provider_healthcheck.core.declarations.base import suggest
 from airflow_provider_healthcheck.core.declarations.units import format_duration
 from airflow_provider_healthcheck.core.errors.custom import ErrorRule
@@ -108,6 +108,7 @@ class Guardrails(RetryPolicy):
             if failures <= budget.retries and budget.max_total is not None:
                 limit = f"the next try would come after the limit of {format_duration(budget.max_total)}"
             return RetryDecision.fail(f"Giving up ({what}): {limit}. {diagnosis.advice}")
+        wait = max(wait, min(RESCHEDULE_MARGIN, budget.every))
         asked = "" if diagnosis.retry_after is None else f", to honour a wait of {diagnosis.retry_after:g}s"
         shown = format_duration(timedelta(seconds=round(wait.total_seconds(), 1)))
         return _reschedule(wait, f"Retry {failures} of {budget.retries} in {shown}{asked} ({what}).")

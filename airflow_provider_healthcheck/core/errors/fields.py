@@ -62,6 +62,10 @@ def codes_in_fields(error: BaseException) -> set[str]:
     for family, path in filter(None, map(_DRIVER_PATHS.get, _packages(error))):
         if isinstance(code := read_field(error, path), int | str):
             codes |= family_codes(family, code)
+    if "airflow" in _packages(error):
+        # Airflow's own exceptions have a status_code too: the one its API server would answer with.
+        codes -= family_codes("http", read_field(type(error), "status_code.value"))
+        codes |= family_codes("http", read_field(error, "http_status_code"))
     if isinstance(error, OSError) and _packages(error).isdisjoint({"ssl", "socket"}) and isinstance(error.errno, int):
         codes.add(f"errno:{errno.errorcode.get(error.errno)}")
     if isinstance(refused := read_field(error, "recipients"), dict):

@@ -17,7 +17,7 @@ _FAMILIES = {
     "dpy": ("", r"DPY-(\d{4})"),
     "aadsts": ("", r"AADSTS(\d+)"),
     "snowflake": ("", rf"\b(\d{{6}})(?: \((?:{_STATE}|n/a)\))?: "),
-    "mysql": ("", rf"(?:^|: |\) |Error)\(([1-49]\d{{3}}), u?['\"]|(?i:error)[: ]+(\d{{4}}) \((?:{_STATE})\)"),
+    "mysql": ("", rf"(?:^|: |\) |Error)\(([1-49]\d{{3}}|0), u?['\"]|(?i:error)[: ]+(\d{{4}}) \((?:{_STATE})\)"),
     "mssql": (
         "sql server|mssql|db-lib|sqlclient|sqlexception|, level ",
         r"\((\d{3,5})\) ?(?:\(SQL|;)|\((\d{3,5}), b['\"]|(?:Msg|Error Number:|Error:|error message) ?(\d{3,5})\b",
@@ -29,13 +29,14 @@ _FAMILIES = {
     "tableau": ("", r"\b(409\d{3}): "),
     "grpc": ("", r"\b(\d\d?) [A-Z_]{7,}: |grpc_status\W{1,2}(\d+)"),
     "exit": ("", r"(?i:exit(?:ed with)?(?: status| code|_code)|return(?:ed)? ?code)\W{1,3}?(-?\d{1,3})\b"),
-    "smtp": ("", r"\(([45]\d\d), b['\"]|\b([45]\d\d)[ -][45]\.\d\.\d"),
+    "smtp": ("", r"\(([45]\d\d), b['\"]|\b([45]\d\d)[ -][45]\.\d\.\d|error_(?:temp|perm): (\d+)"),
+    "winsock": ("", r"WinError (\d+)|Errno (1[01]\d{3})"),
     "http": (
         "",
         r"(?i:status|code|http(?:/[\d.]+)?|error|exception|response|returned|responded with|received|got)"
         r"[\s:=\"'(\[]{1,5}([45]\d\d)(?![\w.]\d|\w| (?:rows|bytes|records|col))"
         rf"|\b([45]\d\d)\W{{1,4}}(?i:{_REASONS}|client error|server error|error|response)"
-        r"|^\s*([45]\d\d)(?::| (?:GET|POST|PUT|PATCH|DELETE) )|\b([45]\d\d)\d{3}: [A-Z]",
+        r"|^\s*([45]\d\d)(?::|\Z|(?-i: [A-Z]))|\b([45]\d\d) ?\{|\b([45]\d\d)\d{3}: [A-Z]",
     ),
 }
 _ODBC_STATE = re.compile(rf"\[({_STATE})\] ")

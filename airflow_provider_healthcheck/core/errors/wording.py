@@ -17,6 +17,8 @@ _ECHOED = re.compile(
     re.VERBOSE | re.MULTILINE | re.DOTALL,
 )
 _URL_PATH = re.compile(r"(://[^/\s]{1,200}|with url: )/[^\s'\"`(]*")
+# The user's own names, such as a table called rate_limits, say nothing about the error.
+_OWN_NAME = re.compile(r"""\b((?i:relation|table|column|dataset|schema|object|topic|model):? ['"`])[\w.:$-]{1,200}""")
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _SPACING = re.compile(r"(?:[\s_]|\\+[nrt])+")
 _CONTRACTIONS = {"’": "'", "\\'": "'", '\\"': '"', "can't": "cannot", "can not": "cannot", "n't": " not"}
@@ -38,7 +40,8 @@ def without_echoes(text: str) -> str:
 
 def plain_words(text: str) -> str:
     """Lower-case words, so that ``rateLimitExceeded`` and ``RATE_LIMIT_EXCEEDED`` read as a sentence would."""
-    words = _SPACING.sub(" ", _WORD_BREAK.sub(" ", _URL_PATH.sub(r"\1 ", text))).lower()
+    text = _OWN_NAME.sub(r"\1x", _URL_PATH.sub(r"\1 ", text))
+    words = _SPACING.sub(" ", _WORD_BREAK.sub(" ", text)).lower()
     for short, full in _CONTRACTIONS.items():
         words = words.replace(short, full)
     return words

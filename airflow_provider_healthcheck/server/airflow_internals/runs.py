@@ -18,6 +18,7 @@ from airflow.utils.types import DagRunTriggeredByType, DagRunType
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
+from airflow_provider_healthcheck.core.budget import RESCHEDULE_MARGIN
 from airflow_provider_healthcheck.server.airflow_internals.models import DagModel, DagRun
 
 __all__ = ["Log", "TaskInstance", "TaskReschedule"]
@@ -95,6 +96,7 @@ def latest_reschedule(session: Session, task_instance_id: UUID) -> TaskReschedul
 def wake_at(session: Session, task_instance_id: UUID, when: datetime) -> None:
     """Move the time at which a rescheduled task runs again."""
     if latest := latest_reschedule(session, task_instance_id):
+        when = max(when, latest.end_date + RESCHEDULE_MARGIN)
         session.execute(update(TaskReschedule).where(TaskReschedule.id == latest.id).values(reschedule_date=when))
 
 

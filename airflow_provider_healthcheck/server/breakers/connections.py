@@ -44,7 +44,7 @@ def note_connection_failure(session: Session, connection: str, event: Event, now
     elif breaker.probe == event.details["task_instance"] and breaker.probed_at and event.at > breaker.probed_at:
         # The latest diagnosis decides on probing, so a server that comes back and rejects us is not tried again.
         evidence = (*breaker.evidence, failure_of(event))[-MOST_EVIDENCE:]
-        _await_next_probe(session, breaker.changed(evidence=evidence), now)
+        await_next_probe(session, breaker.changed(evidence=evidence), now)
 
 
 def tend_open_connection(session: Session, connection: str, now: datetime) -> None:
@@ -56,7 +56,7 @@ def tend_open_connection(session: Session, connection: str, now: datetime) -> No
         if got_through:
             close_connection_breaker(session, breaker, now, "A waiting task was tried, and got through.")
         elif got_through is not None:
-            _await_next_probe(session, breaker, now)
+            await_next_probe(session, breaker, now)
     elif breaker.due_at and breaker.due_at <= now and (probe := choose_probe(session, connection, now)):
         breaker = breaker.changed(state=BreakerState.HALF_OPEN, probe=str(probe), probed_at=now, due_at=None)
         _publish(session, breaker)
@@ -99,12 +99,12 @@ def _open_if_blocked(session: Session, breaker: Breaker, at: datetime, now: date
     routing = {"alerts": list(routes.values())} if routes else {}
     breaker = breaker.changed(opened_at=now, reason=reason, evidence=evidence, routing=routing)
     cancel_releases(session, breaker.name)
-    breaker = _await_next_probe(session, breaker, now)
+    breaker = await_next_probe(session, breaker, now)
     message = f"Protected tasks that use the connection {breaker.name} now wait. {reason}"
     announce(session, breaker, EventKind.BREAKER_OPENED, now, message)
 
 
-def _await_next_probe(session: Session, breaker: Breaker, now: datetime) -> Breaker:
+def await_next_probe(session: Session, breaker: Breaker, now: datetime) -> Breaker:
     probes = breaker.probes + (breaker.state is BreakerState.HALF_OPEN)
     first_wait = timedelta(seconds=conf.getfloat("healthcheck", "connection_probe_seconds"))
     wait = probe_wait(breaker.evidence[-1].diagnosis, probes, first_wait)

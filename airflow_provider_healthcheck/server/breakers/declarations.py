@@ -1,6 +1,8 @@
 """Learning which DAGs have a breaker: from ``protect`` before any run, or from a callback after a failed one."""
 
 import logging
+from collections.abc import Iterator
+from datetime import datetime
 
 from pydantic import ValidationError
 from sqlalchemy.orm import Session
@@ -12,14 +14,13 @@ from airflow_provider_healthcheck.server.airflow_internals.models import default
 from airflow_provider_healthcheck.server.airflow_internals.runs import lock_dag
 from airflow_provider_healthcheck.server.breakers.store import find_breaker, find_breakers, save_breaker
 from airflow_provider_healthcheck.server.db.tables.breakers import breaker_table
-from airflow_provider_healthcheck.server.health import last_pass
 from airflow_provider_healthcheck.server.monitor.claims import DAGS_PER_QUERY, latest_serialized, recently_serialized
 
 log = logging.getLogger(__name__)
 
 
-def sync_protections(session: Session) -> None:
-    for dag_ids in batches(recently_serialized(session, last_pass(session, "breakers")), DAGS_PER_QUERY):
+def changed_protections(session: Session, since: datetime | None) -> Iterator[tuple[str, Protection | None]]:
+    for dag_ids in batches(recently_serialized(session, since), DAGS_PER_QUERY):
         these = (breaker_table.c.scope == Scope.DAG, breaker_table.c.name.in_(dag_ids))
         known = {breaker.name: breaker for breaker in find_breakers(session, *these)}
         for dag in latest_serialized(session, dag_ids):
@@ -28,8 +29,7 @@ def sync_protections(session: Session) -> None:
                 continue
             protection = _parse(dag.dag_id, default_argument(dag, PROTECTION_ARGUMENT).get("settings"))
             if (protection, None) != ((breaker.protection, breaker.callback_version) if breaker else (None, None)):
-                set_protection(session, dag.dag_id, protection)
-                session.commit()
+                yield dag.dag_id, protection
 
 
 def adopt_callback_settings(session: Session, dag_id: str, text: str) -> None:

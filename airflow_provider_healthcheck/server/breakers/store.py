@@ -40,6 +40,7 @@ def announce(
     is_dag = breaker.scope is Scope.DAG
     details: dict[str, Any] = {"key": breaker.key, "scope": breaker.scope.value, **breaker.routing}
     if kind is EventKind.BREAKER_OPENED:
+        details["reason"] = breaker.reason
         details["evidence"] = [failure.model_dump(mode="json", exclude_none=True) for failure in breaker.evidence]
     event = Event(
         at=now,

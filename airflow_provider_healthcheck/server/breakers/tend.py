@@ -22,7 +22,11 @@ from airflow_provider_healthcheck.server.breakers.connections import (
 )
 from airflow_provider_healthcheck.server.breakers.dag_probes import tend_open_dag
 from airflow_provider_healthcheck.server.breakers.dags import note_failed_run, note_lasting_failure
-from airflow_provider_healthcheck.server.breakers.declarations import adopt_callback_settings, sync_protections
+from airflow_provider_healthcheck.server.breakers.declarations import (
+    adopt_callback_settings,
+    changed_protections,
+    set_protection,
+)
 from airflow_provider_healthcheck.server.breakers.lookback import look_back
 from airflow_provider_healthcheck.server.breakers.store import find_breaker, find_breakers
 from airflow_provider_healthcheck.server.breakers.verdicts import run_failed_id
@@ -54,7 +58,9 @@ def react(session: Session, events: Sequence[Event]) -> None:
 
 def tend_breakers(session: Session, now: datetime) -> None:
     """Each breaker has a transaction of its own: it holds up the scheduler least, and its fault stops no other."""
-    sync_protections(session)
+    for dag_id, protection in changed_protections(session, last_pass(session, "breakers")):
+        set_protection(session, dag_id, protection)
+        session.commit()
     for run in _unnoted_failed_runs(session, now):
         _by_itself(session, partial(note_failed_run, session, run, now))
     for breaker in find_breakers(session, row.state != BreakerState.CLOSED):

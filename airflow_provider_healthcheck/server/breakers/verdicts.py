@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy import and_, func, select
 from sqlalchemy.orm import Session
@@ -20,7 +21,7 @@ from airflow_provider_healthcheck.server.db.tables.events import event_table
 from airflow_provider_healthcheck.server.log import read_events
 
 MOST_RUNS_READ = 3 * MOST_FAILURES
-WAITS_FOR_DELIVERY = ("ArrivalSensor", "LandOperator")
+WAITS_FOR_DELIVERY = ("ArrivalSensor", "LandingOperator")
 TIMED_OUT = diagnose(
     Cause.TIMEOUT, advice="The run passed its dagrun_timeout. Find the slow task, or allow longer.", rule="run_timeout"
 )
@@ -94,9 +95,9 @@ def timeout_diagnosis(session: Session, run: DagRun) -> Diagnosis:
     return TIMED_OUT_WAITING if waiting else TIMED_OUT
 
 
-def _failed_tasks(session: Session, dag_id: str, run_ids: Sequence[str]) -> Sequence[tuple[object, str, object]]:
+def _failed_tasks(session: Session, dag_id: str, run_ids: Sequence[str]) -> Sequence[Any]:
     # Straight from XCom, because the collector lags.
     report = and_(XComModelV2.task_instance_id == TaskInstance.id, XComModelV2.key == LAST_ERROR_KEY)
     query = select(TaskInstance.id, TaskInstance.run_id, XComModelV2.value).outerjoin(XComModelV2, report)
     failed = (TaskInstance.dag_id == dag_id, TaskInstance.run_id.in_(run_ids), TaskInstance.state == "failed")
-    return session.execute(query.where(*failed)).tuples().all()
+    return session.execute(query.where(*failed)).all()

@@ -48,7 +48,7 @@ class BreakerView(Record):
 
 def list_breakers(session: Session, dag_ids: Collection[str] | None = None) -> list[BreakerView]:
     """Open ones first. Given ``dag_ids``, only the breakers, evidence and backlog that concern those DAGs."""
-    live = dict(session.execute(select(DagModel.dag_id, DagModel.is_draining).where(~DagModel.is_stale)).tuples().all())
+    live = dict(session.execute(select(DagModel.dag_id, DagModel.is_draining).where(~DagModel.is_stale)).all())
     backlogs = _backlogs(session)
     views = []
     for breaker in find_breakers(session):

@@ -3,13 +3,14 @@
 from airflow_provider_healthcheck.core.errors.rules.rule import builtin
 
 RULES = (
+    builtin("variable_missing", "config", phrases=r"variable \S+( \S+){0,5} (does not exist|not found)"),
     builtin(
         "python_bug",
         "bug",
         codes="""
         builtin:NameError builtin:UnboundLocalError builtin:AttributeError builtin:TypeError builtin:KeyError
         builtin:IndexError builtin:ZeroDivisionError builtin:SyntaxError builtin:IndentationError builtin:TabError
-        builtin:RecursionError builtin:NotImplementedError builtin:StopIteration
+        builtin:RecursionError builtin:NotImplementedError builtin:StopIteration builtin:AssertionError
         """,
         phrases=r"""
         object has no attribute | has no attribute ' | object is not (subscriptable|callable|iterable)
@@ -20,6 +21,7 @@ RULES = (
         unhashable type | can only concatenate | maximum recursion depth | is not json serializable
         changed size during iteration | cannot unpack non-iterable | truth value of an? ~ is ambiguous
         cannot pickle | not all arguments converted | invalid arguments were passed to | missing keyword argument
+        not found in axis | substring not found | is not in list | event loop is (closed|already running)
         """,
     ),
     builtin(

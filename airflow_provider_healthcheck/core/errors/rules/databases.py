@@ -68,6 +68,7 @@ RULES = (
         codes="""
         mysql:1114,1021 mssql:1101,1105,9002,40544 ora:1652,1653,1654,1658,1659,1688,1691,30036,257,19809,1536
         clickhouse:243 teradata:2644 db2:964,289 SQLITE_FULL
+        ora:4030,4031,4036,1000 mssql:701,802
         """,
     ),
     builtin(
@@ -100,6 +101,7 @@ RULES = (
         HIVE_PARTITION_SCHEMA_MISMATCH INVALID_CAST_ARGUMENT mapper_parsing_exception document_parsing_exception
         DuplicateKeyError IntegrityError UniqueViolation NotNullViolation ForeignKeyViolation CheckViolation
         StringDataRightTruncation InvalidTextRepresentation BadCopyFileFormat ConversionException ConstraintException
+        DELTA_VIOLATE_CONSTRAINT_WITH_VALUES DELTA_EXCEED_CHAR_VARCHAR_LIMIT ValueDeserializationError
         """,
     ),
     builtin(
@@ -114,6 +116,7 @@ RULES = (
         sqlstate:08S01,08003,08007 mysql:2002,2003,2005,2006,2013,2055,1158,1160,4031 dpi:1010,1080 dpy:4011,1001
         mssql:10053,10054,10060,10061,233,20009,20047,20017,20006,20003,20004 clickhouse:210 db2:30081
         ora:3113,3114,3135,12170,12535,12537,12541,12543,12545,12547,12560,12570,12571,25408,2396,1012,17002,17008
+        winsock:10051,10053,10054,10060,10061,10065,11001,11002,11004 mysql:
         """,
     ),
     builtin(
@@ -126,6 +129,7 @@ RULES = (
         ora:1756,1795,6550 snowflake:904,1003,2002,2028,2140,979 clickhouse:62,47,46,43 UNRESOLVED_COLUMN
         UNRESOLVED_ROUTINE AMBIGUOUS_REFERENCE COLUMN_NOT_FOUND FUNCTION_NOT_FOUND UndefinedColumn UndefinedFunction
         BinderException MALFORMED_QUERY INVALID_FIELD TemplateSyntaxError UndefinedError
+        mysql:1171,1170,1071,1074,1063,1067,1068,1072,1075,1093,1248,2014 SYNTAX_ERROR DATATYPE_MISMATCH
         """,
     ),
 )

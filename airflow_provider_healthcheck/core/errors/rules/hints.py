@@ -27,6 +27,7 @@ RULES = (
     ),
     builtin("database_unreachable", "connection", codes="sqlstate:08 snowflake:250001,250003 dpy:6005 ora:12514"),
     builtin("mentions_quota", "quota", kind="transient", phrases="quota ~exceeded | exceeded ~quota"),
+    builtin("mentions_limit", "throttled", codes="LimitExceededException"),
     builtin("mentions_login", "auth", phrases="unauthori[sz]ed | authentication (error|exception) | invalid token"),
     builtin("mentions_expiry", "auth", kind="transient", phrases="token ~expired | session ~expired | expired ~token"),
     builtin("mentions_refusal", "permission", phrases="forbidden | authori[sz]ation (error|exception) | not permitted"),
@@ -60,13 +61,13 @@ RULES = (
     builtin(
         "mentions_rows",
         "bad_data",
-        codes="ValidationError ArrowInvalid DataError ParserError SchemaError SchemaErrors",
-        phrases=r"validation errors? for | could not (parse|convert) | corrupt | type mismatch",
+        codes="ArrowInvalid DataError ParserError SchemaError SchemaErrors",
+        phrases=r"validation errors? for | validation error: | could not (parse|convert) | corrupt | type mismatch",
     ),
     builtin(
         "mentions_code",
         "bug",
-        codes="AssertionError sqlstate:42 AnalysisException ParseException ParserException NullPointerException",
+        codes="sqlstate:42 AnalysisException ParseException ParserException NullPointerException",
         phrases="compilation error",
     ),
 )

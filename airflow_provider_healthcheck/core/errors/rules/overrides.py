@@ -40,6 +40,7 @@ RULES = (
         non-?payment | lack of payment | payments? (have|has) failed | payment method | billing issue
         account is in arrears | licen[sc]e (has |is )?expired | maximum credits exceeded | disabled subscription
         credits? (have been |are |is )?(exhausted|depleted) | no credits | enough credits
+        status\W+(code\W+)?402\b | error\W+402\b
         """,
     ),
     builtin(
@@ -62,11 +63,12 @@ RULES = (
         """,
     ),
     builtin("plan_used_up", "billing", phrases="check your plan and billing"),
+    builtin("pod_lacks_limits", "config", phrases="failed quota: ~must specify"),
     builtin(
         "namespace_quota",
         "quota",
         kind="transient",
-        phrases="exceeded quota: ~requested: | failed quota:",
+        phrases="exceeded quota: ~requested: | status unknown for quota",
         advice="The namespace's resource quota is in use. It frees up as other pods end; raise it if this lasts.",
     ),
     builtin(
@@ -86,6 +88,7 @@ RULES = (
         wal segment ~already been removed | no longer be in the oplog | change stream history lost
         """,
     ),
+    builtin("address_refused", "permission", phrases="ip restricted | blocked because of many connection errors"),
     builtin(
         "grant_revoked",
         "auth",
@@ -93,6 +96,7 @@ RULES = (
         invalid grant | expired or revoked | revoked, malformed | refresh token ~(invalid|expired|revoked)
         invalid refresh token | error validating access token | authori[sz]ation ~(revoked|withdrawn)
         token ~(been|was|is) revoked | lwa secret token ~expired | reauthentication is needed
+        sso session ~expired | deleted client | disabled client | consent ~(revoked|withdrawn)
         """,
         advice="The authorisation was revoked or has lapsed. Have the account's owner grant it again, "
         "then put the new token in the connection.",
@@ -106,6 +110,7 @@ RULES = (
         phrases="""
         security token included in the request is expired | provided token has expired | jwt (is |has )?expired
         access token you provided has expired | authentication token has expired | signature expired
+        session no longer exists | invalid session handle | invalid query locator
         """,
         advice="A short-lived token ran out. The next try gets a new one; if it is stored in the connection, renew it.",
     ),
@@ -117,6 +122,7 @@ RULES = (
         error (when )?retrieving credentials from ~(timeout|timed out|too many|429|rate exceeded|50\d)
         authentication failed~(transport shut down|saw eof|remote party has closed|unexpected eof|timed out)
         temporary authentication failure | temporarily unavailable | too many login attempts
+        retrieve verification key | could not be validated | ocsp ~(timeout|failed|unavailable)
         """,
     ),
     builtin(
@@ -157,6 +163,7 @@ RULES = (
         conflict with recovery | tuple concurrently (updated|deleted) | could not open relation with oid
         dropped by (a )?concurrent transaction | please apply your changes to the latest version
         too many dml statements outstanding | would affect rows in the streaming buffer
+        currently accessing it
         """,
     ),
     builtin(
@@ -165,6 +172,9 @@ RULES = (
         phrases="""
         database system is (starting up|shutting down|in recovery|not yet accepting) | not currently available
         server is in script upgrade mode | is resuming after being auto-paused | ran out of free capacity
+        is not in (the )?active state | is initializing | endpoint is not available | state\\W+(pending|restarting|resizing)
+        server does not exist or access denied | unavailable or does not exist | server was not found or was not accessible
+        connect to (local )?(my ?sql )?server~(no such file|through socket) | server running locally
         """,
     ),
     builtin(
@@ -192,6 +202,8 @@ RULES = (
         no space left | disk (is )?full | disk quota exceeded | not enough (disk |free )?space | out of disk
         insufficient (disk|storage|free space) | storage (is )?full | table '[^']*' is full | filegroup is full
         transaction log ~is full | reached its size quota | unable to extend | flood.stage | mailbox (is )?full
+        could not (extend|write to) ~file | free disk space | error 28 from storage | temp file limit | storage.full
+        drive storage quota | wraparound data loss | out of (storage )?space | could not allocate space
         """,
     ),
 )

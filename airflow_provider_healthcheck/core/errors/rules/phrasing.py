@@ -12,6 +12,8 @@ RULES = (
         too frequent | abuse detection | exceeded ~(throughput|request rate|calls per) | throughput exceeds
         concurrency limit | concurrent ~(limit|exceeded) | max(imum)? concurren | over the account limit
         exceeded your quota for the requested resource | resource has been exhausted | unusual rate
+        reduce the amount of data | exhausted concurrent | queue (is )?full | too many (users|sessions|open connections)
+        thread limit exceeded | queries per | exceeded ~burst | back.?pressure
         """,
     ),
     builtin(
@@ -24,6 +26,8 @@ RULES = (
         conn id ~is not defined | connection ~is not defined | variable ~(does not exist|not found|is not set)
         env var required but not provided | could not find profile named | does not have a target named
         no (api key|auth\w* (token|method)s?) (was )?(provided|available|found) | api key ~must be set
+        failed to retrieve a token from the included | credentials? ~(not (been )?(set|configured|provided)|missing)
+        missing ~credentials | service account info was not | no configuration found | credentials in profile
         """,
     ),
     builtin(
@@ -42,9 +46,10 @@ RULES = (
         access denied for user ~using password | permission denied \((publickey|password) | unauthenticated
         could not (be )?authenticate | unable to authenticate | not authenticated | requires authentication
         signature we calculated does not match | access key ~does not exist | role "[^"]*" (does not exist|is not perm)
-        revoked | re-?authori[sz]e | personal access token ~expired | mfa ~required | multi-factor authentication
+        been revoked | re-?authori[sz]e | personal access token ~expired | mfa ~required | multi-factor authentication
         """,
     ),
+    builtin("asked_to_retry", "unavailable", phrases="try again later | retry (your request )?later"),
     builtin(
         "not_permitted",
         "permission",
@@ -58,6 +63,9 @@ RULES = (
         authori[sz]ation (has )?(failed|failure) | not accessible by (integration|personal) | explicit deny
         prohibited by organization | blocked by ~(policy|firewall|acl) | ip ~not (allowed|(white|allow).?listed)
         unable to assume | cannot be assumed | could not assume | is not verified | denied: requested access
+        insufficient ~(permission|privilege) | not approved (to|for) | only approved for | must grant | not grant
+        do not have ~(role|consent) | need ~(permission|privilege) | not entitled | not (white|allow).?listed
+        access (is |has been )?(blocked|restricted|forbidden) | not a member of | no access to | permission ~(required|needed)
         """,
     ),
     builtin(
@@ -80,6 +88,14 @@ RULES = (
         authentication (plugin|method|mechanism) ~(not supported|cannot be loaded) | unsupported sasl mechanism
         key ~(is disabled|pending deletion) | no matching (host key|key exchange|cipher) | exec format error
         requester pays | invalid fernet | misconfigured | no acceptable (kex|host key|cipher)
+        not (been )?(correctly |properly )?configured | configuration (error|is invalid) | invalid ~config\w* file
+        no output location | unable to verify/create output | work group ~is disabled | not activated in this region
+        requires a quota project | invalid (project|account|tenant|marketplace|profile|bucket|workspace) (id|name)
+        marketplaces? ~not valid | in a different region | wrong region | not a dbt project | package is required for
+        extension not supported by server | requires wal level | binary logging ~(not enabled|disabled) | must be enabled
+        exceeds the max session duration | object type ~is not supported | not supported for this (document|account|file)
+        unable to parse range | not (permitted|supported) on ~type | driver ~not (found|installed) | could not find adapter
+        not (available|supported) (in|for|on) (this|your) (region|plan|edition|account) | java home | too many open files
         """,
     ),
     builtin(
@@ -90,6 +106,7 @@ RULES = (
         out of (\\w+ )?memory | oom ?killed | exhausted resources at this scale | resources exceeded during
         exceed\\w* ~memory limit | memory limit ~exceeded | java heap space | gc overhead limit | insufficient memory
         unable to allocate | cannot allocate memory | oom command not allowed | response too large
+        too many open partitions | exceeded (local|spill|scan) limit | request must be smaller than
         """,
         advice="The work needs more memory than it is given. Process less at a time, or give it more.",
     ),
@@ -128,6 +145,14 @@ RULES = (
         must match at most one source row | cannot affect row a second time | multiple source rows matched
         got \d+ results?, configured to fail | cannot contain nul | unsupported unicode escape | would lose data
         value too large for | was truncated converting | item size has exceeded | unknown magic byte
+        not (a )?valid json object | values? (were|was|is|are) not valid | incompatible parquet schema | error deserializing
+        records? size exceeds | record\.data' failed to satisfy | row size ~exceeds | row is too big | record is too large
+        subquery (produced|returned) more than (one|1) | more than one row returned by | instead of (field|record) delimiter
+        could not create unique index | contains null values | no partition ~found for row | nan cannot be used
+        file format cannot be determined | out of range float | compressed file ended before | int too large to convert
+        columns expected but not found | maximum context length | cannot parse (input|string|date|uuid) | for input string
+        column count does not match value | does not match the (table )?schema | wrong number of (fields|columns)
+        inconsistent number of (fields|columns) | cannot (safely )?(cast|convert) ~(value|non-equivalent) | invalid unicode
         """,
     ),
     builtin(
@@ -139,6 +164,7 @@ RULES = (
         invalid identifier | no matching signature | must appear in the group by | ambiguous column | is undefined
         name ~ not found inside | depends on a (node|source) named | parameter validation failed | syntax error(?! or acc)
         values to unpack | division by zero | function not found | found a cycle | cannot resolve ~given input columns
+        cannot apply operator | nonexisting field | is of type ~but expression is of type
         """,
     ),
     builtin(
@@ -155,6 +181,8 @@ RULES = (
         transaction (was )?aborted(?!, commands) | rebalanc | currently being | is a duplicate of | sync is currently
         not in (the )?(active|available) state | currently (creating|updating) | resource version~too old
         too old resource version | number of waiters for this lock
+        has not yet finished | not (yet )?(finished|completed) yet | still (running|processing|in progress)
+        maximum poll interval | being (modified|updated|resized|restored) | another (operation|job|process|request) ~is
         """,
     ),
     builtin(
@@ -190,6 +218,8 @@ RULES = (
         failed to establish a new connection | connect call failed | cannot assign requested address
         transport is closing | rst stream | goaway | stream (terminated|removed|reset) | tsocket read 0 bytes
         end-of-file on communication | is the server running | ssh session not active | stale file handle
+        connect(ion)? (attempt )?(timed.out|time.?out) | port \d+ failed: timeout expired | server conn crashed
+        no existing session | channel closed | did not properly respond | connection is closed | socket exception
         """,
     ),
     builtin(
@@ -211,11 +241,12 @@ RULES = (
         service (is )?(currently )?(unavailable|not available) | currently unavailable | bad gateway | overloaded
         server (is )?(too )?busy | under maintenance | down for maintenance | maintenance (mode|window) | backend error
         no healthy upstream | upstream connect error | leader (changed|not available|election) | no leader
-        try (your request )?again (later|in|after|shortly) | retry (your request )?(later|after|in \\d)
+        try (your request )?again (later|in|after|shortly) | retry (your request )?(after|in \\d)
         encountered an internal error | an internal error (has )?occurred | is (restarting|starting up|shutting down)
         insufficient capacity | not have (sufficient|enough) ~(capacity|resources available) | loading the dataset
         shutdown in progress | preempt | was evicted | spot instance | retrying ~may solve | gr[ae]ylist
         cannot execute ~in a read-only transaction | running with the --read-only option | is transient\\W+true
+        nodes are available: | no endpoints available | against a read.only replica | is (offline|down)\\b
         """,
     ),
     builtin(
@@ -228,6 +259,7 @@ RULES = (
         unexpected token ~<.{0,40}json | invalid character '<' | invalid chunk length | unexpected mimetype
         malformed (response|reply|packet) | invalid (json |xml )?response | empty (reply|response)
         packet sequence number wrong | unable to parse response | checksum (mismatch|did not match)
+        size mismatch in (put|get) | content length ~(mismatch|does not match) | retrieval incomplete
         """,
     ),
     builtin(
@@ -235,7 +267,7 @@ RULES = (
         "not_found",
         codes="errno:ENOENT FileNotFoundError",
         phrases=r"""
-        does not exist | do not exist | no longer exists | no such (file|table|bucket|key|object|database|user|image)
+        does not exist | do not exist | no longer exists | no such [a-z]
         not found: (table|dataset|project|uri|files?) | unknown (database|table) | invalid object name
         has been (deleted|removed|dropped) | was deleted | entity was not found | manifest unknown
         """,

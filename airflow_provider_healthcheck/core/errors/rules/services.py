@@ -37,6 +37,7 @@ RULES = (
         LeaseAlreadyPresent LeaseIdMissing ContainerBeingDeleted AnotherOperationInProgress ConditionNotMet
         UNABLE_TO_LOCK_ROW RebalanceInProgress CommitFailedError UnknownMemberId IllegalGeneration lock_timeout
         version_conflict_engine_exception resourceInUse tableau:409093
+        InvalidBlockList ConcurrentUpdate ResourceInUseByAnother
         """,
     ),
     builtin(
@@ -98,6 +99,8 @@ RULES = (
         InvalidSchema InvalidURL UnsupportedProtocol NoSuchModuleError AirflowConfigException TemplateNotFound
         AirflowOptionalProviderFeatureException IncompatiblePeer SMTPNotSupportedError InvalidImageName
         CreateContainerConfigError facebook:2635 aadsts:90002,900023,500011
+        RegionDisabled invalid_scope unsupported_grant_type redirect_uri_mismatch CredentialUnavailable
+        REQUESTED_METRICS_FOR_MANAGER UNSUPPORTED_VERSION ErrImagePull ImagePullBackOff ConfigException
         """,
     ),
     builtin(
