@@ -2,28 +2,24 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated
 
 from cyclopts import Parameter
-from pydantic import ValidationError
 
 from airflow_provider_healthcheck.cli import output
+from airflow_provider_healthcheck.cli.inputs import build_from_options, find_files, read_schema
 from airflow_provider_healthcheck.cli.output import JsonFlag, UsageError
 from airflow_provider_healthcheck.core.checks import CheckResult, Outcome
-from airflow_provider_healthcheck.core.declarations.base import Declaration, list_problems
 from airflow_provider_healthcheck.core.declarations.error_view import ErrorView
 from airflow_provider_healthcheck.core.declarations.names import LANDING
-from airflow_provider_healthcheck.core.declarations.schema import Schema
 from airflow_provider_healthcheck.core.declarations.structure import Structure
 from airflow_provider_healthcheck.core.patterns import Pattern
 from airflow_provider_healthcheck.data.file_checks import FileReport, check_files
-from airflow_provider_healthcheck.data.files import Store, StoredFile
+from airflow_provider_healthcheck.data.files import StoredFile
 from airflow_provider_healthcheck.data.splitting.target import SplitTarget
-from airflow_provider_healthcheck.data.stores.deliveries import find_deliveries
 from airflow_provider_healthcheck.data.stores.local import local_path
 from airflow_provider_healthcheck.data.stores.open import LOCAL, kind_of, open_store
 
-Declared = TypeVar("Declared", bound=Declaration)
 _FORMAT_ALIASES = {"tsv": "csv", "ndjson": "jsonl"}
 
 
@@ -67,11 +63,13 @@ def check(
         raise UsageError(f"--min-rows is {min_rows}. Give 0 or more.")
     options = {"encoding": encoding, "delimiter": delimiter, "sheet": sheet, "skip_footer": skip_footer}
     options |= {"format": file_format and _FORMAT_ALIASES.get(file_format.lower(), file_format.lower())}
-    structure = _build(Structure, header=not no_header, allow_empty=min_rows == 0, read_all=read_all, **options)
-    declared = _read_schema(schema)
+    structure = build_from_options(
+        Structure, header=not no_header, allow_empty=min_rows == 0, read_all=read_all, **options
+    )
+    declared = read_schema(schema)
     with output.refusing(OSError, ValueError, ImportError):
         store = open_store(path)
-        files = [file for file in _find(store, path) if file.url != manifest]
+        files = [file for file in find_files(store, path) if file.url != manifest]
         split = _target(good, bad, max_bad, path, files)
         listing = store.stat(manifest) if manifest else None
     size = sum(file.size for file in files)
@@ -85,32 +83,6 @@ def check(
             split.store.delete(report.clean_files.pop())
     (_print_json if as_json else _print_text)(report)
     return output.HEALTHY if report.passed else output.FINDING
-
-
-def _build(model: type[Declared], **options: Any) -> Declared:
-    try:
-        return model.model_validate({key: value for key, value in options.items() if value is not None})
-    except ValidationError as error:
-        problems = (f"--{str(key[0]).replace('_', '-')}: {text}" for key, text in list_problems(error))
-        raise UsageError("\n".join(problems)) from None
-
-
-def _read_schema(path: Path | None) -> Schema | None:
-    if path is None:
-        return None
-    from airflow_provider_healthcheck.cli.feed_file import read_declaration
-
-    return read_declaration(path, Schema)
-
-
-def _find(store: Store, path: str) -> list[StoredFile]:
-    """A name that exists is taken as it is, even if it has brackets in it."""
-    if os.path.isdir(path):
-        raise UsageError(f"{path} is a folder. Give a file, or a quoted pattern such as '{path.rstrip('/')}/*.csv'.")
-    files = [store.stat(path)] if os.path.isfile(path) else find_deliveries(store, path)
-    if not files and Pattern(path).is_literal:
-        raise UsageError(f"There is no file {path}.")
-    return files
 
 
 def _target(
@@ -129,7 +101,9 @@ def _target(
         raise UsageError("--good and --bad must differ from each other and from the files that are read.")
     if any(Pattern(_resolve(path)).matches(url) for url in outputs):
         raise UsageError(f"The next run would read --good or --bad as part of {path}. Write them elsewhere.")
-    return SplitTarget(open_store(good), "", _build(ErrorView, path=good, format=suffix, max_bad=max_bad), (good, bad))
+    return SplitTarget(
+        open_store(good), "", build_from_options(ErrorView, path=good, format=suffix, max_bad=max_bad), (good, bad)
+    )
 
 
 def _resolve(url: str) -> str:

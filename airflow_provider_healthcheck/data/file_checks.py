@@ -63,7 +63,7 @@ def check_files(
         check.read_manifest(store, manifest)
     scan = check.plan(store, files, advance)
     with scan.checking_rules():
-        return check.split_files(scan, files, split) if split else check.judge([scan.tally(file) for file in files])
+        return check.split_files(scan, files, split) if split else check.judge(scan.tally_all(files))
 
 
 @dataclass
@@ -109,8 +109,8 @@ class _Check:
                     split.add(tally, chunk)
             report = self.judge(tallies)
             whole = bool(tallies) and not any(tally.refusal for tally in tallies)
-            split.publish(clean=report.passed, quarantine=whole)
-        report.clean_files = [target.clean_url] if report.passed else []
+            clean = split.publish(clean=report.passed or (whole and target.keep_clean), quarantine=whole)
+        report.clean_files = [target.clean_url] if clean else []
         report.quarantine_files = [target.quarantine_url] if whole else []
         return report
 

@@ -8,6 +8,7 @@ from functools import partial
 from itertools import chain, islice
 
 import re2
+import stringzilla
 
 from airflow_provider_healthcheck.data.reading.chunks import Chunk
 from airflow_provider_healthcheck.data.reading.refusals import LONGEST_RECORD, UnreadableError, record_too_long
@@ -18,6 +19,7 @@ BLOCK = 1 << 20
 WORKERS = min(4, os.cpu_count() or 1)
 _WIDE_MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 _PROOF_MEMORY = 192 << 20
+Proof = Callable[[bytes, int], int]
 
 
 def read_utf8(plain: Plain, encoding: str) -> Iterator[bytes]:
@@ -57,6 +59,11 @@ def check_utf8(block: bytes) -> None:
         raise wrong_encoding(line=count_lines(block[: error.start]) + 1) from None
 
 
+def count_marks(block: bytes, mark: bytes, start: int, end: int) -> int:
+    """As ``bytes.count``, which would take a sixth of a whole check's time."""
+    return int(stringzilla.count(block, mark, start, end))
+
+
 def count_lines(text: bytes) -> int:
     """The line ends, of any of the three kinds."""
     return text.count(b"\n") + text.count(b"\r") - text.count(b"\r\n")
@@ -81,7 +88,7 @@ def cut_blocks(pieces: Iterable[bytes], in_pairs: Callable[[], bool] = bool) -> 
 
 
 def _outside_quotes(piece: bytes, last_cut: int, quotes: int) -> int:
-    cut, quotes = last_cut, quotes + piece.count(b'"', 0, last_cut)
+    cut, quotes = last_cut, quotes + count_marks(piece, b'"', 0, last_cut)
     for _ in range(1000):
         if quotes % 2 == 0:
             return cut
@@ -91,8 +98,8 @@ def _outside_quotes(piece: bytes, last_cut: int, quotes: int) -> int:
     return last_cut
 
 
-def compile_proof(row: str) -> Callable[[bytes, int, int], int]:
-    """A function that says how far, from a start to a stop, a block holds nothing but rows of this pattern.
+def compile_proof(row: str) -> Proof:
+    """A function that says how far, from a start, a block holds nothing but rows of this pattern.
 
     RE2 runs it as one automaton, at a cost per byte that is the same for any pattern, and without the GIL.
     """
@@ -100,7 +107,7 @@ def compile_proof(row: str) -> Callable[[bytes, int, int], int]:
     options.encoding, options.max_mem = re2.Options.Encoding.LATIN1, _PROOF_MEMORY
     options.longest_match, options.log_errors = True, False
     match = re2.compile(f"(?:{row})*".encode(), options).match
-    return lambda block, start, stop: int(match(block, start, stop).end())
+    return lambda block, start: int(match(block, start).end())
 
 
 def scan_blocks(blocks: Iterable[bytes], scan: Callable[[bytes], Chunk], lines_before: int) -> Iterator[Chunk]:

@@ -1,7 +1,7 @@
 """Delimited text. A block is first matched against the pattern of a good row; only what that leaves is split."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -95,13 +95,11 @@ class Scanner:
         blocks.check_utf8(block)
         chunk, multiline, last = Chunk(guesses=self.layout.guesses.copy()), self.multiline, isinstance(block, LastLine)
         inferred = tuple(chunk.guesses[column.name] for column in self.layout.judge.fields if column.spelling is None)
-        prove, echo = self._proof(inferred, multiline)
+        prove = self._proof(inferred, multiline)
         pieces: list[_Span | Row] = []
-        start, stop = 0, -1
+        start = 0
         while start < len(block):
-            if stop < start:
-                stop = found if echo and (found := block.find(echo, start)) >= 0 else len(block)
-            if not last and (end := prove(block, start, stop)) > start:
+            if not last and (end := prove(block, start)) > start:
                 pieces.append(self._count(chunk, block, start, end, multiline))
                 start = end
             if start < len(block):
@@ -109,7 +107,7 @@ class Scanner:
         return self._tabulate(chunk, pieces) if pieces and self.layout.judge.keeps_values else chunk
 
     def _count(self, chunk: Chunk, block: bytes, start: int, end: int, multiline: bool) -> _Span:
-        rows = lines = block.count(self._newline, start, end)
+        rows = lines = blocks.count_marks(block, self._newline, start, end)
         if multiline:
             rows = b"".join(block[start:end].split(b'"')[::2]).count(self._newline)
         span = _Span(memoryview(block)[start:end], chunk.lines + 1, rows, self._splitter)
@@ -148,8 +146,5 @@ class Scanner:
         chunk.origin = origin
         return chunk
 
-    def _compile(self, inferred: tuple[Guess, ...], multiline: bool) -> tuple[Callable[[bytes, int, int], int], bytes]:
-        """The proof, and text at which it must stop because it would take a repeated header for a row."""
-        prove = blocks.compile_proof(RowPattern(self.layout, self._splitter, self._newline, multiline).build(inferred))
-        header = self._dialect.header_text + self._newline
-        return prove, header[:-1] if prove(header, 0, len(header)) else b""
+    def _compile(self, inferred: tuple[Guess, ...], multiline: bool) -> blocks.Proof:
+        return blocks.compile_proof(RowPattern(self.layout, self._splitter, self._newline, multiline).build(inferred))

@@ -23,7 +23,6 @@ class Dialect(NamedTuple):
     start: int
     """Where the rows under the header begin."""
     lines_before: int
-    header_text: bytes
 
     @property
     def rank(self) -> tuple[int, bool, float, int]:
@@ -62,8 +61,7 @@ def _try_each(delimiters: list[str], block: bytes, start: int, reading: Reading)
             header = find_header(top, reading)
             line, last = records[header.rows - 1]
             body = (last.end, line + last.lines - 1) if header.rows else (start, first_line - 1)
-            text = last.raw if header.rows else splitter.delimiter.join(header.names)
-            yield Dialect(splitter, header, top, *body, text.encode())
+            yield Dialect(splitter, header, top, *body)
 
 
 def _explain_no_rows(splitter: Splitter, block: bytes, start: int) -> UnreadableError:

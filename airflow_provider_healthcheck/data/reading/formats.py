@@ -81,17 +81,21 @@ def _open_text(plain: Plain, named: str | None, reading: Reading) -> Contents:
 
         _check_expected("csv", named, reading.structure)
         return open_delimited(pieces, reading)
-    if (
-        _ONE_RECORD_A_LINE.match(head)
-        and not head.lstrip().startswith(b"[")
-        and (named != "json" or b"\n" in head.strip())
-    ):
+    if _has_a_record_a_line(head, named):
         from airflow_provider_healthcheck.data.reading.json_lines import open_json_lines
 
         return open_json_lines(pieces, reading)
     from airflow_provider_healthcheck.data.reading.json_document import open_json_document
 
     return open_json_document(pieces, reading)
+
+
+def _has_a_record_a_line(head: bytes, named: str | None) -> bool:
+    """Then a broken line is one bad row. In any other JSON, nothing after a fault can be trusted."""
+    text = head.strip()
+    if text.startswith(b"[") and (named != "jsonl" or not text.splitlines()[0].endswith(b"]")):
+        return False
+    return bool(_ONE_RECORD_A_LINE.match(head)) and (named != "json" or len(text.splitlines()) > 1)
 
 
 def _check_is_text(head: bytes, named: str | None) -> None:

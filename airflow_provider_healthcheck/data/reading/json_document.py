@@ -81,10 +81,12 @@ class _Cursor:
 
     def elements(self) -> Iterator[Item]:
         self._skip("[")
-        while self.peek() != "]":
+        if self.peek() != "]":
             yield self._value()
-            if self.peek() != "]":
-                self._skip(",")
+        while self.peek() != "]":
+            self._skip(",")
+            self.peek()
+            yield self._value()
         self._skip("]")
         if self.peek():
             raise self._broken()

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, islice
 
@@ -74,8 +74,8 @@ class _Scanner:
         chunk, rows, start = Chunk(guesses=self.layout.guesses.copy()), [], 0
         prove = self._proof(tuple(chunk.guesses[column.name] for _, column in self._members))
         while start < len(block):
-            if self._members and (end := prove(block, start, len(block))) > start:
-                proven, start = block.count(b"\n", start, end), end
+            if self._members and (end := prove(block, start)) > start:
+                proven, start = blocks.count_marks(block, b"\n", start, end), end
                 chunk.rows += proven
                 chunk.lines += proven
             elif blank := BLANK_LINES.match(block, start):
@@ -85,7 +85,7 @@ class _Scanner:
                 rows += [self.layout.take(chunk, *item) for item in _read_line(chunk.lines, match[1].decode())]
         return self.layout.judge.finish(chunk, list(filter(None, rows)))
 
-    def _compile(self, guesses: tuple[Guess, ...]) -> Callable[[bytes, int, int], int]:
+    def _compile(self, guesses: tuple[Guess, ...]) -> blocks.Proof:
         members = ""
         for (name, column), guess in zip(self._members, guesses, strict=True):
             spelt = {re.escape(json.dumps(name, ensure_ascii=escaped)) for escaped in (True, False)}

@@ -1,5 +1,6 @@
 """Parquet. The footer settles types and counts, and pages are read only where values are needed."""
 
+import io
 from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import IO
@@ -12,8 +13,13 @@ from airflow_provider_healthcheck.data.reading.chunks import Chunk, Contents, Ju
 from airflow_provider_healthcheck.data.reading.fields import Field, Reading, plan_field
 from airflow_provider_healthcheck.data.reading.header import check_names_differ
 from airflow_provider_healthcheck.data.reading.json_records import cells_of_json
-from airflow_provider_healthcheck.data.reading.refusals import check_column_count
+from airflow_provider_healthcheck.data.reading.refusals import UnreadableError, check_column_count
 from airflow_provider_healthcheck.data.reading.streams import Tap
+
+_PLAIN_NAMES = ("int", "float", "string", "bool", "date", "timestamp", "time", "binary", "duration")
+_ENDING = 8
+_SIGNATURE = 28
+"""The bytes that follow a readable footer when columns are encrypted."""
 
 
 def open_parquet(stream: IO[bytes], tap: Tap, reading: Reading) -> Contents:
@@ -22,12 +28,25 @@ def open_parquet(stream: IO[bytes], tap: Tap, reading: Reading) -> Contents:
             stream, page_checksum_verification=True, coerce_int96_timestamp_unit="us", buffer_size=1 << 20
         )
         schema = file.schema_arrow
+        _check_footer(file.metadata, stream)
     check_column_count(len(schema))
     check_names_differ(schema.names)
     types = {column.name.strip(): type_name(column.type) for column in schema}
     judge = Judge([plan_field(name, (), reading) for name in types], reading.rescue)
     chunks = _chunks(file, tap, judge, types, reading)
     return Contents("parquet", judge, chunks, partial(cells_of_json, judge.fields), stored_types=types)
+
+
+def _check_footer(footer: pq.FileMetaData, stream: IO[bytes]) -> None:
+    """A footer can be sound while the pages that it describes cannot be read."""
+    end = stream.seek(-_ENDING, io.SEEK_END)
+    length = int.from_bytes(stream.read(4), "little")
+    if length - footer.serialized_size == _SIGNATURE:
+        raise UnreadableError("It has encrypted columns. Have it sent without Parquet's own encryption.")
+    if footer.num_rows:
+        last = footer.row_group(footer.num_row_groups - 1).column(footer.num_columns - 1)
+        if (last.dictionary_page_offset or last.data_page_offset) + last.total_compressed_size > end - length:
+            raise UnreadableError("The Parquet file is shorter than its footer says. Ask the sender to send it again.")
 
 
 def type_name(stored: pa.DataType) -> str:
@@ -49,9 +68,6 @@ def type_name(stored: pa.DataType) -> str:
     if name.startswith(("double", "halffloat")):
         return "float"
     return next((known for known in _PLAIN_NAMES if name.startswith(known)), name)
-
-
-_PLAIN_NAMES = ("int", "float", "string", "bool", "date", "timestamp", "time", "binary", "duration")
 
 
 def _needs_pages(column: Field, stored: str) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from airflow_provider_healthcheck.data.reading.blocks import count_lines
-from airflow_provider_healthcheck.data.reading.refusals import UnreadableError, check_column_count
+from airflow_provider_healthcheck.data.reading.refusals import MOST_COLUMNS, UnreadableError, check_column_count
 
 LINE = re.compile(rb"([^\r\n]*+)(?:\r\n?|\n)")
 BLANK_LINES = re.compile(rb"[ \t\x1a\r\n]*[\r\n]")
@@ -32,10 +32,11 @@ class Splitter:
         self.delimiter = delimiter
         self.padding = "" if delimiter == " " else " *"
         mark, pad = re.escape(delimiter), self.padding and " *+"
-        self._field = re.compile(
-            rf'{pad}(?:"((?:[^"]++|"")*+)"{pad}|(?!")([^{mark}\r\n]*+))(?:({mark})|(\r\n?|\n))'.encode()
-        )
-        self._open_quote = re.compile(rf'{pad}"(?:[^"]++|"")*+\Z'.encode())
+        inside, bare = '(?:[^"]++|"")*+', rf'(?!")[^{mark}\r\n]*+'
+        cell = f'{pad}(?:"{inside}"{pad}|{bare})'
+        self._cell = re.compile(rf'{pad}(?:"({inside})"{pad}|({bare}))(?:{mark}|\r\n?|\n)'.encode())
+        self._record = re.compile(rf"(?:{cell}{mark}){{0,{MOST_COLUMNS}}}+(?:{cell}(\r\n?|\n))?".encode())
+        self._open_quote = re.compile(rf'{pad}"{inside}\Z'.encode())
 
     def split(self, block: bytes, start: int, line: int) -> Record | None:
         """The record at ``start``, or ``None`` if the block ends inside it. A run of blank lines is one record."""
@@ -56,16 +57,14 @@ class Splitter:
             start, line = record.end, line + record.lines
 
     def _split_quoted(self, block: bytes, start: int, line: int) -> Record | None:
-        cells: list[str | None] = []
-        position = start
-        while match := self._field.match(block, position):
-            quoted, bare, more, _ = match.groups()
-            cells.append((bare.rstrip(b" ") if quoted is None else quoted.replace(b'""', b'"')).decode() or None)
-            check_column_count(len(cells))
-            position = match.end()
-            if not more:
-                raw = block[start : match.start(4)]
-                return Record(cells, raw.decode(), position, count_lines(raw) + 1)
+        match = self._record.match(block, start)
+        assert match  # Every part of the pattern is optional.
+        found, position = self._cell.findall(block, start, match.end()), match.end()
+        check_column_count(len(found) + (not match[1]))
+        if match[1]:
+            cells = [(quoted.replace(b'""', b'"') or bare.rstrip(b" ")).decode() or None for quoted, bare in found]
+            raw = block[start : match.start(1)]
+            return Record(cells, raw.decode(), position, count_lines(raw) + 1)
         if self._open_quote.match(block, position):
             return None
         raise UnreadableError(

@@ -10,11 +10,25 @@ from airflow_provider_healthcheck.data.reading.inference import Guess
 from airflow_provider_healthcheck.data.reading.records import Splitter
 from airflow_provider_healthcheck.data.reading.table import TableLayout
 
+_NO_SPACE_AFTER = {r"\xc2": r"\x85\xa0", r"\xe1": r"\x9a", r"\xe2": r"\x80\x81", r"\xe3": r"\x80", r"\xef": r"\xbb"}
+
 
 def solid_start(banned: str) -> str:
-    """The first bytes of UTF-8 text that starts with neither white space, a byte-order mark nor a banned character."""
-    longer = r"\xc2[^\x85\xa0]|\xe1[^\x9a]|\xe2[^\x80\x81]|\xe3[^\x80]|\xef[^\xbb]"
-    return rf"(?:[^\x00-\x20\xc2\xe1-\xe3\xef{banned}]|{longer})"
+    """The first bytes of UTF-8 text that starts with neither white space, a byte-order mark nor a banned byte."""
+    longer = [f"{lead}[^{blank}]" for lead, blank in _NO_SPACE_AFTER.items() if lead not in banned]
+    return "(?:" + "|".join([rf"[^\x00-\x20{''.join(_NO_SPACE_AFTER)}{banned}]", *longer]) + ")"
+
+
+def _unlike(name: str, banned: str, rest: str) -> str:
+    """Solid text that parts from the name, in any case, at some byte. RE2 has no look-ahead to say so."""
+    start = re.match(f'[^"{banned}]{{0,40}}', name)[0].encode()  # type: ignore[index]
+    cases = ["".join(rf"\x{byte:02x}" for byte in {letter, *bytes([letter]).swapcase()}) for letter in start]
+    pattern = f' *[^ "{banned}]{rest}' if start == name.encode() else NOTHING
+    for place in range(len(start) - 1, 0, -1):
+        spaced = "" if start[place] == ord(" ") else f'| +[^ "{banned}]{rest}'
+        ended = "" if start[place - 1] == ord(" ") else "|"
+        pattern = f'(?:[{cases[place]}]{pattern}|[^ "{banned}{cases[place]}]{rest}{spaced}{ended})'
+    return f"(?:{solid_start(chr(34) + banned + cases[0])}{rest}|[{cases[0]}]{pattern})" if cases else NOTHING
 
 
 @dataclass(frozen=True)
@@ -30,9 +44,7 @@ class RowPattern:
         guesses, layout = iter(inferred), self.layout
         cells = [f'{self._pad}(?:"")?'] * len(layout.names)
         for place, column in zip(layout.places, layout.judge.fields, strict=True):
-            # One cell must be filled, or a row of bare delimiters would be counted.
-            filled = column.required or place == layout.fullest
-            forms = self._forms(column, column.spelling or next(guesses).spelling, filled)
+            forms = self._forms(column, column.spelling or next(guesses).spelling, anchor=place == layout.fullest)
             cells[place] = f"{self._pad}(?:{'|'.join(forms)}){self._pad}"
         return re.escape(self.splitter.delimiter).join(cells) + self._line_end
 
@@ -45,21 +57,24 @@ class RowPattern:
     def _line_end(self) -> str:
         return r"\r?\n" if self.newline == b"\n" else r"\r"
 
-    def _forms(self, column: Field, spelling: Spelling | None, filled: bool) -> list[str]:
-        empty = [] if filled else ["", '""']
+    def _forms(self, column: Field, spelling: Spelling | None, *, anchor: bool) -> list[str]:
+        """The anchor's cell is neither empty nor its name, which rules out blank rows and repeated headers."""
+        empty = [] if anchor or column.required else ["", '""']
         if spelling is None:
             return empty or [NOTHING]
         if spelling is TEXT:
-            return self._text_forms(filled) + empty
+            return self._text_forms(column, anchor) + empty
         value = f"(?:{spelling.native if column.native else spelling.pattern})"
         return [f'"{value}"', *([] if self.splitter.delimiter in spelling.marks else [value]), *empty]
 
-    def _text_forms(self, filled: bool) -> list[str]:
+    def _text_forms(self, column: Field, anchor: bool) -> list[str]:
         ends = rf"{re.escape(self.splitter.delimiter)}\r\n"
         # Rows with line ends in them are counted by pairing quotes, which the inch mark in 12" would upset.
         banned = f'{ends}"' if self.multiline else ends
         inside = rf'(?:[^"\r\n]|""|{self._line_end})*' if self.multiline else r'(?:[^"\r\n]|"")*'
         rest = f"[^{banned}]*" if self._pad else f"(?:[^{banned}]*[^ {banned}])?"
-        if filled:
+        if anchor:
+            return [_unlike(column.name, ends, rest), '"' + _unlike(column.name, r"\r\n", inside) + '"']
+        if column.required:
             return [solid_start(f'{ends}"') + rest, '"(?:' + solid_start('"') + f'|""){inside}"']
         return [f'[^ "{ends}]{rest}', f'"{inside}"']

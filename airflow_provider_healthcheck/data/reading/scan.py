@@ -11,15 +11,18 @@ from airflow_provider_healthcheck.core.declarations.schema import Column, Schema
 from airflow_provider_healthcheck.core.declarations.structure import Structure
 from airflow_provider_healthcheck.core.values.spellings import EXACT
 from airflow_provider_healthcheck.data.files import Store, StoredFile
-from airflow_provider_healthcheck.data.reading.chunks import Chunk, Contents, Fault, read_cell
+from airflow_provider_healthcheck.data.reading.chunks import RESCUED, Chunk, Contents, Fault, read_cell
 from airflow_provider_healthcheck.data.reading.fields import AmbiguousError, Expected, Reading, expect
-from airflow_provider_healthcheck.data.reading.formats import open_contents
+from airflow_provider_healthcheck.data.reading.formats import named_format, open_contents
 from airflow_provider_healthcheck.data.reading.refusals import UnreadableError
 from airflow_provider_healthcheck.data.reading.streams import Tap
 from airflow_provider_healthcheck.data.reading.tally import Tally, found_columns, join_guesses
 
 if TYPE_CHECKING:
     from airflow_provider_healthcheck.data.reading.rules import Rules
+
+_SMALL_FILE = 1 << 20
+_READS_AT_ONCE = 8
 
 
 def plan_reading(
@@ -70,6 +73,8 @@ class Scan:
         try:
             with self.opened(tally.file.url) as (tap, contents):
                 tally.begin(contents)
+                if self.reading.rescue and tally.field(RESCUED):
+                    raise UnreadableError(f"It has a column {RESCUED} of its own. Rename it, or use on_drift='accept'.")
                 yield from self.check(tally, contents, contents.chunks)
                 tally.trailer = contents.trailer() if contents.trailer else ()
                 tally.digests = tap.digests()
@@ -99,6 +104,25 @@ class Scan:
             pass
         return tally
 
+    def tally_all(self, files: Sequence[StoredFile]) -> list[Tally]:
+        """Small or footer-only reads of a remote store are mostly waiting, so several go on at once."""
+        footers_only = self.reading.wanted is not None and not (self.reading.wanted or self.reading.structure.read_all)
+        waiting = all(
+            "://" in file.url
+            and (
+                file.size < _SMALL_FILE
+                or (footers_only and named_format(file.url, self.reading.structure) == "parquet")
+            )
+            for file in files
+        )
+        # Which of two equal keys is the duplicate depends on the order.
+        if not waiting or self.rules or len(files) < 2:
+            return [self.tally(file) for file in files]
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(_READS_AT_ONCE) as pool:
+            return list(pool.map(self.tally, files))
+
     def settle_types(self, files: Sequence[StoredFile], keys: Collection[str] | None) -> None:
         """Typed values need their types up front. Those that nothing states take a pass of their own to infer."""
         survey = Scan(self.store, replace(self.reading, wanted=()))
@@ -109,7 +133,7 @@ class Scan:
                 return
             if keys is None and not untyped and not contents.format.startswith("json"):
                 return
-        tallies = [survey.tally(file) for file in files]
+        tallies = survey.tally_all(files)
         guesses, expected = join_guesses(tallies), dict(self.reading.expected)
         for column in found_columns(tallies, widen=False):
             known = expected.get(key := column_key(column.name)) or Expected(column.name, None, Column())

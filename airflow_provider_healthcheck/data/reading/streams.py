@@ -3,7 +3,7 @@
 import io
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import IO, TYPE_CHECKING, Any, cast
+from typing import IO, TYPE_CHECKING, Any, BinaryIO, cast
 
 from airflow_provider_healthcheck.data.reading.refusals import FREE_EXPANSION, GREATEST_EXPANSION, UnreadableError
 
@@ -134,10 +134,8 @@ def open_plain(tap: Tap) -> Iterator[Plain]:
     packing = next((name for magic, name in _COMPRESSED.items() if plain.head.startswith(magic)), None)
     with ExitStack() as stack:
         if packing:
-            from xopen import xopen
-
             tap.seek(0)
-            plain = Plain(tap, stack.enter_context(xopen(stream, "rb", threads=0)), packing)
+            plain = Plain(tap, stack.enter_context(_inflate(stream, packing)), packing)
         elif plain.head.startswith((ZIP_MAGIC, _EMPTY_ZIP_MAGIC)):
             from zipfile import ZipFile
 
@@ -147,6 +145,17 @@ def open_plain(tap: Tap) -> Iterator[Plain]:
                     member = _only_member(archive)
                     plain = Plain(tap, stack.enter_context(archive.open(member)), "zip", member.filename)
         yield plain
+
+
+def _inflate(stream: IO[bytes], packing: str) -> IO[bytes]:
+    if packing == "gzip":
+        # Inflating is what bounds a gzip check, and zlib-ng does it faster than the library that xopen prefers.
+        from zlib_ng import gzip_ng
+
+        return cast(IO[bytes], gzip_ng.open(stream))
+    from xopen import xopen
+
+    return xopen(cast(BinaryIO, stream), "rb", threads=0)
 
 
 def _only_member(archive: "ZipFile") -> "ZipInfo":

@@ -10,7 +10,7 @@ from airflow_provider_healthcheck.data.reading.fields import Reading, plan_field
 from airflow_provider_healthcheck.data.reading.header import Header, TopRow, is_value, unnamed_column
 from airflow_provider_healthcheck.data.reading.inference import STRING, UNSEEN, Guess, guess_from
 
-SAMPLE_ROWS = 2000
+SAMPLE_ROWS = 1000
 """At most this many rows settle how a file spells its dates and numbers."""
 _TOTAL_LABEL = re.compile(r"(?i)(?:grand |sub-?)?totals?\b.{0,20}|sum|summe|gesamt")
 _NO_VALUE = {"na", "n/a", "nan", "null", "none", "nil", "unknown", "-", "--", ".", "?", "\\n"}

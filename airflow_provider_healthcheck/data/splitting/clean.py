@@ -37,15 +37,17 @@ class CleanWriter:
             self.flush()
         return True
 
-    def flush(self) -> None:
+    def flush(self) -> bool:
+        """Returns whether the stream has been given anything, if only the names of the columns."""
         if not self._waiting:
-            return
+            return self._writer is not None
         table = pa.concat_tables(self._waiting)
         self._waiting, self._waiting_bytes = [], 0
         if self._format == "csv":
             table = pa.table({name: _flat(table[name]) for name in table.column_names})
         self._writer = self._writer or self._open(table)
         self._writer.write_table(table)
+        return True
 
     def close(self) -> None:
         if self._writer:
@@ -59,7 +61,10 @@ class CleanWriter:
         import pyarrow.parquet as pq
 
         repetitive = [name for name in first.column_names if _is_repetitive(first[name])]
-        return pq.ParquetWriter(self._stream, first.schema, use_dictionary=repetitive, store_decimal_as_integer=True)
+        # Readers skip row groups by numbers and dates. The least and greatest text take a fifth of the time to find.
+        ranged = [column.name for column in first.schema if not pa.types.is_string(column.type)]
+        options = {"use_dictionary": repetitive, "write_statistics": ranged, "store_decimal_as_integer": True}
+        return pq.ParquetWriter(self._stream, first.schema, **options)
 
 
 def _is_repetitive(values: pa.ChunkedArray) -> bool:

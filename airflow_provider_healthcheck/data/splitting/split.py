@@ -30,10 +30,10 @@ class Split:
             problem = "Its columns differ from those of the first part. Ask the sender to export all parts alike."
             tally.refusal = tally.finding(Control.SCHEMA, "PARTS_DIFFER", problem)
 
-    def publish(self, *, clean: bool, quarantine: bool) -> None:
-        """The old clean file goes first and the new one comes last, so none ever lies beside another try's rejects."""
-        if clean:
-            self._good.flush()
+    def publish(self, *, clean: bool, quarantine: bool) -> bool:
+        """Returns whether there is a clean file, which there cannot be if no column is known."""
+        clean = clean and self._good.flush()
+        # The old clean file goes first and the new one comes last, so none ever lies beside another try's rejects.
         self._target.store.delete(self._target.clean_url)
         if quarantine:
             self._quarantine.close()
@@ -41,6 +41,7 @@ class Split:
             self._target.store.delete(self._target.quarantine_url)
         if clean:
             self._clean.close()
+        return clean
 
 
 @contextmanager

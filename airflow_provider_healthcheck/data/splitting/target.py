@@ -13,6 +13,8 @@ class SplitTarget:
     view: ErrorView
     urls: tuple[str, str] | None = None
     """The clean file and the quarantine, if they are not to have their usual names in the folder."""
+    keep_clean: bool = False
+    """Write the good rows of a readable delivery even if it fails, as when a person has let the run continue."""
 
     @property
     def clean_url(self) -> str:
