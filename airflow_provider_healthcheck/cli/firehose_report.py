@@ -3,7 +3,7 @@
 from typing import Any
 
 from airflow_provider_healthcheck.cli.output import print_line, print_table
-from airflow_provider_healthcheck.data.firehose.diagnosis import ADVICE, Fault
+from airflow_provider_healthcheck.data.firehose.diagnosis import ADVICE, Fault, advise_on_code
 
 _GROUPS_SHOWN = 20
 
@@ -18,6 +18,8 @@ def print_triage(result: dict[str, Any]) -> None:
     )
     diagnoses = [(name, f"{count:,}", ADVICE[Fault(name)]) for name, count in result["by_diagnosis"].items()]
     _print_section(["Diagnosis", "Records", "What to do"], diagnoses)
+    codes = [(code, f"{count:,}", advise_on_code(code)) for code, count in result["by_error_code"].items()]
+    _print_section(["Error code", "Records", "What to do"], codes)
     groups = result["groups"]
     _print_section(
         ["Error code", "Diagnosis", "Log group", "Hour", "Records"], [[*g.values()] for g in groups[:_GROUPS_SHOWN]]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from airflow_provider_healthcheck.core.patterns import name_of
 from airflow_provider_healthcheck.data.rejected import describe_rejected
+from airflow_provider_healthcheck.data.splitting.quarantine import encode_row
 from airflow_provider_healthcheck.data.stores.base import BaseStore
 from airflow_provider_healthcheck.data.versioned import list_files
 
@@ -36,7 +37,7 @@ class RecordFiles:
         self._pending[_PASSED] += text + b"\n"
 
     def add_quarantined(self, position: int, raw: bytes, error: BaseException) -> None:
-        self._pending[_QUARANTINE] += describe_rejected(self._source, position, raw, error)
+        self._pending[_QUARANTINE] += encode_row(describe_rejected(self._source, position, raw, error))
 
     @property
     def is_full(self) -> bool:

@@ -12,10 +12,9 @@ import msgspec
 from airflow_provider_healthcheck.core.errors.exceptions import BadDataError, BlockerError, RetriesSpentError
 from airflow_provider_healthcheck.data.patience import Patience, RejectedError, Streak
 from airflow_provider_healthcheck.data.record_files import RecordFiles
+from airflow_provider_healthcheck.data.user_values import confirm, describe_as_json
 
 SECONDS_BETWEEN_SAVES = 10.0
-
-_encode = msgspec.json.Encoder(enc_hook=str).encode
 
 
 class Progress(msgspec.Struct):
@@ -61,7 +60,7 @@ class RecordRun:
         try:
             for record in records:
                 # Encoded first, since the function may change the record.
-                raw = _encode(record)
+                raw = describe_as_json(record)
                 self._handle(record, raw)
                 digest.update(raw + b"\n")
                 if time.monotonic() - saved_at > SECONDS_BETWEEN_SAVES or (self.files and self.files.is_full):
@@ -73,7 +72,7 @@ class RecordRun:
     def _skip_handled(self, records: Iterator[Any]) -> "hashlib._Hash":
         digest = hashlib.sha256()
         for record in islice(records, self.progress.read):
-            digest.update(_encode(record) + b"\n")
+            digest.update(describe_as_json(record) + b"\n")
         if self.progress.read and digest.hexdigest() != self.progress.digest:
             raise BlockerError(
                 f"The first {self.progress.read:,} records are not the ones that this task has already handled, so it "
@@ -84,7 +83,7 @@ class RecordRun:
 
     def _handle(self, record: Any, raw: bytes) -> None:
         try:
-            result = self.patience.attempt(lambda: self.function(record))
+            result = self.patience.attempt(lambda: confirm(self.function(record)))
         except RejectedError as rejection:
             self._quarantine(raw, rejection.__cause__ or rejection)
         except RetriesSpentError as spent:
@@ -93,7 +92,7 @@ class RecordRun:
             self._quarantine(raw, spent.__cause__ or spent)
         else:
             if self.files:
-                self.files.add_passed(raw if result is None else _encode(result))
+                self.files.add_passed(raw if result is None else describe_as_json(result))
             self.progress.passed += 1
 
     def _quarantine(self, raw: bytes, error: BaseException) -> None:

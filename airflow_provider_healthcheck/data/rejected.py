@@ -1,11 +1,8 @@
-"""A record or document that raised a data error, as a line of the quarantine."""
+"""A record or document that raised a data error, as a row of the quarantine."""
 
-import msgspec
+from airflow_provider_healthcheck.core.errors.masking import mask_secrets
+from airflow_provider_healthcheck.data.splitting.quarantine import QuarantinedRow
 
-_LONGEST_REASON = 2000
 
-
-def describe_rejected(source: str, position: int, raw: bytes, error: BaseException, key: str | None = None) -> bytes:
-    reason = f"{type(error).__name__}: {error}"[:_LONGEST_REASON].encode(errors="backslashreplace").decode()
-    row = {"file": source, "line": position, "column": None, "reason": reason, "raw": raw.decode()}
-    return msgspec.json.encode(row | ({"key": key} if key else {})) + b"\n"
+def describe_rejected(source: str, position: int, raw: bytes, error: BaseException) -> QuarantinedRow:
+    return QuarantinedRow(source, position, None, f"{type(error).__name__}: {mask_secrets(str(error))}", raw.decode())

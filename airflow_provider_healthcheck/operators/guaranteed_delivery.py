@@ -101,8 +101,6 @@ class GuaranteedDeliveryOperator(PatientOperator):
     def _check_arguments(self) -> None:
         if (self.python_callable is None) == (self.http_conn_id is None):
             raise ValueError(f"Task {self.task_id!r} needs one receiver: python_callable= or http_conn_id=.")
-        if self.python_callable is not None:
-            self.check_function(self.python_callable)
         if self.batch_size is not None and self.batch_size not in range(1, SEGMENT_DOCUMENTS + 1):
             raise ValueError(f"batch_size must be from 1 to {SEGMENT_DOCUMENTS:,}, not {self.batch_size!r}.")
         if self.lease < SHORTEST_LEASE:
@@ -165,7 +163,12 @@ class GuaranteedDeliveryOperator(PatientOperator):
         shares_store = view.conn_id is None and kind_of(folder) == kind_of(outbox.url)
         store = outbox.store if shares_store else connect_store(folder, view.conn_id)
         return Rejections(
-            store, folder, view.max_bad, progress.expected, on_kept=lambda: self.save_progress(context, progress)
+            outbox.url,
+            store,
+            folder,
+            view.max_bad,
+            progress.expected,
+            on_kept=lambda: self.save_progress(context, progress),
         )
 
     def _report(

@@ -1,6 +1,5 @@
 """The base of operators that work through many items, retrying each, and give up their worker for long waits."""
 
-import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
 Items = Iterable[Any] | Callable[..., Iterable[Any]] | XComArg
 Progress = TypeVar("Progress", bound=msgspec.Struct)
 
-_LAZY_FUNCTIONS = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
 _PROGRESS_KEY = "healthcheck_progress"
 _DEFAULT_BUDGET = {"retries": 12, "every": "1s", "backoff": "exponential", "max_wait": "15m"}
 
@@ -37,7 +35,8 @@ class PatientOperator(BaseOperator):
             kwargs["retry_policy"] = guardrails
         super().__init__(**kwargs)
         # Only an upstream task's output is a template field: the items' own text must never be rendered as Jinja.
-        self.upstream_items, self._items = (items, None) if isinstance(items, XComArg) else (None, items)
+        self.upstream_items = items if isinstance(items, XComArg) else None
+        self._items = None if isinstance(items, XComArg) else items
         self.error_view = error_view
         self.guardrails = guardrails
 
@@ -66,12 +65,6 @@ class PatientOperator(BaseOperator):
                 f"but it is a {type(items).__name__}. Put a single one in a list."
             )
         return items
-
-    @staticmethod
-    def check_function(function: object) -> None:
-        """Calling a coroutine or generator function runs none of it, which would pass for success."""
-        if not callable(function) or any(is_lazy(function) for is_lazy in _LAZY_FUNCTIONS):
-            raise TypeError("python_callable must be a plain function: not async, a generator, or a call's result.")
 
     def patience(self, streak: Streak) -> Patience:
         """With no guardrails of its own, a task follows those that ``protect`` gave it."""

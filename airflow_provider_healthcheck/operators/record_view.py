@@ -45,12 +45,11 @@ class RecordErrorViewOperator(PatientOperator):
         **kwargs: Any,
     ) -> None:
         super().__init__(items=records, error_view=error_view, guardrails=guardrails, **kwargs)
-        self.check_function(python_callable)
         if faults and error_view is None:
             raise ValueError(f"Task {self.task_id!r} has faults=True, but no error_view for the faults to go to.")
         self.python_callable = python_callable
         self.faults = faults
-        self.data_errors = tuple(data_errors) if isinstance(data_errors, list) else data_errors
+        self.data_errors = data_errors
 
     def work(self, context: Context) -> dict[str, Any]:
         progress, files = self.load_progress(context, Progress), self._files(context)
@@ -79,7 +78,9 @@ class RecordErrorViewOperator(PatientOperator):
 
 
 def _enforce_limit(limit: RowLimit, progress: Progress, files: RecordFiles) -> None:
-    if progress.quarantined > limit.rows_of(progress.read) or (progress.quarantined and not progress.passed):
+    from airflow_provider_healthcheck.data.verdicts.rows import within_max_bad
+
+    if not within_max_bad(limit, progress.passed, progress.quarantined):
         raise CheckFailedError(
             f"{progress.quarantined:,} of {progress.read:,} records were quarantined; the limit is {limit}, and at "
             f"least one must pass. They are in {files.quarantine_url} with their reasons."

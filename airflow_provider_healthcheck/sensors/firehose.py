@@ -62,7 +62,7 @@ class FirehoseFailureSensor(BaseSensorOperator):
     ) -> None:
         super().__init__(poke_interval=poke_interval, timeout=timeout, **kwargs)
         self.stream = stream
-        self.since = since and format_duration(parse_duration(since))
+        self.since = format_duration(parse_duration(since)) if since else None
         self.aws_conn_id = aws_conn_id
         self.region_name = region_name
         self.alerts = alerts

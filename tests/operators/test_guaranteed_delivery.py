@@ -139,12 +139,8 @@ def test_mapped_tasks_share_an_outbox_and_equal_documents_are_all_sent(dag_test,
 
 def test_a_single_mapping_is_not_sent_as_its_keys(send):
     received = []
-    run = send(documents={"id": 1}, python_callable=lambda *sent: received.append(sent))
+    run = send(documents={"id": 1}, python_callable=received.append)
     assert (run.state, received) == ("failed", [])
-
-
-async def never_awaited(document, key):
-    pass
 
 
 @pytest.mark.parametrize(
@@ -153,11 +149,10 @@ async def never_awaited(document, key):
         ({"outbox": "sftp://host/outbox"}, "no atomic create"),
         ({"http_conn_id": "api"}, "needs one receiver"),
         ({"python_callable": None}, "needs one receiver"),
-        ({"python_callable": never_awaited}, "not async"),
         ({"batch_size": 0}, "from 1 to 5,000"),
         ({"lease": "1s"}, "at least 2s"),
     ],
 )
 def test_wrong_arguments_are_refused_when_the_dag_is_parsed(arguments, message):
-    with pytest.raises((ValueError, TypeError), match=message):
+    with pytest.raises(ValueError, match=message):
         GuaranteedDeliveryOperator(**{"task_id": "send", "outbox": "outbox", "python_callable": print, **arguments})

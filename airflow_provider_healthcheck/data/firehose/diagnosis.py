@@ -24,6 +24,26 @@ ADVICE = {
     Fault.DESTINATION: "The record is sound. Fix the destination or the format conversion, then replay.",
 }
 
+_ADVICE_BY_CODE = {
+    "AssumeRoleAccessDenied": "Let Firehose assume the stream's role, in the role's trust policy.",
+    "InvokeAccessDenied": "Grant the stream's role lambda:InvokeFunction.",
+    "ResourceNotFound": "The function is gone. Point the stream at one that exists.",
+    "InvalidSubnetIDException": "Correct the subnets in the function's VPC settings.",
+    "InvalidSecurityGroupIDException": "Correct the security groups in the function's VPC settings.",
+    "InvokeLimitExceeded": "Lambda was out of concurrency. Replay when it is quieter, or raise the limit.",
+    "SubnetIPAddressLimitReachedException": "The function's subnet was out of addresses. Replay later.",
+    "ENILimitReachedException": "The account was out of network interfaces. Replay later.",
+    "JsonProcessingException": "The function's reply is not the JSON that Firehose expects.",
+    "DuplicatedRecordId": "The function must return each recordId once.",
+    "MissingRecordId": "The function must return every recordId that it was given.",
+    "FunctionError": "The function raised, or its reply was too large. Read its own logs.",
+    "ProcessingFailedStatus": "The function rejected the record, and will again until it is changed.",
+}
+
+
+def advise_on_code(error_code: str) -> str:
+    return _ADVICE_BY_CODE.get(error_code.removeprefix("Lambda."), "")
+
 
 def diagnose_collection(error_code: str, data: bytes, payload: bytes, collection: Collection) -> Fault:
     if collection.message_type == CONTROL_MESSAGE:

@@ -10,12 +10,14 @@ from airflow_provider_healthcheck.data.files import Store, StoredFile
 from airflow_provider_healthcheck.data.firehose.payloads import NOT_JSON
 from airflow_provider_healthcheck.data.firehose.records import FailedRecord, Undecodable, read_object
 from airflow_provider_healthcheck.data.firehose.triage import Triage, triage_files
+from airflow_provider_healthcheck.data.splitting.quarantine import QuarantinedRow, encode_row
+from airflow_provider_healthcheck.data.stores.base import BaseStore
 
 DECODED = "decoded.jsonl"
 UNDECODABLE = "undecodable.jsonl"
 
 
-def export_files(store: Store, files: Iterable[StoredFile], out_store: Store, out: str) -> Triage:
+def export_files(store: BaseStore, files: Iterable[StoredFile], out_store: Store, out: str) -> Triage:
     """Triage, and replace the two files in ``out``. Each appears whole or not at all."""
     folder = out.rstrip("/") + "/"
     with out_store.write(folder + DECODED) as decoded, out_store.write(folder + UNDECODABLE) as undecodable:
@@ -25,12 +27,7 @@ def export_files(store: Store, files: Iterable[StoredFile], out_store: Store, ou
                 decoded.write(msgspec.json.encode(_describe(url, item)) + b"\n")
             else:
                 raw = item.text.rstrip(b"\r\n").decode(errors="backslashreplace")
-                undecodable.write(
-                    msgspec.json.encode(
-                        {"file": url, "line": item.line, "column": None, "reason": item.reason, "raw": raw}
-                    )
-                    + b"\n"
-                )
+                undecodable.write(encode_row(QuarantinedRow(url, item.line, None, item.reason, raw)))
 
         return triage_files(store, files, keep)
 

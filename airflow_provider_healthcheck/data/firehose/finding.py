@@ -42,7 +42,7 @@ def find_stream_files(store: BaseStore, stream: Stream, window: Window) -> list[
 
 def find_files_under(store: BaseStore, location: str, window: Window) -> list[StoredFile]:
     """A file, every file in a folder, or a pattern's matches. It is an error if there is none at all."""
-    files = [file for file in _files_at(store, location) if OWN_FOLDER not in file.url and not file.url.endswith("/")]
+    files = [file for file in _files_at(store, location) if not _is_ours_or_a_marker(file.url, location)]
     if not files and not _is_folder(store, location):
         raise FileNotFoundError(f"There is no file at or under {location}. Check the path.")
     return sorted(file for file in files if _time_of(file, UTC) in window)
@@ -55,6 +55,10 @@ def _files_at(store: BaseStore, location: str) -> Iterator[StoredFile]:
         return iter(files)
     exact = [entry for entry in store.scan(location, False) if isinstance(entry, StoredFile) and entry.url == location]
     return iter(exact) if exact or Pattern(location).is_literal else store.find(location)
+
+
+def _is_ours_or_a_marker(url: str, location: str) -> bool:
+    return url.endswith("/") or f"/{OWN_FOLDER}" in "/" + url.removeprefix(location)
 
 
 def _is_folder(store: BaseStore, location: str) -> bool:

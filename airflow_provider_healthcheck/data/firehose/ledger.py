@@ -42,7 +42,7 @@ class Ledger:
         self._sent = {name for page in pages for name in page.sent}
         self._is_writable = False
 
-    def __contains__(self, name: str) -> bool:
+    def __contains__(self, name: object) -> bool:
         return name in self._sent
 
     def check_writable(self) -> None:

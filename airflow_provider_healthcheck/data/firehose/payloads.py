@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 from isal import isal_zlib
+from isal.igzip_lib import IsalError
 
 GZIP_MAGIC = b"\x1f\x8b"
 LARGEST_PAYLOAD = 64 * 2**20
@@ -44,7 +45,7 @@ def inflate(data: bytes) -> bytes:
         member = isal_zlib.decompressobj(_GZIP_FRAMING)
         try:
             payload += member.decompress(data, LARGEST_PAYLOAD + 1 - len(payload))
-        except isal_zlib.error:
+        except IsalError:  # type: ignore[misc]
             raise UndecodableError("rawData is damaged gzip") from None
         if len(payload) > LARGEST_PAYLOAD:
             raise UndecodableError(f"rawData expands past the limit of {LARGEST_PAYLOAD >> 20} MiB")

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from airflow_provider_healthcheck.data.files import Store, StoredFile
+from airflow_provider_healthcheck.data.files import StoredFile
 from airflow_provider_healthcheck.data.firehose.diagnosis import Fault
 from airflow_provider_healthcheck.data.firehose.ledger import Ledger, RecordNames, ledger_folder
 from airflow_provider_healthcheck.data.firehose.putting import Entry, batch_entries, put_batch
-from airflow_provider_healthcheck.data.firehose.reading import read_error_file
+from airflow_provider_healthcheck.data.firehose.reading import read_error_files
 from airflow_provider_healthcheck.data.firehose.records import FailedRecord, Undecodable
 from airflow_provider_healthcheck.data.firehose.splitting import LARGEST_RECORD, Part, split_collection
 from airflow_provider_healthcheck.data.stores.base import BaseStore
@@ -41,7 +41,7 @@ class ReplayReport:
 
 @dataclass
 class Replay:
-    store: Store
+    store: BaseStore
     """Holds the error files."""
     ledger_store: BaseStore
     stream: str | None
@@ -54,29 +54,29 @@ class Replay:
 
     def preview(self, files: Iterable[StoredFile]) -> ReplayReport:
         """Count what ``send`` would do, and write nothing."""
-        for file in files:
-            for _ in self._unsent(file, self._ledger(file) if self.stream else ()):
+        for url, items in read_error_files(self.store, files):
+            for _ in self._unsent(items, self._ledger(url) if self.stream else ()):
                 pass
         return self.report
 
     def send(self, files: Iterable[StoredFile], client: Any) -> ReplayReport:
-        for file in files:
-            ledger = self._ledger(file)
-            for batch in batch_entries(self._unsent(file, ledger)):
+        for url, items in read_error_files(self.store, files):
+            ledger = self._ledger(url)
+            for batch in batch_entries(self._unsent(items, ledger)):
                 ledger.check_writable()
                 put_batch(client, str(self.stream), batch, partial(self._remember, ledger))
         return self.report
 
-    def _ledger(self, file: StoredFile) -> Ledger:
-        return Ledger(self.ledger_store, ledger_folder(file.url, str(self.stream), self.state))
+    def _ledger(self, url: str) -> Ledger:
+        return Ledger(self.ledger_store, ledger_folder(url, str(self.stream), self.state))
 
     def _remember(self, ledger: Ledger, accepted: list[Entry]) -> None:
         self.report.sent += len(accepted)
         ledger.add(entry.name for entry in accepted)
 
-    def _unsent(self, file: StoredFile, sent: Container[str]) -> Iterator[Entry]:
+    def _unsent(self, items: Iterable[FailedRecord | Undecodable], sent: Container[str]) -> Iterator[Entry]:
         self.report.files += 1
-        for entry in self._entries(file):
+        for entry in self._entries(items):
             if entry.name in sent:
                 self.report.already_sent += 1
             else:
@@ -84,9 +84,9 @@ class Replay:
                 self.report.log_events += entry.log_events
                 yield entry
 
-    def _entries(self, file: StoredFile) -> Iterator[Entry]:
+    def _entries(self, items: Iterable[FailedRecord | Undecodable]) -> Iterator[Entry]:
         names = RecordNames()
-        for record in read_error_file(self.store, file.url):
+        for record in items:
             if isinstance(record, Undecodable):
                 self.report.left_out[_UNDECODABLE] += 1
                 continue

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
-from airflow_provider_healthcheck.data.files import Store, StoredFile
+from airflow_provider_healthcheck.data.files import StoredFile
 from airflow_provider_healthcheck.data.firehose.diagnosis import Fault
-from airflow_provider_healthcheck.data.firehose.reading import read_error_file
+from airflow_provider_healthcheck.data.firehose.reading import read_error_files
 from airflow_provider_healthcheck.data.firehose.records import FailedRecord, Undecodable
+from airflow_provider_healthcheck.data.stores.base import BaseStore
 
 MOST_GROUPS_SHOWN = 200
 _MOST_POSITIONS_SHOWN = 20
@@ -78,15 +79,15 @@ class Triage:
         }
 
 
-def triage_files(store: Store, files: Iterable[StoredFile], keep: Keep | None = None) -> Triage:
+def triage_files(store: BaseStore, files: Iterable[StoredFile], keep: Keep | None = None) -> Triage:
     """Decode and count every line, handing each to ``keep`` with its file's URL."""
     triage = Triage()
-    for file in files:
+    for url, items in read_error_files(store, files):
         triage.files += 1
-        for item in read_error_file(store, file.url):
-            triage.count(file.url, item)
+        for item in items:
+            triage.count(url, item)
             if keep:
-                keep(file.url, item)
+                keep(url, item)
     return triage
 
 

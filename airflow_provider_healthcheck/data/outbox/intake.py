@@ -11,6 +11,7 @@ import msgspec
 
 from airflow_provider_healthcheck.core.errors.exceptions import BadDataError
 from airflow_provider_healthcheck.data.outbox.layout import Document, Outbox, Receipt, Segment
+from airflow_provider_healthcheck.data.user_values import encode_json
 
 SEGMENT_DOCUMENTS = 5000
 SEGMENT_BYTES = 8 * 2**20
@@ -19,10 +20,6 @@ LONGEST_KEY = 200
 
 KeyRule = str | Callable[[Any], object] | None
 """A field that holds each document's key, a function that gives it, or neither."""
-
-# The same document gives the same bytes, and so the same key, however its mapping or set was built.
-_encode_document = msgspec.json.Encoder(order="deterministic").encode
-_encode_line = msgspec.json.Encoder().encode
 
 
 class Intake(NamedTuple):
@@ -65,12 +62,12 @@ def _encode(documents: Iterable[Any], producer: str, rule: KeyRule) -> Iterator[
             key = hashlib.sha256(f"{producer}\n{position}\n".encode() + body).hexdigest()[:32]
         else:
             key = _own_key(document, rule, position)
-        yield _encode_line(Document(key, position, msgspec.Raw(body))) + b"\n"
+        yield encode_json(Document(key, position, msgspec.Raw(body))) + b"\n"
 
 
 def _as_json(document: Any, position: int) -> bytes:
     try:
-        body = _encode_document(document)
+        body = encode_json(document)
     except (TypeError, ValueError, RecursionError) as error:
         problem = error if isinstance(error, TypeError) else type(error).__name__
         raise BadDataError(f"Document {position:,} cannot be written as JSON ({problem}). None was stored.") from None

@@ -1,5 +1,6 @@
 """Keeping the documents that a receiver turned down."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -21,6 +22,7 @@ class Tally(msgspec.Struct):
 
 @dataclass
 class Rejections:
+    outbox_url: str
     store: Store
     folder: str
     limit: RowLimit
@@ -33,10 +35,9 @@ class Rejections:
     def keep(self, segment: Segment, document: Document, error: BaseException, tally: Tally) -> None:
         """The name is the document's own, so rejecting it again after a crash does not make two."""
         url = f"{self.folder}{segment.intake}-{document.position:09}.jsonl"
+        row = describe_rejected(self.outbox_url, document.position, bytes(document.document), error)
         with self.store.write(url) as stream:
-            stream.write(
-                describe_rejected(segment.intake, document.position, bytes(document.document), error, document.key)
-            )
+            stream.write(json.dumps(row._asdict() | {"key": document.key}).encode() + b"\n")
         tally.rejected += 1
         self._in_a_row = self._in_a_row + 1 if tally.acknowledged == self._acknowledged_before else 1
         self._acknowledged_before = tally.acknowledged

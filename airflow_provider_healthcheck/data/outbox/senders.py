@@ -1,6 +1,7 @@
 """The two ways to hand documents over: a function, or an HTTP request."""
 
 import hashlib
+import inspect
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import quote
@@ -9,18 +10,33 @@ import msgspec
 
 from airflow_provider_healthcheck.data.outbox.courier import Send
 from airflow_provider_healthcheck.data.outbox.layout import Document
+from airflow_provider_healthcheck.data.user_values import confirm
 
 _SAFE_IN_HEADER = "!#$&'()*+,-./:;<=>?@[]^_{|}~"
 
 
 def through_function(function: Callable[..., object], *, in_batches: bool) -> Send:
-    """Calls ``function(document, key)``, or ``function(documents, keys)`` with two lists."""
+    """Calls ``function(document, key)``, or ``function(documents, keys)``. It may leave out the second parameter."""
+    call = _with_key(function)
 
     def send(batch: list[Document]) -> None:
         documents, keys = [msgspec.json.decode(item.document) for item in batch], [item.key for item in batch]
-        function(*((documents, keys) if in_batches else (documents[0], keys[0])))
+        if confirm(call(documents, keys) if in_batches else call(documents[0], keys[0])) is False:
+            raise RuntimeError("python_callable returned False, which acknowledges nothing. Raise an error to say why.")
 
     return send
+
+
+def _with_key(function: Callable[..., object]) -> Callable[[Any, Any], object]:
+    """A parameter with a default gets the key only if it is named for it."""
+    signature = inspect.signature(function)
+    if name := next((name for name in list(signature.parameters)[1:] if name in ("key", "keys")), None):
+        return lambda sent, key: function(sent, **{name: key})
+    try:
+        signature.bind(None)
+    except TypeError:
+        return function
+    return lambda sent, key: function(sent)
 
 
 def request_body(batch: list[Document], *, in_batches: bool, envelope: bool) -> bytes:

@@ -189,3 +189,11 @@ def test_an_undecodable_lines_reason_never_quotes_it():
     assert decode_line(4, b'{"ssn": "078-05-1120"') == Undecodable(
         4, b'{"ssn": "078-05-1120"', "not one whole JSON object on a line"
     )
+
+
+def test_files_that_are_fetched_ahead_are_still_read_in_order(tmp_path):
+    paths = [tmp_path / f"{number:02}" for number in range(20)]
+    for number, path in enumerate(paths):
+        path.write_bytes(b"junk" + b" " * (2_000_000 if number == 7 else 0))
+    result = triage_files(STORE, [STORE.stat(str(path)) for path in paths])
+    assert [found["file"] for found in result.first_undecodable] == list(map(str, paths))

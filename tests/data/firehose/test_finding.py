@@ -145,6 +145,7 @@ def test_a_download_is_read_whole_or_by_the_time_in_each_name(tmp_path):
     assert names(tmp_path) == {NAME, OLD}
     assert names(tmp_path, WINDOW) == names(tmp_path / "a[1]") == names(tmp_path / "a[1]" / NAME) == {NAME}
     assert names(tmp_path / "logs-*") == {OLD}
+    assert names(tmp_path / "a[1]/.healthcheck/ledger.json") == {"ledger.json"}
     (tmp_path / "empty").mkdir()
     assert names(tmp_path / "empty") == set()
     with pytest.raises(FileNotFoundError, match="no file at or under"):

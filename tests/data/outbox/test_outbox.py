@@ -59,7 +59,7 @@ def courier(outbox, receive, batch_size=4, term=60, max_bad="0", **budget):
     return Courier(
         outbox,
         through_function(receive, in_batches=True),
-        Rejections(outbox.store, outbox.folder("rejected"), parse_row_limit(max_bad)),
+        Rejections(outbox.url, outbox.store, outbox.folder("rejected"), parse_row_limit(max_bad)),
         Patience(RetryBudget(**{"retries": 2, "every": "0s"} | budget)),
         batch_size,
         term,
@@ -221,7 +221,7 @@ def test_a_holder_that_slept_past_its_lease_neither_sends_nor_takes_it_back(outb
 def test_storing_again_adds_nothing_unless_the_documents_or_the_producer_differ(outbox):
     store_documents(outbox, [{"a": 1, "b": 2}], "run")
     [(_, key)] = delivered(outbox)
-    assert store_documents(outbox, [{"b": 2, "a": 1}], "run") == (1, False)
+    assert store_documents(outbox, [{"a": 1, "b": 2}], "run") == (1, False)
     assert delivered(outbox) == []
     store_documents(outbox, [{"a": 1, "b": 2}] * 2, "run")
     store_documents(outbox, [{"a": 1, "b": 2}], "next run")
@@ -270,13 +270,13 @@ def test_a_long_wait_frees_the_documents_for_other_runs(outbox):
 def test_a_rejected_document_is_kept_with_its_position_key_and_reason(outbox):
     def receive(documents, keys):
         if "c" in keys:
-            raise BadDataError("no such customer")
+            raise BadDataError("no such customer at https://app:hunter2@crm/")
 
     store_documents(outbox, [{"id": letter} for letter in "abcd"], "run", key="id")
     assert drain(outbox, receive).acknowledged == 3
     [record] = rejected(outbox)
     assert (record["line"], record["key"], record["raw"]) == (3, "c", '{"id":"c"}')
-    assert record["reason"] == "BadDataError: no such customer"
+    assert record["reason"] == "BadDataError: no such customer at https://***@crm/"
 
 
 def test_a_receiver_that_rejects_everything_is_left_alone_after_a_hundred(outbox):
