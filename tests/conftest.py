@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import secrets
 import shutil
 import tempfile
 from pathlib import Path
@@ -19,6 +20,7 @@ os.environ.update(
     AIRFLOW_HOME=_home,
     AIRFLOW__CORE__LOAD_EXAMPLES="False",
     AIRFLOW__CORE__MIN_SERIALIZED_DAG_UPDATE_INTERVAL="0",
+    AIRFLOW__API_AUTH__JWT_SECRET=secrets.token_hex(64),
     AWS_ACCESS_KEY_ID="testing",
     AWS_SECRET_ACCESS_KEY="testing",
     AWS_DEFAULT_REGION="us-east-1",
@@ -34,7 +36,7 @@ os.environ.update(
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.support.servers", "tests.support.in_process", "tests.support.live"]
+pytest_plugins = ["tests.support.servers", "tests.support.in_process", "tests.support.live", "tests.support.monitor"]
 
 
 @pytest.fixture(scope="session")

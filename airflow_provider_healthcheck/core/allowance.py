@@ -54,7 +54,8 @@ class Allowance(Record):
                 yield key, "Give a name beside the data, not a whole path."
         roots = tuple(root.removeprefix("file://").rstrip("/") + "/" for root in self.roots)
         for location in locations(feed, slot):
-            if not (Pattern(location.local_path or location.url).prefix + "/").startswith(roots):
+            pattern = Pattern(location.local_path or location.url)
+            if not (pattern.prefix + "/" * pattern.is_literal).startswith(roots):
                 yield location.key, _unlisted("This path is outside the places", "wizard_roots", self.roots)
             elif location.local_path is None and location.conn_id is None:
                 # Without one, the store would be reached with the worker's own credentials.

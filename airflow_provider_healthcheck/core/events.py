@@ -59,6 +59,8 @@ class EventKind(StrEnum):
     FIREHOSE_REPLAYED = "firehose.replayed"
 
     ALERT_REQUESTED = "alert.requested"  # {"alerts", "channel"}; from HealthNotifier
+    LOG_CLEANED = "log.cleaned"
+
     ALERT_SENT = "alert.sent"
     ALERT_FAILED = "alert.failed"
 
@@ -76,12 +78,14 @@ def _clip_message(message: str) -> str:
 
 def _bound_details(details: dict[str, Any]) -> dict[str, Any]:
     """Drop the largest entries until the rest fit, and say which."""
-    sizes = {key: len(json.dumps(value, default=str)) for key, value in details.items()}
+    texts = {key: json.dumps(value, default=str, ensure_ascii=False) for key, value in details.items()}
     dropped = []
-    while sum(sizes.values()) > LARGEST_DETAILS:
-        dropped.append(max(sizes, key=sizes.__getitem__))
-        del sizes[dropped[-1]]
-    return {key: details[key] for key in sizes} | {"too_large": dropped} if dropped else details
+    while sum(map(len, texts.values())) > LARGEST_DETAILS:
+        dropped.append(max(texts, key=lambda key: len(texts[key])))
+        del texts[dropped[-1]]
+    # Reading each back leaves plain JSON, without the half surrogate pairs of a file name that is not Unicode.
+    kept = {key: json.loads(text.encode(errors="replace")) for key, text in texts.items()}
+    return kept | {"too_large": dropped} if dropped else kept
 
 
 UtcTime = Annotated[AwareDatetime, AfterValidator(lambda time: datetime.fromtimestamp(time.timestamp(), UTC))]

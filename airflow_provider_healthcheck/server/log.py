@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pkgutil import resolve_name
 from typing import Any
 
@@ -48,6 +48,14 @@ def read_events(session: Session, *conditions: ColumnElement[bool]) -> list[Even
     """Oldest first."""
     query = select(event_table).where(*conditions).order_by(event_table.c.at, event_table.c.position)
     return [event_from_row(row) for row in session.execute(query)]
+
+
+def event_batches(session: Session, which: ColumnElement[bool]) -> Iterator[list[Event]]:
+    """Any number of events, a batch at a time, in the order in which they were stored."""
+    query, after = select(event_table).where(which).order_by(event_table.c.position).limit(_IDS_PER_QUERY), -1
+    while rows := session.execute(query.where(event_table.c.position > after)).all():
+        yield [event_from_row(row) for row in rows]
+        after = rows[-1].position
 
 
 def event_row(event: Event) -> dict[str, Any]:

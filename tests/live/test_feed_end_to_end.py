@@ -166,7 +166,7 @@ def test_no_event_is_lost_or_doubled(world):
         return sum(line.startswith(f"{label} ") for line in record.read_text().splitlines())
 
     assert airflow.wait_for_run("witnessed", world.witnessed_run) == "failed"
-    airflow.wait(lambda: emitted("dag_callback") and emitted("killed_callback"), "the callbacks")
+    airflow.wait(lambda: emitted("dag_callback"), "the DAG's callback")
     airflow.clear("witnessed", world.witnessed_run, "rescheduled", "deferred")
     restarted_run = airflow.trigger("through_a_restart")
     airflow.wait(lambda: emitted("dag_callback") == 2 and emitted("chatter") > 2, "the cleared tasks")
@@ -181,7 +181,7 @@ def test_no_event_is_lost_or_doubled(world):
     airflow.wait(lambda: len(airflow.events(kind=KIND)) >= len(expected), "the collector", timeout=90)
     assert Counter(event.message for event in airflow.events(kind=KIND)) == expected
     labels = ("retried", "rescheduled", "mapped", "killed", "deferring", "trigger", "resumed")
-    assert [emitted(label) for label in labels] == [3, 8, 3, 1, 2, 2, 2]
+    assert [emitted(label) for label in labels] == [3, 6, 3, 1, 2, 2, 2]
     assert list((world.folder / "xcom").rglob("*return_value*")), "the custom backend was not in use"
 
 

@@ -57,6 +57,13 @@ def postgres_db(airflow_db, postgres):
     engine.dispose()
 
 
+@pytest.fixture(scope="session")
+def mysql_db(airflow_db, mariadb):
+    engine = create_schema(mariadb.url(mariadb.create_database()))
+    yield engine
+    engine.dispose()
+
+
 def _empty(engine):
     from airflow.models.base import Base
 

@@ -30,6 +30,9 @@ class LiveAirflow(LocalAirflow):
             "AIRFLOW__CORE__MIN_SERIALIZED_DAG_UPDATE_INTERVAL": "0",
             "AIRFLOW__HEALTHCHECK__LOOP_INTERVAL": "1",
             "AIRFLOW__HEALTHCHECK__ALERT_WAIT": "3",
+            "AIRFLOW__HEALTHCHECK__WIZARD_ROOTS": str(home / "wizard_inbox"),
+            "AIRFLOW__HEALTHCHECK__WIZARD_CONNECTIONS": "wizard_warehouse",
+            "AIRFLOW__HEALTHCHECK__WIZARD_CHANNELS": "wizard_email",
             "PYTHONPATH": str(Path(__file__).parents[2]),
         }
         super().__init__(home, base_path="/airflow", users=USERS, settings=defaults | (settings or {}))

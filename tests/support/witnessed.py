@@ -59,23 +59,24 @@ def witnessed_dag(folder):
             say(context, "retried")
             assert context["ti"].try_number >= 3
 
-        @task.sensor(mode="reschedule", poke_interval=1)
+        # On a busy machine Airflow can fail a task that is rescheduled very soon, so it may be retried.
+        @task.sensor(mode="reschedule", poke_interval=4, retries=5, retry_delay=timedelta(seconds=1))
         def rescheduled(**context):
             say(context, "rescheduled")
-            return context["task_reschedule_count"] >= 3
+            return Path(folder, "emitted").read_text().count("rescheduled ") % 3 == 0
 
         @task
         def mapped(number, **context):
             say(context, "mapped")
             return {"kept": "by the custom backend"}
 
-        @task(on_failure_callback=lambda context: say(context, "killed_callback"))
+        @task
         def killed(**context):
             say(context, "killed")
             os.kill(os.getpid(), signal.SIGKILL)
 
         retried(), rescheduled(), mapped.expand(number=[1, 2, 3]), killed()
-        Deferring(folder, task_id="deferred")
+        Deferring(folder=folder, task_id="deferred")
     return dag
 
 

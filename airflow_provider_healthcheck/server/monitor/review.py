@@ -27,11 +27,11 @@ from airflow_provider_healthcheck.server.monitor.versions import load_versions
 
 SlotKey = tuple[str, datetime]
 SLOTS_PER_QUERY = 200
+_READ_KINDS = STORY_KINDS | {EventKind.STATUS_CHANGED}
 
 
 def react(session: Session, events: Sequence[Event]) -> None:
     keys: set[SlotKey] = set()
-    undeclared = {}
     for event in events:
         if event.kind in DECLARATION_KINDS:
             apply_declaration(session, event)
@@ -39,10 +39,18 @@ def react(session: Session, events: Sequence[Event]) -> None:
                 keys |= _reported_early(session, event)
         elif event.kind in STORY_KINDS and event.feed and event.slot:
             keys.add((event.feed, event.slot))
-            if slot := undeclared_slot([event]):
-                undeclared[event.feed] = blank_feed(event.feed, event.dag_id or "", slot.timezone)
-    insert_new(session, feed_table, list(undeclared.values()))
+    add_undeclared_feeds(session, events)
     review_slots(session, keys, datetime.now(UTC))
+
+
+def add_undeclared_feeds(session: Session, events: Sequence[Event]) -> None:
+    """A check that stands alone gets its row on the board when it first reports."""
+    rows = {
+        event.feed: blank_feed(event.feed, event.dag_id, slot.timezone)
+        for event in events
+        if event.kind in STORY_KINDS and event.feed and event.dag_id and (slot := undeclared_slot([event]))
+    }
+    insert_new(session, feed_table, list(rows.values()))
 
 
 def review_slots(session: Session, keys: Collection[SlotKey], now: datetime, *, announce: bool = True) -> None:
@@ -57,7 +65,7 @@ def review_slots(session: Session, keys: Collection[SlotKey], now: datetime, *, 
 def _review(session: Session, feeds: dict[str, Row[Any]], keys: list[SlotKey], now: datetime) -> list[Event]:
     versions = load_versions(session, feeds)
     stories: dict[Any, list[Event]] = {key: [] for key in keys}
-    for event in read_events(session, *_among(event_table, keys), event_table.c.kind.in_(STORY_KINDS)):
+    for event in read_events(session, *_among(event_table, keys), event_table.c.kind.in_(_READ_KINDS)):
         stories[event.feed, event.slot].append(event)
     kept = select(slot_table.c.feed, slot_table.c.slot, slot_table.c.detail).where(*_among(slot_table, keys))
     before = {(row.feed, row.slot): SlotStatus.model_validate_json(row.detail) for row in session.execute(kept)}

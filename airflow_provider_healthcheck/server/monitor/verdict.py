@@ -31,13 +31,24 @@ def judge_slot(
     feed_row: Row[Any], versions: Versions, at: datetime, events: Sequence[Event], now: datetime
 ) -> "Verdict | None":
     """``None`` when no declaration has such a slot, and no check that stands alone described it."""
+    dag_state = _dag_state(feed_row, events)
+    events = [event for event in events if event.kind is not EventKind.STATUS_CHANGED]
     version = versions.for_slot(at, events[0].at if events else None)
     feed = version.feed if version else None
     slot = feed.slot_at(at) if feed else undeclared_slot(events)
     if slot is None:
         return None
-    status = slot_status(feed, slot, events, now, DagState(feed_row.dag_state))
-    return Verdict(feed_row, feed, version.number if version else 0, status, reported=bool(events))
+    status = slot_status(feed, slot, events, now, dag_state)
+    return Verdict(feed_row, feed, version.number if version else 0, status)
+
+
+def _dag_state(feed_row: Row[Any], events: Sequence[Event]) -> DagState:
+    """A slot that went Missing, with no news since, keeps the reason that it had at the time."""
+    if events and events[-1].kind is EventKind.STATUS_CHANGED:
+        change = StatusChange.model_validate(events[-1].details)
+        if change.current.status is Status.MISSING:
+            return change.dag_state
+    return DagState(feed_row.dag_state)
 
 
 @dataclass(frozen=True)
@@ -46,7 +57,6 @@ class Verdict:
     feed: Feed | None
     version: int
     status: SlotStatus
-    reported: bool
 
     def row(self) -> dict[str, Any]:
         status = self.status
@@ -107,7 +117,7 @@ class Verdict:
         if started is None or self.feed_row.retired or slot.at < (self.feed.starts_at or started):
             return False
         # With a start in the past, slots that were over before anyone watched are shown but not announced.
-        return self.reported or slot.missing_at > started
+        return max(slot.missing_at, slot.next) > started
 
     def _counts(self) -> str | None:
         results = [result for control in self.status.controls.values() for result in control.results]

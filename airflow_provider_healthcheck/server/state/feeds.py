@@ -1,6 +1,6 @@
 """Publishing each feed's baseline, recent counts and waivers as its events come in."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import timedelta
 
 from sqlalchemy import select
@@ -38,7 +38,7 @@ def react(session: Session, events: Sequence[Event]) -> None:
         if event.kind in (EventKind.CHECK_FINISHED, EventKind.MARKED_RECOVERED):
             counted.add(event.feed)
     if counted:
-        _publish_counts(session, counted)
+        publish_counts(session, counted)
 
 
 def current_baseline(session: Session, feed: str) -> Baseline | None:
@@ -81,7 +81,7 @@ def _add_waiver(session: Session, feed: str, event: Event) -> None:
     publish(session, history_key(feed), history.model_copy(update={"waivers": waivers}).model_dump_json())
 
 
-def _publish_counts(session: Session, names: set[str]) -> None:
+def publish_counts(session: Session, names: Collection[str]) -> None:
     slot = slot_table.c
     for row in session.execute(select(feed_table).where(feed_table.c.name.in_(names))).all():
         if row.latest_slot and _looks_back(row.declaration):

@@ -1,1 +1,1 @@
-from tests.support.board import any_board, board, board_app  # noqa: F401
+from tests.support.board import any_board, board  # noqa: F401

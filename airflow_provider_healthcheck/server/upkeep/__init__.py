@@ -1,0 +1,1 @@
+"""Keeping the log small, and the projections true to it."""

@@ -1,0 +1,209 @@
+"""A data steward sets a feed up in a browser, in a real Airflow."""
+
+import re
+import sqlite3
+from datetime import UTC, datetime
+from types import SimpleNamespace
+from zoneinfo import ZoneInfo
+
+import pytest
+from playwright.sync_api import expect
+
+from airflow_provider_healthcheck import Alerts, Arrival, Completeness, Feed, Reconciliation, Schema, Structure, Table
+from airflow_provider_healthcheck.core.feed_yaml import read_document
+from tests.support.browser import PHONE, browser, new_page, open_in_airflow, serious_axe_findings  # noqa: F401
+from tests.support.in_process import EXAMPLE_DAGS
+from tests.support.receivers import Mailbox
+
+NAME = "enrollment_daily_v1"
+NEW_YORK = ZoneInfo("America/New_York")
+YAML = """
+name: enrollment_daily_v1
+domain: Enrollment
+source_system: Acme
+source: {inbox}/enrollment_{{{{ slot.format('YYYYMMDD-HHmm') }}}}.csv
+schedule: every minute
+timezone: America/New_York
+arrival: {{within: 1h, grace: 30m, settle: 1s, poll_every: 1s}}
+structure: {{format: csv, max_files: 1}}
+schema:
+  columns:
+    member_id: {{type: int, required: true}}
+    plan: string
+stages:
+  bronze: {{name: enrollment, conn_id: wizard_warehouse, date_column: slot_time}}
+completeness: [{{min_rows: 2}}]
+reconciliation: [{{target: bronze, tolerance: 0.5%}}]
+alerts: {{schema: wizard_email}}
+"""
+
+
+def in_python(inbox):
+    return Feed(
+        name=NAME,
+        domain="Enrollment",
+        source_system="Acme",
+        source=f"{inbox}/enrollment_{{{{ slot.format('YYYYMMDD-HHmm') }}}}.csv",
+        schedule="every minute",
+        timezone="America/New_York",
+        arrival=Arrival(within="1h", grace="30m", settle="1s", poll_every="1s"),
+        structure=Structure(format="csv", max_files=1),
+        schema=Schema(columns={"member_id": {"type": "int", "required": True}, "plan": "string"}),
+        stages={"bronze": Table(name="enrollment", conn_id="wizard_warehouse", date_column="slot_time")},
+        completeness=[Completeness(min_rows=2)],
+        reconciliation=[Reconciliation(target="bronze", tolerance="0.5%")],
+        alerts=Alerts(schema="wizard_email"),
+    )
+
+
+@pytest.fixture(scope="module")
+def site(live):
+    inbox, warehouse = live.home / "wizard_inbox", live.home / "wizard_warehouse.db"
+    inbox.mkdir()
+    with sqlite3.connect(warehouse) as database:
+        database.execute("CREATE TABLE enrollment (slot_time TEXT)")
+    with Mailbox() as mailbox:
+        live.add_connection("wizard_warehouse", {"conn_type": "sqlite", "host": str(warehouse)})
+        live.add_connection("wizard_email", mailbox.connection())
+        yield SimpleNamespace(inbox=inbox, warehouse=warehouse, mailbox=mailbox)
+
+
+def reload_published(live, *dag_ids):
+    """The test Airflow parses a file again only when it changes."""
+    live.deploy("published_feeds", (EXAMPLE_DAGS / "published_feeds.py").read_text(), *dag_ids)
+
+
+def fill(within, **values):
+    for label, value in values.items():
+        field = within.get_by_label(label.replace("_", " "), exact=True)
+        field.select_option(value) if field.evaluate("node => node.tagName") == "SELECT" else field.fill(value)
+
+
+def click(within, name):
+    within.get_by_role("button", name=name, exact=True).click()
+
+
+def fill_controls(wizard):
+    def control(name):
+        return wizard.get_by_role("region", name=name, exact=True)
+
+    control("Arrival").get_by_text("More settings").click()
+    fill(control("Arrival"), Or_due_within="1h", Grace="30m", Settle="1s", Poll_every="1s")
+    fill(control("Structure"), Format="csv", Most_files="1")
+    wizard.get_by_label("Check schema").check()
+    for number, (name, kind) in enumerate([("member_id", "int"), ("plan", "string")], 1):
+        click(wizard, "Add column")
+        fill(wizard.get_by_role("group", name=f"Column {number}"), Column_name=name, Type=kind)
+    wizard.get_by_role("group", name="Column 1").get_by_label("Required").check()
+    click(wizard, "Add stage")
+    fill(
+        control("Stages"),
+        Stage_name="bronze",
+        Table="enrollment",
+        Connection="wizard_warehouse",
+        Date_column="slot_time",
+    )
+    wizard.get_by_label("Check completeness").check()
+    fill(control("Completeness"), Fewest_rows="2")
+    wizard.get_by_label("Check reconciliation").check()
+    fill(control("Reconciliation"), Tolerance="0.5")
+    click(wizard, "Next")
+    expect(control("Reconciliation")).to_contain_text("0.5 is ambiguous")
+    fill(control("Reconciliation"), Tolerance="0.5%")
+
+
+def deliver(site, slot, header, row):
+    local = slot.astimezone(NEW_YORK)
+    with sqlite3.connect(site.warehouse) as database:
+        database.executemany("INSERT INTO enrollment VALUES (?)", [(f"{local:%Y-%m-%d %H:%M:%S}",)] * 2)
+    (site.inbox / f"enrollment_{local:%Y%m%d-%H%M}.csv").write_text(f"{header}\n1,{row}\n2,{row}\n")
+
+
+def test_a_feed_goes_from_the_wizard_to_healthy_and_then_drifts(live, site, new_page):  # noqa: F811
+    page = new_page()
+    wizard = open_in_airflow(page, live, "setup")
+    wizard.get_by_role("link", name="New feed").click()
+    fill(
+        wizard,
+        Feed_name=NAME,
+        Domain="Enrollment",
+        Source_system="Acme",
+        Source="/etc/passwd",
+        Time_zone="America/New_York",
+    )
+    click(wizard, "Next")
+    expect(wizard.locator("#problem-source")).to_contain_text("outside the places")
+    page.reload()
+    expect(wizard.get_by_label("Domain")).to_have_value("Enrollment")
+    fill(wizard, Source=in_python(site.inbox).source)
+    click(wizard, "Next")
+    click(wizard, "Every weekday at 6:30 AM")
+    expect(wizard.locator("#preview")).to_contain_text("30 6 * * 1-5")
+    wizard.get_by_role("textbox", name="Schedule").fill("every minute")
+    click(wizard, "Next")
+    fill_controls(wizard)
+    click(wizard, "Next")
+    fill(wizard, Schema="wizard_email")
+    click(wizard, "Send a test to the schema route")
+    expect(wizard.get_by_text("accepted the test")).to_be_visible()
+    click(wizard, "Save & Publish")
+    expect(wizard.get_by_text("waiting for Airflow to load it")).to_be_visible()
+
+    published = live.client().get(f"/healthcheck/api/v1/setup/feeds/{NAME}").json()["declaration"]
+    from_yaml = read_document(YAML.format(inbox=site.inbox).encode(), "feed.yaml").build(Feed)
+    assert Feed.model_validate_json(published) == in_python(site.inbox) == from_yaml
+
+    reload_published(live, NAME)
+    live.wait(lambda: live.events(feed=NAME, kind="feed.started"), "the feed to be watched")
+    calendar = from_yaml.calendar
+    first = calendar.after(datetime.now(UTC))
+    second = calendar.after(first)
+    deliver(site, first, "member_id,plan", "gold")
+    deliver(site, second, "member_id,plan,region", "gold,west")
+    for slot, label in [(first, "Healthy (Passed)"), (second, "Healthy (Acceptable Drift)")]:
+        live.wait(
+            lambda at=slot, label=label: any((s.slot.at, s.label) == (at, label) for s in live.slots(NAME)), label
+        )
+    board = open_in_airflow(page, live, f"feeds/{NAME}")
+    expect(board.get_by_text(re.compile("Drift")).first).to_be_visible()
+    live.wait(lambda: [subject for subject in site.mailbox.subjects() if "Drift" in subject], "the email")
+    assert page.errors == []
+
+
+def test_changing_the_time_zone_moves_the_next_due_time_and_can_be_undone(live, site, new_page):  # noqa: F811
+    feed = {
+        "name": "wizard_zones",
+        "source": f"{site.inbox}/z_{{{{ ds }}}}.csv",
+        "schedule": "every day at 6am",
+        "arrival": {"by": "10:15"},
+    }
+    live.client().post("/healthcheck/api/v1/setup/feeds", json={"feed": feed}).raise_for_status()
+    mine, theirs = new_page(), new_page(viewport=PHONE, color_scheme="dark")
+    for page in (mine, theirs):
+        page.goto(f"{live.url}/healthcheck/setup/feeds/wizard_zones")
+        expect(page.locator("#preview")).to_contain_text("10:15 UTC")
+    fill(mine, Time_zone="Asia/Tokyo")
+    expect(mine.locator("#preview")).to_contain_text("10:15 JST")
+    click(mine, "Save & Publish")
+    expect(mine.get_by_role("row", name="Version 2")).to_contain_text("Asia/Tokyo")
+    reload_published(live, "wizard_zones")
+
+    def next_slot():
+        reply = live.client().get("/healthcheck/api/v1/feeds", params={"q": "wizard_zones"}).json()
+        return [datetime.fromisoformat(found["next_slot"]).astimezone(UTC).hour for found in reply["feeds"]]
+
+    live.wait(lambda: next_slot() == [21], "the new zone to be in force")
+
+    fill(theirs, Domain="<b>Sales</b>")
+    click(theirs, "Save & Publish")
+    expect(theirs.get_by_role("alert").filter(has_text="admin published version 2")).to_be_visible()
+    expect(theirs.get_by_label("Domain")).to_have_value("<b>Sales</b>")
+    for step in ("Feed Identity", "Schedule", "Controls", "Alerts"):
+        click(theirs, re.compile(step))
+        assert serious_axe_findings(theirs) == []
+        assert theirs.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+
+    click(mine, "Restore version 1")
+    expect(mine.get_by_role("row", name="Version 3")).to_contain_text("Restored version 1")
+    expect(mine.locator("#preview")).to_contain_text("10:15 UTC")
+    assert mine.errors == theirs.errors == []

@@ -1,0 +1,64 @@
+"""The server's loop on a real database, with the clock moved by hand."""
+
+import pytest
+import time_machine
+from airflow.models.dag import DagModel
+from airflow.models.variable import Variable
+from airflow.sdk import DAG
+from sqlalchemy import select, update
+
+from airflow_provider_healthcheck.core.status.model import SlotStatus
+from airflow_provider_healthcheck.runtime.declare import declare
+from airflow_provider_healthcheck.server.db.tables.feeds import feed_table, slot_table
+from airflow_provider_healthcheck.server.log import read_events, store_events
+from airflow_provider_healthcheck.server.loop import run_step
+from tests.support.feeds import new_york
+from tests.support.in_process import register_dag
+
+
+class Server:
+    def __init__(self, session, clock):
+        self.session, self.clock = session, clock
+
+    def deploy(self, *feeds, dag_id="claims", paused=False):
+        dag = DAG(dag_id, is_paused_upon_creation=paused)
+        for feed in feeds:
+            declare(dag, feed)
+        register_dag(dag)
+
+    def set_dag(self, dag_id="claims", **fields):
+        self.session.execute(update(DagModel).where(DagModel.dag_id == dag_id).values(fields))
+        self.session.commit()
+
+    def at(self, *times):
+        for time in times:
+            self.session.rollback()
+            self.clock.move_to(new_york(time))
+            assert all(run_step(step, new_york(time)) for step in ("declarations", "collector", "monitor", "state"))
+
+    def report(self, *events):
+        self.clock.move_to(events[-1].at)
+        store_events(self.session, events)
+        self.session.commit()
+
+    @property
+    def feed(self):
+        return self.session.execute(select(feed_table)).one()
+
+    @property
+    def slots(self):
+        details = self.session.scalars(select(slot_table.c.detail).order_by(slot_table.c.slot))
+        return [SlotStatus.model_validate_json(detail) for detail in details]
+
+    def logged(self, kind):
+        return [event for event in read_events(self.session) if event.kind == kind]
+
+    def variable(self, name, model):
+        query = select(Variable).where(Variable.key == f"healthcheck.state.{name}.claims")
+        return model.model_validate_json(self.session.scalars(query).one().val)
+
+
+@pytest.fixture
+def server(any_db):
+    with time_machine.travel(new_york("05:00")) as clock:
+        yield Server(any_db, clock)
