@@ -1,28 +1,33 @@
 """Places whose rows are in files, and the source as ``land`` found it."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from airflow_provider_healthcheck.core.checks import Control, Finding, FoundColumn, Outcome
 from airflow_provider_healthcheck.core.declarations.error_view import ErrorView
+from airflow_provider_healthcheck.core.declarations.names import LANDING
 from airflow_provider_healthcheck.core.declarations.schema import Schema, column_key
 from airflow_provider_healthcheck.core.declarations.structure import Structure
 from airflow_provider_healthcheck.core.feed_state import Landed, LandedFile
 from airflow_provider_healthcheck.core.reconciliation import Measures, Total
 from airflow_provider_healthcheck.core.sight import Sight
 from airflow_provider_healthcheck.core.watch import Watch
-from airflow_provider_healthcheck.data.files import Store
+from airflow_provider_healthcheck.data.files import Store, StoredFile
 from airflow_provider_healthcheck.data.stores.local import LocalStore
+from airflow_provider_healthcheck.data.tables.errors import CannotMeasureError
 from airflow_provider_healthcheck.data.tables.rows import Rows
+from airflow_provider_healthcheck.hooks.error_views import SlotView
 from airflow_provider_healthcheck.hooks.places import Connections, Place
 from airflow_provider_healthcheck.hooks.sources import Lookout
-from airflow_provider_healthcheck.hooks.storage import connect_store
 
 if TYPE_CHECKING:
     from airflow_provider_healthcheck.data.file_checks import FileReport
+
+_STATS_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
@@ -81,6 +86,10 @@ class FilesPlace(Place):
             return [Finding(control=Control.STRUCTURE, code="FILE_COUNT", message=message)]
         results = self._report.results if self._report else []
         return [finding for result in results if result.outcome is Outcome.FAILED for finding in result.findings]
+
+    @property
+    def note(self) -> str:
+        return "" if self._sight.files else f"No file counts at {self.watch.source}. {self._sight.passed_over}".strip()
 
     @property
     def set_aside(self) -> int:
@@ -144,7 +153,10 @@ class LandedPlace(Place):
         if not isinstance(source, FilesPlace):
             return source.rows
         if view := source.reading.error_view:
-            return source.read_clean(connect_store(clean[0], view.conn_id or self.watch.conn_id), clean)
+            written = SlotView.place(view, self.watch.slot.render(view.path), LANDING, self.watch)
+            return source.read_clean(written.connect().store, clean)
+        if self.note:
+            raise CannotMeasureError("Rows cannot be compared with files that are gone. Archive them after this task.")
         return source.read([file.url for file in self._record.files])
 
     @property
@@ -161,19 +173,31 @@ class LandedPlace(Place):
                 message=f"{file.url} has changed since it was checked, so what was loaded may not be what was "
                 "counted. Clear the landing task and those after it.",
             )
-            for file in self._record.files
-            if self._has_changed(file)
+            for file, now in self._files_now.items()
+            if now and (now.size, now.version) != (file.size, file.version)
         ]
+
+    @property
+    def note(self) -> str:
+        # Loads often archive what they have read, and the count of it still stands.
+        gone = sum(now is None for now in self._files_now.values())
+        return f"{gone:,} of the landed files have since been moved or deleted." if gone else ""
 
     @property
     def set_aside(self) -> int:
         return self._record.quarantined
 
-    def _has_changed(self, file: LandedFile) -> bool:
-        assert isinstance(self._source, FilesPlace)
-        try:
-            now = self._source.store.stat(file.url)
-        except FileNotFoundError:
-            # Loads often archive what they have read, and its count still stands.
-            return False
-        return (now.size, now.version) != (file.size, file.version)
+    @cached_property
+    def _files_now(self) -> dict[LandedFile, StoredFile | None]:
+        if not isinstance(self._source, FilesPlace):
+            return {}
+        with ThreadPoolExecutor(_STATS_AT_ONCE) as pool:
+            found = pool.map(partial(_stat, self._source.store), self._record.files)
+            return dict(zip(self._record.files, found, strict=True))
+
+
+def _stat(store: Store, file: LandedFile) -> StoredFile | None:
+    try:
+        return store.stat(file.url)
+    except FileNotFoundError:
+        return None

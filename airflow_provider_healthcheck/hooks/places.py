@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 from airflow_provider_healthcheck.core.checks import Finding
 from airflow_provider_healthcheck.core.declarations.stages import Table
+from airflow_provider_healthcheck.core.errors.classify import classify
+from airflow_provider_healthcheck.core.errors.diagnosis import Cause
 from airflow_provider_healthcheck.core.reconciliation import Measures
 from airflow_provider_healthcheck.core.sight import Sight
 from airflow_provider_healthcheck.core.watch import Watch
@@ -18,6 +20,14 @@ from airflow_provider_healthcheck.hooks.tables import connect_database
 
 if TYPE_CHECKING:
     from airflow_provider_healthcheck.data.comparing.scratch import Scratch
+
+
+class TableAbsentError(Exception):
+    """A table that is named after the slot does not exist until it is loaded, so it can be waited for."""
+
+    def __init__(self, watch: Watch) -> None:
+        super().__init__(f"Could not read {watch.source}.")
+        self.watch = watch
 
 
 class Connections(ExitStack):
@@ -70,6 +80,11 @@ class Place(ABC):
         return ()
 
     @property
+    def note(self) -> str:
+        """What a person should know to read the count rightly."""
+        return ""
+
+    @property
     def set_aside(self) -> int:
         """The rows that the error view took out."""
         return 0
@@ -89,7 +104,13 @@ class TablePlace(Place):
 
     @cached_property
     def measures(self) -> Measures:
-        return self.measure_rows()
+        rows = self.rows
+        try:
+            return self.measure_rows()
+        except Exception as error:
+            if rows.label != self._table.name and classify(error).cause is Cause.NOT_FOUND:
+                raise TableAbsentError(self.watch) from error
+            raise
 
     @property
     def signature(self) -> str:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
-from airflow_provider_healthcheck.core.checks import CheckResult, Finding, Outcome
+from airflow_provider_healthcheck.core.checks import CheckResult, Outcome
 from airflow_provider_healthcheck.core.completeness import judge_completeness, usual_rows
 from airflow_provider_healthcheck.core.declarations.counts import Completeness, Reconciliation
+from airflow_provider_healthcheck.core.events import stable_id
 from airflow_provider_healthcheck.core.reconciliation import Ledger, Measures, RowGaps, judge_reconciliation
 from airflow_provider_healthcheck.core.visible import show_invisible
 from airflow_provider_healthcheck.data.comparing.compare import compare_rows
@@ -50,7 +51,7 @@ class Count:
 
     def judge(self) -> CheckResult:
         result = check_completeness(self.subject, self.rules, self.stage, self.target.measures.rows)
-        return _with_faults(result, [self.target, self.origin])
+        return _qualified(result, [self.target], self.origin)
 
 
 @dataclass(frozen=True)
@@ -79,12 +80,12 @@ class Balance:
     def judge(self) -> CheckResult:
         places, ledger, rule = [self.source, *self.watched], self.ledger, self.rule
         if any(place.faults for place in places):
-            return _with_faults(judge_reconciliation(rule.model_copy(update={"sums": ()}), ledger), places)
+            return _qualified(judge_reconciliation(rule.model_copy(update={"sums": ()}), ledger), places)
         for column in rule.sums:
             self._log_totals(column, [place for place in places if place.measures.rows])
         if rule.key:
             ledger = replace(ledger, gaps=self._match_rows(ledger))
-        return _with_faults(judge_reconciliation(rule, ledger), places)
+        return _qualified(judge_reconciliation(rule, ledger), places)
 
     def _log_totals(self, column: str, places: list[Place]) -> None:
         for place in places:
@@ -115,10 +116,15 @@ class Balance:
         return difference.gaps
 
 
-def _with_faults(result: CheckResult, places: Sequence[Place | None]) -> CheckResult:
-    faults: list[Finding] = [
-        fault.model_copy(update={"control": result.control}) for place in places if place for fault in place.faults
-    ]
-    if not faults:
-        return result
-    return result.model_copy(update={"outcome": Outcome.FAILED, "findings": (*faults, *result.findings)})
+def _qualified(result: CheckResult, measured: Sequence[Place], origin: Place | None = None) -> CheckResult:
+    """Add what the places know beyond their counts."""
+    places = [*measured, *([origin] if origin else [])]
+    faults = [fault.model_copy(update={"control": result.control}) for place in places for fault in place.faults]
+    return result.model_copy(
+        update={
+            "outcome": Outcome.FAILED if faults else result.outcome,
+            "findings": (*faults, *result.findings),
+            "found": ". ".join([result.found, *(place.note.rstrip(".") for place in places if place.note)]),
+            "fingerprint": stable_id([(place.signature, str(place.measures)) for place in measured]),
+        }
+    )

@@ -5,12 +5,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from airflow_provider_healthcheck.core.checks import CheckResult, Outcome
-from airflow_provider_healthcheck.core.errors.classify import classify
 from airflow_provider_healthcheck.core.errors.diagnosis import Cause
 from airflow_provider_healthcheck.core.reconciliation import combine
 from airflow_provider_healthcheck.core.status.checks import Part
 from airflow_provider_healthcheck.core.watch import Watch
-from airflow_provider_healthcheck.hooks.places import Connections, Place
+from airflow_provider_healthcheck.hooks.places import Connections, Place, TableAbsentError
 from airflow_provider_healthcheck.operators.stage_checks import Balance, Count
 from airflow_provider_healthcheck.operators.stage_places import plan_checks, plan_parts
 from airflow_provider_healthcheck.runtime.exceptions import CouldNotCheckError
@@ -43,7 +42,7 @@ class StageLook:
         except Exception as error:
             # Not asked twice: a rejected password, tried again, can lock the account.
             self._error = error
-            return self._wait_for_table(error)
+            return Wait([error.watch], [Cause.NOT_FOUND.value]) if isinstance(error, TableAbsentError) else None
 
     def report(self) -> dict[str, Any]:
         results: list[CheckResult] = []
@@ -73,16 +72,6 @@ class StageLook:
         # Only a source's count can show that the last row is in. Short of that, the stage has to hold still.
         balanced = {check.target for check in checks if isinstance(check, Balance) and not check.ledger.surplus}
         return None if steady == seen or all(check.target in balanced for check in checks) else Wait(watches, None)
-
-    def _wait_for_table(self, error: Exception) -> Wait | None:
-        """A table that is named after the slot does not exist until it is loaded."""
-        if classify(error).cause is not Cause.NOT_FOUND or "_checks" not in vars(self):
-            return None
-        watches = [p.watch for p in self._watched if p.watch.table and p.watch.table.name != p.watch.source]
-        return Wait(watches, [Cause.NOT_FOUND.value] * len(watches)) if watches and not self._found(watches) else None
-
-    def _found(self, watches: Sequence[Watch]) -> bool:
-        return all("measures" in vars(place) for place in self._watched if place.watch in watches)
 
     def _log_unchecked(self, error: Exception, parts: Sequence[Part]) -> CouldNotCheckError:
         unchecked = CouldNotCheckError(str(error))

@@ -23,6 +23,7 @@ from airflow_provider_healthcheck import (
 from airflow_provider_healthcheck.core.feed_state import History, PastSlot, history_key
 from airflow_provider_healthcheck.operators import CompletenessOperator, ReconciliationOperator
 from airflow_provider_healthcheck.triggers.stage import StageTrigger
+from tests.support.in_process import load_example
 
 # 22:00 on the 4th in New York, so a task that took the date in UTC would count the wrong day.
 SLOT = datetime(2026, 5, 5, 2, tzinfo=UTC)
@@ -315,3 +316,31 @@ def test_a_table_can_be_the_source(site, dag_test):
 def test_a_wrong_call_is_refused_when_the_dag_is_parsed(site, make, message):
     with DAG("stages"), pytest.raises(ValueError, match=message):
         make(site.feed({"bronze": table("bronze")}))
+
+
+def test_a_stage_is_counted_once_however_many_rules_ask(site, dag_test, caplog):
+    site.load("bronze", CLAIMS)
+    feed = site.feed(
+        {"bronze": table("bronze", ready_within="1h")},
+        completeness=[Completeness(stage="bronze", min_rows=2), Completeness(stage="bronze", max_rows=3)],
+        reconciliation=[Reconciliation(target="bronze"), Reconciliation(target="bronze", tolerance="1%")],
+    )
+    with DAG("stages") as dag:
+        verify(feed, "bronze")
+    with caplog.at_level("DEBUG", "airflow_provider_healthcheck.data.tables.database"):
+        assert dag_test(dag, logical_date=SLOT).state == "success"
+    (query,) = (record.args for record in caplog.records if record.name.endswith("tables.database"))
+    assert "2026" not in query[0]
+    assert "2026-05-04" in query[1]
+
+
+def test_the_example_accounts_for_every_row(tmp_path, dag_test, connection, monkeypatch):
+    monkeypatch.setenv("ORDERS_INBOX", str(tmp_path))
+    connection("orders_warehouse", {"conn_type": "sqlite", "host": str(tmp_path / "warehouse.db")})
+    (tmp_path / "orders_20260504.csv").write_text("order_id,amount\n1,0.10\n2,0.20\n3,-5.00\n")
+    (tmp_path / "orders_20260504.done").touch()
+    example = load_example("stages")
+    run = dag_test(example["staged_orders"], logical_date=datetime(2026, 5, 4, 6, tzinfo=UTC))
+    assert run.state == "success"
+    assert results(run)["reconciliation", "silver"]["found"] == "2 rows in silver and 1 quarantined: no gap"
+    assert dag_test(example["audit_orders"], logical_date=datetime(2026, 5, 4, 9, tzinfo=UTC)).state == "success"

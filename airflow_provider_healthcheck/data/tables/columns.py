@@ -78,8 +78,8 @@ _KINDS = [
 def describe_column(entry: Sequence[Any], dialect: str, type_names: Mapping[int, str]) -> TableColumn:
     """Read one entry of a DB-API cursor's description."""
     name, code, _, size, precision, scale = entry[:6]
-    native = type_names.get(code, f"type {code}") if isinstance(code, int) else str(code)
-    # PyHive spells its types INT_TYPE, STRING_TYPE and so on.
+    native = type_names.get(code, f"type {code}") if isinstance(code, int) else str(getattr(code, "__name__", code))
+    # PyHive spells its types INT_TYPE, STRING_TYPE and so on, and pyodbc gives Python's classes.
     native = native.lower().removesuffix("_type")
     if dialect == "mysql" and (native, size) == ("tinyint", 1):
         native = "boolean"

@@ -120,7 +120,7 @@ SQLITE = Engine(
 DUCKDB = Engine(
     "duckdb",
     placeholder="?",
-    wide_decimal="DECIMAL(38, 16)",
+    wide_decimal="DECIMAL(38, 18)",
     utc=POSTGRES.utc,
     regex="REGEXP_FULL_MATCH({0}, {1})",
     anchored="{0}",

@@ -10,6 +10,8 @@ from airflow_provider_healthcheck.data.tables.values import as_text, column_text
 _TRIM_FRACTION = "RTRIM(RTRIM({0}, '0'), '.')"
 _HAS_FRACTION = "{0} LIKE '%.%' AND NOT (LOWER({0}) LIKE '%e%' OR {0} LIKE '%.%.%')"
 _TRIM_ZEROS = f"CASE WHEN {_HAS_FRACTION} THEN {_TRIM_FRACTION} ELSE {{0}} END"
+# Spark takes an offset only after the seconds.
+_WITH_SECONDS = "CASE WHEN LENGTH({0}) = 22 THEN SUBSTRING({0}, 1, 16) || ':00' || SUBSTRING({0}, 17, 6) ELSE {0} END"
 
 
 def common_kind(columns: Iterable[TableColumn]) -> Kind:
@@ -78,5 +80,5 @@ def time_text(engine: Engine, text: str) -> str:
     if engine.parse_instant:
         in_utc = engine.parse_instant.format(text)
     else:
-        in_utc = as_text(engine, engine.sql("CAST({0} AS TIMESTAMPTZ)", text), Kind.INSTANT)
+        in_utc = as_text(engine, engine.sql(f"CAST({_WITH_SECONDS} AS TIMESTAMPTZ)", text), Kind.INSTANT)
     return f"CASE WHEN {engine.matches(text, TIME_WITH_OFFSET)} THEN {in_utc} ELSE {text} END"

@@ -6,7 +6,6 @@ from functools import cached_property
 
 from airflow_provider_healthcheck.core.declarations.base import suggest
 from airflow_provider_healthcheck.core.declarations.schema import column_key
-from airflow_provider_healthcheck.core.errors.diagnosis import Cause
 from airflow_provider_healthcheck.core.reconciliation import Measures, Total
 from airflow_provider_healthcheck.data.tables.columns import TableColumn
 from airflow_provider_healthcheck.data.tables.database import Database, Row
@@ -40,7 +39,7 @@ class Rows:
         if column := self.find(name):
             return column
         hint = suggest(name, [column.name for column in self.columns])
-        raise CannotMeasureError(f"{self.label} has no column {name!r}. {hint}", Cause.NOT_FOUND)
+        raise CannotMeasureError(f"{self.label} has no column {name!r}. {hint}")
 
     def select(self, expressions: Sequence[str]) -> str:
         """A query whose columns are named ``c0``, ``c1`` and so on."""

@@ -88,7 +88,7 @@ class SlotRows(Rows):
             case Kind.STRING:
                 return [bind(text) for text in _clock_texts(slot)]
             case Kind.OTHER:
-                return [bind(at) for at in _clock_times(slot)]
+                return [bind(at) for at in (_clock_times(slot) if slot.several_a_day else _days(slot))]
         raise self._cannot_tell_slots_apart(column)
 
     def _cannot_tell_slots_apart(self, column: TableColumn) -> CannotMeasureError:
