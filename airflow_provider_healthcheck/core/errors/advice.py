@@ -18,7 +18,7 @@ _TRANSIENTS = {
     Cause.TIMEOUT: "No answer came in time. Try again; if it recurs, ask for less at once or allow longer.",
     Cause.CONNECTION: "The connection failed. Try again; if it lasts, check the host, the port and the firewall.",
     Cause.CONFLICT: "Other work was using the same thing. Try again; if it recurs, schedule the two apart.",
-    Cause.MALFORMED_REPLY: "The reply was cut short or garbled. Try again; if it recurs, look at what the server sends.",
+    Cause.MALFORMED_REPLY: "The reply was cut short or garbled. Try again; if it recurs, see what the server sends.",
 }
 _ADVICE = {
     **_BLOCKERS,

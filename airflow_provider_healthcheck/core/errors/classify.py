@@ -29,7 +29,7 @@ _DECLARED_IN_TEXT = {
     "TransientError": TransientError,
     "RetriesSpentError": RetriesSpentError,
 }
-_DECLARING_CLASS = re.compile(rf"^\s*(?:[\w.]{{1,100}}\.)?({'|'.join(_DECLARED_IN_TEXT)})(?::|$)", re.MULTILINE)
+_DECLARING_CLASS = re.compile(rf"^ {{0,8}}(?:[\w.]{{1,100}}\.)?({'|'.join(_DECLARED_IN_TEXT)})(?::|$)", re.MULTILINE)
 
 
 def classify(error: BaseException | str, rules: Sequence[ErrorRule] = (), *, now: datetime | None = None) -> Diagnosis:

@@ -36,7 +36,7 @@ _FAMILIES = {
         r"(?i:status|code|http(?:/[\d.]+)?|error|exception|response|returned|responded with|received|got)"
         r"[\s:=\"'(\[]{1,5}([45]\d\d)(?![\w.]\d|\w| (?:rows|bytes|records|col))"
         rf"|\b([45]\d\d)\W{{1,4}}(?i:{_REASONS}|client error|server error|error|response)"
-        r"|^\s*([45]\d\d)(?::|\Z|(?-i: [A-Z]))|\b([45]\d\d) ?\{|\b([45]\d\d)\d{3}: [A-Z]",
+        r"|^ {0,8}([45]\d\d)(?::|\Z|(?-i: [A-Z]))|\b([45]\d\d) ?\{|\b([45]\d\d)\d{3}: [A-Z]",
     ),
 }
 _ODBC_STATE = re.compile(rf"\[({_STATE})\] ")

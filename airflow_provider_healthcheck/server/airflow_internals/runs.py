@@ -49,7 +49,10 @@ def audit(session: Session, event: str, dag_id: str | None, text: str, actor: st
 
 def start_manual_run(session: Session, dag_id: str, run_id: str, now: datetime, conf: dict[str, Any] | None) -> None:
     by = {"triggered_by": DagRunTriggeredByType.OPERATOR, "triggering_user_name": OWNER}
-    trigger_dag(dag_id, run_id=run_id, logical_date=now, run_after=now, conf=conf or {}, session=session, **by)
+    # A run dated after the DAG's end would have no tasks.
+    end = latest_dag(session, dag_id).end_date
+    date = None if end and end < now else now
+    trigger_dag(dag_id, run_id=run_id, logical_date=date, run_after=now, conf=conf or {}, session=session, **by)
 
 
 def latest_dag(session: Session, dag_id: str) -> Any:

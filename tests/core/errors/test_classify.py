@@ -13,16 +13,16 @@ from airflow_provider_healthcheck.core.errors.diagnosis import Cause
 from airflow_provider_healthcheck.core.errors.rules import hints
 
 MESSAGES = """
-blocker auth | {"error":"invalid_grant","error_description":"The request has an invalid grant parameter : refresh_token"}
+blocker auth | {"error":"invalid_grant","error_description":"Invalid grant parameter : refresh_token"}
 blocker auth | 250001 (08001): Failed to connect to DB: acme.snowflakecomputing.com:443. Incorrect username or password
 blocker auth | ORA-01017: Benutzername/Kennwort ungültig
 blocker auth | 503 Getting metadata from plugin failed with error: ('invalid_client: The OAuth client was not found.',)
 blocker auth | (535, b'5.7.8 Nope')
-blocker permission | SellingApiForbiddenException: [{'code': 'Unauthorized', 'message': 'Access to the resource is denied'}]
+blocker permission | SellingApiForbiddenException: [{'code': 'Unauthorized', 'message': 'Denied'}]
 blocker permission | 403 Client Error: Forbidden for url: https://api.example.com/v1/timeouts/rate_limit
 blocker not_found | {"errors":"Unavailable Shop"}
 blocker not_found | The request to the Slack API failed. {'ok': False, 'error': 'channel_not_found'}
-blocker not_found | Unsupported get request. Object with ID '1' does not exist, cannot be loaded due to missing permissions
+blocker not_found | Object with ID '1' does not exist, cannot be loaded due to missing permissions
 blocker not_found | relation "rate_limits" does not exist
 blocker not_found | Table 'ops.timeout_events' doesn't exist
 blocker billing | 403 Billing has not been enabled for this project.

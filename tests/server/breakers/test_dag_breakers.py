@@ -203,6 +203,16 @@ def test_one_trial_run_decides(any_db, time_machine, error, breaker, dag):
     assert len(pipeline.events("breaker.opened")) == 1
 
 
+def test_a_trial_run_in_which_every_task_skipped_shows_nothing(db):
+    pipeline = tripped(db, probe_every="10m")
+    tend(db, later(minutes=11))
+    [probe] = pipeline.unfinished_runs()
+    for task in pipeline.end(probe).get_task_instances(session=db):
+        task.state = "skipped"
+    tend(db)
+    assert pipeline.breaker.state == "open"
+
+
 def test_open_and_reset_breakers_are_rebuilt_from_the_log(any_db):
     tripped(any_db, probe_every="1h")
     other = Pipeline(any_db, "other", failures=1)

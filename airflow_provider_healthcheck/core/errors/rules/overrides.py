@@ -130,7 +130,7 @@ RULES = (
         "unavailable",
         side="source",
         phrases=r"""
-        report~ (was|is|been|got) cancell?ed | report cancell?ed | report~status\W+(is\W+)?(cancell?ed|fatal)
+        report~ (was|is|been|got) cancell?ed | report (cancell?ed|fatal) | report~status\W+(is\W+)?(cancell?ed|fatal)
         processing status\W+(is\W+)?(cancell?ed|fatal) | report ~not (yet )?ready
         """,
         advice="The source gave up on the report. Request it again; Amazon also cancels a report that has no data.",
@@ -169,19 +169,20 @@ RULES = (
     builtin(
         "warming_up",
         "unavailable",
-        phrases="""
+        phrases=r"""
         database system is (starting up|shutting down|in recovery|not yet accepting) | not currently available
         server is in script upgrade mode | is resuming after being auto-paused | ran out of free capacity
-        is not in (the )?active state | is initializing | endpoint is not available | state\\W+(pending|restarting|resizing)
-        server does not exist or access denied | unavailable or does not exist | server was not found or was not accessible
-        connect to (local )?(my ?sql )?server~(no such file|through socket) | server running locally
+        is not in (the )?active state | is initializing | endpoint is not available
+        state\W+(pending|restarting|resizing) | server does not exist or access denied | unavailable or does not exist
+        server was not found or was not accessible | connect to (local )?(my ?sql )?server~(no such file|through socket)
+        server running locally
         """,
     ),
     builtin(
         "no_free_connection",
         "throttled",
-        phrases="""
-        too many (\\w+ )?(connections|clients) | remaining connection slots | max user connections
+        phrases=r"""
+        too many (\w+ )?(connections|clients) | remaining connection slots | max user connections
         connection limit ~(exceeded|reached) | max client conn | maximum number of (sessions|connections|processes)
         """,
         advice="The server has no free connection. Put these tasks in a pool, or raise its connection limit.",

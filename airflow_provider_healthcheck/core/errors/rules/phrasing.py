@@ -6,8 +6,8 @@ RULES = (
     builtin(
         "rate_limited",
         "throttled",
-        phrases="""
-        rate.?limit | rate exceeded | throttl | too many (\\w+ )?(requests|calls) | slow down | request limit
+        phrases=r"""
+        rate.?limit | rate exceeded | throttl | too many (\w+ )?(requests|calls) | slow down | request limit
         reduce (your|the) (request )?rate | request rate | calls? limit | sending (requests )?too (fast|quickly)
         too frequent | abuse detection | exceeded ~(throughput|request rate|calls per) | throughput exceeds
         concurrency limit | concurrent ~(limit|exceeded) | max(imum)? concurren | over the account limit
@@ -34,8 +34,9 @@ RULES = (
         "credentials_rejected",
         "auth",
         phrases=r"""
-        authenticat\w+ (has |was )?(failed|failure|unsuccessful|denied|required|rejected|invalid) | failed to authenticate
-        login (failed|incorrect|denied) | logon (denied|failed|failure) | sign.?in (failed|error) | auth (fail|error)
+        authenticat\w+ (has |was )?(failed|failure|unsuccessful|denied|required|rejected|invalid)
+        failed to authenticate | login (failed|incorrect|denied) | logon (denied|failed|failure)
+        sign.?in (failed|error) | auth (fail|error)
         invalid (\w+ ){0,2}(credentials?|password|username|api.?key|access key|client secret|login|signature|jwt)
         invalid (access|auth\w*|bearer|oauth\w*|api|security|personal access)( access)? token
         incorrect (\w+ ){0,2}(password|credentials|api.?key|username) | wrong (password|credentials) | bad credentials
@@ -54,9 +55,10 @@ RULES = (
         "not_permitted",
         "permission",
         codes="errno:EACCES errno:EPERM PermissionError",
-        phrases="""
-        permission ~denied | access ~denied | not authori[sz]ed | insufficient (\\w+ )?(privilege|permission|scope|access)
-        not have ~(permission|privilege|access\\b|authori[sz]ation|scopes?\\b|rights) | no (permission|privilege)
+        phrases=r"""
+        permission ~denied | access ~denied | not authori[sz]ed
+        insufficient (\w+ )?(privilege|permission|scope|access)
+        not have ~(permission|privilege|access\b|authori[sz]ation|scopes?\b|rights) | no (permission|privilege)
         missing ~(permission|privilege|scope) | requires ~(permission|privilege|scope|approval) | command denied
         lacks ~(permission|privilege|scope) | not been granted | must be (the )?(owner|superuser) | is forbidden
         not allowed to (access|connect|perform|use) | operation not permitted | no pg hba.conf entry
@@ -65,7 +67,8 @@ RULES = (
         unable to assume | cannot be assumed | could not assume | is not verified | denied: requested access
         insufficient ~(permission|privilege) | not approved (to|for) | only approved for | must grant | not grant
         do not have ~(role|consent) | need ~(permission|privilege) | not entitled | not (white|allow).?listed
-        access (is |has been )?(blocked|restricted|forbidden) | not a member of | no access to | permission ~(required|needed)
+        access (is |has been )?(blocked|restricted|forbidden) | not a member of | no access to
+        permission ~(required|needed)
         """,
     ),
     builtin(
@@ -92,19 +95,22 @@ RULES = (
         no output location | unable to verify/create output | work group ~is disabled | not activated in this region
         requires a quota project | invalid (project|account|tenant|marketplace|profile|bucket|workspace) (id|name)
         marketplaces? ~not valid | in a different region | wrong region | not a dbt project | package is required for
-        extension not supported by server | requires wal level | binary logging ~(not enabled|disabled) | must be enabled
-        exceeds the max session duration | object type ~is not supported | not supported for this (document|account|file)
-        unable to parse range | not (permitted|supported) on ~type | driver ~not (found|installed) | could not find adapter
-        not (available|supported) (in|for|on) (this|your) (region|plan|edition|account) | java home | too many open files
+        extension not supported by server | requires wal level | binary logging ~(not enabled|disabled)
+        must be enabled | exceeds the max session duration | object type ~is not supported
+        not supported for this (document|account|file) | unable to parse range | not (permitted|supported) on ~type
+        driver ~not (found|installed) | could not find adapter
+        not (available|supported) (in|for|on) (this|your) (region|plan|edition|account) | java home
+        too many open files | invalid (advertiser|profile|customer|tenant|warehouse|role) ~(id|name|arn)\b
+        setup ~(broken|incomplete)
         """,
     ),
     builtin(
         "job_too_big",
         "capacity",
         codes="errno:ENOMEM MemoryError OOMKilled resourcesExceeded responseTooLarge sqlstate:53200 teradata:2646",
-        phrases="""
-        out of (\\w+ )?memory | oom ?killed | exhausted resources at this scale | resources exceeded during
-        exceed\\w* ~memory limit | memory limit ~exceeded | java heap space | gc overhead limit | insufficient memory
+        phrases=r"""
+        out of (\w+ )?memory | oom ?killed | exhausted resources at this scale | resources exceeded during
+        exceed\w* ~memory limit | memory limit ~exceeded | java heap space | gc overhead limit | insufficient memory
         unable to allocate | cannot allocate memory | oom command not allowed | response too large
         too many open partitions | exceeded (local|spill|scan) limit | request must be smaller than
         """,
@@ -113,10 +119,10 @@ RULES = (
     builtin(
         "allowance_used_up",
         "quota",
-        phrases="""
-        exceeded (its|the|your) (\\w+ )?quota | storage (quota|limit) | monthly ~(limit|quota) | resource monitor
-        exceed\\w* the (maximum )?number of allowed | limit for bytes billed | custom quota | quota increase
-        maximum number of (\\w+ ){1,2}(has been |is |was )?(reached|exceeded) | limit of \\d+ (tables|cells)
+        phrases=r"""
+        exceeded (its|the|your) (\w+ )?quota | storage (quota|limit) | monthly ~(limit|quota) | resource monitor
+        exceed\w* the (maximum )?number of allowed | limit for bytes billed | custom quota | quota increase
+        maximum number of (\w+ ){1,2}(has been |is |was )?(reached|exceeded) | limit of \d+ (tables|cells)
         insufficient (regional|project) quota | quota '[^']*' exceeded | exceeding approved | upgrade your plan
         reached ~(plan|account|usage) limit | usage limits? | more v ?cpu capacity | number of cells
         """,
@@ -145,14 +151,17 @@ RULES = (
         must match at most one source row | cannot affect row a second time | multiple source rows matched
         got \d+ results?, configured to fail | cannot contain nul | unsupported unicode escape | would lose data
         value too large for | was truncated converting | item size has exceeded | unknown magic byte
-        not (a )?valid json object | values? (were|was|is|are) not valid | incompatible parquet schema | error deserializing
-        records? size exceeds | record\.data' failed to satisfy | row size ~exceeds | row is too big | record is too large
-        subquery (produced|returned) more than (one|1) | more than one row returned by | instead of (field|record) delimiter
-        could not create unique index | contains null values | no partition ~found for row | nan cannot be used
-        file format cannot be determined | out of range float | compressed file ended before | int too large to convert
-        columns expected but not found | maximum context length | cannot parse (input|string|date|uuid) | for input string
+        not (a )?valid json object | values? (were|was|is|are) not valid | incompatible parquet schema
+        error deserializing | records? size exceeds | record\.data' failed to satisfy | row size ~exceeds
+        row is too big | record is too large | subquery (produced|returned) more than (one|1)
+        more than one row returned by | instead of (field|record) delimiter | could not create unique index
+        contains null values | no partition ~found for row | nan cannot be used | file format cannot be determined
+        out of range float | compressed file ended before | int too large to convert | columns expected but not found
+        maximum context length | cannot parse (input|string|date|uuid) | for input string
         column count does not match value | does not match the (table )?schema | wrong number of (fields|columns)
-        inconsistent number of (fields|columns) | cannot (safely )?(cast|convert) ~(value|non-equivalent) | invalid unicode
+        inconsistent number of (fields|columns) | cannot (safely )?(cast|convert) ~(value|non-equivalent)
+        invalid unicode | bad utf.?8 | unsupported utf.?8 | char(acter)? length exceeds
+        multibyte character not supported | overflow for numeric
         """,
     ),
     builtin(
@@ -162,9 +171,10 @@ RULES = (
         column ~(does not exist|not found|cannot be resolved|is ambiguous) | unknown column | invalid column name
         no such (column|function) | function \S+\(~does not exist | operator does not exist | unrecognized name
         invalid identifier | no matching signature | must appear in the group by | ambiguous column | is undefined
-        name ~ not found inside | depends on a (node|source) named | parameter validation failed | syntax error(?! or acc)
-        values to unpack | division by zero | function not found | found a cycle | cannot resolve ~given input columns
-        cannot apply operator | nonexisting field | is of type ~but expression is of type
+        name ~ not found inside | depends on a (node|source) named | parameter validation failed
+        syntax error(?! or acc) | values to unpack | division by zero | function not found | found a cycle
+        cannot resolve ~given input columns | cannot apply operator | nonexisting field
+        is of type ~but expression is of type
         """,
     ),
     builtin(
@@ -237,16 +247,16 @@ RULES = (
         "service_unavailable",
         "unavailable",
         codes="flag:retriable",
-        phrases="""
+        phrases=r"""
         service (is )?(currently )?(unavailable|not available) | currently unavailable | bad gateway | overloaded
         server (is )?(too )?busy | under maintenance | down for maintenance | maintenance (mode|window) | backend error
         no healthy upstream | upstream connect error | leader (changed|not available|election) | no leader
-        try (your request )?again (later|in|after|shortly) | retry (your request )?(after|in \\d)
+        try (your request )?again (later|in|after|shortly) | retry (your request )?(after|in \d)
         encountered an internal error | an internal error (has )?occurred | is (restarting|starting up|shutting down)
         insufficient capacity | not have (sufficient|enough) ~(capacity|resources available) | loading the dataset
         shutdown in progress | preempt | was evicted | spot instance | retrying ~may solve | gr[ae]ylist
-        cannot execute ~in a read-only transaction | running with the --read-only option | is transient\\W+true
-        nodes are available: | no endpoints available | against a read.only replica | is (offline|down)\\b
+        cannot execute ~in a read-only transaction | running with the --read-only option | is transient\W+true
+        nodes are available: | no endpoints available | against a read.only replica | is (offline|down)\b
         """,
     ),
     builtin(
@@ -270,6 +280,7 @@ RULES = (
         does not exist | do not exist | no longer exists | no such [a-z]
         not found: (table|dataset|project|uri|files?) | unknown (database|table) | invalid object name
         has been (deleted|removed|dropped) | was deleted | entity was not found | manifest unknown
+        non-?existent (table|bucket|database|schema|queue) | is (deleted|archived)\b
         """,
     ),
 )

@@ -7,8 +7,8 @@ RULES = (
         "service_throttled",
         "throttled",
         codes="""
-        Throttling ThrottlingException ThrottledException RequestThrottled SlowDown RequestLimitExceeded TooManyRequests EC2Throttled
-        ProvisionedThroughputExceeded BandwidthLimitExceeded PriorRequestNotComplete ConcurrentRunsExceeded
+        Throttling ThrottlingException ThrottledException RequestThrottled SlowDown RequestLimitExceeded TooManyRequests
+        EC2Throttled ProvisionedThroughputExceeded BandwidthLimitExceeded PriorRequestNotComplete ConcurrentRunsExceeded
         ActiveStatementsExceeded ServerBusy rateLimitExceeded userRateLimitExceeded jobRateLimitExceeded
         RESOURCE_TEMPORARILY_EXHAUSTED RequestRateTooLarge activityLimitReached concurrentLimitExceeded
         SellingApiRequestThrottledException AdvertisingApiTooManyRequestsException es_rejected_execution_exception
