@@ -38,11 +38,11 @@ def feed_dag(
         "catchup": False,
         "start_date": feed.starts_at if dag_arguments.get("catchup") else None,
         "max_active_runs": max(most_slots_waiting(feed) + 1, conf.getint("core", "max_active_runs_per_dag")),
-        "tags": ["feed"],
     }
     macros = {"feed_slot": pass_context(lambda context: feed.slot(context))}
     macros |= dag_arguments.pop("user_defined_macros", None) or {}
     dag = DAG(**defaults | dag_arguments, user_defined_macros=macros)
+    dag.tags.add("feed")
     dag.timezone = pendulum.timezone(feed.timezone)
     declare(dag, feed)
     return protect_when_loaded(dag, guardrails=guardrails, breaker=breaker, skip=skip, alerts=feed.alerts)

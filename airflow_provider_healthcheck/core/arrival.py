@@ -53,9 +53,9 @@ class Verdict(NamedTuple):
         return stable_id(self.report.model_dump_json())
 
 
-def judge_look(watch: Watch, sight: Sight, before: Progress, now: datetime) -> Verdict:
-    """``now`` is when the look began."""
-    progress = _remember(sight, before, now)
+def judge_look(watch: Watch, sight: Sight, before: Progress, now: datetime, ended: datetime | None = None) -> Verdict:
+    """``now`` is when the look began. What a slow look saw may have come as late as ``ended``."""
+    progress = _remember(sight, before, now, ended or now)
     changed = progress.signature != before.signature
     lacking = _what_is_lacking(watch, sight)
 
@@ -112,15 +112,15 @@ def file_count_failure(watch: Watch, sight: Sight) -> CheckResult | None:
     )
 
 
-def _remember(sight: Sight, before: Progress, now: datetime) -> Progress:
+def _remember(sight: Sight, before: Progress, now: datetime, ended: datetime) -> Progress:
     signature = sight.signature
     if signature == before.signature:
         return before.model_copy(update={"looked_at": now, "failed_looks": 0})
-    modified = min(sight.last_modified or now, now)
+    modified = min(sight.last_modified or ended, ended)
     return Progress(
         looked_at=now,
         signature=signature,
-        still_since=now if before.looked_at else modified,
+        still_since=ended if before.looked_at else modified,
         # S3 dates a multipart upload by its start, and a sender can keep a file's old time.
         arrived_at=max(modified, before.looked_at or modified),
         reported=before.reported,
@@ -145,7 +145,7 @@ def _too_few(watch: Watch, count: int) -> str:
 
 
 def _needs_no_settling(watch: Watch, sight: Sight) -> bool:
-    if sight.overflow:
+    if sight.overflow or not watch.settle:
         return True
     if sight.signals:
         # A signal that was sent ahead of the files does not say that they are whole.

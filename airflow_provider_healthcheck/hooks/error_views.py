@@ -42,5 +42,10 @@ class SlotView(Record):
         return SplitTarget(connect_store(self.folder, self.conn_id), self.folder, self.rules)
 
 
+def connection_to_blame(source_conn_id: str | None, rules: ErrorView | None) -> str | None:
+    """An error while splitting points to a connection only if no other is in use."""
+    return source_conn_id if rules is None or rules.conn_id in (None, source_conn_id) else None
+
+
 def _as_folder_name(text: str) -> str:
     return re.sub(r"^\.|[^\w.-]", "_", text)

@@ -25,4 +25,8 @@ class Lookout:
 
             with connect_table(self.watch.table, self.watch.slot) as rows:
                 return Sight(rows=rows.count())
-        return look_for_files(self.watch, self.store.scan, whole_files=self.store.whole_files)
+        try:
+            return look_for_files(self.watch, self.store.scan, whole_files=self.store.whole_files)
+        except Exception:
+            vars(self).pop("store", None)  # The keys may have been rotated, or the session dropped.
+            raise

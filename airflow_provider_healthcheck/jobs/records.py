@@ -51,17 +51,25 @@ class JobRecords:
     def load(self) -> JobRecord | None:
         """What this task has stored since it was last cleared."""
         stored = self._get(_RECORD_KEY)
-        return JobRecord.model_validate(stored) if stored else None
+        record = JobRecord.model_validate(stored) if stored else None
+        if record and record.intent and not record.job_id:
+            copy = _read(self.variable)
+            if copy and copy.intent == record.intent and copy.job_id:
+                record = record.model_copy(update={"job_id": copy.job_id})
+                self._set(_RECORD_KEY, record)
+        return record
 
     def load_inherited(self) -> JobRecord | None:
         return _read(self.variable)
 
     def save(self, record: JobRecord) -> None:
-        self._set(_RECORD_KEY, record)
-        if record.intent:
-            Variable.set(self.variable, record.model_dump_json(indent=2), description=self._description)
+        """In an order that a crash between the two writes cannot spoil: the Variable never lacks a stored id."""
+        if record.job_id:
+            self._copy(record)
+            self._set(_RECORD_KEY, record)
         else:
-            _delete(self.variable)
+            self._set(_RECORD_KEY, record)
+            self._copy(record)
 
     def load_watch(self, job_id: str) -> Watch | None:
         stored = self._get(_WATCH_KEY)
@@ -84,6 +92,12 @@ class JobRecords:
                     _delete(key)
         except Exception:
             log.warning("Could not drop the Variables of old jobs", exc_info=True)
+
+    def _copy(self, record: JobRecord) -> None:
+        if record.intent:
+            Variable.set(self.variable, record.model_dump_json(indent=2), description=self._description)
+        else:
+            _delete(self.variable)
 
     def _get(self, key: str) -> Any:
         stored: Any = self._store.get(key)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from airflow_provider_healthcheck.core.declarations.error_view import ErrorView
-from airflow_provider_healthcheck.hooks.error_views import SlotView
+from airflow_provider_healthcheck.hooks.error_views import SlotView, connection_to_blame
 from airflow_provider_healthcheck.operators.file_check import FileCheckOperator
 from airflow_provider_healthcheck.runtime.airflow_internals import map_index_of
 
@@ -28,7 +28,7 @@ class ErrorViewOperator(FileCheckOperator):
 
     def execute(self, context: Any) -> dict[str, Any]:
         checks = self.checks(context)
-        with checks.looking(self.conn_id):
+        with checks.looking(connection_to_blame(self.conn_id, self.error_view)):
             lookout, sight = self.look(context, checks.subject.slot)
             path = self.render(context, checks.subject.slot, self.error_view.path)
             view = SlotView.place(self.error_view, path, checks.subject.name, lookout.watch)

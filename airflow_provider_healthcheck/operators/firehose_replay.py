@@ -54,9 +54,9 @@ class FirehoseReplayOperator(FirehoseOperator):
         if self.preview:
             return recovery.preview()
         result = recovery.send(access.client)
+        self._report(context, result)
         if result["refusal"]:
             raise ReplayRefusedError(result["refusal"], cause=Cause.CONFIG, advice=result["refusal"])
-        self._report(context, result)
         return result
 
     def _report(self, context: Context, result: dict[str, Any]) -> None:
@@ -65,6 +65,7 @@ class FirehoseReplayOperator(FirehoseOperator):
         )
         if left_out := ", ".join(f"{count:,} {reason}" for reason, count in result["left_out"].items()):
             message += f" Left out, and still in the error files: {left_out}."
+        message = result["refusal"] or message
         self.log.info("%s", message)
         details = result | routes(self.alerts)
         emit(context, EventKind.FIREHOSE_REPLAYED, message=message, details=details, connection=self.aws_conn_id)

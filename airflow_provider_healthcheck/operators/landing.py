@@ -5,7 +5,7 @@ from typing import Any
 from airflow_provider_healthcheck.core.arrival import Verdict
 from airflow_provider_healthcheck.core.declarations.feed import Feed
 from airflow_provider_healthcheck.core.sight import Sight
-from airflow_provider_healthcheck.hooks.error_views import SlotView
+from airflow_provider_healthcheck.hooks.error_views import SlotView, connection_to_blame
 from airflow_provider_healthcheck.hooks.sources import Lookout
 from airflow_provider_healthcheck.runtime.assets import stage_asset
 from airflow_provider_healthcheck.runtime.subject import Subject
@@ -30,7 +30,7 @@ class LandingOperator(ArrivalSensor):
         from airflow_provider_healthcheck.operators.delivery_checks import DeliveryChecks
 
         checks = DeliveryChecks(context, subject, self.structure, self.schema, self.feed)
-        with checks.looking(self.conn_id):
+        with checks.looking(connection_to_blame(self.conn_id, self.error_view)):
             rules = self.error_view
             view = rules and SlotView.place(rules, subject.slot.render(rules.path), subject.name, lookout.watch)
             checked = checks.run(lookout, sight, view)

@@ -7,4 +7,4 @@ from airflow_provider_healthcheck.core.declarations.alerts import Alerts
 
 def routes(alerts: Alerts | None) -> dict[str, Any]:
     """The part of an event's details that says who is told."""
-    return {"alerts": alerts.model_dump(mode="json", exclude_none=True)} if alerts else {}
+    return {"alerts": alerts.model_dump(mode="json", exclude_defaults=True)} if alerts else {}

@@ -12,6 +12,7 @@ from airflow_provider_healthcheck.core.declarations.feed import Feed
 from airflow_provider_healthcheck.core.declarations.locations import check_location
 from airflow_provider_healthcheck.core.declarations.stages import Table
 from airflow_provider_healthcheck.core.declarations.structure import Structure
+from airflow_provider_healthcheck.core.errors.exceptions import BlockerError
 from airflow_provider_healthcheck.core.local_time import utc
 from airflow_provider_healthcheck.core.slots import Slot
 from airflow_provider_healthcheck.core.watch import Watch, plan_watch, watch_feed
@@ -58,7 +59,7 @@ class SourceTask(BaseOperator):
         self._written_source = self.source
         self.conn_id = self.table.conn_id if self.table else feed.conn_id if feed else conn_id
         if feed is not None:
-            self._refuse_beside_feed(source=source, name=name)
+            self._refuse_beside_feed(source=source, name=name, conn_id=None if conn_id == self.conn_id else conn_id)
             declare(self.dag, feed)
         elif source is None:
             raise ValueError(f"Task {self.task_id!r} has nothing to look at. Give it feed= or source=.")
@@ -83,9 +84,11 @@ class SourceTask(BaseOperator):
         if self.feed is not None:
             return watch_feed(self.feed, slot)
 
+        if not isinstance(self.table or self.source, str | Table):
+            found = type(self.source).__name__
+            raise BlockerError(f"Task {self.task_id!r} takes one pattern, not a {found}. Use expand(source=...).")
         written = self._written_source
-        # A path that the run or another task chose belongs to this run, whenever it was modified.
-        chosen = not isinstance(written, str) or _CHOSEN_BY_THE_RUN.search(written)
+        chosen = _is_the_runs_own(written, slot)
 
         def render(other: Slot, template: str) -> str:
             if template == self.source and other is slot:
@@ -106,6 +109,13 @@ class SourceTask(BaseOperator):
             # A DAG's default_args can hold a "schema" or a "name" that is meant for its other tasks.
             if value is not None and value is not self.dag.default_args.get(key):
                 raise ValueError(f"Task {self.task_id!r} has both feed= and {key}=. Declare {key} on the feed alone.")
+
+
+def _is_the_runs_own(written: Any, slot: Slot) -> bool:
+    """A path that the run or another task chose, or that spells out the run's date, needs no window."""
+    if not isinstance(written, str) or _CHOSEN_BY_THE_RUN.search(written):
+        return True
+    return not slot.several_a_day and re.search(slot.day.strftime(r"%Y[-/_]?%m[-/_]?%d"), written) is not None
 
 
 def _as_in_run_of(other: Slot, context: Any, slot: Slot) -> dict[str, Any]:

@@ -28,6 +28,7 @@ from airflow_provider_healthcheck.runtime.subject import Subject, resolve_subjec
 from airflow_provider_healthcheck.triggers.arrival import ArrivalTrigger, look_event
 
 PROGRESS_KEY = "arrival_progress"
+SHORTEST_RESCHEDULE = timedelta(seconds=5)
 
 _REFUSED = {
     "timeout": "The limit counts from the due time, so that no retry extends it. Use Arrival(give_up_after=...).",
@@ -108,7 +109,8 @@ class ArrivalSensor(SourceTask, BaseSensorOperator):
             if verdict.next_look is None:
                 raise _could_not_look(subject, verdict) from error
             return verdict, Sight()
-        return self._record(context, subject, watch, judge_look(watch, sight, progress, began)), sight
+        verdict = judge_look(watch, sight, progress, began, datetime.now(UTC))
+        return self._record(context, subject, watch, verdict), sight
 
     def _record(self, context: Any, subject: Subject, watch: Watch, verdict: Verdict, **fields: Any) -> Verdict:
         if verdict.is_news and not verdict.confirming:
@@ -134,7 +136,8 @@ class ArrivalSensor(SourceTask, BaseSensorOperator):
             )
             self.defer(trigger=trigger, method_name="execute")
         else:
-            raise AirflowRescheduleException(until)
+            # The scheduler fails a task that comes due again before its last process has exited.
+            raise AirflowRescheduleException(max(until, datetime.now(UTC) + SHORTEST_RESCHEDULE))
 
     def _give_up(self, context: Any, subject: Subject, verdict: Verdict) -> NoReturn:
         context["ti"].xcom_push(RESULT_KEY, _summarise(subject, verdict))

@@ -73,7 +73,7 @@ class ArrivalTrigger(BaseTrigger):
         except Exception as error:
             self.log.warning("Could not look at %s: %s", watch.source, scrub(f"{type(error).__name__}: {error}"))
             return judge_failure(watch, await asyncio.to_thread(classify, error), progress, datetime.now(UTC))
-        return judge_look(watch, sight, progress, began)
+        return judge_look(watch, sight, progress, began, datetime.now(UTC))
 
     async def _report(self, watch: Watch, verdict: Verdict) -> Verdict:
         if verdict.confirming or not verdict.is_news or self.task_instance is None:

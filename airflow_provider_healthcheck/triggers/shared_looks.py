@@ -1,10 +1,8 @@
 """Looks from all the waits in a triggerer, gathered so that they share clients and listings."""
 
 import asyncio
-import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
-from weakref import WeakKeyDictionary
 
 from airflow_provider_healthcheck.core.sight import Sight
 from airflow_provider_healthcheck.core.watch import Watch
@@ -26,11 +24,11 @@ class _Desk:
     """The looks through one connection. It has its own threads, so a store that hangs holds up no other."""
 
     def __init__(self) -> None:
+        self.loop = asyncio.get_running_loop()
         self._threads = ThreadPoolExecutor(LOOKS_AT_ONCE, thread_name_prefix="healthcheck-look")
         self._waiting: list[Watch] = []
         self._round: asyncio.Task[tuple[BaseStore, SharedScans, datetime]] | None = None
         self._client: asyncio.Future[BaseStore] | None = None
-        self._client_expires = 0.0
         self._unshared: set[str] = set()
 
     async def look(self, watch: Watch) -> Look:
@@ -41,7 +39,7 @@ class _Desk:
             looking = self._threads.submit(look_for_files, watch, scans.scan, whole_files=store.whole_files)
             return await asyncio.wrap_future(looking), began
         except Exception:
-            self._client_expires = 0  # The keys may have been rotated, or the session dropped.
+            self._client = None  # The keys may have been rotated, or the session dropped.
             raise
 
     async def _open_round(self) -> tuple[BaseStore, SharedScans, datetime]:
@@ -52,19 +50,24 @@ class _Desk:
         return store, SharedScans(store, patterns, self._unshared), datetime.now(UTC)
 
     def _connect(self, watch: Watch) -> asyncio.Future[BaseStore]:
-        if self._client is None or time.monotonic() >= self._client_expires:
+        if self._client is None:
             self._client = asyncio.wrap_future(self._threads.submit(connect_store, watch.source, watch.conn_id))
-            self._client_expires, self._unshared = time.monotonic() + CLIENT_SECONDS, set()
+            self.loop.call_later(CLIENT_SECONDS, self._expire, self._client)
         return self._client
 
+    def _expire(self, client: asyncio.Future[BaseStore]) -> None:
+        """An edited connection then takes effect, and an idle session ends."""
+        if self._client is client:
+            self._client, self._unshared = None, set()
 
-_desks: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[tuple[str, str | None], _Desk]] = WeakKeyDictionary()
+
+_desks: dict[tuple[str, str | None], _Desk] = {}
 
 
 async def look_together(watch: Watch) -> Look:
     """Look without blocking the event loop."""
-    desks = _desks.setdefault(asyncio.get_running_loop(), {})
     key = (kind_of(watch.source), watch.conn_id)
-    if key not in desks:
-        desks[key] = _Desk()
-    return await desks[key].look(watch)
+    # Under dag.test() each wait has a loop of its own.
+    if key not in _desks or _desks[key].loop is not asyncio.get_running_loop():
+        _desks[key] = _Desk()
+    return await _desks[key].look(watch)

@@ -7,10 +7,14 @@ import pyarrow as pa
 import pytest
 from pydantic import ValidationError
 
+from airflow_provider_healthcheck.core.declarations.error_view import ErrorView
 from airflow_provider_healthcheck.core.declarations.schema import Schema
 from airflow_provider_healthcheck.core.declarations.structure import Structure
 from airflow_provider_healthcheck.data.file_checks import check_files
+from airflow_provider_healthcheck.data.splitting.quarantine import read_quarantine
+from airflow_provider_healthcheck.data.splitting.target import SplitTarget
 from airflow_provider_healthcheck.data.stores.local import LocalStore
+from airflow_provider_healthcheck.data.stores.s3 import S3Store
 from tests.support.deliveries import check, clean_rows, codes, findings, quarantined, save, split_into, types
 
 COLUMNS = {"id": "int", "amount": "decimal(8,2)"}
@@ -244,3 +248,16 @@ def test_a_rule_that_could_not_work_is_refused_when_declared(column, problem):
 def test_an_option_that_could_not_work_is_refused_when_declared(wrong):
     with pytest.raises(ValidationError, match=next(iter(wrong))):
         Structure(**wrong)
+
+
+def test_a_delivery_in_s3_is_checked_and_split_there(s3):
+    s3.create_bucket(Bucket="file-checks")
+    for part in range(12):
+        s3.put_object(Bucket="file-checks", Key=f"in/{part:02}.csv", Body=GOOD + "x,1\n" * (part == 7))
+    store, schema = S3Store(s3), Schema(columns=COLUMNS)
+    files = sorted(store.find("s3://file-checks/in/*.csv"))
+    assert [finding.file for finding in findings(check_files(store, files, schema=schema))] == [files[7].url]
+    target = SplitTarget(store, "s3://file-checks/out/", ErrorView(path="s3://file-checks/out/", max_bad=1))
+    report = check_files(store, files, schema=schema, split=target)
+    assert check_files(store, [store.stat(report.clean_files[0])]).rows == report.rows == 24
+    assert [row.raw for row in read_quarantine(store, report.quarantine_files[0])] == ["x,1"]

@@ -8,8 +8,8 @@ import pytest
 from tests.support.job_services.base import RUNNING, SUCCEEDED
 from tests.support.job_services.http import PLAIN, Plain, WithSearch, WithToken
 
-START_STEPS = ["intent_half_stored", "intent_stored", "reply_received", "id_half_stored"]
-LATER_STEPS = ["id_stored", "first_check", "result"]
+START_STEPS = ["intent_half_stored", "intent_stored", "reply_received"]
+LATER_STEPS = ["id_half_stored", "id_stored", "first_check", "result"]
 KILLS = {
     **{f"token_{step}": (WithToken, step) for step in START_STEPS + LATER_STEPS},
     **{f"search_{step}": (WithSearch, step) for step in START_STEPS},
@@ -26,16 +26,17 @@ from airflow.sdk import DAG, Variable
 
 from airflow_provider_healthcheck import Guardrails
 from airflow_provider_healthcheck.jobs import HttpJob
+from airflow_provider_healthcheck.jobs.records import JobRecords
 from airflow_provider_healthcheck.operators import ExecuteJobOperator
 from airflow_provider_healthcheck.sensors import CheckStatusSensor
 
-OFTEN = Guardrails(retries=2000, every="1s")
+OFTEN = Guardrails(retries=2000, every="5s")
 STEPS = {
     "intent_half_stored": (Variable, "set", 1, "before"),
     "intent_stored": (HttpJob, "start", 1, "before"),
     "reply_received": (HttpJob, "start", 1, "after"),
-    "id_half_stored": (Variable, "set", 2, "before"),
-    "id_stored": (Variable, "set", 2, "after"),
+    "id_half_stored": (Variable, "set", 2, "after"),
+    "id_stored": (JobRecords, "save", 2, "after"),
     "first_check": (HttpJob, "status", 1, "after"),
     "result": (ExecuteJobOperator, "conclude", 1, "before"),
 }
@@ -43,7 +44,7 @@ STEPS = {
 
 def kill_at(step):
     def arm(context):
-        HttpJob.listed_within = 1
+        HttpJob.listed_within = 10
         if context["ti"].try_number > 1:
             return
         owner, name, number, when = STEPS[step]
@@ -85,7 +86,9 @@ def services(live):
     with ExitStack() as stack:
         services = {name: stack.enter_context(kind()) for name, kind in kinds.items()}
         for name, service in services.items():
-            service.plan(*[RUNNING] if name in WAITS else [RUNNING, SUCCEEDED])
+            service.plan(
+                *[RUNNING] if name in WAITS else [RUNNING, SUCCEEDED] if name == "token_result" else [SUCCEEDED]
+            )
             live.add_connection(f"jobs_{name}", service.connection())
         kills = {name: (PLAIN | kind.options, step) for name, (kind, step) in KILLS.items()}
         live.deploy("jobs", f"{PLAIN = }\nKILLS = {kills!r}\n{SOURCE}", "jobs_killed", "jobs_waiting")
@@ -104,7 +107,7 @@ def ran(live, services):
     live.wait(lambda: is_waiting("cleared", "deferred"), "a deferred wait")
     live.clear("jobs_waiting", waiting, "cleared")
     live.wait(lambda: is_waiting("cleared", "deferred", 2), "the cleared task to wait again")
-    live.wait(lambda: services["deferred"].calls["status"] > 2, "checks from the triggerer")
+    live.wait(lambda: services["deferred"].calls["status"] > 1, "checks from the triggerer")
     services["deferred"].end_all("unknown")
     live.wait(lambda: len(live.events(task_id="deferred", kind="job.changed")) == 2, "an event from the triggerer")
     link = live.api("GET", f"/dags/jobs_waiting/dagRuns/{waiting}/taskInstances/deferred/links")

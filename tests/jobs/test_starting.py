@@ -45,6 +45,26 @@ def test_dying_at_any_write_leaves_one_job(serve, task, monkeypatch, kind, write
     task.run()
 
     assert len(service.runs) == (2 if ended and then == "clear" else 1)
+    assert task.variables == {}
+
+
+def test_an_id_that_reached_either_store_is_enough_with_no_token_and_no_search(serve, task, monkeypatch):
+    service = serve(Plain)
+    task = task(service.job())
+    die_at_write(monkeypatch, 4)
+    with pytest.raises(Killed):
+        task.run()
+
+    assert (task.run(), service.calls["start"]) == ("101", 1)
+
+
+def test_a_start_is_never_rescheduled_for_this_instant(service, task):
+    service.fail("start", Reply({}, 429, {"Retry-After": "0"}))
+    began = datetime.now(UTC)
+    with pytest.raises(AirflowRescheduleException) as wait:
+        task(service.job(), guardrails=None).turn()
+
+    assert wait.value.reschedule_date >= began + timedelta(seconds=5)
 
 
 def test_a_retry_reattaches_even_to_a_job_that_has_ended(service, task):

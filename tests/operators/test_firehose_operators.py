@@ -97,7 +97,10 @@ def test_a_refused_replay_fails_and_leaves_the_decoded_files(aws, run_task, tmp_
     source = {"KinesisStreamARN": "arn:aws:kinesis:us-east-1:123456789012:stream/in", "RoleARN": ROLE}
     stream = MotoStream(aws, DeliveryStreamType="KinesisStreamAsSource", KinesisStreamSourceConfiguration=source)
     stream.park(FAILURE)
-    assert run_task(FirehoseReplayOperator, stream=stream.name, out=str(tmp_path)).state == "failed"
+    run = run_task(FirehoseReplayOperator, stream=stream.name, out=str(tmp_path))
+    [event] = run.of_kind(EventKind.FIREHOSE_REPLAYED)
+    assert (run.state, event.details["left_out"]) == ("failed", {"refused": 1})
+    assert "takes no direct writes" in event.message
     assert "/app/api" in (tmp_path / "decoded.jsonl").read_text()
 
 

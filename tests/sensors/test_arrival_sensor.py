@@ -70,6 +70,7 @@ def test_a_pattern_of_its_own_needs_the_window_only_if_it_ignores_the_run(dag_te
         "slot": "{{ slot.to_date_string() }}.csv",
         "logical_date": "{{ logical_date | ds }}.csv",
         "conf": "{{ dag_run.conf.file }}",
+        "spelt_out": "2026-03-02.csv",
         "fixed": "fixed.csv",
         "param": "{{ params.file }}",
     }
@@ -96,6 +97,7 @@ def test_it_can_be_mapped(dag_test, tmp_path):
         ({"source": "a.csv", "never_fail": True}, "soft_fail"),
         ({"source": "ftp://a/b.csv"}, "not a kind of store"),
         ({"source": "a.csv", "arrival": {"bye": "10:00"}}, "Did you mean 'by'"),
+        ({"feed": claims_feed("in"), "conn_id": "other"}, "on the feed alone"),
         ({"feed": claims_feed("in"), "arrival": Arrival()}, "on the feed alone"),
     ],
 )

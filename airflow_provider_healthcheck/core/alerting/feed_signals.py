@@ -26,10 +26,12 @@ def feed_signals(event: Event, uses: tuple[str, ...]) -> Iterator[Signal]:
     current, alerts = change.current, Alerts.model_validate(change.alerts or {})
     audible = change.watched and not change.backfill
     channel = alerts.channel_for(current.control)
-    if current.status.at_risk:
-        if audible and channel and (alerts.on_delay or current.status is not Status.DELAYED):
+    waiting = current.status is Status.PENDING or (current.status is Status.DELAYED and not alerts.on_delay)
+    sight_regained = current.control is Control.ARRIVAL and change.previous is Status.UNCHECKED
+    if current.status.at_risk and not waiting:
+        if audible and channel:
             yield _problem(event, change, channel, alerts, uses)
-    elif current.status is not Status.PENDING:
+    elif sight_regained or not waiting:
         yield _ending(event, change)
     if audible and alerts.schema and current.status is Status.ACCEPTABLE_DRIFT and current.note is None:
         yield Notice(_drift_notice(event, change), alerts.schema, alerts.default)
@@ -109,7 +111,8 @@ def _ending(event: Event, change: StatusChange) -> Ending:
         occasion=_occasion(event),
         at=event.at,
         outcome=f"{current.control.capitalize()} of {event.feed} for {slot} is {current.label}. {how}",
-        recovered=current.status.healthy,
+        recovered=current.status is not Status.NOT_APPLICABLE,
+        healthy=current.status.healthy,
     )
 
 

@@ -47,6 +47,11 @@ class Incident(Record):
         return [cause for cause in causes if _rank(cause) < self.told.get(_topic(cause), _rank(cause) + 1)]
 
     @property
+    def lead(self) -> Problem:
+        """What its next message is about."""
+        return (self.news or self.causes)[0]
+
+    @property
     def next_message_id(self) -> str:
         return f"{self.id}-{self.messages + 1}"
 

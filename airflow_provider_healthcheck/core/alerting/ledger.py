@@ -38,9 +38,9 @@ class Ledger:
         return (problem for incident in self._open.values() for problem in incident.problems)
 
     def about_to_speak(self) -> list[Problem]:
-        """The problems of incidents that have a message waiting, or a reminder due."""
+        """The leading problem of each incident that has a message waiting, or a reminder due."""
         due = (i for i in self._open.values() if i.reminder_due or i.news or (i.remind_at and i.remind_at <= self._now))
-        return [problem for incident in due for problem in incident.problems]
+        return [incident.lead for incident in due]
 
     def report(self, problem: Problem) -> None:
         self._drop_bare_failures(problem)
@@ -68,7 +68,7 @@ class Ledger:
         for key in list(self._places.get(ending.source, ())):
             ours = [problem for problem in self._open[key].problems if problem.source == ending.source]
             ended = {problem.occasion for problem in ours if ending.occasion in (None, problem.occasion)}
-            overtaken = {p.occasion for p in ours if p.settled and ending.recovered and _is_earlier(p, ending)}
+            overtaken = {p.occasion for p in ours if p.settled and ending.healthy and _is_earlier(p, ending)}
             self._end(key, ending, ended, overtaken)
 
     def remind(self) -> None:
@@ -186,7 +186,7 @@ def _home_of(root: Problem) -> str:
 
 
 def _is_earlier(problem: Problem, ending: Ending) -> bool:
-    return bool(problem.subject.slot and ending.occasion and problem.occasion < ending.occasion)
+    return problem.occasion < (ending.occasion or "")
 
 
 def _same_occasion(one: Problem, other: Problem) -> bool:

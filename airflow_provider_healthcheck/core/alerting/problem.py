@@ -79,7 +79,7 @@ class Problem(Record):
 
 
 class Ending(Record):
-    """A source is well again. With an occasion, that ends its problem and the settled ones of earlier slots."""
+    """A source is well again. With an occasion, only for that slot or run."""
 
     source: str
     occasion: str | None = None
@@ -87,6 +87,8 @@ class Ending(Record):
     outcome: Line
     recovered: bool = True
     """False when it is only no longer followed."""
+    healthy: bool = False
+    """The slot is good, and so ends the settled problems of earlier slots too."""
 
 
 class Notice(NamedTuple):

@@ -19,7 +19,7 @@ def next_message(incident: Incident) -> Message | None:
     news = incident.news
     if not news and not incident.reminder_due:
         return None
-    lead = (news or incident.causes)[0]
+    lead = incident.lead
     return Message(
         id=incident.next_message_id,
         incident=incident.id,

@@ -4,6 +4,7 @@ import re
 from datetime import date
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
+from unicodedata import normalize
 
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
@@ -30,8 +31,8 @@ def check_column_type(given: str) -> str:
 
 
 def column_key(name: str) -> str:
-    """Names match whatever their case or outer spaces."""
-    return name.strip().casefold()
+    """Names match whatever their case or outer spaces, and however their accents are encoded."""
+    return normalize("NFC", name.strip().casefold())
 
 
 def _check_pattern(pattern: str) -> str:

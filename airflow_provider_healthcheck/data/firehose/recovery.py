@@ -48,7 +48,8 @@ class Recovery:
         out = self.out or f"{(self.state or own_folder(first.url)).rstrip('/')}/decoded/{stream.name}"
         triage = replace(self.failures, files=chain([first], files)).triage(out)
         refusal = self._refusal(f"The decoded records are in {out}: load them into the destination from there.")
-        return self.result(files=triage.files, records=triage.records, out=out, refusal=refusal)
+        left_out = {"refused": triage.records + triage.undecodable}
+        return self.result(files=triage.files, records=triage.records, left_out=left_out, out=out, refusal=refusal)
 
     def _refusal(self, next_step: str) -> str | None:
         if self.stream and self.stream.refusal:

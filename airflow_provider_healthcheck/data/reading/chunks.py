@@ -100,7 +100,7 @@ class Judge:
                 observe(chunk, column.name, text)
             row.values.append(value)
         if faults or suspicion:
-            chunk.bad.append(BadRow(*origin, tuple(faults or filter(None, [suspicion]))))
+            chunk.bad.append(BadRow(*origin, tuple(filter(None, [*faults, suspicion]))))
             return None
         chunk.rescued += [(origin.line, fault) for fault in kept]
         chunk.rows += 1

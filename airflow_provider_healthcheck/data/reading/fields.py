@@ -118,11 +118,13 @@ def _choose_layout(name: str, standard: Moment, values: Sequence[str], declared:
         return standard
     fits = {layout: set(filter(replace(standard, layout=layout).regex.fullmatch, values)) for layout in _DATE_LAYOUTS}
     best = max(fits, key=lambda layout: len(fits[layout]))
+    if 2 * len(fits[best]) < len(values):
+        return standard
     for pair in DAY_OR_MONTH_FIRST:
-        if best in pair and not declared:
-            return Either(readings=tuple(replace(standard, layout=layout) for layout in pair))
         if best in pair and not (fits[pair[0]] < fits[best] or fits[pair[1]] < fits[best]):
-            raise AmbiguousError(name, "its dates could be day first or month first.", pair)
+            if declared:
+                raise AmbiguousError(name, "its dates could be day first or month first.", pair)
+            return Either(readings=tuple(replace(standard, layout=layout) for layout in pair))
     return replace(standard, layout=best)
 
 

@@ -61,7 +61,7 @@ class TableLayout:
 
     def shape_fault(self, cells: Cells) -> Fault | None:
         if len(cells) != len(self.names):
-            return Fault("ROW_WIDTH", f"{len(cells)} fields where {len(self.names)} are expected")
+            return Fault("ROW_WIDTH", f"{len(cells)} field{'s' * (len(cells) > 1)} instead of {len(self.names)}")
         if _key(cells[self.places[0]]) == self._first_key and list(map(_key, cells)) == self._keys:
             return _REPEATED_HEADER
         return None

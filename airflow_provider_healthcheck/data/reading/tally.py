@@ -88,7 +88,7 @@ class Tally:
         for (code, column), seen in self.faults.items():
             unit = "row" if self.format in ("parquet", "xlsx") else "line"
             lines = ", ".join(map(str, seen.lines)) + (", ..." if seen.count > len(seen.lines) else "")
-            place = f"{unit} {lines}" if seen.count == 1 else f"{seen.count:,} rows ({unit}s {lines})"
+            place = f"{unit} {lines}" if seen.count == 1 else f"{unit}s {lines} ({seen.count:,} in all)"
             subject = f"Column {quote_name(column)}, {place}" if column else place.capitalize()
             problem = f"{subject}: {seen.fault.reason}. {self._advice(code, column)}".strip()
             yield self.finding(seen.fault.control, code, problem, column=column, lines=seen.lines)

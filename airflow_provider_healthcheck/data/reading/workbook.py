@@ -119,7 +119,9 @@ def _cell(value: Any) -> str | None:
     if isinstance(value, float):
         # A spreadsheet shows 15 digits. Those beyond are the noise of binary arithmetic.
         return cell_text(value if value.is_integer() else float(f"{value:.15g}"))
-    return cell_text(getattr(value, "value", value)) or None
+    if isinstance(value, str):
+        return value.strip(" ") or None
+    return cell_text(getattr(value, "value", value))  # An error such as #N/A has its text in ``value``.
 
 
 def _hold_back(rows: Iterator[TopRow], count: int, held: deque[TopRow]) -> Iterator[TopRow]:

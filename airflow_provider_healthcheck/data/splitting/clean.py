@@ -29,6 +29,9 @@ class CleanWriter:
             self._schema = table.select(names).schema
         try:
             table = table.select(self._schema.names)
+            # A cast to text or from it would mix two spellings in one column.
+            if list(map(pa.types.is_string, table.schema.types)) != list(map(pa.types.is_string, self._schema.types)):
+                return False
             self._waiting.append(table if table.schema == self._schema else table.cast(self._schema))
         except (KeyError, pa.ArrowInvalid, pa.ArrowNotImplementedError):
             return False

@@ -27,7 +27,7 @@ class Split:
     def add(self, tally: Tally, chunk: Chunk) -> None:
         self._bad.write(b"".join(encode_row(_describe(tally, chunk, row)) for row in chunk.bad))
         if chunk.table is not None and not self._good.write(chunk.table):
-            problem = "Its columns differ from those of the first part. Ask the sender to export all parts alike."
+            problem = "Its columns or their types differ from the first part's. Declare them, or ask the sender."
             tally.refusal = tally.finding(Control.SCHEMA, "PARTS_DIFFER", problem)
 
     def publish(self, *, clean: bool, quarantine: bool) -> bool:

@@ -1,6 +1,7 @@
 """Which waiting messages may go out now."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from sqlalchemy import delete, or_, select, update
@@ -93,5 +94,6 @@ def _addressed(session: Session, queued: Queued, now: datetime) -> list[Queued]:
         session.execute(delete(alert_table).where(alert.id == message.id))
     elif queued.fallback in told:
         session.execute(update(alert_table).where(alert.id == message.id).values(fallback=None))
+        queued = replace(queued, fallback=None)
     session.commit()
     return [queued] if queued.channel in told else []

@@ -93,12 +93,7 @@ def _diagnosed(session: Session, problem: Problem, task_id: str) -> Iterator[Pro
 def prune_outbox(session: Session, now: datetime) -> None:
     hopeless = (alert.state == AlertState.WAITING, alert.error.is_not(None), alert.created_at < now - ABANDONED_AFTER)
     session.execute(update(alert_table).where(*hopeless).values(state=AlertState.ABANDONED))
-    forget_sent(session, now - KEPT_FOR)
-
-
-def forget_sent(session: Session, before: datetime) -> int:
-    """Deletes finished messages, but not those of an open incident, which say whom its recovery is for."""
+    # An open incident's messages say whom its recovery is for.
     finished = alert.state.in_([AlertState.SENT, AlertState.ABANDONED])
     still_open = alert.incident.in_(select(incident_table.c.id))
-    forgotten = delete(alert_table).where(finished, alert.due_at < before, ~still_open)
-    return session.connection().execute(forgotten).rowcount
+    session.execute(delete(alert_table).where(finished, alert.due_at < now - KEPT_FOR, ~still_open))

@@ -220,6 +220,11 @@ def test_a_table_arrives_when_its_count_has_settled():
     assert wait.report.arrived_at == at("09:00:30")
 
 
+def test_a_slow_count_is_dated_by_its_end():
+    verdict = judge_look(Wait(TABLE).watch, Sight(rows=5), Progress(), at("09:55"), ended=at("10:05"))
+    assert (verdict.report.arrived_at, verdict.progress.still_since) == (at("10:05"), at("10:05"))
+
+
 def test_a_short_outage_is_waited_out_and_a_long_one_is_not():
     wait = Wait()
     wait.look(at("08:00"))

@@ -276,7 +276,7 @@ def test_a_rejected_document_is_kept_with_its_position_key_and_reason(outbox):
     assert drain(outbox, receive).acknowledged == 3
     [record] = rejected(outbox)
     assert (record["line"], record["key"], record["raw"]) == (3, "c", '{"id":"c"}')
-    assert record["reason"] == "BadDataError: no such customer at https://***@crm/"
+    assert record["reason"] == "BadDataError: no such customer at https://***@crm/***"
 
 
 def test_a_receiver_that_rejects_everything_is_left_alone_after_a_hundred(outbox):

@@ -24,7 +24,7 @@ def test_each_bad_row_is_kept_with_its_file_line_column_reason_and_text(tmp_path
     source = str(tmp_path / "feed.csv")
     assert quarantined(report) == [
         QuarantinedRow(source, 5, "id", "not a valid int", "x;b;03/04/2026"),
-        QuarantinedRow(source, 6, None, "2 fields where 3 are expected", "3;c"),
+        QuarantinedRow(source, 6, None, "2 fields instead of 3", "3;c"),
         QuarantinedRow(source, 8, "id", "a duplicate of an earlier row", "1;again;"),
     ]
     assert clean_rows(report) == [
@@ -128,3 +128,9 @@ def test_a_resubmission_cannot_overwrite_what_it_reads(tmp_path):
 def test_a_waived_delivery_still_gets_its_clean_file(tmp_path):
     report = check(tmp_path, MIXED, COLUMNS, split=replace(split_into(tmp_path, max_bad=0), keep_clean=True))
     assert (report.passed, len(clean_rows(report))) == (False, 2)
+
+
+def test_parts_whose_dates_would_be_spelt_two_ways_in_one_column_are_refused(tmp_path):
+    baseline = check(tmp_path, "day\n13/04/2026\n").columns
+    parts = {"a.csv": "day\n03/04/2026\n", "b.csv": "day\n13/04/2026\n"}
+    assert codes(check(tmp_path, parts, baseline=baseline, split=split_into(tmp_path))) == ["PARTS_DIFFER"]

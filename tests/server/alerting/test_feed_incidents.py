@@ -230,3 +230,15 @@ def test_silences_can_be_rebuilt_from_the_log(desk):
     rebuild_silences(desk.session)
     assert list_silences(desk.session, None, desk.now) == before
     assert [silence.until for silence in before] == [new_york("11:00")]
+
+
+@pytest.mark.parametrize(
+    ("diagnosis", "heard"), [(OUTAGE, []), (AUTH, ["claims is At Risk: Could Not Check", "Recovered: claims"])]
+)
+def test_a_sensor_that_can_look_again_ends_its_incident_while_the_file_is_still_awaited(desk, diagnosis, heard):
+    desk.deploy(claims(arrival=Arrival(by="10:15", grace="3h", missing_after="4h"), alerts=OPS))
+    desk.run("running", task_state="deferred")
+    desk.tell(looked("10:16", "unchecked", diagnosis=diagnosis))
+    desk.tell(looked("10:20"))
+    desk.at("11:30")
+    assert desk.heard() == heard

@@ -6,7 +6,7 @@ import pytest
 
 from airflow_provider_healthcheck import Alerts
 from airflow_provider_healthcheck.server.alerting import sending
-from airflow_provider_healthcheck.server.alerting.upkeep import forget_sent
+from airflow_provider_healthcheck.server.alerting.upkeep import prune_outbox
 from airflow_provider_healthcheck.server.alerting.views import count_undelivered, list_deliveries
 from airflow_provider_healthcheck.server.log import read_events, store_events
 from tests.support.alerting import breaker, dag_event
@@ -158,6 +158,6 @@ def test_pagerduty_is_resolved_with_the_keys_that_triggered_it(desk, connection)
 def test_only_finished_messages_of_closed_incidents_are_forgotten(any_desk):
     any_desk.tell(breaker("opened", "09:00"), dag_event("run.lost", "09:00"))
     any_desk.report(dag_event("run.lost", "09:10"))
-    assert [forget_sent(any_desk.session, new_york(time)) for time in ("08:00", "12:00")] == [0, 1]
+    prune_outbox(any_desk.session, new_york("2027-06-01 00:00"))
     any_desk.session.commit()
     assert [delivery.state for delivery in any_desk.deliveries()] == ["waiting", "sent"]

@@ -1,0 +1,96 @@
+"""What Airflow and a reader find when they open the package."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import textwrap
+from importlib import import_module, resources
+from pathlib import Path
+from pkgutil import resolve_name
+
+import jsonschema
+import pytest
+
+from airflow_provider_healthcheck.provider_info import get_provider_info
+from tests.support.in_process import EXAMPLE_DAGS, load_example, register_dag
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+PUBLIC = ["", ".operators", ".sensors", ".jobs", ".notifications"]
+
+
+def test_the_provider_info_fits_airflows_schema_and_names_real_things():
+    info = get_provider_info()
+    jsonschema.validate(info, json.loads(resources.files("airflow").joinpath("provider_info.schema.json").read_text()))
+    modules = [module for role in ("operators", "sensors", "triggers") for module in info[role][0]["python-modules"]]
+    for name in [*modules, *info["notifications"], *info["extra-links"], *info["db-managers"], *info["cli"]]:
+        assert resolve_name(name)
+
+
+@pytest.mark.parametrize("package", PUBLIC)
+def test_every_public_name_loads_and_is_in_the_reference(package):
+    module, reference = import_module(f"airflow_provider_healthcheck{package}"), (ROOT / "docs/reference.md").read_text()
+    for name in module.__all__:
+        assert getattr(module, name).__name__ == name
+        assert f"`{name}`" in reference
+
+
+def test_every_option_and_kind_of_event_is_in_the_reference():
+    from airflow_provider_healthcheck.core.events import EventKind
+
+    reference = (ROOT / "docs/reference.md").read_text()
+    names = [*get_provider_info()["config"]["healthcheck"]["options"], *EventKind]
+    assert [name for name in names if f"`{name}`" not in reference] == []
+
+
+def test_a_dag_file_loads_no_data_engine_and_nothing_of_the_server():
+    script = f"""
+        import importlib, sys, airflow_provider_healthcheck as package
+        for public in {PUBLIC}:
+            module = importlib.import_module(package.__name__ + public)
+            [getattr(module, name) for name in module.__all__]
+        heavy = {{"pyarrow", "duckdb", "boto3", "pandas", "sqlglot", package.__name__ + ".server.log"}}
+        assert not heavy & set(sys.modules), heavy & set(sys.modules)
+    """
+    subprocess.run([sys.executable, "-c", textwrap.dedent(script)], check=True)
+
+
+def test_every_example_dag_imports(airflow_db, monkeypatch):
+    from airflow.dag_processing.dagbag import DagBag
+
+    monkeypatch.setenv("AIRFLOW_VAR_HEALTHCHECK.STATE.PUBLISHED_FEEDS", "{}")
+    bag = DagBag(EXAMPLE_DAGS)
+    assert bag.import_errors == {}
+    assert {Path(dag.fileloc).stem for dag in bag.dags.values()} | {"published_feeds"} == {
+        path.stem for path in EXAMPLE_DAGS.glob("*.py")
+    }
+
+
+@pytest.mark.parametrize(("content", "state"), [("order_id\n1\n", "success"), ("order_id\none\n", "failed"), (None, "failed")])
+def test_a_user_can_test_a_feed_as_the_manual_says(db, tmp_path, monkeypatch, content, state):
+    monkeypatch.setenv("ORDERS_INBOX", str(tmp_path))
+    if content:
+        (tmp_path / "orders_2026-11-02.csv").write_text(content)
+        os.utime(tmp_path / "orders_2026-11-02.csv", (1793600000, 1793600000))
+    example = load_example("tested_feed")
+    register_dag(example["dag"])
+    assert example["check_a_delivery"]("2026-11-02") == state
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", re.sub(r"(?s)```.*?```|`[^`\n]*`", "", page.read_text())):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        headings = re.findall(r"(?m)^#+ (.*)", linked.read_text()) if anchor else []
+        assert not anchor or anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_snippets_come_from_the_examples(page):
+    examples = re.sub(r"\s", "", "".join(path.read_text() for path in EXAMPLE_DAGS.rglob("*.*") if path.suffix in (".py", ".yaml")))
+    for snippet in re.findall(r"(?s)```python\n(.*?)```", page.read_text()):
+        lines = [re.sub(r"\s", "", line.partition("  # ")[0]).rstrip(",") for line in snippet.splitlines()]
+        assert [line for line in lines if line not in examples and line != "..."] == []
