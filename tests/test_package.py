@@ -31,7 +31,10 @@ def test_the_provider_info_fits_airflows_schema_and_names_real_things():
 
 @pytest.mark.parametrize("package", PUBLIC)
 def test_every_public_name_loads_and_is_in_the_reference(package):
-    module, reference = import_module(f"airflow_provider_healthcheck{package}"), (ROOT / "docs/reference.md").read_text()
+    module, reference = (
+        import_module(f"airflow_provider_healthcheck{package}"),
+        (ROOT / "docs/reference.md").read_text(),
+    )
     for name in module.__all__:
         assert getattr(module, name).__name__ == name
         assert f"`{name}`" in reference
@@ -68,7 +71,9 @@ def test_every_example_dag_imports(airflow_db, monkeypatch):
     }
 
 
-@pytest.mark.parametrize(("content", "state"), [("order_id\n1\n", "success"), ("order_id\none\n", "failed"), (None, "failed")])
+@pytest.mark.parametrize(
+    ("content", "state"), [("order_id\n1\n", "success"), ("order_id\none\n", "failed"), (None, "failed")]
+)
 def test_a_user_can_test_a_feed_as_the_manual_says(db, tmp_path, monkeypatch, content, state):
     monkeypatch.setenv("ORDERS_INBOX", str(tmp_path))
     if content:
@@ -81,16 +86,22 @@ def test_a_user_can_test_a_feed_as_the_manual_says(db, tmp_path, monkeypatch, co
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", re.sub(r"(?s)```.*?```|`[^`\n]*`", "", page.read_text())):
+    for target, anchor in re.findall(
+        r"\]\((?!http)([^)#]*)#?([^)]*)\)", re.sub(r"(?s)```.*?```|`[^`\n]*`", "", page.read_text())
+    ):
         linked = page.parent / target if target else page
         assert linked.exists(), target
         headings = re.findall(r"(?m)^#+ (.*)", linked.read_text()) if anchor else []
-        assert not anchor or anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+        assert not anchor or anchor in [
+            re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
+        ]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_snippets_come_from_the_examples(page):
-    examples = re.sub(r"\s", "", "".join(path.read_text() for path in EXAMPLE_DAGS.rglob("*.*") if path.suffix in (".py", ".yaml")))
+    examples = re.sub(
+        r"\s", "", "".join(path.read_text() for path in EXAMPLE_DAGS.rglob("*.*") if path.suffix in (".py", ".yaml"))
+    )
     for snippet in re.findall(r"(?s)```python\n(.*?)```", page.read_text()):
         lines = [re.sub(r"\s", "", line.partition("  # ")[0]).rstrip(",") for line in snippet.splitlines()]
         assert [line for line in lines if line not in examples and line != "..."] == []

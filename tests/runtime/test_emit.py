@@ -1,0 +1,71 @@
+from types import SimpleNamespace
+
+import pytest
+from airflow.sdk import DAG, Variable, task
+
+from airflow_provider_healthcheck.core.events import LARGEST_DETAILS, LONGEST_MESSAGE, Event
+from airflow_provider_healthcheck.core.feed_state import History
+from airflow_provider_healthcheck.runtime import airflow_internals
+from airflow_provider_healthcheck.runtime.emit import emit
+from airflow_provider_healthcheck.runtime.state import StateUnreadableError, read_state
+
+
+def run_in_a_task(dag_test, work):
+    with DAG("emitting") as dag:
+        task(lambda **context: work(context), task_id="work")()
+    return dag_test(dag)
+
+
+def test_an_event_goes_by_two_channels_and_is_logged_once(dag_test, db):
+    from airflow.models.task_state_store import TaskStateStoreModel
+
+    run = run_in_a_task(dag_test, lambda context: emit(context, "records.split", message="Hello"))
+    [event] = run.of_kind("records.split")
+    assert (event.dag_id, event.run_id, event.task_id, event.try_number) == ("emitting", run.run_id, "work", 1)
+    assert Event.model_validate_json(run.xcom("work", f"healthcheck.event.{event.id}")) == event
+    assert db.query(TaskStateStoreModel).count() == 0
+
+
+def test_when_xcom_is_down_the_task_succeeds_and_the_other_copy_arrives(dag_test, monkeypatch):
+    def refuse(*_, **__):
+        raise ConnectionError
+
+    monkeypatch.setattr(airflow_internals.BaseXCom, "set", refuse)
+    run = run_in_a_task(dag_test, lambda context: emit(context, "records.split"))
+    assert (run.state, len(run.of_kind("records.split"))) == ("success", 1)
+
+
+def test_an_event_that_cannot_be_described_and_a_stray_xcom_fail_nothing(dag_test):
+    def work(context):
+        emit(context, "no such kind")
+        context["ti"].xcom_push("healthcheck.event.stray", {"not": "an event"})
+        emit(context, "records.split")
+
+    run = run_in_a_task(dag_test, work)
+    assert (run.state, [event.kind for event in run.events]) == ("success", ["records.split"])
+
+
+def test_outside_a_worker_an_event_goes_by_variable_and_never_by_xcom(monkeypatch):
+    sent = {}
+    monkeypatch.setattr(Variable, "set", lambda key, text, description: sent.update({key: text}))
+    monkeypatch.setattr(airflow_internals.BaseXCom, "set", lambda *_, **__: pytest.fail("This would hang the parser"))
+    emit({"ti": SimpleNamespace(dag_id="d", run_id="r", task_id="t", try_number=1, map_index=None)}, "run.failed")
+    assert [Event.model_validate_json(text).dag_id for text in sent.values()] == ["d"]
+
+
+def test_awkward_text_is_stored_and_bounded(dag_test):
+    details = {"file": "caf\udce9\x00.csv", "huge": "x" * LARGEST_DETAILS}
+    run = run_in_a_task(
+        dag_test, lambda context: emit(context, "run.lost", message="\x00\udce9" * 5000, details=details)
+    )
+    [event] = run.events
+    assert (len(event.message), event.details) == (LONGEST_MESSAGE, {"file": "caf?\x00.csv", "too_large": ["huge"]})
+
+
+def test_state_that_exists_but_cannot_be_read_is_never_a_fresh_start(monkeypatch):
+    monkeypatch.setattr(Variable, "get", lambda key, default: {"damaged": "{"}.get(key))
+    monkeypatch.setattr(Variable, "keys", lambda prefix: ["unreachable", "absent.other"])
+    assert read_state("absent", History) is None
+    for key in ("unreachable", "damaged"):
+        with pytest.raises(StateUnreadableError, match=key):
+            read_state(key, History)
