@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from typing import Any, TypeVar
 
 from airflow.sdk import BaseOperator
@@ -21,6 +22,7 @@ from airflow_provider_healthcheck.runtime.subject import resolve_subject
 
 Control = TypeVar("Control", bound=Declaration)
 
+SHORTEST_DAY = timedelta(hours=23)
 _DATES = ("logical_date", "data_interval_start", "data_interval_end", "partition_date")
 _SPELLINGS = {
     "ds": "%Y-%m-%d",
@@ -93,7 +95,7 @@ class SourceTask(BaseOperator):
         def render(other: Slot, template: str) -> str:
             if template == self.source and other is slot:
                 return template
-            if template == self.source and chosen:
+            if other is not slot and ((template == self.source and chosen) or _is_same_delivery(other, slot)):
                 return ""
             text = written if template == self.source else template
             return str(self.render_template(text, _as_in_run_of(other, context, slot)))
@@ -116,6 +118,11 @@ def _is_the_runs_own(written: Any, slot: Slot) -> bool:
     if not isinstance(written, str) or _CHOSEN_BY_THE_RUN.search(written):
         return True
     return not slot.several_a_day and re.search(slot.day.strftime(r"%Y[-/_]?%m[-/_]?%d"), written) is not None
+
+
+def _is_same_delivery(other: Slot, slot: Slot) -> bool:
+    """A manual run of a daily DAG has a scheduled run within hours of it, which is no rival for the day's file."""
+    return not slot.several_a_day and abs(other.at - slot.at) < SHORTEST_DAY
 
 
 def _as_in_run_of(other: Slot, context: Any, slot: Slot) -> dict[str, Any]:

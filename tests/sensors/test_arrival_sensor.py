@@ -62,7 +62,8 @@ def test_giving_up_is_not_retried_and_too_few_files_fail_file_count(dag_test, tm
     assert {event.try_number for event in run.events if event.task_id} == {1}
 
 
-def test_a_pattern_of_its_own_needs_the_window_only_if_it_ignores_the_run(dag_test, tmp_path):
+@pytest.mark.parametrize("hours_off", [0, -6, 4])
+def test_a_pattern_of_its_own_needs_the_window_only_if_it_ignores_the_run(dag_test, tmp_path, hours_off):
     for name in ["2026-03-02.csv", "fixed.csv"]:
         deliver(tmp_path / name, at=datetime(2026, 2, 1, tzinfo=UTC))
     sources = {
@@ -77,7 +78,7 @@ def test_a_pattern_of_its_own_needs_the_window_only_if_it_ignores_the_run(dag_te
     with DAG("own", schedule="0 6 * * *", params={"file": "fixed.csv"}) as dag:
         for task_id, name in sources.items():
             ArrivalSensor(task_id=task_id, source=f"{tmp_path}/{name}", arrival=AT_ONCE)
-    run = dag_test(dag, logical_date=SLOT, run_conf={"file": "fixed.csv"})
+    run = dag_test(dag, logical_date=SLOT + timedelta(hours=hours_off), run_conf={"file": "fixed.csv"})
     assert {task for task, state in run.states.items() if state == "failed"} == {"fixed", "param"}
     assert run.xcom("ds")["feed"] == "own.ds"
 
