@@ -7,11 +7,11 @@ written into a new SQLite database as already deferred, all with a check due at 
 Once every job has been checked, each ends at a random moment of the next three intervals.
 
 - Stall: the latest that a 10 ms sleep woke, in a probe trigger on the same event loop, from the first wait's start.
+  The triggerer's CPU time over the same sleeps tells its own work from a busy machine.
 - Noticed: from a job's end to the check that saw it. A job that ends just after a check waits one whole interval.
 - Handed back: from that check to the triggerer having marked the task as scheduled, polled twice a second.
 """
 
-import asyncio
 import json
 import os
 import random
@@ -73,25 +73,6 @@ class Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
-
-
-def probe(path):
-    """A trigger that writes down how late the event loop wakes it. The triggerer calls this as it would a class."""
-    from airflow.triggers.base import BaseTrigger
-
-    class Probe(BaseTrigger):
-        def serialize(self):
-            return "benchmarks.job_waits.probe", {"path": path}
-
-        async def run(self):
-            with open(path, "w", buffering=1) as stalls:
-                while True:
-                    before = time.time()
-                    await asyncio.sleep(0.01)
-                    print(before, time.time() - before - 0.01, file=stalls)
-            yield
-
-    return Probe()
 
 
 def create_tasks(airflow, service, count):
@@ -171,9 +152,11 @@ def watch_hand_backs(airflow, count):
 
 
 def measure(airflow, service, count):
+    from benchmarks.stall_probe import StallProbe
+
     stalls_file = airflow.home / "stalls"
     create_tasks(airflow, service, count)
-    defer({"probe": probe(str(stalls_file))})
+    defer({"probe": StallProbe(str(stalls_file))})
     airflow.start("triggerer")
     wait_for(lambda: airflow.check_alive() and stalls_file.exists(), "the triggerer")
     defer({str(number): wait_for_job(str(number)) for number in range(count)})
@@ -184,7 +167,8 @@ def measure(airflow, service, count):
     handed_back = watch_hand_backs(airflow, count)
     samples = [tuple(map(float, line.split())) for line in stalls_file.read_text().splitlines()[:-1]]
     return {
-        "event loop stall": [stall for at, stall in samples if at >= began],
+        "event loop stall": [stall for at, stall, _ in samples if at >= began],
+        "CPU spent in a stall": [cpu for at, _, cpu in samples if at >= began],
         "job noticed after": [service.noticed[job_id] - ended for job_id, ended in service.ends.items()],
         "task handed back after": [handed_back[job_id] - seen for job_id, seen in service.noticed.items()],
     }

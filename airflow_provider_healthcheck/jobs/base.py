@@ -110,7 +110,7 @@ class Job(ResolveMixin, ABC):
         """A rendered copy. Rendering in place would leak one task's values into the next that shares this job."""
         task = context["task"]
         rendered = copy.copy(self)
-        rendered.__dict__ = task.render_template(self.settings(), context, task.get_template_env())  # type: ignore[attr-defined]
+        rendered.__dict__ = task.render_template(self.settings(), context, task.get_template_env())
         return rendered
 
     def iter_references(self) -> Iterator[tuple[Any, str]]:

@@ -41,7 +41,7 @@ def from_spec(spec: JobSpec) -> Job:
 
 def fingerprint(job: Job) -> str:
     """Differs when the job asks for different work."""
-    return hashlib.sha256(json.dumps(job.serialize(), default=_stable_text).encode()).hexdigest()[:16]
+    return hashlib.sha256(json.dumps(job.serialize(), default=_stable_text, skipkeys=True).encode()).hexdigest()[:16]
 
 
 def _stable_text(value: Any) -> Any:

@@ -26,7 +26,7 @@ from airflow_provider_healthcheck.jobs.portable import fingerprint
 from airflow_provider_healthcheck.jobs.records import JobRecord, JobRecords
 from airflow_provider_healthcheck.jobs.replies import started_nothing
 from airflow_provider_healthcheck.jobs.reporting import describe, event_fields
-from airflow_provider_healthcheck.jobs.rescheduling import reschedule
+from airflow_provider_healthcheck.jobs.rescheduling import rescheduled
 from airflow_provider_healthcheck.runtime.emit import emit
 
 log = logging.getLogger(__name__)
@@ -59,7 +59,7 @@ class Starter:
     def start_again_later(self) -> NoReturn:
         """Let go of a job that was cancelled, so that the task's next turn starts another."""
         self._save(JobRecord(cancellations=self.record.cancellations + 1))
-        reschedule(_now() + self._patience.budget.planned_wait(self.record.cancellations), self._patience.budget)
+        raise rescheduled(_now() + self._patience.budget.planned_wait(self.record.cancellations))
 
     def _inherit(self) -> JobRecord:
         earlier = self.records.load_inherited()
@@ -131,7 +131,7 @@ class Starter:
             self._update(missed_at=missed_at)
             if error is not None:
                 self._wait_or_fail(error, at_least=self._listing_delay)
-            reschedule(missed_at + self._listing_delay, self._patience.budget)
+            raise rescheduled(missed_at + self._listing_delay)
         self._update(intent=None, inherited=False)
 
     def _send(self, intent: Intent) -> str:
@@ -163,7 +163,7 @@ class Starter:
             self._give_up(error, diagnosis)
         self._update(waits=self.record.waits + 1, first_wait_at=since)
         log.warning("The start has to wait: %s", error)
-        reschedule(now + max(wait, at_least), self._patience.budget)
+        raise rescheduled(now + max(wait, at_least))
 
     def _give_up(self, error: Exception, diagnosis: Diagnosis) -> NoReturn:
         if self.record.intent and not self.record.job_id:

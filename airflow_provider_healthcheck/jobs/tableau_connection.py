@@ -24,7 +24,7 @@ def sign_in(conn_id: str, site_id: str | None) -> Any:
     options = {"verify": parse_boolean(str(extra.get("verify", True))), "cert": extra.get("cert"), "timeout": TIMEOUT}
     if isinstance(options["verify"], str):
         options["verify"] = extra["verify"]
-    server = Server(address_of(connection), http_options=options, session_factory=_session)
+    server: Any = Server(address_of(connection), http_options=options, session_factory=_session)
     server.version = _FIRST_VERSION_WITH_SERVER_INFO
     server.version = server.server_info.get().rest_api_version
     server.auth.sign_in(_credentials(connection, site_id or extra.get("site_id", "")))
@@ -33,18 +33,17 @@ def sign_in(conn_id: str, site_id: str | None) -> Any:
 
 def _credentials(connection: Connection, site: str) -> Any:
     extra = connection.extra_dejson
-    if "token_name" in extra:
-        return PersonalAccessTokenAuth(
-            extra["token_name"], extra.get("personal_access_token") or connection.password, site
-        )
+    if "token_name" in extra and (secret := extra.get("personal_access_token") or connection.password):
+        return PersonalAccessTokenAuth(extra["token_name"], secret, site_id=site)
     if extra.get("auth") == "jwt":
-        return JWTAuth(Path(extra["jwt_file"]).read_text().strip() if "jwt_file" in extra else extra["jwt_token"], site)
+        jwt = Path(extra["jwt_file"]).read_text().strip() if "jwt_file" in extra else extra["jwt_token"]
+        return JWTAuth(jwt, site_id=site)
     if not (connection.login and connection.password):
         raise ValueError(
             f"Connection {connection.conn_id!r} needs a login and password, or in its extra either token_name "
             'with personal_access_token, or "auth": "jwt" with jwt_token or jwt_file.'
         )
-    return TableauAuth(connection.login, connection.password, site)
+    return TableauAuth(connection.login, connection.password, site_id=site)
 
 
 def _session() -> requests.Session:

@@ -16,7 +16,7 @@ from airflow_provider_healthcheck.jobs.handles import JobHandle
 from airflow_provider_healthcheck.jobs.portable import to_spec
 from airflow_provider_healthcheck.jobs.records import JobRecords, release
 from airflow_provider_healthcheck.jobs.reporting import changes, describe, event_fields
-from airflow_provider_healthcheck.jobs.rescheduling import reschedule
+from airflow_provider_healthcheck.jobs.rescheduling import rescheduled
 from airflow_provider_healthcheck.links.job import JobLink
 from airflow_provider_healthcheck.runtime.emit import emit
 from airflow_provider_healthcheck.runtime.protection import installed_rules
@@ -90,7 +90,7 @@ class JobWaitingOperator(BaseOperator):
 
             trigger = JobTrigger(spec, watch.model_dump_json(), self.patience.model_dump_json())
             self.defer(trigger=trigger, method_name="execute_complete", kwargs={"job_id": watch.job_id})
-        reschedule(watch.due, self.budget)
+        raise rescheduled(watch.due)
 
     def _judge(self, context: Context, job: Job, handle: JobHandle, watch: Watch) -> Exception | None:
         cancellation = self._cancel(job, handle.job_id) if self.cancel_on_timeout and ran_out(watch) else ""

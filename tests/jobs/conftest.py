@@ -1,5 +1,6 @@
 import functools
 from contextlib import ExitStack
+from datetime import timedelta
 
 import pytest
 
@@ -7,6 +8,12 @@ from tests.support.job_services.aws import Aws
 from tests.support.job_services.dbt_cloud import DbtCloud, write_certificate
 from tests.support.job_services.http import WithToken
 from tests.support.job_task import JobTask
+
+
+@pytest.fixture(autouse=True)
+def short_reschedules(monkeypatch):
+    """No scheduler runs in this process, so there is none to keep ahead of."""
+    monkeypatch.setattr("airflow_provider_healthcheck.jobs.rescheduling.RESCHEDULE_MARGIN", timedelta(0))
 
 
 @pytest.fixture

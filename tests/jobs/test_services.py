@@ -91,9 +91,9 @@ def test_tableau_signs_in_each_way_and_takes_finish_code_3_as_success(serve, tas
     tableau.credentials = credentials
     tableau.on_new_secret()
     tableau.plan("completed")
-    task(tableau.job(workbook_id="sales")).run()
+    task(tableau.job(workbook_id="sales", site_id="north")).run()
 
-    assert [sent in sign_in for sign_in in tableau.sign_ins] == [True]
+    assert [sent in sign_in and 'contentUrl="north"' in sign_in for sign_in in tableau.sign_ins] == [True]
 
 
 def test_tableau_lets_an_earlier_refresh_end_and_then_starts_its_own(serve, task):
