@@ -15,6 +15,7 @@ from airflow_provider_healthcheck.core.errors.diagnosis import Diagnosis, ErrorK
 from airflow_provider_healthcheck.core.errors.exceptions import RetriesSpentError
 from airflow_provider_healthcheck.core.errors.exit_codes import ExitCodes, find_exit_code, parse_exit_codes
 from airflow_provider_healthcheck.core.failures import name_diagnosis
+from airflow_provider_healthcheck.runtime.airflow_internals import is_dag_test
 from airflow_provider_healthcheck.runtime.failures import Examined, examine, report_failure
 from airflow_provider_healthcheck.runtime.holding import hold_after_failure
 from airflow_provider_healthcheck.runtime.streak import Streak, read_streak, write_streak
@@ -108,7 +109,7 @@ class Guardrails(RetryPolicy):
             if failures <= budget.retries and budget.max_total is not None:
                 limit = f"the next try would come after the limit of {format_duration(budget.max_total)}"
             return RetryDecision.fail(f"Giving up ({what}): {limit}. {diagnosis.advice}")
-        wait = max(wait, min(RESCHEDULE_MARGIN, budget.every))
+        wait = wait if is_dag_test() else max(wait, RESCHEDULE_MARGIN)
         asked = "" if diagnosis.retry_after is None else f", to honour a wait of {diagnosis.retry_after:g}s"
         shown = format_duration(timedelta(seconds=round(wait.total_seconds(), 1)))
         return _reschedule(wait, f"Retry {failures} of {budget.retries} in {shown}{asked} ({what}).")

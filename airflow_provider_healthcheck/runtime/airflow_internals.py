@@ -12,8 +12,12 @@ _TASK_RUNNER = "airflow.sdk.execution_time.task_runner"
 
 def can_push_xcom(ti: Any) -> bool:
     """False in the DAG processor, where pushing an XCom hangs it and deactivates every DAG in the file."""
+    return hasattr(ti, "bundle_instance") or is_dag_test()
+
+
+def is_dag_test() -> bool:
     comms = getattr(sys.modules.get(_TASK_RUNNER), "SUPERVISOR_COMMS", None)
-    return hasattr(ti, "bundle_instance") or type(comms).__name__ == "InProcessSupervisorComms"
+    return type(comms).__name__ == "InProcessSupervisorComms"
 
 
 def map_index_of(ti: Any) -> int:

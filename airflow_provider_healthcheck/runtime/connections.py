@@ -12,17 +12,13 @@ from airflow_provider_healthcheck.core.breakers.blame import Address, blame_conn
 from airflow_provider_healthcheck.core.breakers.connections import (
     BLOCKED_PREFIX,
     CONNECTION_PREFIX,
-    FAILING_PREFIX,
-    TASKS_TO_OPEN,
     Blocked,
-    RecentFailures,
+    Sighting,
     is_blocked,
-    latest_of_each_task,
 )
 from airflow_provider_healthcheck.core.breakers.model import Failure
 from airflow_provider_healthcheck.core.errors.evidence import gather_evidence
 from airflow_provider_healthcheck.core.errors.fields import read_field
-from airflow_provider_healthcheck.runtime.state import read_state
 
 log = logging.getLogger(__name__)
 
@@ -45,32 +41,27 @@ def blamed_connection(context: Mapping[str, Any], error: BaseException, declared
 
 
 def note_failure(conn_id: str, failure: Failure) -> None:
-    """Two tasks may overwrite each other's note. That only lets one more task try; the log misses nothing."""
-    failures = latest_of_each_task([*read_recent_failures(conn_id), failure], failure.at)[-TASKS_TO_OPEN:]
-    text = RecentFailures(failures=tuple(failures)).model_dump_json()
-    Variable.set(FAILING_PREFIX + conn_id, text, description="Kept by the healthcheck provider for a few minutes.")
-
-
-def read_recent_failures(conn_id: str) -> tuple[Failure, ...]:
-    recent = read_state(FAILING_PREFIX + conn_id, RecentFailures)
-    return recent.failures if recent else ()
+    Variable.set(
+        Sighting.of(conn_id, failure).key, "1", description="Kept by the healthcheck provider for ten minutes."
+    )
 
 
 def find_blockages(conn_ids: Sequence[str]) -> dict[str, Blocked | None]:
     """The connections not to use now; ``None`` marks one whose breaker is about to open. One call if all is well."""
-    known = set(Variable.keys(prefix=CONNECTION_PREFIX)) if conn_ids else set()
+    keys = set(Variable.keys(prefix=CONNECTION_PREFIX)) if conn_ids else set()
+    sightings = list(filter(None, map(Sighting.from_key, keys)))
     blockages: dict[str, Blocked | None] = {}
     for conn_id in conn_ids:
-        if BLOCKED_PREFIX + conn_id in known and (blocked := read_state(BLOCKED_PREFIX + conn_id, Blocked)):
-            blockages[conn_id] = blocked
-        elif FAILING_PREFIX + conn_id in known and _is_about_to_open(read_recent_failures(conn_id)):
+        if BLOCKED_PREFIX + conn_id in keys and (text := Variable.get(BLOCKED_PREFIX + conn_id, default=None)):
+            blockages[conn_id] = Blocked.model_validate_json(text)
+        elif _is_about_to_open([sighting for sighting in sightings if sighting.connection == conn_id]):
             blockages[conn_id] = None
     return blockages
 
 
-def _is_about_to_open(failures: Sequence[Failure]) -> bool:
+def _is_about_to_open(sightings: Sequence[Sighting]) -> bool:
     now = datetime.now(UTC)
-    return is_blocked(failures, now) and now - failures[-1].at < _UNCONFIRMED_FOR
+    return is_blocked(sightings, now) and now - max(sighting.at for sighting in sightings) < _UNCONFIRMED_FOR
 
 
 def _address(conn_id: str) -> Address:

@@ -1,11 +1,14 @@
 """When a connection counts as blocked, and what tasks are told about it."""
 
+import re
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
 from airflow_provider_healthcheck.core.breakers.model import Failure
 from airflow_provider_healthcheck.core.checks import Record
 from airflow_provider_healthcheck.core.errors.diagnosis import Cause, Diagnosis, ErrorKind
+from airflow_provider_healthcheck.core.events import stable_id
 from airflow_provider_healthcheck.core.feed_state import STATE_PREFIX
 
 CONNECTION_PREFIX = f"{STATE_PREFIX}connection."
@@ -18,6 +21,7 @@ _CONNECTION_WIDE = {Cause.AUTH, Cause.BILLING, Cause.CAPACITY, Cause.UNAVAILABLE
 # These share a cause with an outage, but concern one request.
 _ONE_REQUEST_RULES = {"job_too_big", "report_cancelled", "session_expired", "mentions_expiry"}
 _LONGEST_PROBE_FACTOR = 8
+_SIGHTING_KEY = re.compile(rf"{re.escape(FAILING_PREFIX)}(\d{{1,10}})\.([01])\.(\w+)\.(.+)")
 
 
 class Blocked(Record):
@@ -30,27 +34,46 @@ class Blocked(Record):
     """The one task instance that may go ahead."""
 
 
-class RecentFailures(Record):
-    """Kept by the tasks themselves, so that others stop in the seconds before the server hears of it."""
+class Sighting(NamedTuple):
+    """
+    One task's failure on a connection.
 
-    version: int = 1
-    failures: tuple[Failure, ...] = ()
+    Tasks leave these for each other, so that the rest stop in the seconds before the server hears of it. Each is the
+    name of a Variable: tasks that fail together overwrite nothing, and one listing reads them all.
+    """
+
+    connection: str
+    task: str
+    at: datetime
+    blocker: bool
+
+    @classmethod
+    def of(cls, connection: str, failure: Failure) -> "Sighting":
+        return cls(connection, _task_of(failure), failure.at, failure.diagnosis.kind is ErrorKind.BLOCKER)
+
+    @classmethod
+    def from_key(cls, key: str) -> "Sighting | None":
+        found = _SIGHTING_KEY.fullmatch(key)
+        return cls(found[4], found[3], datetime.fromtimestamp(int(found[1]), UTC), found[2] == "1") if found else None
+
+    @property
+    def key(self) -> str:
+        return f"{FAILING_PREFIX}{self.at.timestamp():.0f}.{self.blocker:d}.{self.task}.{self.connection}"
 
 
 def is_connection_wide(diagnosis: Diagnosis) -> bool:
     return diagnosis.cause in _CONNECTION_WIDE and diagnosis.rule not in _ONE_REQUEST_RULES
 
 
-def latest_of_each_task(failures: Sequence[Failure], now: datetime) -> list[Failure]:
-    recent = sorted((failure for failure in failures if now - failure.at <= WINDOW), key=lambda failure: failure.at)
-    latest = {(f.dag_id, f.run_id, f.task_id, f.map_index): f for f in recent}
+def latest_of_each_task(failures: Sequence[Failure]) -> list[Failure]:
+    latest = {_task_of(failure): failure for failure in sorted(failures, key=lambda failure: failure.at)}
     return sorted(latest.values(), key=lambda failure: failure.at)
 
 
-def is_blocked(failures: Sequence[Failure], now: datetime) -> bool:
+def is_blocked(sightings: Sequence[Sighting], now: datetime) -> bool:
     """One blocker is enough. An outage must be seen by several tasks: a lone one is left to its own guardrails."""
-    recent = latest_of_each_task(failures, now)
-    return len(recent) >= TASKS_TO_OPEN or any(failure.diagnosis.kind is ErrorKind.BLOCKER for failure in recent)
+    recent = [sighting for sighting in sightings if now - sighting.at <= WINDOW]
+    return len({sighting.task for sighting in recent}) >= TASKS_TO_OPEN or any(each.blocker for each in recent)
 
 
 def probe_wait(diagnosis: Diagnosis, probes: int, first_wait: timedelta) -> timedelta | None:
@@ -58,3 +81,7 @@ def probe_wait(diagnosis: Diagnosis, probes: int, first_wait: timedelta) -> time
     if diagnosis.cause is Cause.AUTH:
         return None
     return first_wait * min(1 << min(probes, 10), _LONGEST_PROBE_FACTOR)
+
+
+def _task_of(failure: Failure) -> str:
+    return stable_id(failure.dag_id, failure.run_id, failure.task_id, failure.map_index)[:12]

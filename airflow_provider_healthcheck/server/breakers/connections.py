@@ -1,5 +1,6 @@
 """Opening, probing and closing a connection's breaker."""
 
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from uuid import UUID
 
@@ -12,7 +13,7 @@ from airflow_provider_healthcheck.core.breakers.connections import (
     FAILING_PREFIX,
     WINDOW,
     Blocked,
-    RecentFailures,
+    Sighting,
     is_blocked,
     latest_of_each_task,
     probe_wait,
@@ -66,20 +67,20 @@ def tend_open_connection(session: Session, connection: str, now: datetime) -> No
 def close_connection_breaker(
     session: Session, breaker: Breaker, now: datetime, reason: str, actor: str | None = None
 ) -> None:
-    keys = [BLOCKED_PREFIX + breaker.name, FAILING_PREFIX + breaker.name]
-    session.execute(delete(published_table).where(published_table.c.key.in_(keys)))
-    session.execute(delete(Variable).where(Variable.key.in_(keys)))
+    session.execute(delete(published_table).where(published_table.c.key == BLOCKED_PREFIX + breaker.name))
+    session.execute(delete(Variable).where(Variable.key == BLOCKED_PREFIX + breaker.name))
+    _forget_sightings(session, lambda sighting: sighting.connection == breaker.name)
     announce(session, closed(breaker, now), EventKind.BREAKER_CLOSED, now, reason, actor)
 
 
 def forget_old_failures(session: Session, now: datetime) -> None:
-    for variable in session.scalars(select(Variable).where(Variable.key.startswith(FAILING_PREFIX))).all():
-        try:
-            recent = latest_of_each_task(RecentFailures.model_validate_json(variable.val).failures, now)
-        except ValueError:
-            recent = []
-        if not recent:
-            session.delete(variable)
+    _forget_sightings(session, lambda sighting: now - sighting.at > WINDOW)
+
+
+def _forget_sightings(session: Session, is_over: Callable[[Sighting], bool]) -> None:
+    for key in session.scalars(select(Variable.key).where(Variable.key.startswith(FAILING_PREFIX))).all():
+        if (sighting := Sighting.from_key(key)) and is_over(sighting):
+            session.execute(delete(Variable).where(Variable.key == key))
 
 
 def _open_if_blocked(session: Session, breaker: Breaker, at: datetime, now: datetime) -> None:
@@ -88,8 +89,8 @@ def _open_if_blocked(session: Session, breaker: Breaker, at: datetime, now: date
     events = read_events(
         session, column.kind == EventKind.TASK_FAILED, column.at > since, column.connection == breaker.name
     )
-    failures = latest_of_each_task([failure_of(event) for event in events], at)
-    if not is_blocked(failures, at):
+    failures = latest_of_each_task([failure_of(event) for event in events])
+    if not is_blocked([Sighting.of(breaker.name, failure) for failure in failures], at):
         return
     # Blockers last, since the last diagnosis is the breaker's.
     evidence = tuple(sorted(failures, key=lambda failure: failure.diagnosis.kind == "blocker"))[-MOST_EVIDENCE:]

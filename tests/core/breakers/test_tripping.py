@@ -4,7 +4,7 @@ import pytest
 
 from airflow_provider_healthcheck import classify
 from airflow_provider_healthcheck.core.breakers.blame import Address, blame_connection
-from airflow_provider_healthcheck.core.breakers.connections import is_connection_wide, probe_wait
+from airflow_provider_healthcheck.core.breakers.connections import Sighting, is_blocked, is_connection_wide, probe_wait
 from airflow_provider_healthcheck.core.breakers.model import Failure
 from airflow_provider_healthcheck.core.breakers.settings import BreakerSettings, Protection
 from airflow_provider_healthcheck.core.breakers.tripping import why_it_trips
@@ -98,3 +98,10 @@ def test_probes_back_off_and_never_try_rejected_credentials():
     first = timedelta(seconds=30)
     assert [probe_wait(classify("Connection refused"), n, first).seconds for n in range(5)] == [30, 60, 120, 240, 240]
     assert probe_wait(classify("password authentication failed"), 0, first) is None
+
+
+def test_a_sighting_survives_as_the_name_of_a_variable():
+    sighting = Sighting.of("warehouse.eu.1", hourly("B")[0])
+    assert Sighting.from_key(sighting.key) == sighting
+    assert is_blocked([sighting], START + timedelta(minutes=9))
+    assert not is_blocked([sighting], START + timedelta(minutes=11))

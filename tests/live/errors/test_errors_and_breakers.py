@@ -148,12 +148,13 @@ def test_every_failure_of_an_unchanged_dag_is_logged_once(live, world):
     live.wait(lambda: live.tasks("err_plain", run_id)["marked"]["state"] == "up_for_reschedule", "the sensor to wait")
     live.api("PATCH", f"/dags/err_plain/dagRuns/{run_id}/taskInstances/marked", json={"new_state": "failed"})
 
-    events = wait_for_events(live, count=6, kind="task.failed", dag_id="err_plain")
+    events = wait_for_events(live, count=7, kind="task.failed", dag_id="err_plain")
     assert Counter((e.task_id, e.diagnosis.cause, e.details.get("exception"), e.details["final"]) for e in events) == {
         ("denied", "permission", "RuntimeError", False): 1,
         ("denied", "permission", "RuntimeError", True): 1,
         ("command", "auth", "AirflowException", True): 1,
         ("slow", "timeout", "AirflowTaskTimeout", True): 1,
+        ("killed", "other", None, False): 1,
         ("killed", "other", None, True): 1,
         ("marked", "other", None, True): 1,
     }
@@ -174,10 +175,11 @@ def test_the_example_of_a_blocker_trips_its_breaker(live, world):
 
 
 def test_callbacks_in_the_dag_processor_deactivate_no_dag(live, world):
-    live.wait((world.folder / "own_callback").exists, "the killed task's own callback")
+    live.wait((world.folder / "own_callback").exists, "the DAG's own callback")
     wait_for_events(live, kind="breaker.declared", dag_id="err_callback")
 
-    assert len(wait_for_events(live, kind="task.failed", dag_id="err_killed_protected")) == 1
+    failures = wait_for_events(live, count=2, kind="task.failed", dag_id="err_killed_protected")
+    assert sorted(event.task_id for event in failures) == ["failed_by_trigger", "killed"]
     assert not any(live.api("GET", f"/dags/{dag_id}")["is_stale"] for dag_id in TRIGGERED + SCHEDULED)
 
 

@@ -109,7 +109,9 @@ RULES = (
     builtin(
         "database_timeout",
         "timeout",
-        codes="sqlstate:57014,HYT00,HYT01,25P03 mysql:3024,1969,1159,1161 ora:1013,3136 snowflake:630 clickhouse:159,209",
+        codes="""
+        sqlstate:57014,HYT00,HYT01,25P03 mysql:3024,1969,1159,1161 ora:1013,3136 snowflake:630 clickhouse:159,209
+        """,
     ),
     builtin(
         "database_link",

@@ -146,7 +146,7 @@ RULES = (
         channel (not found|closed\W+reason|suspended) | store not found | shop not found
         object with id ~does not exist | aliases you requested do not exist
         """,
-        advice="The store, page or channel is gone or closed. Confirm with its owner, then remove it from the pipeline.",
+        advice="The store, page or channel is gone or closed. Ask its owner, then remove it from the pipeline.",
     ),
     builtin(
         "api_switched_off",

@@ -12,9 +12,10 @@ from airflow.providers.common.sql.operators.sql import SQLExecuteQueryOperator
 from airflow.providers.standard.operators.bash import BashOperator
 from airflow.providers.standard.sensors.python import PythonSensor
 from airflow.providers.standard.sensors.time_delta import TimeDeltaSensor
-from airflow.sdk import DAG, task
+from airflow.sdk import DAG, BaseOperator, task
 
 from airflow_provider_healthcheck import BadDataError, CircuitBreaker, Guardrails, TransientError, protect
+from tests.support.failing_trigger import FailingTrigger
 
 FOLDER = Path("{folder}")
 BUSY_URL = "{busy_url}"
@@ -95,7 +96,7 @@ with DAG("err_plain"):
         except OSError as error:
             raise RuntimeError("the export failed") from error
 
-    @task
+    @task(retries=1, retry_delay=timedelta(seconds=1))
     def killed():
         os.kill(os.getpid(), signal.SIGKILL)
 
@@ -112,9 +113,15 @@ def leave_mark(context):
     (FOLDER / "own_callback").touch()
 
 
-# The callbacks of a killed task, and of its DAG, run in the DAG processor.
-with DAG("err_killed_protected", on_failure_callback=CircuitBreaker(failures=9)) as dag:
-    killed.override(on_failure_callback=leave_mark)()
+class FailsInTrigger(BaseOperator):
+    def execute(self, context):
+        self.defer(trigger=FailingTrigger(), method_name="execute")
+
+
+# A DAG's callbacks run in the DAG processor, as do those of a task that its trigger fails.
+with DAG("err_killed_protected", on_failure_callback=[CircuitBreaker(failures=9), leave_mark]) as dag:
+    killed.override(retries=0)()
+    FailsInTrigger(task_id="failed_by_trigger")
 protect(dag)
 
 
