@@ -57,6 +57,8 @@ class Slot(Record):
         }
 
     def render(self, template: str) -> str:
+        if "{" not in template:
+            return template
         from airflow_provider_healthcheck.core.templates import render
 
         return render(template, self.template_values())

@@ -50,8 +50,6 @@ def _compile(text: str) -> Template:
 
 def render(text: str, values: Mapping[str, Any]) -> str:
     """Fill in a template, or raise a ``ValueError`` that says what it may use."""
-    if "{{" not in text and "{%" not in text:
-        return text
     try:
         return _compile(text).render(values)
     except Exception as error:
