@@ -36,7 +36,9 @@ def _reported(event: Event) -> tuple[object, int] | None:
         case EventKind.DELIVERY_REPORTED:
             return details["outbox"], details["waiting"]
         case EventKind.FIREHOSE_FAILURES:
-            return details["stream"], details["records"] + details["undecodable"]
+            # A clean triage of a later window says nothing about the failures before it, so it replaces none.
+            failures = details["records"] + details["undecodable"]
+            return (details["stream"], failures > 0), failures
         case EventKind.FIREHOSE_REPLAYED:
             return details["stream"], sum(details["left_out"].values())
         case EventKind.RECORDS_SPLIT:

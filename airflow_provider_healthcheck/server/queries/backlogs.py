@@ -20,7 +20,9 @@ report = report_table.c
 
 
 class Stream(Record):
-    failures: Event = Field(description="The latest triage.")
+    failures: Event = Field(
+        description="The latest triage or, for 7 days, the latest to find failures that were not replayed."
+    )
     replay: Event | None = Field(description="The replay since, if there was one.")
 
     @property
@@ -49,14 +51,20 @@ def list_backlogs(session: Session, reader: Reader, now: datetime, *, with_quara
     query = select(event_table).join(report_table, report.event_id == event_table.c.id)
     rows = session.execute(query.where(wanted, readable(reader, report.dag_id)).order_by(report.at.desc()))
     events = [event_from_row(row).model_copy(update={"error": None}) for row in rows]
-    replays = {e.details["stream"]: e for e in events if e.kind is EventKind.FIREHOSE_REPLAYED}
     return Backlogs(
         outboxes=[event for event in events if event.kind is EventKind.DELIVERY_REPORTED],
         quarantines=[event for event in events if event.kind in _QUARANTINES],
-        streams=[_stream(event, replays) for event in events if event.kind is EventKind.FIREHOSE_FAILURES],
+        streams=_streams(events, now),
     )
 
 
-def _stream(failures: Event, replays: dict[str, Event]) -> Stream:
-    replay = replays.get(failures.details["stream"])
-    return Stream(failures=failures, replay=replay if replay and replay.at > failures.at else None)
+def _streams(newest_first: list[Event], now: datetime) -> list[Stream]:
+    replays = {e.details["stream"]: e for e in newest_first if e.kind is EventKind.FIREHOSE_REPLAYED}
+    streams: dict[str, Stream] = {}
+    for triage in (event for event in newest_first if event.kind is EventKind.FIREHOSE_FAILURES):
+        name = triage.details["stream"]
+        replay = replays.get(name)
+        stream = Stream(failures=triage, replay=replay if replay and replay.at > triage.at else None)
+        if name not in streams or (stream.needs_replay and triage.at > now - UNRESOLVED_FOR):
+            streams[name] = stream
+    return list(streams.values())

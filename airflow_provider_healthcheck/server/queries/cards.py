@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from airflow_provider_healthcheck.core.checks import Control
 from airflow_provider_healthcheck.core.slots import Slot
 from airflow_provider_healthcheck.core.status.model import ControlStatus, SlotStatus, Status
+from airflow_provider_healthcheck.server.airflow_internals.alerting import unfinished_tasks
 from airflow_provider_healthcheck.server.db.tables.events import event_table
 from airflow_provider_healthcheck.server.db.tables.feeds import slot_table
 from airflow_provider_healthcheck.server.queries.asking import Reader
@@ -40,15 +41,23 @@ def card_of(session: Session, reader: Reader, feed: FeedRow, slot: SlotStatus, c
     if proposal and not proposal.changes and verdict.next_step:
         since = "These columns have since been accepted." + (" Use Check again." if verdict.status.at_risk else "")
         verdict = verdict.model_copy(update={"next_step": since})
-    ran = any(other.task for other in slot.controls.values())
     return Card(
         slot=slot.slot,
         verdict=verdict,
-        can_check_again=ran and verdict.status in (Status.FAILED, Status.UNCHECKED, Status.MISSING),
+        can_check_again=_can_check_again(session, slot, verdict),
         changes=proposal.changes if proposal else (),
         error=_error(session, reader, feed, slot.slot, verdict),
         zone_hint=_zone_hint(session, feed, slot) if control is Control.ARRIVAL and not slot.on_time else None,
     )
+
+
+def _can_check_again(session: Session, slot: SlotStatus, verdict: ControlStatus) -> bool:
+    """Not while its task is still looking or about to retry, and not if no run ever looked."""
+    if verdict.status not in (Status.FAILED, Status.UNCHECKED, Status.MISSING):
+        return False
+    if task := verdict.task:
+        return not unfinished_tasks(session, [(task.dag_id, task.run_id, task.task_id)])
+    return any(other.task for other in slot.controls.values())
 
 
 def _error(session: Session, reader: Reader, feed: FeedRow, slot: Slot, verdict: ControlStatus) -> str | None:

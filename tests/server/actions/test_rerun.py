@@ -11,7 +11,7 @@ from airflow_provider_healthcheck.core.checks import CheckResult
 from airflow_provider_healthcheck.core.feed_state import History, history_key
 from airflow_provider_healthcheck.core.waivers import is_waived
 from airflow_provider_healthcheck.server.state.publishing import published
-from tests.support.feeds import SLOT, arrived, checked, claims
+from tests.support.feeds import SLOT, arrived, checked, claims, looked
 from tests.support.in_process import register_dag
 
 FEED = claims(
@@ -102,6 +102,13 @@ def test_a_plain_recovery_runs_nothing_and_the_run_can_be_let_go_on_later(any_bo
     assert states(any_board, dag_run)["land"] == "failed"
     assert any_board.act("feeds/claims/recover", slot=SLOT, control="structure", continue_run=True).is_success
     assert states(any_board, dag_run)["land"] is None
+
+
+@pytest.mark.parametrize(("state", "offered"), [("deferred", False), ("failed", True)])
+def test_check_again_is_offered_only_once_the_sensor_has_stopped(any_board, run, state, offered):
+    run([looked("06:31")], land=state)
+    any_board.at("13:00")
+    assert ('data-action="check-again"' in any_board.page("cards/claims/arrival", slot=SLOT)) == offered
 
 
 def test_with_no_run_check_again_says_how_to_start_one(board):

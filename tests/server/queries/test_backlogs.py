@@ -56,6 +56,14 @@ def test_firehose_failures_count_until_they_are_replayed(board):
     assert badge(board) == 1
 
 
+def test_a_clean_triage_of_a_later_window_hides_no_failures_for_a_week(board):
+    board.report(triage("01:00", 12), triage("02:00", 0))
+    assert (badge(board), "No failures" in board.page("backlogs")) == (1, False)
+    board.at("2027-01-13 00:00")
+    board.report(triage("2027-01-13 00:00", 0))
+    assert (badge(board), "No failures" in board.page("backlogs")) == (0, True)
+
+
 def test_quarantines_show_the_latest_count_of_each_feed_and_task(board):
     split = event(
         "records.split", "01:00", feed=None, task_id="mail", details={"read": 9, "passed": 6, "quarantined": 3}

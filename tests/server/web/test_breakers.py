@@ -77,3 +77,10 @@ def test_a_reset_is_logged_with_the_name_and_reason_and_happens_once(board, key)
     [closed] = board.logged("breaker.closed")
     assert (closed.actor, "Password renewed" in closed.message) == ("editor", True)
     assert board.act(f"breakers/{key}/reset").status_code in (404, 409)
+    assert "End silence</button>" in board.page("alerts")
+    assert (board.act(f"breakers/{key}/unsilence", "viewer").is_success, len(board.get("silences")["silences"])) == (
+        False,
+        1,
+    )
+    subject = "dags/payroll" if key == "dag:payroll" else f"breakers/{key}"
+    assert board.act(f"{subject}/unsilence", "admin").is_success

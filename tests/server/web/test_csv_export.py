@@ -29,7 +29,7 @@ def test_a_negative_number_stays_a_number():
 def test_a_file_name_that_is_not_unicode_breaks_no_listing(board, path):
     board.deploy(claims())
     board.report(event("job.ended", "10:00", details={"file": "caf\udce9.csv"}))
-    assert "udce9.csv" in board.page(path)
+    assert "caf?.csv" in board.page(path)
 
 
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=50))

@@ -14,7 +14,7 @@ from airflow_provider_healthcheck.server.airflow_internals.permissions import Se
 from airflow_provider_healthcheck.server.alerting import views
 from airflow_provider_healthcheck.server.alerting.silences import Silence
 from airflow_provider_healthcheck.server.queries.asking import Filters, Text, require_dag
-from airflow_provider_healthcheck.server.web.api.breakers import EditableBreakerDep
+from airflow_provider_healthcheck.server.web.api.breakers import EditableBreakerDep, editable_breaker
 from airflow_provider_healthcheck.server.web.api.feeds import REFUSABLE
 from airflow_provider_healthcheck.server.web.dependencies import ActingDep, EditableFeedDep, NowDep, ViewerDep, require
 
@@ -42,6 +42,14 @@ def _dag(dag_id: Text, viewer: ViewerDep) -> Subject:
 
 def _breaker(breaker: EditableBreakerDep) -> Subject:
     return Subject(dag_id=breaker.name) if breaker.scope is Scope.DAG else Subject(connection=breaker.name)
+
+
+def _silenced_breaker(key: Text, session: SessionDep, viewer: ViewerDep) -> Subject:
+    """A connection's silence can outlast its breaker's evidence, which is what ties the breaker to any DAG."""
+    scope, _, name = key.partition(":")
+    if scope == Scope.CONNECTION and name and viewer.may_edit_connection(name):
+        return Subject(connection=name)
+    return _breaker(editable_breaker(key, session, viewer))
 
 
 DagSubject = Annotated[Subject, Depends(_dag)]
@@ -93,6 +101,8 @@ def silence_breaker(subject: BreakerSubject, request: SilenceRequest, acting: Ac
 
 
 @router.post("/breakers/{key:path}/unsilence", responses=REFUSABLE)
-def unsilence_breaker(subject: BreakerSubject, request: Reasoned, acting: ActingDep) -> Done:
+def unsilence_breaker(
+    subject: Annotated[Subject, Depends(_silenced_breaker)], request: Reasoned, acting: ActingDep
+) -> Done:
     """End the silence on what this breaker guards now."""
     return silences.end_silence(acting, subject, request)

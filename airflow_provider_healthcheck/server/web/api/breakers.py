@@ -33,14 +33,14 @@ def may_reset(viewer: SignedIn, breaker: views.BreakerView) -> bool:
     return bool(breaker.dag_ids) and all(map(viewer.may_edit, breaker.dag_ids))
 
 
-def _editable_breaker(key: Text, session: SessionDep, viewer: ViewerDep) -> views.BreakerView:
+def editable_breaker(key: Text, session: SessionDep, viewer: ViewerDep) -> views.BreakerView:
     breaker = find_breaker(session, viewer, key)
     right = "DAG" if breaker.scope is Scope.DAG else "DAGs that it holds, or the connection"
     require(may_reset(viewer, breaker), f"edit the {right} {breaker.name}")
     return breaker
 
 
-EditableBreakerDep = Annotated[views.BreakerView, Depends(_editable_breaker)]
+EditableBreakerDep = Annotated[views.BreakerView, Depends(editable_breaker)]
 
 
 @router.get("/breakers")

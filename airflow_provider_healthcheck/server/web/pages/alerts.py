@@ -12,4 +12,6 @@ router = APIRouter()
 @router.get("/alerts")
 def alerts_page(page: PageDep, session: SessionDep) -> Response:
     undelivered = list_deliveries(session, page.viewer.dag_ids, undelivered=True)
-    return page.whole("alerts.html", undelivered=undelivered, latest=list_deliveries(session, page.viewer.dag_ids))
+    listed = {alert.id for alert in undelivered}
+    latest = [alert for alert in list_deliveries(session, page.viewer.dag_ids) if alert.id not in listed]
+    return page.whole("alerts.html", undelivered=undelivered, latest=latest)
