@@ -17,11 +17,13 @@ class JobError(AirflowFailException):
 
     code: ClassVar[str]
     advice: ClassVar[str]
+    usual_kind: ClassVar[ErrorKind] = ErrorKind.BLOCKER
+    usual_cause: ClassVar[Cause] = Cause.OTHER
 
     def __init__(self, message: str, diagnosis: Diagnosis | None = None) -> None:
         super().__init__(f"{self.code}: {message}")
         self.diagnosis = diagnosis or Diagnosis(
-            kind=ErrorKind.BLOCKER, cause=Cause.OTHER, advice=self.advice, rule=self.code
+            kind=self.usual_kind, cause=self.usual_cause, advice=self.advice, rule=self.code
         )
 
 
@@ -38,6 +40,8 @@ class JobCancelledError(JobError):
 class JobStillRunningError(JobError):
     code = "JOB_STILL_RUNNING"
     advice = "Clear this task to go on waiting, or give it larger guardrails."
+    usual_kind = ErrorKind.TRANSIENT
+    usual_cause = Cause.TIMEOUT
 
 
 class JobUncheckedError(JobError):

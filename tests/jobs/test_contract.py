@@ -68,7 +68,7 @@ def test_an_unknown_state_never_passes_and_the_job_is_cancelled_on_request(servi
     service.plan(UNKNOWN)
     error = failure_of(task(service.job(), guardrails=quick(2), cancel_on_timeout=True))
 
-    assert error.code == "JOB_STILL_RUNNING"
+    assert (error.code, error.diagnosis.kind) == ("JOB_STILL_RUNNING", "transient")
     assert "still running after 3 checks" in str(error)
     assert "not a known state" in str(error)
     assert [run.states for run in service.runs.values()] == [[CANCELLED]]
