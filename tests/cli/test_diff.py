@@ -4,12 +4,14 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from airflow_provider_healthcheck.cli.main import main
+from airflow_provider_healthcheck.data.comparing import scratch
 
 COUNTS = ("left_rows", "right_rows", "only_left", "only_right", "changed")
 LEFT = "id,name,amount\n1,Ann,1.50\n2,Bo,2.00\n3,Cy,3.25\n"
@@ -188,3 +190,11 @@ def test_planted_differences_are_counted_between_csv_and_parquet(save, diff, row
     columns = {"id": pa.array([id for id, _ in right], "int32"), "text": pa.array([t for _, t in right], "string")}
     planted = [sum(fate == kind for fate, _ in rows) for kind in ("lost", "gained", "changed")]
     assert counts(diff(csv, save("b.parquet", columns), "--key", "id")) == [len(left), len(right), *planted]
+
+
+def test_a_row_group_may_be_larger_than_the_memory_for_the_join(save, diff, monkeypatch):
+    monkeypatch.setattr(scratch, "MEMORY_LIMIT", 20 << 20)
+    wide = save(
+        "a.parquet", {"id": pa.arange(0, 50_000)} | {f"c{n}": pc.random(50_000, initializer=n) for n in range(80)}
+    )
+    assert counts(diff(wide, wide, "--key", "id")) == [50_000, 50_000, 0, 0, 0]

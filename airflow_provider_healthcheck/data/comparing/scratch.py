@@ -19,17 +19,18 @@ from airflow_provider_healthcheck.data.tables.database import Database
 from airflow_provider_healthcheck.data.tables.engines import DUCKDB
 from airflow_provider_healthcheck.data.tables.rows import Rows
 
-MEMORY_LIMIT = "320MB"
+MEMORY_LIMIT = 300 << 20
+"""In bytes, beyond what reading takes."""
 # Each thread needs room of its own within the limit.
-THREADS = 4
+THREADS = min(4, os.cpu_count() or 1)
 
 
 @contextmanager
 def open_scratch() -> Iterator["Scratch"]:
     with TemporaryDirectory(prefix="healthcheck-") as folder:
         settings: dict[str, str | bool | int | float | list[str]] = {
-            "memory_limit": MEMORY_LIMIT,
-            "threads": min(THREADS, os.cpu_count() or 1),
+            "memory_limit": f"{MEMORY_LIMIT}B",
+            "threads": THREADS,
             "temp_directory": f"{folder}/spill",
             "preserve_insertion_order": False,
             "enable_external_file_cache": False,
@@ -46,6 +47,7 @@ class Scratch:
         self.database = database
         self.folder = folder
         self._numbers = count()
+        self._largest_row_group = 0
 
     def add_files(
         self,
@@ -89,6 +91,13 @@ class Scratch:
 
     def _view(self, paths: Sequence[Path], label: str, blank_is_null: bool) -> Rows:
         name, files = f"rows_{next(self._numbers)}", exp.convert([str(path) for path in paths]).sql("duckdb")
+        self._make_room_for(files)
         options = "union_by_name = true, hive_partitioning = false"
         self.database.fetch(f"CREATE VIEW {name} AS SELECT * FROM read_parquet({files}, {options})")
         return Rows(self.database, name, label=label, blank_is_null=blank_is_null)
+
+    def _make_room_for(self, files: str) -> None:
+        """Each thread holds a whole row group, packed and unpacked, and that cannot spill."""
+        ((size,),) = self.database.fetch(f"SELECT MAX(row_group_bytes) FROM parquet_metadata({files})")
+        self._largest_row_group = max(self._largest_row_group, size or 0)
+        self.database.fetch(f"SET GLOBAL memory_limit = '{MEMORY_LIMIT + 3 * THREADS * self._largest_row_group}B'")
