@@ -22,6 +22,7 @@ RULES = (
         changed size during iteration | cannot unpack non-iterable | truth value of an? ~ is ambiguous
         cannot pickle | not all arguments converted | invalid arguments were passed to | missing keyword argument
         not found in axis | substring not found | is not in list | event loop is (closed|already running)
+        object of type '~has no len | is an invalid keyword argument | bytes-like object is required
         """,
     ),
     builtin(

@@ -13,6 +13,7 @@ RULES = (
         ConcurrentAppendException ConcurrentDeleteReadException ConcurrentDeleteDeleteException MetadataChangedException
         ConcurrentTransactionException ConcurrentWriteException ProtocolChangedException CommitFailedException
         ICEBERG_COMMIT_ERROR TRANSACTION_CONFLICT SerializationFailure LockNotAvailable
+        mysql:1615,1614,1180 ora:1466,376,29701
         """,
     ),
     builtin(
@@ -33,6 +34,7 @@ RULES = (
         NotPrimaryError PrimarySteppedDown ShutdownInProgress NO_NODES_AVAILABLE SERVER_STARTING_UP SERVER_SHUTTING_DOWN
         TOO_MANY_REQUESTS_FAILED REMOTE_HOST_GONE PAGE_TRANSPORT_TIMEOUT AdminShutdown CannotConnectNow
         CLUSTER_OUT_OF_MEMORY
+        ora:16000,16456,1014,3111,12526,12527
         """,
     ),
     builtin(
@@ -42,6 +44,7 @@ RULES = (
         sqlstate:28P01 mysql:1045,1698,1820,1862,3118,3955 mssql:18456,18452,18470,18486,18487,18488
         ora:1017,1005,28000,28001 clickhouse:516,192,193 teradata:8017
         snowflake:390100,390101,390102,390106,390144,390303,390195,390191,390120,390122,394304,394300
+        ora:28002,28003,12638,28043,1004 snowflake:390190,390318,390302
         """,
     ),
     builtin(
@@ -78,6 +81,7 @@ RULES = (
         codes="""
         sqlstate:IM002,IM003,IM004,IM014 mysql:1251,2059,3159,1148,3948,1153 ora:12154,12505,12162,28040,28759,29024
         snowflake:606,90105,90106,251001,251005,251006 dpi:1047,1072 dpy:3010,3015,4027,4000,6003
+        mysql:1118,1194,1195,145 ora:1502,28860,12650,12660
         """,
     ),
     builtin(
@@ -91,6 +95,7 @@ RULES = (
         ora:1,1400,1401,1407,1426,1427,1438,1461,1722,1830,1839,1840,1841,1843,1847,1850,1858,1861,2290,2291,2292
         ora:12899,30926,29275 db2:803,407,302,530,180,181 teradata:2801,2616,2621,2665,2666,6706
         snowflake:100035,100037,100038,100040,100046,100065,100069,100071,100072,100074,100078,100080,100090,100016
+        ora:14400,6502,1401,1480,1704,1821,1849,1851,1852,2299,1452 mssql:8023,8016,4832,1505,4861
         """,
     ),
     builtin(
@@ -121,6 +126,7 @@ RULES = (
         mssql:10053,10054,10060,10061,233,20009,20047,20017,20006,20003,20004 clickhouse:210 db2:30081
         ora:3113,3114,3135,12170,12535,12537,12541,12543,12545,12547,12560,12570,12571,25408,2396,1012,17002,17008
         winsock:10051,10053,10054,10060,10061,10065,11001,11002,11004 mysql:
+        mssql:10057,11001,121,258,64 ora:12152,12153,12157,12592,12637,3150,3146 dpy:4024
         """,
     ),
     builtin(
@@ -134,6 +140,7 @@ RULES = (
         UNRESOLVED_ROUTINE AMBIGUOUS_REFERENCE COLUMN_NOT_FOUND FUNCTION_NOT_FOUND UndefinedColumn UndefinedFunction
         BinderException MALFORMED_QUERY INVALID_FIELD TemplateSyntaxError UndefinedError
         mysql:1171,1170,1071,1074,1063,1067,1068,1072,1075,1093,1248,2014 SYNTAX_ERROR DATATYPE_MISMATCH
+        ora:1745,928,908,910,914,922,924,925,926,971,984,1006 mysql:1267,1210
         """,
     ),
 )

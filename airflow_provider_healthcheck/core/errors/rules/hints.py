@@ -42,7 +42,7 @@ RULES = (
         network-related | no connection to the server | eof during negotiation | could not establish ~connection
         """,
     ),
-    builtin("mentions_timeout", "timeout", phrases=r"timeout\b(?![='\"]| (must|should|value|cannot|is not))"),
+    builtin("mentions_timeout", "timeout", phrases=r"timeout\b(?![='\"]| (must|should|value|type|cannot|is not))"),
     builtin(
         "mentions_retrying",
         "unavailable",
@@ -62,7 +62,11 @@ RULES = (
         "mentions_rows",
         "bad_data",
         codes="ArrowInvalid DataError ParserError SchemaError SchemaErrors",
-        phrases=r"validation errors? for | validation error: | could not (parse|convert) | corrupt | type mismatch",
+        phrases="""
+        validation errors? for | validation error: | could not (parse|convert) | corrupt | type mismatch
+        value ~(out of range|too (long|large|big)|overflow) | invalid ~for (column|field|type)
+        malformed (json|xml|value)
+        """,
     ),
     builtin(
         "mentions_code",

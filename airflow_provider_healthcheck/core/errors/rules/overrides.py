@@ -97,6 +97,7 @@ RULES = (
         invalid refresh token | error validating access token | authori[sz]ation ~(revoked|withdrawn)
         token ~(been|was|is) revoked | lwa secret token ~expired | reauthentication is needed
         sso session ~expired | deleted client | disabled client | consent ~(revoked|withdrawn)
+        expired access/refresh token | not approved this consumer | session is not valid for use
         """,
         advice="The authorisation was revoked or has lapsed. Have the account's owner grant it again, "
         "then put the new token in the connection.",
@@ -164,6 +165,7 @@ RULES = (
         dropped by (a )?concurrent transaction | please apply your changes to the latest version
         too many dml statements outstanding | would affect rows in the streaming buffer
         currently accessing it
+        table definition has changed | table is truncated | cached plan must not change | to be re-prepared
         """,
     ),
     builtin(
@@ -176,6 +178,7 @@ RULES = (
         state\W+(pending|restarting|resizing) | server does not exist or access denied | unavailable or does not exist
         server was not found or was not accessible | connect to (local )?(my ?sql )?server~(no such file|through socket)
         server running locally
+        database system is not accepting | not yet prepared node | title>\s?50[234]
         """,
     ),
     builtin(

@@ -14,6 +14,7 @@ RULES = (
         exceeded your quota for the requested resource | resource has been exhausted | unusual rate
         reduce the amount of data | exhausted concurrent | queue (is )?full | too many (users|sessions|open connections)
         thread limit exceeded | queries per | exceeded ~burst | back.?pressure
+        pool (is )?exhausted
         """,
     ),
     builtin(
@@ -48,6 +49,10 @@ RULES = (
         could not (be )?authenticate | unable to authenticate | not authenticated | requires authentication
         signature we calculated does not match | access key ~does not exist | role "[^"]*" (does not exist|is not perm)
         been revoked | re-?authori[sz]e | personal access token ~expired | mfa ~required | multi-factor authentication
+        active access token must be used | access token (is )?(missing|required) | api key (is )?(missing|required)
+        missing (access token|api key|authorization) | password (was )?not (given|provided) | cannot generate sspi
+        signature (verification failed|is invalid) | ticket expired | no kerberos credentials
+        token ~(malformed|not recognized)
         """,
     ),
     builtin("asked_to_retry", "unavailable", phrases="try again later | retry (your request )?later"),
@@ -69,6 +74,8 @@ RULES = (
         do not have ~(role|consent) | need ~(permission|privilege) | not entitled | not (white|allow).?listed
         access (is |has been )?(blocked|restricted|forbidden) | not a member of | no access to
         permission ~(required|needed)
+        must be (a )?member of | row-level security | must be an? (admin|owner) | is not allowed (at this time|for this)
+        only (the )?(owner|admin\w*|superuser)s? (can|may) | not (shared|accessible) (with|by|to) | secure-file-priv
         """,
     ),
     builtin(
@@ -102,6 +109,11 @@ RULES = (
         not (available|supported) (in|for|on) (this|your) (region|plan|edition|account) | java home
         too many open files | invalid (advertiser|profile|customer|tenant|warehouse|role) ~(id|name|arn)\b
         setup ~(broken|incomplete)
+        alert (handshake failure|protocol version|unknown ca|bad certificate) | unsafe legacy renegotiation
+        key too small | unsupported protocol | exceeded \d+ redirects | too many redirects | private key is encrypted
+        requires ~version ~or (above|later|higher|newer) | version of ~is not supported | extension control file
+        max allowed packet | public key retrieval is not allowed | could not be determined from the environment
+        dbt deps | is not installed | no longer (supported|available in)
         """,
     ),
     builtin(
@@ -113,6 +125,7 @@ RULES = (
         exceed\w* ~memory limit | memory limit ~exceeded | java heap space | gc overhead limit | insufficient memory
         unable to allocate | cannot allocate memory | oom command not allowed | response too large
         too many open partitions | exceeded (local|spill|scan) limit | request must be smaller than
+        too many partitions | max cost limit | query is too (large|complex) | too many subqueries
         """,
         advice="The work needs more memory than it is given. Process less at a time, or give it more.",
     ),
@@ -161,7 +174,11 @@ RULES = (
         column count does not match value | does not match the (table )?schema | wrong number of (fields|columns)
         inconsistent number of (fields|columns) | cannot (safely )?(cast|convert) ~(value|non-equivalent)
         invalid unicode | bad utf.?8 | unsupported utf.?8 | char(acter)? length exceeds
-        multibyte character not supported | overflow for numeric
+        multibyte character not supported | overflow for numeric | smallint out of range | bigint out of range
+        out-of-range value | displacement out of range | right truncation | found in data | not have a default value
+        lob size ~exceeded | end of record reached | not a valid instance of data | cannot parse ~ as
+        invalid schema update | cannot have a null element | badly formed | must be in 1\.\.\d | incorrect padding
+        schema at index ~different | has incompatible types | illegal character | too long for
         """,
     ),
     builtin(
@@ -193,6 +210,7 @@ RULES = (
         too old resource version | number of waiters for this lock
         has not yet finished | not (yet )?(finished|completed) yet | still (running|processing|in progress)
         maximum poll interval | being (modified|updated|resized|restored) | another (operation|job|process|request) ~is
+        restart transaction | is active for pid | currently undergoing | retry (the )?transaction
         """,
     ),
     builtin(
@@ -230,6 +248,9 @@ RULES = (
         end-of-file on communication | is the server running | ssh session not active | stale file handle
         connect(ion)? (attempt )?(timed.out|time.?out) | port \d+ failed: timeout expired | server conn crashed
         no existing session | channel closed | did not properly respond | connection is closed | socket exception
+        connection attempts failed | connection abort | eof detected | terminating connection because
+        dbprocess is dead | connection (is )?not available | could not (receive|send) data
+        connection ~no longer (usable|open) | session is down
         """,
     ),
     builtin(
@@ -270,6 +291,7 @@ RULES = (
         malformed (response|reply|packet) | invalid (json |xml )?response | empty (reply|response)
         packet sequence number wrong | unable to parse response | checksum (mismatch|did not match)
         size mismatch in (put|get) | content length ~(mismatch|does not match) | retrieval incomplete
+        but failed to decode it | no element found: line 1
         """,
     ),
     builtin(
