@@ -3,8 +3,8 @@ How often a dead database is tried: Airflow's own retries against ``protect``.
 
 A real Airflow runs 20 one-task DAGs against a stopped PostgreSQL, which is started again after the outage. This is
 done once with stock retries, enough to outlast the outage, and once with ``protect``. Each task notes every time it
-goes to the database. Time runs six times faster than the defaults: both sides wait 5 s between tries, and so does
-the first probe, so the default outage of 60 s stands for six minutes. Stock attempts grow in step with the outage.
+goes to the database. Time runs three times faster than the defaults: both sides wait 10 s between tries, and so does
+the first probe, so the default outage of 120 s stands for six minutes. Stock attempts grow in step with the outage.
 
 Usage: python -m benchmarks.retries [SECONDS_OF_OUTAGE]
 """
@@ -18,7 +18,7 @@ from tests.support.databases import Postgres
 from tests.support.live import LiveAirflow, running_airflow
 
 DAGS = 20
-SETTINGS = {"AIRFLOW__HEALTHCHECK__CONNECTION_PROBE_SECONDS": "5", "AIRFLOW__HEALTHCHECK__DRAIN_PER_MINUTE": "180"}
+SETTINGS = {"AIRFLOW__HEALTHCHECK__CONNECTION_PROBE_SECONDS": "10", "AIRFLOW__HEALTHCHECK__DRAIN_PER_MINUTE": "90"}
 SOURCE = """
 import psycopg
 from airflow.sdk import DAG, BaseOperator, Connection
@@ -34,9 +34,9 @@ class Load(BaseOperator):
 
 for number in range({dags}):
     with DAG(f"{side}_{{number}}") as dag:
-        Load(task_id="load", retries=1000 if "{side}" == "stock" else 0, retry_delay=5)
+        Load(task_id="load", retries=1000 if "{side}" == "stock" else 0, retry_delay=10)
     if "{side}" == "protected":
-        protect(dag, guardrails=Guardrails(every="5s"))
+        protect(dag, guardrails=Guardrails(every="10s"))
 """
 
 
@@ -55,7 +55,7 @@ def ride_out(airflow: LiveAirflow, database: Postgres, side: str, outage: float)
 
 
 def main() -> None:
-    outage = float(sys.argv[1]) if sys.argv[1:] else 60
+    outage = float(sys.argv[1]) if sys.argv[1:] else 120
     with tempfile.TemporaryDirectory() as home, Postgres() as metadata, Postgres() as database:
         url = metadata.url(metadata.create_database())
         with running_airflow(Path(home), url, SETTINGS) as airflow:

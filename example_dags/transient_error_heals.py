@@ -15,4 +15,4 @@ with DAG("transient_error_heals", schedule="@daily", start_date=pendulum.datetim
 
     fetch_rates()
 
-protect(dag, guardrails=Guardrails(retries=5, every="5s"))
+protect(dag, guardrails=Guardrails(retries=5, every="15s"))

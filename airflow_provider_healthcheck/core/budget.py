@@ -12,7 +12,7 @@ from airflow_provider_healthcheck.core.declarations.base import Declaration
 from airflow_provider_healthcheck.core.declarations.units import Duration, parse_duration
 
 ASAP = timedelta(seconds=30)
-RESCHEDULE_MARGIN = timedelta(seconds=5)
+RESCHEDULE_MARGIN = timedelta(seconds=10)
 """Airflow fails a task that it schedules again before the task's last process has exited."""
 LONGEST_RETRY_AFTER = timedelta(days=1)
 

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 # The server wakes a held task when its turn comes. It looks again by itself only in case that news was lost.
 _HELD_FOR = timedelta(minutes=15)
-_UNTIL_THE_SERVER_DECIDES = timedelta(seconds=10)
+_UNTIL_THE_SERVER_DECIDES = timedelta(seconds=20)
 
 
 class Hold(NamedTuple):

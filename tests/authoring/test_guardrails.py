@@ -39,7 +39,7 @@ def test_each_decision_gives_its_reason(error, action, reason):
 
 
 def test_no_wait_is_so_short_that_the_scheduler_would_fail_the_task():
-    assert Guardrails().evaluate(TransientError(retry_after=0), 1, 3).retry_delay == timedelta(seconds=5)
+    assert Guardrails().evaluate(TransientError(retry_after=0), 1, 3).retry_delay == timedelta(seconds=10)
 
 
 def test_a_wait_that_would_pass_the_cap_ends_the_task():

@@ -19,7 +19,7 @@ TRIGGERED = ["err_wrong_password", "err_throttled", "err_plain", "err_killed_pro
 SCHEDULED = ["err_three_failures", "err_timeouts", "err_callback", "err_bad_deliveries", "err_probed"]
 EXAMPLES = ["transient_error_heals", "blocker_trips_breaker"]
 WRONG_PASSWORD = "not-the-passw0rd"
-RETRY_AFTER = 12
+RETRY_AFTER = 20
 
 
 @pytest.fixture(scope="module")

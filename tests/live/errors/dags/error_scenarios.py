@@ -39,7 +39,7 @@ for name in ("wrong_password", "wrong_password_too"):
 for number in range(20):
     with DAG(f"err_outage_{number:02}") as dag:
         SQLExecuteQueryOperator(task_id="load", conn_id="err_stopped", sql="SELECT 1")
-    globals()[dag.dag_id] = protect(dag, guardrails=Guardrails(retries=2, every="5s"))
+    globals()[dag.dag_id] = protect(dag)
 
 with DAG("err_throttled") as dag:
 
