@@ -25,9 +25,10 @@ def moment(instant: datetime, timezone: str = "UTC") -> str:
 
 
 def span(duration: timedelta) -> str:
-    """Its two largest units."""
-    whole_seconds = timedelta(seconds=round(abs(duration).total_seconds()))
-    return " ".join(format_duration(whole_seconds).split()[:2])
+    """Its two largest units, with seconds only under a minute."""
+    seconds = round(abs(duration).total_seconds())
+    shown = timedelta(seconds=seconds) if seconds < 60 else timedelta(minutes=seconds // 60)
+    return " ".join(format_duration(shown).split()[:2])
 
 
 def number(value: int) -> str:

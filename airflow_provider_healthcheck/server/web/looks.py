@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-from airflow_provider_healthcheck.core.checks import CheckResult, Control
+from airflow_provider_healthcheck.core.checks import CheckResult, Control, Outcome
 from airflow_provider_healthcheck.core.events import Event, EventKind
 from airflow_provider_healthcheck.core.status.model import SlotStatus, Status
 from airflow_provider_healthcheck.server.queries.health import Health, health_of, label_of
@@ -78,6 +78,10 @@ def _arrival_gist(slot: SlotStatus) -> str:
 def _result_gist(result: CheckResult) -> str:
     if gap := describe_gap(result):
         return gap
+    if result.quarantined and result.outcome is not Outcome.FAILED:
+        return f"{formatting.number(result.quarantined)} quarantined"
+    if result.findings and result.outcome is Outcome.PASSED:
+        return "bad rows set aside"
     if result.findings and result.control is not Control.COMPLETENESS:
         return formatting.words(result.findings[0].code)
     if result.columns is not None:

@@ -74,6 +74,15 @@ def test_a_card_gives_expected_found_cause_next_step_and_the_log(board):
     assert "/airflow/dags/claims/runs/run/tasks/land?try_number=2" in card.values("href")
 
 
+def test_a_check_that_passed_by_quarantining_rows_says_so_and_names_no_fault(board):
+    board.deploy(claims())
+    board.at("00:00", "10:05")
+    passed = checked("10:00", rows=98, quarantined=2)
+    passed.details["findings"] = [{"control": "structure", "code": "ROW_WIDTH", "message": "Two rows are short."}]
+    board.report(passed)
+    assert "Passed 2 quarantined" in read(board).text
+
+
 def test_not_applicable_says_why_for_a_control_and_for_a_feed(board):
     board.deploy(claims(), claims(name="retired_early", active=False))
     board.deploy(claims(name="never_started"), paused=True)

@@ -126,7 +126,7 @@ def test_no_page_has_a_serious_accessibility_finding_or_scrolls_sideways(live, n
 
 def test_read_why_a_feed_is_not_applicable(live, page):
     page.goto(live.url + "/")
-    page.get_by_role("link", name="Feed Health").click()
+    page.get_by_role("link", name="Feeds", exact=True).click()
     board = page.frame_locator("iframe")
     board.get_by_label("Search").fill("walk_")
     board.get_by_label("Search").press("Enter")
