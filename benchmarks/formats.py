@@ -1,13 +1,16 @@
 """``healthcheck check`` on each format and shape of data: ``python -m benchmarks.formats``.
 
 Each case runs once as a whole process with its types declared, at one size and then at ten times that size, which
-shows whether memory stays flat. The first run writes the data, and takes longer.
+shows whether memory stays flat. S3 is moto's server on this machine. The first run writes the data, and takes longer.
 """
 
 import json
+import os
+import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +22,7 @@ import pyarrow.parquet as pq
 from benchmarks import datasets
 from benchmarks.datasets import COLUMNS, cached, claim_tables, claims, claims_csv, compressed, write_csv
 from benchmarks.measure import HEALTHCHECK, measure
+from tests.support.servers import Moto
 
 WIDE = {f"{name}_{copy}": kind for copy in range(42) for name, kind in COLUMNS.items()}
 WIDE = dict(list(WIDE.items())[:500])
@@ -40,7 +44,7 @@ class Case(NamedTuple):
 
 def records(rows: int) -> Iterator[dict[str, object]]:
     for table in claim_tables(rows):
-        yield from table.set_column(10, "amount", table["amount"].cast("float64")).to_pylist()
+        yield from table.set_column(10, "amount", table["amount"].cast("string").cast("float64")).to_pylist()
 
 
 def write_json_lines(path: Path, rows: int) -> None:
@@ -110,21 +114,34 @@ CASES = {
 }
 
 
-def report(title: str, case: Case, rows: int) -> None:
+def report(title: str, case: Case, rows: int, upload: Callable[[Path], str] = str) -> None:
     path = case.make(rows)
     schema = ["--schema", datasets.schema_file(title, case.columns)] if case.columns else []
-    run = measure([HEALTHCHECK, "check", path, *schema, *case.options, "--json"])
+    run = measure([HEALTHCHECK, "check", upload(path), *schema, *case.options, "--json"])
     if run.code or json.loads(run.stdout)["rows"] != rows:
         raise SystemExit(f"{title} did not pass with {rows:,} rows: {run.stdout}{run.stderr}")
     size = path.stat().st_size / 1e6
     print(f"{title:26} {rows:10,} {size:8.0f} {run.wall:7.2f} {run.cpu:7.2f} {run.megabytes:6.0f}", flush=True)
 
 
-def main() -> None:
+def report_on_s3(scales: tuple[int, ...]) -> None:
+    with tempfile.TemporaryDirectory() as folder, Moto(Path(folder, "moto.log")) as moto:
+        os.environ.update(AWS_ENDPOINT_URL=moto.url, AWS_ACCESS_KEY_ID="testing", AWS_SECRET_ACCESS_KEY="testing")
+        bucket = moto.create_bucket()
+
+        def upload(path: Path) -> str:
+            moto.client().put_object(Bucket=bucket, Key=path.name, Body=path.read_bytes())
+            return f"s3://{bucket}/{path.name}"
+
+        for title, scale in product(("CSV", "Parquet, footer"), scales):
+            report(f"{title}, on S3", CASES[title], CASES[title].rows * scale, upload)
+
+
+def main(scales: tuple[int, ...] = (1, 10)) -> None:
     print(f"{'':26} {'rows':>10} {'file MB':>8} {'wall s':>7} {'CPU s':>7} {'MB':>6}")
-    for title, case in CASES.items():
-        for scale in (1, 10):
-            report(title, case, case.rows * scale)
+    for (title, case), scale in product(CASES.items(), scales):
+        report(title, case, case.rows * scale)
+    report_on_s3(scales)
 
 
 if __name__ == "__main__":

@@ -67,13 +67,15 @@ def check(
         Structure, header=not no_header, allow_empty=min_rows == 0, read_all=read_all, **options
     )
     declared = read_schema(schema)
-    with output.refusing(OSError, ValueError, ImportError):
+    # The libraries of remote stores share no class of error.
+    no_access = (Exception,) if "://" in f"{path} {good}" else (OSError, ImportError)
+    with output.refusing(ValueError, *no_access):
         store = open_store(path)
         files = [file for file in find_files(store, path) if file.url != manifest]
         split = _target(good, bad, max_bad, path, files)
         listing = store.stat(manifest) if manifest else None
     size = sum(file.size for file in files)
-    with output.refusing(OSError, ImportError), output.progress("Checking", size) as advance:
+    with output.refusing(*no_access), output.progress("Checking", size) as advance:
         report = check_files(
             store, files, structure=structure, schema=declared, split=split, manifest=listing, advance=advance
         )

@@ -103,3 +103,9 @@ def test_the_installed_command_checks_text_without_a_data_engine_and_can_still_s
     assert loaded & {"re2", "airflow", "pyarrow", "pendulum", "rich", "boto3"} == {"re2"}
     subprocess.run([*command, "--good", "g.parquet", "--bad", "b.jsonl"], capture_output=True, check=True)
     assert pq.read_table("g.parquet")["id"].to_pylist() == ["1", "x"]
+
+
+def test_a_store_that_refuses_is_a_message_and_not_a_traceback(capsys, monkeypatch, s3):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3.url)
+    assert main(["check", "s3://no-such-bucket/*.csv"]) == 2
+    assert "bucket" in capsys.readouterr().err

@@ -251,10 +251,11 @@ def test_an_option_that_could_not_work_is_refused_when_declared(wrong):
 
 
 def test_a_delivery_in_s3_is_checked_and_split_there(s3):
-    s3.create_bucket(Bucket="file-checks")
+    client = s3.client()
+    client.create_bucket(Bucket="file-checks")
     for part in range(12):
-        s3.put_object(Bucket="file-checks", Key=f"in/{part:02}.csv", Body=GOOD + "x,1\n" * (part == 7))
-    store, schema = S3Store(s3), Schema(columns=COLUMNS)
+        client.put_object(Bucket="file-checks", Key=f"in/{part:02}.csv", Body=GOOD + "x,1\n" * (part == 7))
+    store, schema = S3Store(client), Schema(columns=COLUMNS)
     files = sorted(store.find("s3://file-checks/in/*.csv"))
     assert [finding.file for finding in findings(check_files(store, files, schema=schema))] == [files[7].url]
     target = SplitTarget(store, "s3://file-checks/out/", ErrorView(path="s3://file-checks/out/", max_bad=1))

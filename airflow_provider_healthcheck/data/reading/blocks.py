@@ -19,6 +19,8 @@ BLOCK = 1 << 20
 WORKERS = min(4, os.cpu_count() or 1)
 _WIDE_MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 _PROOF_MEMORY = 192 << 20
+_LONGEST_PATTERN = 1_000_000
+"""RE2 cannot compile much more. It takes thousands of date columns, whose rows then all get the exact look."""
 Proof = Callable[[bytes, int], int]
 
 
@@ -103,6 +105,8 @@ def compile_proof(row: str) -> Proof:
 
     RE2 runs it as one automaton, at a cost per byte that is the same for any pattern, and without the GIL.
     """
+    if len(row) > _LONGEST_PATTERN:
+        return lambda block, start: start
     options = re2.Options()
     options.encoding, options.max_mem = re2.Options.Encoding.LATIN1, _PROOF_MEMORY
     options.longest_match, options.log_errors = True, False

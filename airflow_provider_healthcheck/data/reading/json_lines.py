@@ -13,7 +13,7 @@ from airflow_provider_healthcheck.data.reading.chunks import Chunk, Contents, Or
 from airflow_provider_healthcheck.data.reading.fields import Field, Reading
 from airflow_provider_healthcheck.data.reading.inference import Guess
 from airflow_provider_healthcheck.data.reading.json_records import NOT_JSON, ObjectLayout, decode
-from airflow_provider_healthcheck.data.reading.records import BLANK_LINES, LINE
+from airflow_provider_healthcheck.data.reading.records import LINE
 from airflow_provider_healthcheck.data.reading.refusals import check_column_count
 from airflow_provider_healthcheck.data.reading.row_pattern import solid_start
 from airflow_provider_healthcheck.data.reading.table import SAMPLE_ROWS
@@ -22,6 +22,7 @@ _HEX = "[0-9a-fA-F]"
 _CODE = rf"[0-9a-cefA-CEF]{_HEX}{{3}}|[dD][0-7]{_HEX}{{2}}|[dD][89abAB]{_HEX}{{2}}\\u[dD][c-fC-F]{_HEX}{{2}}"
 _CHARACTERS = rf'(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u(?:{_CODE}))*'
 _NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?"
+_BLANK_LINES = re.compile(rb"[ \t\r\n]*[\r\n]")
 _NEXT_RECORD = re.compile(r"[ \t]*(?=\{)")
 
 
@@ -78,7 +79,7 @@ class _Scanner:
                 proven, start = blocks.count_marks(block, b"\n", start, end), end
                 chunk.rows += proven
                 chunk.lines += proven
-            elif blank := BLANK_LINES.match(block, start):
+            elif blank := _BLANK_LINES.match(block, start):
                 chunk.lines, start = chunk.lines + blocks.count_lines(blank[0]), blank.end()
             elif match := LINE.match(block, start):
                 chunk.lines, start = chunk.lines + 1, match.end()

@@ -55,9 +55,9 @@ def _sample(values: pa.Array) -> set[str]:
 
 
 def _check_batch(batch: pa.RecordBatch, fields: Sequence[Field], rescue: bool, rows_before: int) -> Chunk:
-    chunk = Chunk(rows=len(batch), lines_before=rows_before)
+    chunk, names = Chunk(rows=len(batch), lines_before=rows_before), batch.schema.names
     chunk.origin = lambda index: Origin(index + 1, as_json({name: _python(batch[name][index]) for name in names}))
-    names, columns = batch.schema.names, {}
+    columns = {}
     faults, kept = defaultdict[int, list[Fault]](list), defaultdict[int, dict[Field, str]](dict)
     for column in fields:
         columns[column.output], misfits = _convert(column, batch[column.name])
@@ -85,6 +85,8 @@ def _convert(column: Field, values: pa.Array) -> tuple[pa.Array, dict[int, str]]
         return values, {}
     if stored == "null" or always_fits(stored, wanted):
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            if wanted == "float" and pa.types.is_decimal(values.type):
+                values = values.cast(pa.string())  # A direct cast can miss the nearest float.
             target = arrow_type(wanted, zoned=bool(getattr(values.type, "tz", None)))
             return values.cast(options=pc.CastOptions(target, allow_time_truncate=stored == "timestamp")), {}
     if column.spelling is None:

@@ -8,7 +8,6 @@ from airflow_provider_healthcheck.data.reading.blocks import count_lines
 from airflow_provider_healthcheck.data.reading.refusals import MOST_COLUMNS, UnreadableError, check_column_count
 
 LINE = re.compile(rb"([^\r\n]*+)(?:\r\n?|\n)")
-BLANK_LINES = re.compile(rb"[ \t\x1a\r\n]*[\r\n]")
 
 
 class Record(NamedTuple):
@@ -36,11 +35,12 @@ class Splitter:
         cell = f'{pad}(?:"{inside}"{pad}|{bare})'
         self._cell = re.compile(rf'{pad}(?:"({inside})"{pad}|({bare}))(?:{mark}|\r\n?|\n)'.encode())
         self._record = re.compile(rf"(?:{cell}{mark}){{0,{MOST_COLUMNS}}}+(?:{cell}(\r\n?|\n))?".encode())
+        self._blank_lines = re.compile(rf"[ \t\x1a\r\n{mark}]*[\r\n]".encode())
         self._open_quote = re.compile(rf'{pad}"{inside}\Z'.encode())
 
     def split(self, block: bytes, start: int, line: int) -> Record | None:
         """The record at ``start``, or ``None`` if the block ends inside it. A run of blank lines is one record."""
-        if blank := BLANK_LINES.match(block, start):
+        if blank := self._blank_lines.match(block, start):
             return Record([], "", blank.end(), count_lines(blank[0]))
         match = LINE.match(block, start)
         if match is None or b'"' in match[1]:

@@ -13,7 +13,7 @@ from airflow_provider_healthcheck.data.file_checks import FileReport, with_findi
 from airflow_provider_healthcheck.data.files import Store
 from airflow_provider_healthcheck.data.reading.batches import read_batches
 from airflow_provider_healthcheck.data.reading.cells import cell_text
-from airflow_provider_healthcheck.data.reading.chunks import BadRow, Cells, Chunk, Contents, Fault, Origin
+from airflow_provider_healthcheck.data.reading.chunks import BadRow, Cells, Chunk, Contents, Fault, Origin, Row
 from airflow_provider_healthcheck.data.reading.fields import AmbiguousError
 from airflow_provider_healthcheck.data.reading.refusals import UnreadableError
 from airflow_provider_healthcheck.data.reading.scan import Scan, plan_reading
@@ -23,7 +23,8 @@ from airflow_provider_healthcheck.data.splitting.split import Split, open_split
 from airflow_provider_healthcheck.data.splitting.target import SplitTarget
 from airflow_provider_healthcheck.data.verdicts.totals import total_of
 
-Fix = Callable[[QuarantinedRow], str | Mapping[str, object] | None]
+Fixed = str | Mapping[str, object] | None
+Fix = Callable[[QuarantinedRow], Fixed]
 """Gives a row's corrected text, or new values for some of its columns, or ``None`` to leave it quarantined."""
 _BATCH = 5000
 
@@ -87,12 +88,9 @@ def _resubmit_file(scan: Scan, tally: Tally, rows: Iterator[QuarantinedRow], fix
 
 
 def _judge(contents: Contents, rows: Iterable[QuarantinedRow], fix: Fix) -> Chunk:
-    chunk, good = Chunk(), []
+    chunk, good = Chunk(), list[Row]()
     for row in rows:
-        if (fixed := fix(row)) is None:
-            raw, cells = row.raw, Fault("NOT_FIXED", row.reason, row.column)
-        else:
-            raw, cells = _apply(contents, row, fixed)
+        raw, cells = _apply(contents, row, fix(row))
         if isinstance(cells, Fault):
             chunk.bad.append(BadRow(row.line, raw, (cells,)))
         elif judged := contents.judge.judge(chunk, Origin(row.line, raw), cells):
@@ -100,7 +98,9 @@ def _judge(contents: Contents, rows: Iterable[QuarantinedRow], fix: Fix) -> Chun
     return contents.judge.finish(chunk, good)
 
 
-def _apply(contents: Contents, row: QuarantinedRow, fixed: str | Mapping[str, object]) -> tuple[str, Cells | Fault]:
+def _apply(contents: Contents, row: QuarantinedRow, fixed: Fixed) -> tuple[str, Cells | Fault]:
+    if fixed is None:
+        return row.raw, Fault("NOT_FIXED", row.reason, row.column)
     if isinstance(fixed, str):
         return fixed, contents.cells_of(fixed)
     names = {column_key(column.name): column.name for column in contents.judge.fields}

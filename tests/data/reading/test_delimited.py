@@ -186,3 +186,9 @@ def test_input_past_a_limit_is_refused(tmp_path, monkeypatch, content, limit):
     if limit == "expands past":
         monkeypatch.setattr(streams, "FREE_EXPANSION", 4 << 20)
     assert limit in findings(check(tmp_path, content()))[0].message
+
+
+def test_a_table_at_the_limit_of_columns_is_still_checked(tmp_path):
+    columns, row = {f"c{place}": "date" for place in range(10_000)}, ",".join(["2026-01-01"] * 9999)
+    report = check(tmp_path, f"{','.join(columns)}\n{row},2026-01-01\n{row},2026-02-30\n", columns)
+    assert (report.rows, [finding.column for finding in findings(report)]) == (1, ["c9999"])
