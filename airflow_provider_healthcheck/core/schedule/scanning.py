@@ -78,7 +78,7 @@ def _read(text: str) -> Iterator[Clause]:
 
 def _not_understood(rest: str) -> ValueError:
     word, *following = rest.split()
-    known = [*WEEKDAYS, *MONTHS, *CANONICAL, "every", "midnight", "weekday", "minute"]
+    known = [*WEEKDAYS, *MONTHS, *CANONICAL, "midnight", *CANONICAL.values()]
     if word not in known and len(word) > 3 and (close := get_close_matches(word, known, 1, 0.8)):
         return ValueError(f"{word!r} is not understood; did you mean {close[0]!r}?")
     return ValueError(f"{' '.join([word, *following[:2]])!r} is not understood; try 'every weekday at 6:30 AM'")

@@ -12,7 +12,7 @@ from airflow_provider_healthcheck.core.schedule.timing import read_cron
 
 LABELLED = [
     line.split(" | ")
-    for name in ("sentences.txt", "more_sentences.txt")
+    for name in ("sentences.txt", "more_sentences.txt", "other_styles.txt")
     for line in Path(__file__).with_name(name).read_text(encoding="utf-8").splitlines()
     if not line.startswith("#")
 ]
