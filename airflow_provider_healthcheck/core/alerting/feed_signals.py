@@ -57,7 +57,7 @@ def feed_facts(feed: str | None, slot: datetime, timezone: str, current: Control
             "Found": current.found,
             "Cause": current.cause if current.cause != current.found else None,
             "Also": " ".join(findings[1:FINDINGS_SHOWN]),
-            "Diagnosis": current.diagnosis and name_diagnosis(current.diagnosis),
+            "Diagnosis": name_diagnosis(current.diagnosis) if current.diagnosis else None,
             "Next step": current.next_step,
         }
     )
@@ -85,7 +85,7 @@ def _problem(event: Event, change: StatusChange, channel: str, alerts: Alerts, u
         source=control_source(event.feed, current.control),
         occasion=_occasion(event),
         home=f"feed:{event.feed}",
-        role=Role.BLIND if unchecked or unwatched else Role.FINDING,
+        role=Role.BLIND if (unchecked or unwatched) and not current.diagnosis else Role.FINDING,
         rank=current.status.rank,
         at=event.at,
         title=feed_title(event.feed, current),

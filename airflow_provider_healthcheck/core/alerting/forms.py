@@ -89,13 +89,13 @@ def pagerduty_bodies(message: Message, link: str, routing_key: str) -> list[dict
         "severity": "error" if urgent else "info",
         "custom_details": message.facts,
     }
-    trigger = {
+    trigger: dict[str, Any] = {
         **address,
         "event_action": "trigger",
         "payload": payload,
         "links": [{"href": link, "text": OPEN_THE_BOARD}],
     }
-    resolve = {**address, "event_action": "resolve"}
+    resolve: dict[str, Any] = {**address, "event_action": "resolve"}
     return {MessageKind.RECOVERY: [resolve], MessageKind.TEST: [trigger, resolve]}.get(message.kind, [trigger])
 
 

@@ -166,7 +166,8 @@ class Ledger:
     def _remove(self, key: Key, is_over: Callable[[Problem], bool], ending: Ending) -> None:
         problems = self._open[key].problems
         if over := list(filter(is_over, problems)):
-            if key not in self._roots or any(problem.is_root for problem in over):
+            # An incident is closed in the words of its cause, not of a consequence that healed after it.
+            if key not in self._endings or key not in self._roots or any(problem.is_root for problem in over):
                 self._endings[key] = ending
             self._keep(key, [problem for problem in problems if not is_over(problem)])
 

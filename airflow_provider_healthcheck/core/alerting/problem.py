@@ -17,7 +17,7 @@ class Role(StrEnum):
     FAILED_RUN = "failed_run"
     FINDING = "finding"
     BLIND = "blind"
-    """Nobody could look, which a breaker or a failed run may explain."""
+    """Nobody looked, which a breaker or a failed run may explain."""
 
 
 def run_source(dag_id: str | None) -> str:
@@ -69,7 +69,7 @@ class Problem(Record):
         return self.task.run_id == failure.occasion and (failure.task or self.task).task_id == self.task.task_id
 
     def follows_from(self, root: "Problem") -> bool:
-        if self.is_root or not root.is_root or not self.subject.feed:
+        if self.is_root or not self.subject.feed or root.role not in (Role.BREAKER, Role.FAILED_RUN):
             return False
         late = self.subject.control is Control.ARRIVAL
         same_run = root.role is Role.FAILED_RUN and self.task is not None and self.task.run_id == root.occasion

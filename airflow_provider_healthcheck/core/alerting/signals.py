@@ -32,7 +32,7 @@ def event_facts(event: Event, next_step: str, include_error: bool) -> dict[str, 
             "Task": task,
             "Connection": event.connection,
             "Found": event.message,
-            "Diagnosis": event.diagnosis and name_diagnosis(event.diagnosis),
+            "Diagnosis": name_diagnosis(event.diagnosis) if event.diagnosis else None,
             "Error": event.error if include_error else None,
             "Next step": next_step,
         }

@@ -89,10 +89,9 @@ def test_a_series_of_the_same_failure_gives_spaced_reminders_with_a_count_and_on
     subject = {"slot": new_york("21:00")}
     desk.tell(arrived("21:01", subject=subject), checked("21:02", subject=subject))
     assert desk.heard() == [MISSING, f"Reminder: {MISSING}", f"Reminder: {MISSING}", "Recovered: claims"]
-    first, second, third, last = desk.receiver.bodies("ops")
-    assert [body["facts"]["Count"].split()[0] for body in (second, third, last)] == ["7", "16", "16"]
+    *_, last = bodies = desk.receiver.bodies("ops")
+    assert [body["facts"]["Count"].split()[0] for body in bodies] == ["2", "7", "16", "16"]
     assert "stay At Risk" in last["facts"]["Next step"]
-    assert "Count" not in first["facts"]
 
 
 def test_trouble_after_a_recovery_is_a_new_incident(desk):

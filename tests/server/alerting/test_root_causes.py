@@ -3,6 +3,7 @@
 import pytest
 
 from airflow_provider_healthcheck import Alerts
+from airflow_provider_healthcheck.core.errors.diagnosis import Cause
 from tests.support.alerting import AUTH, BUG, OUTAGE, breaker, dag_event, task_failed
 from tests.support.feeds import arrived, checked, claims, looked
 
@@ -185,3 +186,11 @@ def test_failed_firehose_records_alert_until_all_are_replayed(desk):
 def test_a_run_whose_data_is_gone_gets_a_notice(desk):
     desk.tell(dag_event("run.lost", "09:00", run_id="run"))
     assert desk.heard() == ["A run of claims can no longer be made up"]
+
+
+def test_trouble_with_a_cause_of_its_own_is_not_hidden_behind_a_failed_run(desk):
+    denied = AUTH.model_copy(update={"cause": Cause.PERMISSION})
+    desk.deploy(claims(alerts=OPS))
+    desk.tell(task_failed("09:00", run_id="earlier"))
+    desk.tell(looked("09:30", "unchecked", diagnosis=denied))
+    assert desk.heard() == [FAILED, "claims is At Risk: Could Not Check"]

@@ -41,8 +41,9 @@ class Email(Channel):
         mail = email_of(message, link)
         recipients = to.replace(";", ",") if isinstance(to, str) else ", ".join(to)
         mail["From"], mail["To"], mail["Date"] = sender, recipients, formatdate(usegmt=True)
+        session = _Session(self.connection)
         try:
-            with _Session(self.connection) as session:
+            with session:
                 refused = session.client.send_message(mail, to_addrs=[a for _, a in getaddresses([recipients]) if a])
         except smtplib.SMTPRecipientsRefused as error:
             permanent = all(code >= 500 for code, _ in error.recipients.values())

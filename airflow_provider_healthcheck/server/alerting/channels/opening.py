@@ -3,7 +3,7 @@
 import re
 from urllib.parse import urlsplit
 
-from airflow.exceptions import AirflowNotFoundException
+from airflow.sdk.exceptions import AirflowNotFoundException
 
 from airflow_provider_healthcheck.core.alerting.retrying import SendError
 from airflow_provider_healthcheck.server.airflow_internals.alerting import Connection, find_connection

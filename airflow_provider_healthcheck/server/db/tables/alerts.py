@@ -29,7 +29,7 @@ alert_table = Table(
     Column("attempts", Integer, nullable=False),
     Column("sent_at", UtcDateTime),
     Column("held", Text),
-    Column("error", Text),
+    Column("error", LongText),
     Index("healthcheck_alert_due", "state", "due_at"),
     Index("healthcheck_alert_incident", "incident"),
     Index("healthcheck_alert_sent", "sent_at"),
@@ -44,7 +44,7 @@ silence_table = Table(
     Column("dag_id", StringID()),
     Column("at", UtcDateTime, nullable=False),
     Column("until", UtcDateTime, nullable=False),
-    Column("reason", Text, nullable=False),
+    Column("reason", LongText, nullable=False),
     Column("actor", Text),
 )
 
