@@ -19,8 +19,8 @@ from airflow_provider_healthcheck.data.reading.inference import UNSEEN, Guess
 _FIRST_LINES = 5
 _ADVICE = {
     "ROW_WIDTH": "Look for an unquoted delimiter, or for a file that was cut short.",
-    "date": "If they are spelt another way, give the column a format, such as '%d/%m/%Y'.",
-    "number": "If they use other marks, give the column a format, such as '1.234,56'.",
+    "date": "If the sender spells dates another way, set the column's format, as in '%d/%m/%Y'.",
+    "number": "If the sender uses other marks, set the column's format, as in '1.234,56'.",
 }
 
 
