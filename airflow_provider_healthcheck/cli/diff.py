@@ -81,8 +81,12 @@ def _open(scratch: Scratch, path: str, structure: Structure, schema: Schema | No
         files = find_files(store, path)
     if not files:
         raise UsageError(f"No file matches {path}.")
-    with output.refusing(OSError, ImportError):
-        return scratch.add_files(store, files, structure, schema, path)
+    try:
+        with output.refusing(OSError, ImportError):
+            return scratch.add_files(store, files, structure, schema, path)
+    except BadDataError as error:
+        # The two sides' files often have the same name.
+        raise BadDataError(f"In {path}: {error}") from error
 
 
 def _compare(left: Rows, right: Rows, key: Sequence[str], ignore: Sequence[str], show_keys: bool) -> dict[str, Any]:

@@ -74,11 +74,12 @@ class StageLook:
         return None if steady == seen or all(check.target in balanced for check in checks) else Wait(watches, None)
 
     def _log_unchecked(self, error: Exception, parts: Sequence[Part]) -> CouldNotCheckError:
-        unchecked = CouldNotCheckError(str(error))
+        unchecked, conn_id = CouldNotCheckError(str(error)), self._connections.last_used
         for control, stage, source_stage in parts:
-            about = {"stage": stage, "source_stage": source_stage, "conn_id": self._connections.last_used}
             try:
-                with looking(self._context, self._subject, [control], **about):
+                with looking(
+                    self._context, self._subject, [control], stage=stage, source_stage=source_stage, conn_id=conn_id
+                ):
                     raise error
             except CouldNotCheckError as raised:
                 unchecked = raised
