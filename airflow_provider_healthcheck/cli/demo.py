@@ -13,7 +13,7 @@ from airflow_provider_healthcheck.cli.output import FINDING, HEALTHY, UsageError
 from airflow_provider_healthcheck.demo.local_airflow import LocalAirflow
 from airflow_provider_healthcheck.demo.processes import is_listening, wait_for
 from airflow_provider_healthcheck.demo.results import Results, read_results
-from airflow_provider_healthcheck.demo.scene import demo_airflow
+from airflow_provider_healthcheck.demo.scene import demo_airflow, start_job_dag
 
 PATIENCE = 420
 USUAL_PORT = 8080
@@ -47,6 +47,7 @@ def _run(airflow: LocalAirflow, check: bool) -> int:
     _say(f"\nThe board:  {airflow.url}/plugin/healthcheck\nSign in as: admin, with the password {airflow.password}")
     _say(f"Files land: {airflow.home.parent / 'landing'}\n\nRunning the example DAGs.\n")
     with suppress(TimeoutError):
+        start_job_dag(airflow)
         wait_for(lambda: airflow.check_alive() and not read_results(airflow).unmet(), "the DAGs", PATIENCE, every=2)
     results = read_results(airflow)
     _show(results)

@@ -1,6 +1,7 @@
 """The one record of the log: something that happened, never edited afterwards."""
 
 import json
+import re
 import uuid
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -14,7 +15,9 @@ from airflow_provider_healthcheck.core.errors.diagnosis import Diagnosis
 FORMAT_VERSION = 1
 EVENT_KEY_PREFIX = "healthcheck.event."
 LONGEST_MESSAGE = 2000
+LONGEST_ID = 250
 LARGEST_DETAILS = 200_000
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff\U00010000-\U0010ffff]")
 _ID_NAMESPACE = uuid.UUID("5f0c1c0e-6a53-4b0b-9d0e-6865616c7468")
 
 
@@ -76,6 +79,11 @@ def _clip_message(message: str) -> str:
     return text if len(text) <= LONGEST_MESSAGE else text[: LONGEST_MESSAGE - 1] + "…"
 
 
+def storable_name(name: str) -> str:
+    """What an id column of every database can hold. MySQL's take no character beyond three bytes of UTF-8."""
+    return _UNSTORABLE.sub(lambda found: ascii(found[0])[1:-1], name)[:LONGEST_ID]
+
+
 def _bound_details(details: dict[str, Any]) -> dict[str, Any]:
     """Drop the largest entries until the rest fit, and say which."""
     texts = {key: json.dumps(value, default=str, ensure_ascii=False) for key, value in details.items()}
@@ -89,6 +97,7 @@ def _bound_details(details: dict[str, Any]) -> dict[str, Any]:
 
 
 UtcTime = Annotated[AwareDatetime, AfterValidator(lambda time: datetime.fromtimestamp(time.timestamp(), UTC))]
+_UsersName = Annotated[str, AfterValidator(storable_name)]
 
 
 class Event(Record):
@@ -97,7 +106,7 @@ class Event(Record):
     at: UtcTime
     kind: EventKind
 
-    feed: str | None = None
+    feed: _UsersName | None = None
     slot: UtcTime | None = None
     control: Control | None = None
     dag_id: str | None = None
@@ -105,7 +114,7 @@ class Event(Record):
     task_id: str | None = None
     try_number: int | None = None
     map_index: int | None = None
-    connection: str | None = None
+    connection: _UsersName | None = None
 
     diagnosis: Diagnosis | None = None
     message: Annotated[str, AfterValidator(_clip_message)] = ""

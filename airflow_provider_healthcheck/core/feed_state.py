@@ -16,11 +16,16 @@ PUBLISHED_FEEDS_KEY = f"{STATE_PREFIX}published_feeds"
 
 
 def baseline_key(feed: str) -> str:
-    return f"{STATE_PREFIX}baseline.{feed}"
+    return f"{STATE_PREFIX}baseline.{_told_apart(feed)}"
 
 
 def history_key(feed: str) -> str:
-    return f"{STATE_PREFIX}history.{feed}"
+    return f"{STATE_PREFIX}history.{_told_apart(feed)}"
+
+
+def _told_apart(feed: str) -> str:
+    """On MySQL a Variable's key ignores case and accents, which would give two feeds one baseline."""
+    return feed if feed.isascii() and feed == feed.lower() else f"{feed}.{stable_id(feed)[:8]}"
 
 
 def declared_columns_id(schema: Schema | None) -> str | None:

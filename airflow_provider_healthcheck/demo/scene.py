@@ -9,6 +9,7 @@ from pathlib import Path
 
 from airflow_provider_healthcheck.demo.job_service import serve_jobs
 from airflow_provider_healthcheck.demo.local_airflow import LocalAirflow
+from airflow_provider_healthcheck.demo.processes import wait_for
 from airflow_provider_healthcheck.demo.samples import create_warehouse, land_samples
 
 DAG_FILES = ("demo_feeds", "transient_error_heals", "blocker_trips_breaker", "http_job", "published_feeds")
@@ -40,6 +41,12 @@ def demo_airflow(folder: Path, port: int | None) -> Iterator[LocalAirflow]:
         for name in DAG_FILES:
             shutil.copy(_example_dags() / f"{name}.py", airflow.dags)
         yield airflow
+
+
+def start_job_dag(airflow: LocalAirflow) -> None:
+    """Its schedule would first fire at midnight."""
+    wait_for(lambda: airflow.client().get("/api/v2/dags/http_job").is_success, "the DAGs to be parsed")
+    airflow.api("POST", "/dags/http_job/dagRuns", json={"logical_date": None})
 
 
 def _example_dags() -> Path:

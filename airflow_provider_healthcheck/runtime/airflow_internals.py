@@ -1,11 +1,13 @@
 """The non-public Airflow names that tasks rely on, each held by a contract test."""
 
 import sys
+from http import HTTPStatus
 from typing import Any
 
 from airflow.sdk._shared.secrets_masker import redact as redact
 from airflow.sdk.bases.xcom import BaseXCom
 from airflow.sdk.definitions._internal.mixins import ResolveMixin as ResolveMixin
+from airflow.sdk.exceptions import AirflowRuntimeError, ErrorType
 
 _TASK_RUNNER = "airflow.sdk.execution_time.task_runner"
 
@@ -18,6 +20,14 @@ def can_push_xcom(ti: Any) -> bool:
 def is_dag_test() -> bool:
     comms = getattr(sys.modules.get(_TASK_RUNNER), "SUPERVISOR_COMMS", None)
     return type(comms).__name__ == "InProcessSupervisorComms"
+
+
+def is_api_outage(error: Exception | None) -> bool:
+    """Whether a call failed because Airflow's API server or its database was away, and not because it was refused."""
+    if not isinstance(error, AirflowRuntimeError) or error.error.error is not ErrorType.API_SERVER_ERROR:
+        return False
+    status = (error.error.detail or {}).get("status_code")
+    return status is None or status >= HTTPStatus.INTERNAL_SERVER_ERROR
 
 
 def map_index_of(ti: Any) -> int:

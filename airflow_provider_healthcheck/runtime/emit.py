@@ -1,7 +1,10 @@
 """Handing an event to the server. No one channel survives everything, and a fault here never fails a task."""
 
+import asyncio
 import logging
-from collections.abc import Callable, Mapping
+import time
+import uuid
+from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -10,6 +13,7 @@ from airflow.sdk import Variable
 from airflow_provider_healthcheck.core.events import EVENT_KEY_PREFIX, Event, EventKind
 from airflow_provider_healthcheck.runtime.airflow_internals import (
     can_push_xcom,
+    is_api_outage,
     map_index_of,
     push_to_database,
     push_to_database_async,
@@ -19,6 +23,9 @@ log = logging.getLogger(__name__)
 
 # The collector deletes each copy that it has stored; this is for when there is no collector.
 STATE_STORE_RETENTION = timedelta(days=30)
+# Airflow gives up on a call within seconds, but lets the task live for minutes. The task could not end meanwhile anyway.
+LONGEST_OUTAGE = timedelta(minutes=5)
+SECONDS_BETWEEN_ATTEMPTS = 2.0
 
 
 def emit(context: Mapping[str, Any], kind: EventKind, **fields: Any) -> None:
@@ -32,8 +39,15 @@ def emit(context: Mapping[str, Any], kind: EventKind, **fields: Any) -> None:
         return
     if ti is not None and can_push_xcom(ti):
         # A reschedule wipes XCom and a clear wipes the state store, so each covers for the other.
-        _attempt(lambda: push_to_database(ti, key, text))
-        _attempt(lambda: context["task_state_store"].set(key, text, retention=STATE_STORE_RETENTION))
+        channels = (
+            lambda: push_to_database(ti, key, text),
+            lambda: context["task_state_store"].set(key, text, retention=STATE_STORE_RETENTION),
+        )
+        for pause in _pauses():
+            time.sleep(pause)
+            errors = [_attempt(send) for send in channels]
+            if not (all(errors) and any(map(is_api_outage, errors))):
+                return
     else:
         _attempt(lambda: Variable.set(key, text, description="An event on its way to the healthcheck log."))
 
@@ -42,11 +56,25 @@ async def emit_from_trigger(ti: Any, kind: EventKind, **fields: Any) -> None:
     """Log an event from a trigger. Under ``dag.test()`` a trigger has no task instance, and nothing is logged."""
     if ti is None:
         return
-    try:
-        event = _event(ti, kind, fields)
-        await push_to_database_async(ti, EVENT_KEY_PREFIX + event.id, event.model_dump_json(exclude_none=True))
-    except Exception:
-        log.exception("Could not report a %s event", kind)
+    fields = {"id": uuid.uuid4().hex, "at": datetime.now(UTC), **fields}
+    for pause in _pauses():
+        await asyncio.sleep(pause)
+        try:
+            event = _event(ti, kind, fields)
+            await push_to_database_async(ti, EVENT_KEY_PREFIX + event.id, event.model_dump_json(exclude_none=True))
+            return
+        except Exception as error:
+            log.exception("Could not report a %s event", kind)
+            if not is_api_outage(error):
+                return
+
+
+def _pauses() -> Iterator[float]:
+    """The wait before each attempt."""
+    give_up_at = time.monotonic() + LONGEST_OUTAGE.total_seconds()
+    yield 0
+    while time.monotonic() < give_up_at:
+        yield SECONDS_BETWEEN_ATTEMPTS
 
 
 def _run_of(context: Mapping[str, Any]) -> dict[str, Any]:
@@ -61,8 +89,10 @@ def _event(ti: Any, kind: EventKind, fields: Mapping[str, Any]) -> Event:
     return Event.model_validate({"at": datetime.now(UTC), "kind": kind, **task, **fields})
 
 
-def _attempt(send: Callable[[], object]) -> None:
+def _attempt(send: Callable[[], object]) -> Exception | None:
     try:
         send()
-    except Exception:
+    except Exception as error:
         log.exception("Could not hand an event to the healthcheck log")
+        return error
+    return None

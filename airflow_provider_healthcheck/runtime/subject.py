@@ -11,6 +11,7 @@ from airflow_provider_healthcheck.core.checks import Record
 from airflow_provider_healthcheck.core.declarations.arrival import Arrival
 from airflow_provider_healthcheck.core.declarations.feed import Feed
 from airflow_provider_healthcheck.core.declarations.names import LONGEST_NAME
+from airflow_provider_healthcheck.core.events import storable_name
 from airflow_provider_healthcheck.core.feed_state import Origin
 from airflow_provider_healthcheck.core.local_time import DAY, utc
 from airflow_provider_healthcheck.core.serving import NoSlotError, SlotMismatchError
@@ -45,7 +46,7 @@ def resolve_subject(
     else:
         name = name or f"{context['ti'].dag_id}.{context['ti'].task_id}"
         slot = _run_slot(context, arrival or Arrival())
-        subject = Subject(name=name[:LONGEST_NAME], slot=slot, backfill=backfill, declared=False)
+        subject = Subject(name=storable_name(name)[:LONGEST_NAME], slot=slot, backfill=backfill, declared=False)
     log.info("This run serves the %s slot of %s", subject.slot.describe(), subject.name)
     return subject
 

@@ -51,10 +51,23 @@ def _listeners() -> list[Any]:
     return listeners
 
 
+def _icon(colour: str) -> str:
+    line = f"fill='none' stroke='{colour}' stroke-width='2' stroke-linecap='round' stroke-linejoin='round'"
+    pulse = f"<path d='M2 12.5h4.5L9.5 4l5 16 3-7.5H22' {line}/>"
+    return f"data:image/svg+xml,<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 24 24'>{pulse}</svg>"
+
+
 class HealthcheckPlugin(AirflowPlugin):
     name = "healthcheck"
     external_views = [  # noqa: RUF012
-        {"name": "Feed Health", "href": "healthcheck/", "url_route": "healthcheck", "nav_top_level": True},
+        {
+            "name": "Feeds",
+            "href": "healthcheck/",
+            "url_route": "healthcheck",
+            "nav_top_level": True,
+            "icon": _icon("%23334a6b"),
+            "icon_dark_mode": _icon("%23e4eaf4"),
+        },
         {"name": "Health", "href": "healthcheck/dags/{DAG_ID}", "url_route": "health", "destination": "dag"},
     ]
     fastapi_apps = _on_demand(_board)

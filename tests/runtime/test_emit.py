@@ -1,11 +1,17 @@
+import asyncio
+from datetime import timedelta
 from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import pytest
 from airflow.sdk import DAG, Variable, task
+from airflow.sdk.exceptions import AirflowRuntimeError, ErrorType
+from airflow.sdk.execution_time.comms import ErrorResponse
 
 from airflow_provider_healthcheck.core.events import LARGEST_DETAILS, LONGEST_MESSAGE, Event
 from airflow_provider_healthcheck.core.feed_state import History
 from airflow_provider_healthcheck.runtime import airflow_internals
+from airflow_provider_healthcheck.runtime import emit as emitting
 from airflow_provider_healthcheck.runtime.emit import emit
 from airflow_provider_healthcheck.runtime.state import StateUnreadableError, read_state
 
@@ -33,6 +39,34 @@ def test_when_xcom_is_down_the_task_succeeds_and_the_other_copy_arrives(dag_test
     monkeypatch.setattr(airflow_internals.BaseXCom, "set", refuse)
     run = run_in_a_task(dag_test, lambda context: emit(context, "records.split"))
     assert (run.state, len(run.of_kind("records.split"))) == ("success", 1)
+
+
+def api_that_fails(times, status):
+    """Stands for ``BaseXCom.set``, with the error that Airflow's supervisor hands back."""
+    calls = []
+
+    def call(key, *_, **__):
+        calls.append(key)
+        if len(calls) <= times:
+            raise AirflowRuntimeError(ErrorResponse(error=ErrorType.API_SERVER_ERROR, detail={"status_code": status}))
+
+    return call, calls
+
+
+@pytest.mark.parametrize("in_trigger", [False, True])
+@pytest.mark.parametrize(("status", "minutes", "attempts"), [(None, 5, 4), (503, 5, 4), (409, 5, 1), (503, 0, 1)])
+def test_an_outage_of_airflow_is_waited_out_but_a_refusal_is_not(monkeypatch, in_trigger, status, minutes, attempts):
+    (push, pushed), (store, _) = api_that_fails(3, status), api_that_fails(99, status)
+    monkeypatch.setattr(emitting, "SECONDS_BETWEEN_ATTEMPTS", 0)
+    monkeypatch.setattr(emitting, "LONGEST_OUTAGE", timedelta(minutes=minutes))
+    monkeypatch.setattr(airflow_internals.BaseXCom, "set", push)
+    monkeypatch.setattr(airflow_internals.BaseXCom, "aset", AsyncMock(side_effect=push))
+    ti = SimpleNamespace(dag_id="d", run_id="r", task_id="t", try_number=1, map_index=None, bundle_instance=None)
+    if in_trigger:
+        asyncio.run(emitting.emit_from_trigger(ti, "records.split"))
+    else:
+        emit({"ti": ti, "task_state_store": SimpleNamespace(set=store)}, "records.split")
+    assert pushed == pushed[:1] * attempts
 
 
 def test_an_event_that_cannot_be_described_and_a_stray_xcom_fail_nothing(dag_test):

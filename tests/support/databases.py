@@ -45,6 +45,9 @@ class DatabaseServer:
             self._process.stop()
             self._process = None
 
+    def kill(self):
+        self._process.kill()
+
     def create_database(self):
         name = f"db_{secrets.token_hex(4)}"
         self.execute(f"CREATE DATABASE {name}")

@@ -41,7 +41,7 @@ class Arrival(Declaration):
     by: ClockTime | None = None
     """Due at the first such local time at or after the slot."""
     within: Duration | None = None
-    """Due this long after the slot. With neither this nor ``by``, an hour."""
+    """Due this long after the slot. With no due time given, an hour."""
     grace: Duration = timedelta(0)
     """How long after the due time a delivery still counts as on time."""
     missing_after: Duration | None = None

@@ -17,11 +17,20 @@ def feed_json_schema() -> dict[str, Any]:
     schema = Feed.model_json_schema()
     definitions = {"Feed": schema, **schema["$defs"]}
     for model in Declaration.__subclasses__():
-        for key, text in _key_descriptions(model) if model.__name__ in definitions else ():
-            definitions[model.__name__]["properties"][key]["description"] = text
+        if model.__name__ in definitions:
+            _describe_keys(model, definitions[model.__name__]["properties"])
     # Shared defaults may supply any key, so none is required of one file.
     del schema["required"]
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
+
+
+def _describe_keys(model: type[Declaration], properties: dict[str, Any]) -> None:
+    for key, text in _key_descriptions(model):
+        properties[key]["description"] = text
+    # As a person would write them: 30m, where Pydantic gives PT30M.
+    defaulted = {key for key, described in properties.items() if "default" in described}
+    for key, default in model.model_construct().model_dump(mode="json", include=defaulted).items():
+        properties[key]["default"] = default
 
 
 def _key_descriptions(model: type[Declaration]) -> Iterator[tuple[str, str]]:

@@ -21,7 +21,7 @@ event_table = Table(
     Column("try_number", Integer),
     Column("map_index", Integer),
     Column("connection", StringID()),
-    Column("diagnosis", Text),
+    Column("diagnosis", LongText),
     # Copied out of the diagnosis so that they can be filtered on.
     Column("error_kind", String(20)),
     Column("side", String(20)),

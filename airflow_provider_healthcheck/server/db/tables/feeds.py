@@ -12,7 +12,7 @@ claim_table = Table(
     Column("dag_id", StringID(), primary_key=True),
     # One or the other: a loader that cannot read a feed says why instead.
     Column("declaration", LongText),
-    Column("problem", Text),
+    Column("problem", LongText),
     Column("dag_state", String(20)),
     Column("born_unpaused", Boolean, nullable=False),
     Index("healthcheck_feed_claim_dag", "dag_id"),
@@ -41,7 +41,7 @@ feed_table = Table(
     Column("source_system", String(250)),
     Column("timezone", String(64), nullable=False),
     Column("retired", Boolean, nullable=False),
-    Column("problem", Text),
+    Column("problem", LongText),
     # When its DAG was first seen unpaused, the time up to which its slots are listed, and when to list more.
     Column("started_at", UtcDateTime),
     Column("listed_until", UtcDateTime),
@@ -76,7 +76,7 @@ slot_table = Table(
     Column("landed_rows", BigInteger),
     # A SlotStatus, and the PastSlot that later checks compare with.
     Column("detail", LongText, nullable=False),
-    Column("counts", Text),
+    Column("counts", LongText),
     Column("awaited_run", StringID()),
     Column("review_at", UtcDateTime),
     Index("healthcheck_slot_review", "review_at"),

@@ -11,6 +11,6 @@ publication_table = Table(
     Column("version", Integer, primary_key=True, autoincrement=False),
     Column("at", UtcDateTime, nullable=False),
     Column("author", Text, nullable=False),
-    Column("note", Text, nullable=False),
+    Column("note", LongText, nullable=False),
     Column("declaration", LongText, nullable=False),
 )
