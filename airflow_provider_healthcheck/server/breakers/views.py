@@ -16,6 +16,7 @@ from airflow_provider_healthcheck.server.airflow_internals.runs import TaskInsta
 from airflow_provider_healthcheck.server.breakers.backlog import hold, waiting
 from airflow_provider_healthcheck.server.breakers.dag_probes import next_probe_at
 from airflow_provider_healthcheck.server.breakers.store import find_breakers
+from airflow_provider_healthcheck.server.db.tables.breakers import breaker_table
 
 
 class Backlog(Record):
@@ -51,7 +52,9 @@ def list_breakers(session: Session, dag_ids: Collection[str] | None = None) -> l
     live = dict(session.execute(select(DagModel.dag_id, DagModel.is_draining).where(~DagModel.is_stale)).all())
     backlogs = _backlogs(session)
     views = []
-    for breaker in find_breakers(session):
+    row = breaker_table.c
+    concerned = [] if dag_ids is None else [(row.scope == Scope.CONNECTION) | row.name.in_(dag_ids)]
+    for breaker in find_breakers(session, *concerned):
         is_dag = breaker.scope is Scope.DAG
         if is_dag and breaker.state is BreakerState.CLOSED and not (breaker.protection and breaker.name in live):
             continue
