@@ -48,7 +48,7 @@ def audit(session: Session, event: str, dag_id: str | None, text: str, actor: st
 
 
 def start_manual_run(session: Session, dag_id: str, run_id: str, now: datetime, conf: dict[str, Any] | None) -> None:
-    by = {"triggered_by": DagRunTriggeredByType.OPERATOR, "triggering_user_name": OWNER}
+    by: dict[str, Any] = {"triggered_by": DagRunTriggeredByType.OPERATOR, "triggering_user_name": OWNER}
     # A run dated after the DAG's end would have no tasks.
     end = latest_dag(session, dag_id).end_date
     date = None if end and end < now else now
@@ -110,7 +110,7 @@ def shown_map_index(session: Session, task: TaskInstance) -> int | None:
 
 def read_log_tail(task: TaskInstance, lines: int) -> list[dict[str, Any]]:
     """From wherever Airflow keeps logs. The log is streamed, so only its end is held."""
-    stream, _ = TaskLogReader().read_log_chunks(task, task.try_number, {})
+    stream, _ = TaskLogReader().read_log_chunks(task, task.try_number, {"end_of_log": False})
     return [record.model_dump() for record in deque(stream, maxlen=lines)]
 
 

@@ -27,7 +27,7 @@ def note_held(session: Session, event: Event) -> None:
     upsert(session, hold_table, [{**row, "released_at": None}])
 
 
-def waiting(*columns: Any) -> Select[Any]:
+def waiting(*columns: Any) -> Select[*tuple[Any, ...]]:
     query = select(*columns).select_from(hold_table).join(TaskInstance, TaskInstance.id == hold.task_instance_id)
     return query.where(TaskInstance.state == WAITING)
 

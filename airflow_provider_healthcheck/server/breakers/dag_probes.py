@@ -50,7 +50,7 @@ def _start_probe(session: Session, dag: DagModel, breaker: Breaker, now: datetim
 def _follow_probe(session: Session, dag: DagModel, breaker: Breaker, now: datetime) -> None:
     run = find_run(session, dag.dag_id, breaker.probe)
     # A run in which every task skipped has shown nothing.
-    if run and run.state == "success" and run.get_task_instances(state=["success"], session=session):
+    if run and run.state == "success" and any(t.state == "success" for t in run.get_task_instances(session=session)):
         close_dag_breaker(session, dag, breaker, now, f"The trial run {run.run_id} succeeded.")
     elif run is None or run.state in ("success", "failed"):
         save_breaker(session, breaker.changed(state=BreakerState.OPEN, probe=None, probed_at=now, counted_from=now))

@@ -62,7 +62,7 @@ class _Lookback:
         if chosen := choose_rerun(list(remedies), settings, self.now):
             remedies[chosen]()
             message = f"Run by the lookback: attempt {chosen.reruns + 1} of at most {settings.max_reruns}."
-            subject = {"dag_id": self.dag.dag_id, "run_id": chosen.run_id}
+            subject: dict[str, Any] = {"dag_id": self.dag.dag_id, "run_id": chosen.run_id}
             store_events(self.session, [Event(at=self.now, kind=EventKind.RUN_RERUN, message=message, **subject)])
             airflow.audit(self.session, "healthcheck_run_rerun", self.dag.dag_id, f"{chosen.run_id}: {message}")
 

@@ -74,8 +74,8 @@ def judge_runs(
     logged = {event.details.get("task_instance", event.id): event for event in events}
     tasks: dict[str, list[Failure | None]] = defaultdict(list)
     for task_id, run_id, reported in _failed_tasks(session, breaker.name, run_ids):
-        event = logged.get(str(task_id))
-        tasks[run_id].append(Failure.model_validate(reported) if reported else event and failure_of(event))
+        swept = failure_of(logged[str(task_id)]) if str(task_id) in logged else None
+        tasks[run_id].append(Failure.model_validate(reported) if reported else swept)
     verdicts = {}
     for run in runs:
         if None in tasks[run.run_id] and breaker.callback_version:

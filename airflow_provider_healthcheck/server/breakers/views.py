@@ -79,7 +79,7 @@ def _view(breaker: Breaker, backlogs: dict[str, Backlog], visible: Collection[st
             oldest=min((backlog.oldest for backlog in shown if backlog.oldest), default=None),
         ),
         dag_ids=(breaker.name,) if is_dag else tuple(sorted({*backlogs, *(f.dag_id for f in breaker.evidence)})),
-        settings=breaker.protection and breaker.protection.breaker,
+        settings=breaker.protection.breaker if breaker.protection else None,
     )
 
 
