@@ -26,8 +26,8 @@ def ours(bucket, patterns):
     import airflow.providers.amazon.aws.hooks.s3  # noqa: F401  The peer's module imports this too.
 
     from airflow_provider_healthcheck import Feed
-    from airflow_provider_healthcheck.core.arrival import Progress
-    from airflow_provider_healthcheck.core.watch import watch_feed
+    from airflow_provider_healthcheck.core.waiting.verdict import Progress
+    from airflow_provider_healthcheck.core.waiting.watch import watch_feed
     from airflow_provider_healthcheck.runtime.subject import Subject
     from airflow_provider_healthcheck.triggers.arrival import ArrivalTrigger
 

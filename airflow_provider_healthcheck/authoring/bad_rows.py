@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from airflow.sdk import get_current_context
 
-from airflow_provider_healthcheck.operators.splits import Split
+from airflow_provider_healthcheck.operators.files.splits import Split
 
 if TYPE_CHECKING:
     from airflow_provider_healthcheck.data.splitting.quarantine import QuarantinedRow

@@ -13,7 +13,7 @@ from airflow_provider_healthcheck.authoring.land import require_feed
 from airflow_provider_healthcheck.authoring.protect import protect_when_loaded
 from airflow_provider_healthcheck.authoring.timetable import FeedTimetable
 from airflow_provider_healthcheck.core.declarations.feed import Feed
-from airflow_provider_healthcheck.core.overlap import most_slots_waiting
+from airflow_provider_healthcheck.core.timing.overlap import most_slots_waiting
 from airflow_provider_healthcheck.runtime.declare import declare
 
 

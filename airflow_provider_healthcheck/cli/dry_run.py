@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import NamedTuple
 
-from airflow_provider_healthcheck.core.arrival import Progress, file_count_failure, judge_failure, judge_look
 from airflow_provider_healthcheck.core.checks import (
     ArrivalReport,
     ArrivalState,
@@ -23,11 +22,12 @@ from airflow_provider_healthcheck.core.declarations.stages import Table
 from airflow_provider_healthcheck.core.delivery import any_failed, as_declared, previous_digest
 from airflow_provider_healthcheck.core.events import Event, EventKind
 from airflow_provider_healthcheck.core.feed_state import History, PastSlot, declared_columns_id
-from airflow_provider_healthcheck.core.sight import Sight
-from airflow_provider_healthcheck.core.slots import Slot
 from airflow_provider_healthcheck.core.status.model import SlotStatus
 from airflow_provider_healthcheck.core.status.slot import slot_status
-from airflow_provider_healthcheck.core.watch import Watch, watch_feed
+from airflow_provider_healthcheck.core.timing.slots import Slot
+from airflow_provider_healthcheck.core.waiting.sight import Sight
+from airflow_provider_healthcheck.core.waiting.verdict import Progress, file_count_failure, judge_failure, judge_look
+from airflow_provider_healthcheck.core.waiting.watch import Watch, watch_feed
 from airflow_provider_healthcheck.data.arrival import look_for_files
 from airflow_provider_healthcheck.data.stores.base import BaseStore, Entry, Folder
 from airflow_provider_healthcheck.data.stores.open import LOCAL, kind_of, open_store

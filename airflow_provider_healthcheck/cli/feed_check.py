@@ -23,8 +23,8 @@ from airflow_provider_healthcheck.cli.output import (
 )
 from airflow_provider_healthcheck.core.checks import Control
 from airflow_provider_healthcheck.core.declarations.feed import Feed
-from airflow_provider_healthcheck.core.local_time import utc
 from airflow_provider_healthcheck.core.status.model import Status, worst
+from airflow_provider_healthcheck.core.timing.local_time import utc
 
 MOST_SLOTS = 1000
 

@@ -10,7 +10,7 @@ from airflow_provider_healthcheck.core.declarations.base import list_problems
 from airflow_provider_healthcheck.core.declarations.feed import Feed
 from airflow_provider_healthcheck.core.declarations.structure import Structure
 from airflow_provider_healthcheck.core.feed_yaml import write_document
-from airflow_provider_healthcheck.core.local_time import check_timezone
+from airflow_provider_healthcheck.core.timing.local_time import check_timezone
 from airflow_provider_healthcheck.data.feed_proposal import UnreadableSamplesError, propose_feed
 from airflow_provider_healthcheck.data.stores.open import open_store
 

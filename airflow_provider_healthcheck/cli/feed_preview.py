@@ -11,9 +11,9 @@ from cyclopts import Parameter, validators
 from airflow_provider_healthcheck.cli.feed_file import read_feed
 from airflow_provider_healthcheck.cli.output import HEALTHY, JsonFlag, print_json, print_line, print_table
 from airflow_provider_healthcheck.core.declarations.feed import Feed
-from airflow_provider_healthcheck.core.local_time import instants
 from airflow_provider_healthcheck.core.schedule.describe import describe
-from airflow_provider_healthcheck.core.slots import Slot
+from airflow_provider_healthcheck.core.timing.local_time import instants
+from airflow_provider_healthcheck.core.timing.slots import Slot
 
 MOST_SLOTS = 10_000
 

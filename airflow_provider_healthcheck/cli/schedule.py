@@ -8,10 +8,10 @@ from zoneinfo import ZoneInfo
 from cyclopts import Parameter, validators
 
 from airflow_provider_healthcheck.cli.output import HEALTHY, JsonFlag, UsageError, print_json, print_line
-from airflow_provider_healthcheck.core.calendar import Calendar
-from airflow_provider_healthcheck.core.local_time import check_timezone
 from airflow_provider_healthcheck.core.schedule.describe import describe
 from airflow_provider_healthcheck.core.schedule.parse import to_cron
+from airflow_provider_healthcheck.core.timing.calendar import Calendar
+from airflow_provider_healthcheck.core.timing.local_time import check_timezone
 
 
 def schedule(

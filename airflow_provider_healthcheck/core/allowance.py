@@ -9,7 +9,7 @@ from airflow_provider_healthcheck.core.declarations.consistency import KeyPath, 
 from airflow_provider_healthcheck.core.declarations.feed import Feed
 from airflow_provider_healthcheck.core.declarations.stages import Files, Table
 from airflow_provider_healthcheck.core.patterns import Pattern
-from airflow_provider_healthcheck.core.slots import Slot
+from airflow_provider_healthcheck.core.timing.slots import Slot
 
 # These spell a date and nothing else, so what holds for one slot's path holds for every slot's.
 _DATE_TEMPLATE = re.compile(

@@ -8,7 +8,7 @@ from airflow_provider_healthcheck.core.checks import CheckResult, Control, Findi
 from airflow_provider_healthcheck.core.declarations.counts import Completeness
 from airflow_provider_healthcheck.core.declarations.units import RowLimit
 from airflow_provider_healthcheck.core.feed_state import History
-from airflow_provider_healthcheck.core.slots import Slot
+from airflow_provider_healthcheck.core.timing.slots import Slot
 
 MOST_SLOTS_COMPARED = 8
 

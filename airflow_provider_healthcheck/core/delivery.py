@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from airflow_provider_healthcheck.core.checks import CheckResult, Control, Outcome
 from airflow_provider_healthcheck.core.declarations.schema import Schema
 from airflow_provider_healthcheck.core.feed_state import History
-from airflow_provider_healthcheck.core.slots import Slot
+from airflow_provider_healthcheck.core.timing.slots import Slot
 
 
 def previous_digest(history: History, slot: Slot) -> str | None:

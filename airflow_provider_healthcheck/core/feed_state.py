@@ -5,7 +5,7 @@ from datetime import datetime
 from airflow_provider_healthcheck.core.checks import Control, FoundColumn, Record
 from airflow_provider_healthcheck.core.declarations.schema import Schema
 from airflow_provider_healthcheck.core.events import stable_id
-from airflow_provider_healthcheck.core.slots import Slot
+from airflow_provider_healthcheck.core.timing.slots import Slot
 
 STATE_PREFIX = "healthcheck.state."
 FEEDS_ARGUMENT = "healthcheck_feeds"

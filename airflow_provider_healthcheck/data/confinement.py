@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from airflow_provider_healthcheck.core.allowance import Allowance, Problem, locations
 from airflow_provider_healthcheck.core.declarations.feed import Feed
 from airflow_provider_healthcheck.core.patterns import Pattern, folder_of
-from airflow_provider_healthcheck.core.slots import Slot
+from airflow_provider_healthcheck.core.timing.slots import Slot
 
 
 def escapes(feed: Feed, slot: Slot, allowance: Allowance) -> Iterator[Problem]:

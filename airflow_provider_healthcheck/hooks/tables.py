@@ -7,7 +7,7 @@ from airflow.providers.common.sql.hooks.sql import DbApiHook
 from airflow.sdk import BaseHook
 
 from airflow_provider_healthcheck.core.declarations.stages import Table
-from airflow_provider_healthcheck.core.slots import Slot
+from airflow_provider_healthcheck.core.timing.slots import Slot
 from airflow_provider_healthcheck.data.tables.database import Database
 from airflow_provider_healthcheck.data.tables.engines import ENGINES, REDSHIFT, STANDARD, Engine
 from airflow_provider_healthcheck.data.tables.errors import CannotMeasureError

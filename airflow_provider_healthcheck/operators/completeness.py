@@ -3,7 +3,7 @@
 from typing import Any
 
 from airflow_provider_healthcheck.core.declarations.counts import Completeness
-from airflow_provider_healthcheck.operators.stage import StageOperator
+from airflow_provider_healthcheck.operators.stages.base import StageOperator
 
 
 class CompletenessOperator(StageOperator):

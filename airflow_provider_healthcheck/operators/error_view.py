@@ -3,8 +3,8 @@
 from typing import Any
 
 from airflow_provider_healthcheck.core.declarations.error_view import ErrorView
-from airflow_provider_healthcheck.hooks.error_views import SlotView, connection_to_blame
-from airflow_provider_healthcheck.operators.file_check import FileCheckOperator
+from airflow_provider_healthcheck.operators.files.base import FileCheckOperator
+from airflow_provider_healthcheck.operators.files.slot_view import SlotView, connection_to_blame
 from airflow_provider_healthcheck.runtime.airflow_internals import map_index_of
 
 

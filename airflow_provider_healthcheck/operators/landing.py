@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from airflow_provider_healthcheck.core.arrival import Verdict
 from airflow_provider_healthcheck.core.declarations.feed import Feed
-from airflow_provider_healthcheck.core.sight import Sight
-from airflow_provider_healthcheck.hooks.error_views import SlotView, connection_to_blame
-from airflow_provider_healthcheck.hooks.sources import Lookout
+from airflow_provider_healthcheck.core.waiting.sight import Sight
+from airflow_provider_healthcheck.core.waiting.verdict import Verdict
+from airflow_provider_healthcheck.hooks.lookout import Lookout
+from airflow_provider_healthcheck.operators.files.slot_view import SlotView, connection_to_blame
 from airflow_provider_healthcheck.runtime.assets import stage_asset
 from airflow_provider_healthcheck.runtime.subject import Subject
 from airflow_provider_healthcheck.sensors.arrival import ArrivalSensor
@@ -27,7 +27,7 @@ class LandingOperator(ArrivalSensor):
     def on_arrival(
         self, context: Any, subject: Subject, lookout: Lookout, sight: Sight, verdict: Verdict
     ) -> list[str] | None:
-        from airflow_provider_healthcheck.operators.delivery_checks import DeliveryChecks
+        from airflow_provider_healthcheck.operators.files.checks import DeliveryChecks
 
         checks = DeliveryChecks(context, subject, self.structure, self.schema, self.feed)
         with checks.looking(connection_to_blame(self.conn_id, self.error_view)):

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 from airflow_provider_healthcheck.core.declarations.counts import Reconciliation
 from airflow_provider_healthcheck.core.declarations.feed import Feed
 from airflow_provider_healthcheck.core.declarations.stages import Files, Stage, Table
-from airflow_provider_healthcheck.operators.stage import StageOperator
+from airflow_provider_healthcheck.operators.stages.base import StageOperator
 
 
 class ReconciliationOperator(StageOperator):

@@ -9,7 +9,7 @@ from airflow.sdk import BaseOperator
 from airflow_provider_healthcheck.core.checks import CheckResult, Control, Outcome
 from airflow_provider_healthcheck.core.feed_state import Landed
 from airflow_provider_healthcheck.hooks.storage import connect_store
-from airflow_provider_healthcheck.operators.splits import Split
+from airflow_provider_healthcheck.operators.files.splits import Split
 from airflow_provider_healthcheck.runtime.exceptions import CheckFailedError
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class ResubmitOperator(BaseOperator):
 
     def execute(self, context: Any) -> list[str]:
         from airflow_provider_healthcheck.data.splitting.resubmit import resubmit
-        from airflow_provider_healthcheck.operators.delivery_checks import Checked, DeliveryChecks
+        from airflow_provider_healthcheck.operators.files.checks import Checked, DeliveryChecks
 
         before = Split.of_task(context, self.split_task_id)
         if not before.landed.clean_files:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from airflow_provider_healthcheck.core.checks import Control
-from airflow_provider_healthcheck.operators.file_check import FileCheckOperator
+from airflow_provider_healthcheck.operators.files.base import FileCheckOperator
 
 
 class StructureOperator(FileCheckOperator):

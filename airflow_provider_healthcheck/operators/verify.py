@@ -5,7 +5,7 @@ from typing import Any
 from airflow_provider_healthcheck.core.declarations.counts import Completeness
 from airflow_provider_healthcheck.core.declarations.feed import Feed
 from airflow_provider_healthcheck.core.declarations.names import LANDING
-from airflow_provider_healthcheck.operators.stage import StageOperator
+from airflow_provider_healthcheck.operators.stages.base import StageOperator
 from airflow_provider_healthcheck.runtime.assets import stage_asset
 
 

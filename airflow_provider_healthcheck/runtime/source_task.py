@@ -14,9 +14,9 @@ from airflow_provider_healthcheck.core.declarations.locations import check_locat
 from airflow_provider_healthcheck.core.declarations.stages import Table
 from airflow_provider_healthcheck.core.declarations.structure import Structure
 from airflow_provider_healthcheck.core.errors.exceptions import BlockerError
-from airflow_provider_healthcheck.core.local_time import utc
-from airflow_provider_healthcheck.core.slots import Slot
-from airflow_provider_healthcheck.core.watch import Watch, plan_watch, watch_feed
+from airflow_provider_healthcheck.core.timing.local_time import utc
+from airflow_provider_healthcheck.core.timing.slots import Slot
+from airflow_provider_healthcheck.core.waiting.watch import Watch, plan_watch, watch_feed
 from airflow_provider_healthcheck.runtime.declare import declare
 from airflow_provider_healthcheck.runtime.subject import resolve_subject
 

@@ -6,16 +6,16 @@ from typing import Any
 
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
-from airflow_provider_healthcheck.core.calendar import shared_calendar
 from airflow_provider_healthcheck.core.checks import Record
 from airflow_provider_healthcheck.core.declarations.arrival import Arrival
 from airflow_provider_healthcheck.core.declarations.feed import Feed
 from airflow_provider_healthcheck.core.declarations.names import LONGEST_NAME
 from airflow_provider_healthcheck.core.events import storable_name
 from airflow_provider_healthcheck.core.feed_state import Origin
-from airflow_provider_healthcheck.core.local_time import DAY, utc
-from airflow_provider_healthcheck.core.serving import NoSlotError, SlotMismatchError
-from airflow_provider_healthcheck.core.slots import Slot, plan_slot
+from airflow_provider_healthcheck.core.timing.calendar import shared_calendar
+from airflow_provider_healthcheck.core.timing.local_time import DAY, utc
+from airflow_provider_healthcheck.core.timing.serving import NoSlotError, SlotMismatchError
+from airflow_provider_healthcheck.core.timing.slots import Slot, plan_slot
 
 log = logging.getLogger(__name__)
 

@@ -7,19 +7,25 @@ from typing import Any, NoReturn
 from airflow.sdk import BaseOperator, BaseSensorOperator
 from airflow.sdk.exceptions import AirflowRescheduleException, AirflowSkipException
 
-from airflow_provider_healthcheck.core.arrival import Progress, Verdict, file_count_failure, judge_failure, judge_look
 from airflow_provider_healthcheck.core.checks import ArrivalState
 from airflow_provider_healthcheck.core.declarations.arrival import Arrival
 from airflow_provider_healthcheck.core.declarations.structure import Structure
 from airflow_provider_healthcheck.core.errors.classify import classify
 from airflow_provider_healthcheck.core.errors.masking import scrub
 from airflow_provider_healthcheck.core.events import EventKind
-from airflow_provider_healthcheck.core.sight import Sight
-from airflow_provider_healthcheck.core.slots import Slot
-from airflow_provider_healthcheck.core.watch import Watch
+from airflow_provider_healthcheck.core.timing.slots import Slot
+from airflow_provider_healthcheck.core.waiting.sight import Sight
+from airflow_provider_healthcheck.core.waiting.verdict import (
+    Progress,
+    Verdict,
+    file_count_failure,
+    judge_failure,
+    judge_look,
+)
+from airflow_provider_healthcheck.core.waiting.watch import Watch
 from airflow_provider_healthcheck.data.stores.local import nearest_folder
 from airflow_provider_healthcheck.data.stores.open import LOCAL, kind_of
-from airflow_provider_healthcheck.hooks.sources import Lookout
+from airflow_provider_healthcheck.hooks.lookout import Lookout
 from airflow_provider_healthcheck.runtime.emit import emit
 from airflow_provider_healthcheck.runtime.exceptions import CheckFailedError, CouldNotCheckError
 from airflow_provider_healthcheck.runtime.reporting import RESULT_KEY, report

@@ -8,13 +8,13 @@ from typing import Any
 
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 
-from airflow_provider_healthcheck.core.arrival import Progress, Verdict, judge_failure, judge_look
 from airflow_provider_healthcheck.core.checks import ArrivalState, Control
 from airflow_provider_healthcheck.core.errors.classify import classify
 from airflow_provider_healthcheck.core.errors.masking import scrub
 from airflow_provider_healthcheck.core.events import EventKind
-from airflow_provider_healthcheck.core.watch import Watch
-from airflow_provider_healthcheck.hooks.sources import Lookout
+from airflow_provider_healthcheck.core.waiting.verdict import Progress, Verdict, judge_failure, judge_look
+from airflow_provider_healthcheck.core.waiting.watch import Watch
+from airflow_provider_healthcheck.hooks.lookout import Lookout
 from airflow_provider_healthcheck.runtime.emit import emit_from_trigger
 from airflow_provider_healthcheck.runtime.subject import Subject
 from airflow_provider_healthcheck.triggers.shared_looks import Look, look_together

@@ -4,8 +4,8 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
-from airflow_provider_healthcheck.core.sight import Sight
-from airflow_provider_healthcheck.core.watch import Watch
+from airflow_provider_healthcheck.core.waiting.sight import Sight
+from airflow_provider_healthcheck.core.waiting.watch import Watch
 from airflow_provider_healthcheck.data.arrival import look_for_files, patterns_of
 from airflow_provider_healthcheck.data.stores.base import BaseStore
 from airflow_provider_healthcheck.data.stores.open import kind_of

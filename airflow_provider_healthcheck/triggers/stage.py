@@ -9,8 +9,8 @@ from airflow.triggers.base import BaseTrigger, TriggerEvent
 
 from airflow_provider_healthcheck.core.errors.classify import classify
 from airflow_provider_healthcheck.core.errors.masking import scrub
-from airflow_provider_healthcheck.core.watch import Watch
-from airflow_provider_healthcheck.hooks.sources import Lookout
+from airflow_provider_healthcheck.core.waiting.watch import Watch
+from airflow_provider_healthcheck.hooks.lookout import Lookout
 
 
 class StageTrigger(BaseTrigger):

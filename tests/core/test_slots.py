@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from airflow_provider_healthcheck import Arrival
-from airflow_provider_healthcheck.core.calendar import Calendar
-from airflow_provider_healthcheck.core.local_time import local_day
-from airflow_provider_healthcheck.core.serving import NoSlotError, SlotMismatchError
+from airflow_provider_healthcheck.core.timing.calendar import Calendar
+from airflow_provider_healthcheck.core.timing.local_time import local_day
+from airflow_provider_healthcheck.core.timing.serving import NoSlotError, SlotMismatchError
 from tests.support.feeds import NEW_YORK, SLOT, claims, new_york
 
 ZONES = [NEW_YORK, "Europe/London", "Australia/Lord_Howe", "America/Santiago", "America/Havana", "Asia/Kolkata"]

@@ -5,7 +5,7 @@ import pytest
 from airflow.sdk import DAG
 
 from airflow_provider_healthcheck import Arrival, Structure
-from airflow_provider_healthcheck.hooks.sources import Lookout
+from airflow_provider_healthcheck.hooks.lookout import Lookout
 from airflow_provider_healthcheck.sensors import ArrivalSensor
 from tests.support.landing import SLOT, claims_feed, codes, deliver, looks
 

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 import pytest
 
 from airflow_provider_healthcheck import Feed
-from airflow_provider_healthcheck.core.arrival import Progress
-from airflow_provider_healthcheck.core.watch import watch_feed
+from airflow_provider_healthcheck.core.waiting.verdict import Progress
+from airflow_provider_healthcheck.core.waiting.watch import watch_feed
 from airflow_provider_healthcheck.data.stores.s3 import S3Store
 from airflow_provider_healthcheck.runtime.subject import Subject
 from airflow_provider_healthcheck.triggers import shared_looks

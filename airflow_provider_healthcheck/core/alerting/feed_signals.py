@@ -11,8 +11,8 @@ from airflow_provider_healthcheck.core.declarations.alerts import Alerts
 from airflow_provider_healthcheck.core.errors.diagnosis import Diagnosis, ErrorKind
 from airflow_provider_healthcheck.core.events import Event, stable_id
 from airflow_provider_healthcheck.core.failures import name_diagnosis
-from airflow_provider_healthcheck.core.local_time import describe_time
 from airflow_provider_healthcheck.core.status.model import ControlStatus, DagState, Status, StatusChange
+from airflow_provider_healthcheck.core.timing.local_time import describe_time
 
 # A sensor that cannot look may go on trying for a day, and meanwhile nobody would hear that the feed is late.
 ARRIVAL_PATIENCE = timedelta(minutes=30)

@@ -8,7 +8,7 @@ from airflow_provider_healthcheck.core.alerting.message import Message, MessageK
 from airflow_provider_healthcheck.core.alerting.problem import Ending, Problem, Role
 from airflow_provider_healthcheck.core.declarations.units import format_duration
 from airflow_provider_healthcheck.core.events import stable_id
-from airflow_provider_healthcheck.core.local_time import describe_time
+from airflow_provider_healthcheck.core.timing.local_time import describe_time
 
 NAMES_SHOWN = 10
 DIGEST_LINES = 40

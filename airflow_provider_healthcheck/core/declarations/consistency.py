@@ -9,7 +9,7 @@ from airflow_provider_healthcheck.core.declarations.base import FieldError, sugg
 from airflow_provider_healthcheck.core.declarations.names import LANDING
 from airflow_provider_healthcheck.core.declarations.stages import FILTER_STANDS_STILL, Files, Table
 from airflow_provider_healthcheck.core.patterns import Pattern, folder_of
-from airflow_provider_healthcheck.core.slots import Slot
+from airflow_provider_healthcheck.core.timing.slots import Slot
 
 if TYPE_CHECKING:
     from airflow_provider_healthcheck.core.declarations.feed import Feed

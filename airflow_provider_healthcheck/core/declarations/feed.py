@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from airflow_provider_healthcheck.core.calendar import Calendar, shared_calendar
-from airflow_provider_healthcheck.core.days_off import Holidays, days_off
 from airflow_provider_healthcheck.core.declarations.alerts import Alerts
 from airflow_provider_healthcheck.core.declarations.arrival import Arrival
 from airflow_provider_healthcheck.core.declarations.base import Declaration
@@ -19,10 +17,12 @@ from airflow_provider_healthcheck.core.declarations.names import ConnId, Name
 from airflow_provider_healthcheck.core.declarations.schema import Schema
 from airflow_provider_healthcheck.core.declarations.stages import Source, Stage
 from airflow_provider_healthcheck.core.declarations.structure import Structure
-from airflow_provider_healthcheck.core.local_time import check_timezone, instants
 from airflow_provider_healthcheck.core.schedule.parse import to_cron
-from airflow_provider_healthcheck.core.serving import slot_served
-from airflow_provider_healthcheck.core.slots import Slot, plan_slot
+from airflow_provider_healthcheck.core.timing.calendar import Calendar, shared_calendar
+from airflow_provider_healthcheck.core.timing.days_off import Holidays, days_off
+from airflow_provider_healthcheck.core.timing.local_time import check_timezone, instants
+from airflow_provider_healthcheck.core.timing.serving import slot_served
+from airflow_provider_healthcheck.core.timing.slots import Slot, plan_slot
 
 if TYPE_CHECKING:
     import pendulum

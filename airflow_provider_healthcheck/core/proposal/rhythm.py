@@ -8,7 +8,7 @@ from statistics import median_low
 from typing import Any, NamedTuple
 
 from airflow_provider_healthcheck.core.declarations.units import format_clock_time, format_duration
-from airflow_provider_healthcheck.core.local_time import DAY
+from airflow_provider_healthcheck.core.timing.local_time import DAY
 
 QUARTER_HOUR = timedelta(minutes=15)
 HOUR = timedelta(hours=1)

@@ -8,10 +8,10 @@ from airflow_provider_healthcheck.core.checks import ArrivalReport, ArrivalState
 from airflow_provider_healthcheck.core.declarations.arrival import Arrival
 from airflow_provider_healthcheck.core.declarations.units import format_duration
 from airflow_provider_healthcheck.core.errors.diagnosis import ErrorKind
-from airflow_provider_healthcheck.core.slots import Slot
 from airflow_provider_healthcheck.core.status.model import ControlStatus, DagState, Status
 from airflow_provider_healthcheck.core.status.silence import explain_silence
 from airflow_provider_healthcheck.core.status.story import Reported
+from airflow_provider_healthcheck.core.timing.slots import Slot
 
 _WHILE_LOOKING = {
     Status.PENDING: "",

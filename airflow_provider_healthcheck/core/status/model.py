@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from airflow_provider_healthcheck.core.checks import CheckResult, Control, Finding, Record
 from airflow_provider_healthcheck.core.errors.diagnosis import Diagnosis
-from airflow_provider_healthcheck.core.slots import Slot
+from airflow_provider_healthcheck.core.timing.slots import Slot
 
 
 class Status(StrEnum):

@@ -10,12 +10,12 @@ from airflow_provider_healthcheck.core.declarations.arrival import Arrival
 from airflow_provider_healthcheck.core.declarations.feed import Feed
 from airflow_provider_healthcheck.core.declarations.names import LANDING
 from airflow_provider_healthcheck.core.events import Event
-from airflow_provider_healthcheck.core.slots import Slot
 from airflow_provider_healthcheck.core.status.arrival import ArrivalCase
 from airflow_provider_healthcheck.core.status.checks import Part, combine, declared_parts, judge_reported
 from airflow_provider_healthcheck.core.status.model import ControlStatus, DagState, SlotStatus, Status
 from airflow_provider_healthcheck.core.status.silence import explain_silence
 from airflow_provider_healthcheck.core.status.story import Story, by_task
+from airflow_provider_healthcheck.core.timing.slots import Slot
 
 # A run that has said nothing for this long is stuck, whatever Airflow thinks of it.
 LONGEST_QUIET_RUN = timedelta(days=1)

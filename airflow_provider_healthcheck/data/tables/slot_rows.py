@@ -9,8 +9,8 @@ from zoneinfo import ZoneInfo
 from airflow_provider_healthcheck.core.checks import FoundColumn
 from airflow_provider_healthcheck.core.declarations.schema import Schema
 from airflow_provider_healthcheck.core.declarations.stages import FILTER_STANDS_STILL, Table
-from airflow_provider_healthcheck.core.local_time import DAY, instants
-from airflow_provider_healthcheck.core.slots import Slot
+from airflow_provider_healthcheck.core.timing.local_time import DAY, instants
+from airflow_provider_healthcheck.core.timing.slots import Slot
 from airflow_provider_healthcheck.data.tables.columns import Kind, TableColumn
 from airflow_provider_healthcheck.data.tables.database import Database
 from airflow_provider_healthcheck.data.tables.engines import BIGQUERY, Engine

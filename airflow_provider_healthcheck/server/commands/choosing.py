@@ -4,7 +4,7 @@ from datetime import date, datetime
 
 from sqlalchemy import ColumnElement
 
-from airflow_provider_healthcheck.core.local_time import instants
+from airflow_provider_healthcheck.core.timing.local_time import instants
 from airflow_provider_healthcheck.server.actions.requests import RefusedError
 from airflow_provider_healthcheck.server.db.tables.feeds import slot_table
 

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from airflow_provider_healthcheck.core.alerting.retrying import SendError
 from airflow_provider_healthcheck.core.breakers.model import BreakerState, Scope
-from airflow_provider_healthcheck.core.local_time import describe_time
+from airflow_provider_healthcheck.core.timing.local_time import describe_time
 from airflow_provider_healthcheck.data.terminal import FINDING, HEALTHY, print_json, print_table
 from airflow_provider_healthcheck.server.airflow_internals.alerting import find_connection
 from airflow_provider_healthcheck.server.airflow_internals.database import transaction

@@ -12,7 +12,7 @@ from airflow_provider_healthcheck.core.declarations.feed import Feed
 from airflow_provider_healthcheck.core.declarations.names import LANDING
 from airflow_provider_healthcheck.core.events import Event, EventKind
 from airflow_provider_healthcheck.core.feed_state import Origin, PastSlot
-from airflow_provider_healthcheck.core.slots import Slot
+from airflow_provider_healthcheck.core.timing.slots import Slot
 from airflow_provider_healthcheck.core.status.model import ControlStatus, DagState, SlotStatus, Status, StatusChange
 from airflow_provider_healthcheck.core.status.slot import slot_status
 from airflow_provider_healthcheck.server.monitor.versions import Versions, parse_feed

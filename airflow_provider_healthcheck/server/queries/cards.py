@@ -8,8 +8,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from airflow_provider_healthcheck.core.checks import Control
-from airflow_provider_healthcheck.core.slots import Slot
 from airflow_provider_healthcheck.core.status.model import ControlStatus, SlotStatus, Status
+from airflow_provider_healthcheck.core.timing.slots import Slot
 from airflow_provider_healthcheck.server.airflow_internals.alerting import unfinished_tasks
 from airflow_provider_healthcheck.server.db.tables.events import event_table
 from airflow_provider_healthcheck.server.db.tables.feeds import slot_table

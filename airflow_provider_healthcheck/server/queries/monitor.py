@@ -5,7 +5,7 @@ from datetime import datetime
 from sqlalchemy.orm import Session
 
 from airflow_provider_healthcheck.core.checks import Record
-from airflow_provider_healthcheck.core.local_time import describe_time
+from airflow_provider_healthcheck.core.timing.local_time import describe_time
 from airflow_provider_healthcheck.server.health import (
     STATUS_STEPS,
     StepHealth,

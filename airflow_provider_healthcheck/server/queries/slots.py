@@ -8,8 +8,8 @@ from sqlalchemy import ColumnElement, Row, select, tuple_
 from sqlalchemy.orm import Session
 
 from airflow_provider_healthcheck.core.declarations.feed import Feed
-from airflow_provider_healthcheck.core.local_time import describe_time
 from airflow_provider_healthcheck.core.status.model import SlotStatus
+from airflow_provider_healthcheck.core.timing.local_time import describe_time
 from airflow_provider_healthcheck.server.db.tables.feeds import feed_table, slot_table
 from airflow_provider_healthcheck.server.monitor.versions import parse_feed
 from airflow_provider_healthcheck.server.queries.asking import NotFoundError, Reader

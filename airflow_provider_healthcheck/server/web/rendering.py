@@ -10,8 +10,8 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from airflow_provider_healthcheck.core.checks import Control
-from airflow_provider_healthcheck.core.local_time import describe_time
 from airflow_provider_healthcheck.core.status.model import Status
+from airflow_provider_healthcheck.core.timing.local_time import describe_time
 from airflow_provider_healthcheck.core.visible import show_invisible
 from airflow_provider_healthcheck.server.queries.attention import needing_attention
 from airflow_provider_healthcheck.server.queries.summaries import STRIP_LENGTH

@@ -17,7 +17,7 @@ from airflow_provider_healthcheck.core.declarations.base import list_problems
 from airflow_provider_healthcheck.core.declarations.consistency import KeyPath
 from airflow_provider_healthcheck.core.declarations.feed import Feed
 from airflow_provider_healthcheck.core.schedule.describe import describe
-from airflow_provider_healthcheck.core.slots import Slot
+from airflow_provider_healthcheck.core.timing.slots import Slot
 from airflow_provider_healthcheck.data.confinement import escapes
 
 Draft = dict[str, Any]

@@ -12,7 +12,7 @@ from airflow_provider_healthcheck.core.events import stable_id
 from airflow_provider_healthcheck.core.reconciliation import Ledger, Measures, RowGaps, judge_reconciliation
 from airflow_provider_healthcheck.core.visible import show_invisible
 from airflow_provider_healthcheck.data.comparing.compare import compare_rows
-from airflow_provider_healthcheck.hooks.places import Place
+from airflow_provider_healthcheck.operators.stages.places import Place
 from airflow_provider_healthcheck.runtime.state import read_history
 from airflow_provider_healthcheck.runtime.subject import Subject
 

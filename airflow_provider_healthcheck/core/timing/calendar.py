@@ -7,8 +7,8 @@ from functools import cached_property, lru_cache
 
 from croniter import CroniterBadDateError, croniter
 
-from airflow_provider_healthcheck.core.days_off import Holidays, days_off
-from airflow_provider_healthcheck.core.local_time import DAY, instants, local_day, occurrences
+from airflow_provider_healthcheck.core.timing.days_off import Holidays, days_off
+from airflow_provider_healthcheck.core.timing.local_time import DAY, instants, local_day, occurrences
 
 MOST_DAYS_OFF_IN_A_ROW = 2000
 

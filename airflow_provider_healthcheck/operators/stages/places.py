@@ -11,8 +11,8 @@ from airflow_provider_healthcheck.core.declarations.stages import Table
 from airflow_provider_healthcheck.core.errors.classify import classify
 from airflow_provider_healthcheck.core.errors.diagnosis import Cause
 from airflow_provider_healthcheck.core.reconciliation import Measures
-from airflow_provider_healthcheck.core.sight import Sight
-from airflow_provider_healthcheck.core.watch import Watch
+from airflow_provider_healthcheck.core.waiting.sight import Sight
+from airflow_provider_healthcheck.core.waiting.watch import Watch
 from airflow_provider_healthcheck.data.tables.database import Database
 from airflow_provider_healthcheck.data.tables.rows import Rows
 from airflow_provider_healthcheck.data.tables.slot_rows import SlotRows

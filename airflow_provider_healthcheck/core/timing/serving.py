@@ -4,8 +4,8 @@ from datetime import date, datetime
 from typing import Any, Protocol
 from zoneinfo import ZoneInfo
 
-from airflow_provider_healthcheck.core.calendar import Calendar
-from airflow_provider_healthcheck.core.local_time import describe_time, local_day, utc
+from airflow_provider_healthcheck.core.timing.calendar import Calendar
+from airflow_provider_healthcheck.core.timing.local_time import describe_time, local_day, utc
 
 SCHEDULED_RUN_TYPES = ("scheduled", "backfill")
 

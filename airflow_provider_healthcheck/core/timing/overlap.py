@@ -5,10 +5,10 @@ from functools import lru_cache
 from itertools import pairwise
 from math import ceil
 
-from airflow_provider_healthcheck.core.calendar import Calendar
 from airflow_provider_healthcheck.core.declarations.arrival import DEFAULT_WITHIN, Arrival
 from airflow_provider_healthcheck.core.declarations.feed import Feed
-from airflow_provider_healthcheck.core.local_time import DAY
+from airflow_provider_healthcheck.core.timing.calendar import Calendar
+from airflow_provider_healthcheck.core.timing.local_time import DAY
 
 _SAMPLE_DAY = datetime(2027, 3, 2, tzinfo=UTC)
 

@@ -5,7 +5,6 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from airflow_provider_healthcheck.core.arrival import file_count_failure
 from airflow_provider_healthcheck.core.checks import CheckResult, Control, Finding, FoundColumn, Outcome
 from airflow_provider_healthcheck.core.declarations.feed import Feed
 from airflow_provider_healthcheck.core.declarations.names import LANDING
@@ -14,14 +13,15 @@ from airflow_provider_healthcheck.core.declarations.stages import Table
 from airflow_provider_healthcheck.core.declarations.structure import Structure
 from airflow_provider_healthcheck.core.delivery import any_failed, as_declared, previous_digest
 from airflow_provider_healthcheck.core.feed_state import History, Landed, LandedFile, declared_columns_id
-from airflow_provider_healthcheck.core.sight import Sight
+from airflow_provider_healthcheck.core.waiting.sight import Sight
+from airflow_provider_healthcheck.core.waiting.verdict import file_count_failure
+from airflow_provider_healthcheck.core.waiting.watch import Watch
 from airflow_provider_healthcheck.core.waivers import is_waived
-from airflow_provider_healthcheck.core.watch import Watch
 from airflow_provider_healthcheck.data.file_checks import check_files
 from airflow_provider_healthcheck.data.splitting.target import SplitTarget
-from airflow_provider_healthcheck.hooks.error_views import SlotView
-from airflow_provider_healthcheck.hooks.sources import Lookout
-from airflow_provider_healthcheck.operators.splits import Split
+from airflow_provider_healthcheck.hooks.lookout import Lookout
+from airflow_provider_healthcheck.operators.files.slot_view import SlotView
+from airflow_provider_healthcheck.operators.files.splits import Split
 from airflow_provider_healthcheck.runtime.exceptions import CheckFailedError
 from airflow_provider_healthcheck.runtime.reporting import looking, record_landed, report
 from airflow_provider_healthcheck.runtime.state import propose_baseline, read_baseline, read_history
@@ -96,7 +96,7 @@ class DeliveryChecks:
             # The count of a broken delivery means nothing, unless a person lets it go on.
             self.report(results)
             results = []
-        from airflow_provider_healthcheck.operators.stage_checks import check_completeness
+        from airflow_provider_healthcheck.operators.stages.checks import check_completeness
 
         with self.looking(None, Control.COMPLETENESS):
             counted = check_completeness(self.subject, rules, LANDING, rows)

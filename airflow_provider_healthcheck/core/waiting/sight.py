@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from airflow_provider_healthcheck.core.events import stable_id
 from airflow_provider_healthcheck.core.patterns import folder_of
-from airflow_provider_healthcheck.core.watch import Signal, Watch
+from airflow_provider_healthcheck.core.waiting.watch import Signal, Watch
 
 if TYPE_CHECKING:
     from airflow_provider_healthcheck.data.files import StoredFile

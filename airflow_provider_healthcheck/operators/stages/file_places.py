@@ -14,15 +14,15 @@ from airflow_provider_healthcheck.core.declarations.schema import Schema, column
 from airflow_provider_healthcheck.core.declarations.structure import Structure
 from airflow_provider_healthcheck.core.feed_state import Landed, LandedFile
 from airflow_provider_healthcheck.core.reconciliation import Measures, Total
-from airflow_provider_healthcheck.core.sight import Sight
-from airflow_provider_healthcheck.core.watch import Watch
+from airflow_provider_healthcheck.core.waiting.sight import Sight
+from airflow_provider_healthcheck.core.waiting.watch import Watch
 from airflow_provider_healthcheck.data.files import Store, StoredFile
 from airflow_provider_healthcheck.data.stores.local import LocalStore
 from airflow_provider_healthcheck.data.tables.errors import CannotMeasureError
 from airflow_provider_healthcheck.data.tables.rows import Rows
-from airflow_provider_healthcheck.hooks.error_views import SlotView
-from airflow_provider_healthcheck.hooks.places import Connections, Place
-from airflow_provider_healthcheck.hooks.sources import Lookout
+from airflow_provider_healthcheck.hooks.lookout import Lookout
+from airflow_provider_healthcheck.operators.files.slot_view import SlotView
+from airflow_provider_healthcheck.operators.stages.places import Connections, Place
 
 if TYPE_CHECKING:
     from airflow_provider_healthcheck.data.file_checks import FileReport

@@ -2,8 +2,8 @@
 
 from functools import cached_property
 
-from airflow_provider_healthcheck.core.sight import Sight
-from airflow_provider_healthcheck.core.watch import Watch
+from airflow_provider_healthcheck.core.waiting.sight import Sight
+from airflow_provider_healthcheck.core.waiting.watch import Watch
 from airflow_provider_healthcheck.data.arrival import look_for_files
 from airflow_provider_healthcheck.data.stores.base import BaseStore
 from airflow_provider_healthcheck.hooks.storage import connect_store

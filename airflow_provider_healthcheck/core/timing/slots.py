@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from airflow_provider_healthcheck.core.checks import Record
 from airflow_provider_healthcheck.core.declarations.arrival import DEFAULT_WITHIN, Arrival
-from airflow_provider_healthcheck.core.local_time import (
+from airflow_provider_healthcheck.core.timing.local_time import (
     DAY,
     describe_time,
     first_at_or_after,

@@ -5,7 +5,7 @@ from typing import Any, Self
 from airflow_provider_healthcheck.core.checks import Record
 from airflow_provider_healthcheck.core.events import EventKind
 from airflow_provider_healthcheck.core.feed_state import Landed
-from airflow_provider_healthcheck.hooks.error_views import SlotView
+from airflow_provider_healthcheck.operators.files.slot_view import SlotView
 from airflow_provider_healthcheck.runtime.emit import emit
 from airflow_provider_healthcheck.runtime.subject import Subject
 

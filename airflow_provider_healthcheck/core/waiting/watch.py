@@ -10,7 +10,7 @@ from airflow_provider_healthcheck.core.declarations.feed import Feed
 from airflow_provider_healthcheck.core.declarations.stages import Table
 from airflow_provider_healthcheck.core.declarations.structure import Structure
 from airflow_provider_healthcheck.core.patterns import Pattern, folder_of
-from airflow_provider_healthcheck.core.slots import Slot
+from airflow_provider_healthcheck.core.timing.slots import Slot
 
 # Weekdays and dates come round together after this long, so only a name with the year in it has changed.
 CALENDAR_CYCLE_YEARS = 28

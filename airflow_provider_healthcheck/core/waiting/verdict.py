@@ -15,8 +15,8 @@ from airflow_provider_healthcheck.core.checks import (
 from airflow_provider_healthcheck.core.declarations.units import format_duration
 from airflow_provider_healthcheck.core.errors.diagnosis import Diagnosis, ErrorKind
 from airflow_provider_healthcheck.core.events import stable_id
-from airflow_provider_healthcheck.core.sight import Sight
-from airflow_provider_healthcheck.core.watch import Watch
+from airflow_provider_healthcheck.core.waiting.sight import Sight
+from airflow_provider_healthcheck.core.waiting.watch import Watch
 
 SECOND_LOOK = timedelta(seconds=2)
 MOST_FAILED_LOOKS = 5

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Self
 from airflow_provider_healthcheck.core.checks import Record
 from airflow_provider_healthcheck.core.declarations.error_view import ErrorView
 from airflow_provider_healthcheck.core.errors.exceptions import BlockerError
-from airflow_provider_healthcheck.core.watch import Watch
+from airflow_provider_healthcheck.core.waiting.watch import Watch
 from airflow_provider_healthcheck.data.stores.open import kind_of
 from airflow_provider_healthcheck.hooks.storage import connect_store
 

@@ -16,7 +16,7 @@ from airflow_provider_healthcheck.runtime.source_task import SourceTask
 from airflow_provider_healthcheck.runtime.subject import resolve_subject
 
 if TYPE_CHECKING:
-    from airflow_provider_healthcheck.operators.stage_look import StageLook
+    from airflow_provider_healthcheck.operators.stages.look import StageLook
 
 DEADLINE_KEY = "stage_deadline"
 
@@ -57,8 +57,8 @@ class StageOperator(SourceTask):
 
     def execute(self, context: Any, event: list[str] | None = None) -> dict[str, Any]:
         """``event`` is what the trigger saw, when the task resumes."""
-        from airflow_provider_healthcheck.hooks.places import Connections
-        from airflow_provider_healthcheck.operators.stage_look import StageLook
+        from airflow_provider_healthcheck.operators.stages.look import StageLook
+        from airflow_provider_healthcheck.operators.stages.places import Connections
 
         subject = resolve_subject(context, self.feed, self.name)
         with Connections() as connections:

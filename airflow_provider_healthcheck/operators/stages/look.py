@@ -8,16 +8,16 @@ from airflow_provider_healthcheck.core.checks import CheckResult, Outcome
 from airflow_provider_healthcheck.core.errors.diagnosis import Cause
 from airflow_provider_healthcheck.core.reconciliation import combine
 from airflow_provider_healthcheck.core.status.checks import Part
-from airflow_provider_healthcheck.core.watch import Watch
-from airflow_provider_healthcheck.hooks.places import Connections, Place, TableAbsentError
-from airflow_provider_healthcheck.operators.stage_checks import Balance, Count
-from airflow_provider_healthcheck.operators.stage_places import plan_checks, plan_parts
+from airflow_provider_healthcheck.core.waiting.watch import Watch
+from airflow_provider_healthcheck.operators.stages.checks import Balance, Count
+from airflow_provider_healthcheck.operators.stages.places import Connections, Place, TableAbsentError
+from airflow_provider_healthcheck.operators.stages.plan import plan_checks, plan_parts
 from airflow_provider_healthcheck.runtime.exceptions import CouldNotCheckError
 from airflow_provider_healthcheck.runtime.reporting import looking, report
 from airflow_provider_healthcheck.runtime.subject import Subject
 
 if TYPE_CHECKING:
-    from airflow_provider_healthcheck.operators.stage import StageOperator
+    from airflow_provider_healthcheck.operators.stages.base import StageOperator
 
 
 class Wait(NamedTuple):

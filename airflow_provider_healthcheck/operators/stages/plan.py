@@ -8,16 +8,16 @@ from airflow_provider_healthcheck.core.declarations.arrival import Arrival
 from airflow_provider_healthcheck.core.declarations.stages import Stage, Table
 from airflow_provider_healthcheck.core.declarations.structure import Structure
 from airflow_provider_healthcheck.core.status.checks import Part
-from airflow_provider_healthcheck.core.watch import Watch, plan_watch
-from airflow_provider_healthcheck.hooks.file_places import FilesPlace, LandedPlace, Reading
-from airflow_provider_healthcheck.hooks.places import Connections, Place, TablePlace
-from airflow_provider_healthcheck.operators.stage_checks import Balance, Count
+from airflow_provider_healthcheck.core.waiting.watch import Watch, plan_watch
+from airflow_provider_healthcheck.operators.stages.checks import Balance, Count
+from airflow_provider_healthcheck.operators.stages.file_places import FilesPlace, LandedPlace, Reading
+from airflow_provider_healthcheck.operators.stages.places import Connections, Place, TablePlace
 from airflow_provider_healthcheck.runtime.reporting import landed
 from airflow_provider_healthcheck.runtime.state import read_baseline
 from airflow_provider_healthcheck.runtime.subject import Subject
 
 if TYPE_CHECKING:
-    from airflow_provider_healthcheck.operators.stage import StageOperator
+    from airflow_provider_healthcheck.operators.stages.base import StageOperator
 
 
 def plan_parts(task: "StageOperator") -> list[Part]:

@@ -9,16 +9,16 @@ from airflow_provider_healthcheck.core.declarations.arrival import Arrival
 from airflow_provider_healthcheck.core.declarations.schema import Schema
 from airflow_provider_healthcheck.core.declarations.structure import Structure
 from airflow_provider_healthcheck.core.patterns import escape
-from airflow_provider_healthcheck.core.sight import Sight
-from airflow_provider_healthcheck.core.slots import Slot
-from airflow_provider_healthcheck.core.watch import plan_watch
-from airflow_provider_healthcheck.hooks.error_views import SlotView
-from airflow_provider_healthcheck.hooks.sources import Lookout
+from airflow_provider_healthcheck.core.timing.slots import Slot
+from airflow_provider_healthcheck.core.waiting.sight import Sight
+from airflow_provider_healthcheck.core.waiting.watch import plan_watch
+from airflow_provider_healthcheck.hooks.lookout import Lookout
+from airflow_provider_healthcheck.operators.files.slot_view import SlotView
 from airflow_provider_healthcheck.runtime.source_task import SourceTask
 from airflow_provider_healthcheck.runtime.subject import resolve_subject
 
 if TYPE_CHECKING:
-    from airflow_provider_healthcheck.operators.delivery_checks import DeliveryChecks
+    from airflow_provider_healthcheck.operators.files.checks import DeliveryChecks
 
 
 class FileCheckOperator(SourceTask):
@@ -34,7 +34,7 @@ class FileCheckOperator(SourceTask):
         self.schema = self.control("schema", Schema, schema)
 
     def checks(self, context: Any) -> "DeliveryChecks":
-        from airflow_provider_healthcheck.operators.delivery_checks import DeliveryChecks
+        from airflow_provider_healthcheck.operators.files.checks import DeliveryChecks
 
         subject = resolve_subject(context, self.feed, self.name)
         return DeliveryChecks(context, subject, self.structure, self.schema, self.feed)

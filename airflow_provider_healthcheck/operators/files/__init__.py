@@ -1,0 +1,1 @@
+"""What land and the operators that read a delivery's files share."""

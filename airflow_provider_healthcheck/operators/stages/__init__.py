@@ -1,0 +1,1 @@
+"""What verify and the completeness and reconciliation operators share."""
