@@ -35,11 +35,13 @@ class SlotRequest(Reasoned):
 
 class RecoverRequest(SlotRequest):
     control: Control
-    continue_run: bool = Field(False, description="Waive the findings for these exact files, and rerun what failed.")
+    continue_run: bool = Field(
+        default=False, description="Waive the findings for these exact files, and rerun what failed."
+    )
 
 
 class AcceptRequest(SlotRequest):
-    check_again: bool = Field(False, description="Also rerun the slot's failed tasks.")
+    check_again: bool = Field(default=False, description="Also rerun the slot's failed tasks.")
 
 
 class SilenceRequest(Reasoned):

@@ -22,5 +22,5 @@ def events(args: Namespace, acting: Acting) -> int:
 
 
 def _row(event: Event) -> list[str | None]:
-    error = event.diagnosis and f"{event.diagnosis.kind} ({event.diagnosis.cause})"
+    error = f"{event.diagnosis.kind} ({event.diagnosis.cause})" if event.diagnosis else None
     return [f"{event.at:%Y-%m-%d %H:%M:%S}", event.kind, event.feed or event.dag_id, error, event.actor, event.message]

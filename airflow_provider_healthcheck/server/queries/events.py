@@ -30,14 +30,14 @@ class EventFilters(Filters):
     kind: EventKind | None = None
     error_kind: ErrorKind | None = None
     side: Side | None = None
-    since: Time | None = Field(None, description="From this time on. In UTC unless it has an offset.")
-    until: Time | None = Field(None, description="Before this time.")
+    since: Time | None = Field(default=None, description="From this time on. In UTC unless it has an offset.")
+    until: Time | None = Field(default=None, description="Before this time.")
 
 
 class EventQuery(EventFilters):
-    limit: int = Field(50, ge=1, le=LARGEST_PAGE)
+    limit: int = Field(default=50, ge=1, le=LARGEST_PAGE)
     cursor: Annotated[str, Field(pattern=r"^[0-9]{1,17}-[0-9]{1,18}$")] | None = Field(
-        None, description="The next_cursor of the page before."
+        default=None, description="The next_cursor of the page before."
     )
 
 

@@ -21,8 +21,8 @@ slot = slot_table.c
 
 
 class SlotQuery(Filters):
-    before: Time | None = Field(None, description="The next_before of the page before.")
-    limit: int = Field(30, ge=1, le=200)
+    before: Time | None = Field(default=None, description="The next_before of the page before.")
+    limit: int = Field(default=30, ge=1, le=200)
 
 
 class OnTime(Record):

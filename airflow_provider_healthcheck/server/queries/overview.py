@@ -21,15 +21,15 @@ _BY_RANK = list(Status)
 
 
 class FeedFilters(Filters):
-    q: Text | None = Field(None, description="Words to find in the name, DAG, domain or source system.")
+    q: Text | None = Field(default=None, description="Words to find in the name, DAG, domain or source system.")
     domain: Text | None = None
     source_system: Text | None = None
     dag_id: Text | None = None
-    status: Status | Health | None = Field(None, description="A status, or a group of them such as at_risk.")
-    problems: bool = Field(False, description="Only feeds whose declaration has a problem.")
-    day: date | None = Field(None, description="Show this date on each feed's clock, rather than now.")
-    limit: int = Field(50, ge=1, le=500)
-    offset: int = Field(0, ge=0)
+    status: Status | Health | None = Field(default=None, description="A status, or a group of them such as at_risk.")
+    problems: bool = Field(default=False, description="Only feeds whose declaration has a problem.")
+    day: date | None = Field(default=None, description="Show this date on each feed's clock, rather than now.")
+    limit: int = Field(default=50, ge=1, le=500)
+    offset: int = Field(default=0, ge=0)
 
 
 class Totals(Record):

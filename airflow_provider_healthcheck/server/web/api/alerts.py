@@ -22,8 +22,8 @@ router = APIRouter(tags=["Alerts"])
 
 
 class AlertQuery(Filters):
-    undelivered: bool = Field(False, description="Only those whose sending is failing or was given up.")
-    limit: int = Field(100, ge=1, le=1000)
+    undelivered: bool = Field(default=False, description="Only those whose sending is failing or was given up.")
+    limit: int = Field(default=100, ge=1, le=1000)
 
 
 class Alerts(Record):

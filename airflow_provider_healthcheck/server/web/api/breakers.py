@@ -48,7 +48,9 @@ def list_breakers(session: SessionDep, viewer: ViewerDep) -> Breakers:
     """Open ones first, each with its evidence and backlog."""
     return Breakers(
         breakers=[
-            Breaker(**dict(view) | {"dag_ids": [dag_id for dag_id in view.dag_ids if dag_id in viewer.dag_ids]})
+            Breaker.model_validate(
+                dict(view) | {"dag_ids": [dag_id for dag_id in view.dag_ids if dag_id in viewer.dag_ids]}
+            )
             for view in views.list_breakers(session, viewer.dag_ids)
         ]
     )
