@@ -3,7 +3,7 @@ BIN := .venv/bin
 PACKAGE := airflow_provider_healthcheck
 
 .DEFAULT_GOAL := help
-.PHONY: help install lint test demo demo-check bench
+.PHONY: help install lint test cluster-test demo demo-check bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile
@@ -25,6 +25,10 @@ lint: install ## Run ruff, mypy and the import contracts
 
 test: lint ## Run every check and test
 	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
+
+cluster-test: install ## Run 50 feeds on a Celery cluster while each part of it fails in turn
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --editable . --group cluster
+	HEALTHCHECK_REQUIRE_PROGRAMS=1 $(BIN)/pytest --capture=no --tb=short -vv --no-header tests/cluster/faults.py
 
 demo: install ## Start an Airflow with the example feeds, until Ctrl-C
 	$(BIN)/healthcheck demo

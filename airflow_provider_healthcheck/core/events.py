@@ -18,6 +18,7 @@ LONGEST_MESSAGE = 2000
 LONGEST_ID = 250
 LARGEST_DETAILS = 200_000
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff\U00010000-\U0010ffff]")
+_to_json = json.JSONEncoder(default=str, ensure_ascii=False).encode
 _ID_NAMESPACE = uuid.UUID("5f0c1c0e-6a53-4b0b-9d0e-6865616c7468")
 
 
@@ -86,14 +87,13 @@ def storable_name(name: str) -> str:
 
 def _bound_details(details: dict[str, Any]) -> dict[str, Any]:
     """Drop the largest entries until the rest fit, and say which."""
-    texts = {key: json.dumps(value, default=str, ensure_ascii=False) for key, value in details.items()}
-    dropped = []
-    while sum(map(len, texts.values())) > LARGEST_DETAILS:
-        dropped.append(max(texts, key=lambda key: len(texts[key])))
-        del texts[dropped[-1]]
-    # Reading each back leaves plain JSON, without the half surrogate pairs of a file name that is not Unicode.
-    kept = {key: json.loads(text.encode(errors="replace")) for key, text in texts.items()}
-    return kept | {"too_large": dropped} if dropped else kept
+    kept, dropped = dict(details), []
+    while len(text := _to_json(kept)) > LARGEST_DETAILS:
+        dropped.append(max(kept, key=lambda key: len(_to_json(kept[key]))))
+        del kept[dropped[-1]]
+    # Reading it back leaves plain JSON, without the half surrogate pairs of a file name that is not Unicode.
+    plain: dict[str, Any] = json.loads(text.encode(errors="replace").decode())
+    return plain | {"too_large": dropped} if dropped else plain
 
 
 UtcTime = Annotated[AwareDatetime, AfterValidator(lambda time: datetime.fromtimestamp(time.timestamp(), UTC))]

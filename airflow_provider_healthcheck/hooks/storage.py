@@ -6,6 +6,7 @@ from airflow_provider_healthcheck.core.errors.exceptions import BlockerError
 from airflow_provider_healthcheck.data.stores.base import BaseStore
 from airflow_provider_healthcheck.data.stores.local import LocalStore
 from airflow_provider_healthcheck.data.stores.open import LOCAL, kind_of, naming_the_extra
+from airflow_provider_healthcheck.runtime.outages import fetching_connections
 
 _CONNECTION_TYPES = {
     "s3": ("aws", "s3"),
@@ -15,6 +16,7 @@ _CONNECTION_TYPES = {
 }
 
 
+@fetching_connections()
 def connect_store(url: str, conn_id: str | None) -> BaseStore:
     """A new client for the store that holds ``url``. This blocks, so keep it off the event loop.
 

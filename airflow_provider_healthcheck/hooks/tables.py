@@ -12,6 +12,7 @@ from airflow_provider_healthcheck.data.tables.database import Database
 from airflow_provider_healthcheck.data.tables.engines import ENGINES, REDSHIFT, STANDARD, Engine
 from airflow_provider_healthcheck.data.tables.errors import CannotMeasureError
 from airflow_provider_healthcheck.data.tables.slot_rows import SlotRows
+from airflow_provider_healthcheck.runtime.outages import fetching_connections
 
 
 @contextmanager
@@ -22,8 +23,10 @@ def connect_table(table: Table, slot: Slot) -> Iterator[SlotRows]:
 
 @contextmanager
 def connect_database(conn_id: str) -> Iterator[Database]:
-    hook = _sql_hook(conn_id)
-    with closing(hook.get_conn()) as connection:
+    with fetching_connections():
+        hook = _sql_hook(conn_id)
+        connection = hook.get_conn()
+    with closing(connection):
         yield Database(connection, _engine(hook), hook.placeholder)
 
 

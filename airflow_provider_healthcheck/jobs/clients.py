@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from airflow_provider_healthcheck.jobs.replies import token_expired
+from airflow_provider_healthcheck.runtime.outages import fetching_connections
 
 Result = TypeVar("Result")
 
@@ -53,7 +54,8 @@ class Clients:
             lease = self._leases.get(key)
             if lease is None or lease.expires <= time.monotonic():
                 self._drop_expired()
-                lease = self._leases[key] = _Lease(connect(), time.monotonic() + LIFETIME)
+                with fetching_connections():
+                    lease = self._leases[key] = _Lease(connect(), time.monotonic() + LIFETIME)
             return lease
 
     def _drop_expired(self) -> None:

@@ -25,6 +25,7 @@ from airflow_provider_healthcheck.hooks.storage import connect_store
 from airflow_provider_healthcheck.operators.patient import Items, PatientOperator
 from airflow_provider_healthcheck.runtime.emit import emit
 from airflow_provider_healthcheck.runtime.exceptions import CheckFailedError
+from airflow_provider_healthcheck.runtime.outages import fetching_connections
 from airflow_provider_healthcheck.runtime.routes import routes
 
 if TYPE_CHECKING:
@@ -115,7 +116,8 @@ class GuaranteedDeliveryOperator(PatientOperator):
             self._send(context, outbox, progress)
         except Exception as error:
             self.save_progress(context, progress)
-            self._report(context, outbox, progress, None if isinstance(error, Pause) else classify(error))
+            stopped_by = None if isinstance(error, Pause) else classify(error, self.patience(progress.streak).rules)
+            self._report(context, outbox, progress, stopped_by)
             raise
         return self._report(context, outbox, progress)
 
@@ -154,7 +156,8 @@ class GuaranteedDeliveryOperator(PatientOperator):
         from airflow_provider_healthcheck.jobs.http_connection import connect_http
         from airflow_provider_healthcheck.operators.http_receiver import HttpReceiver
 
-        api = connect_http(str(self.http_conn_id), None, "Authorization")
+        with fetching_connections():
+            api = connect_http(str(self.http_conn_id), None, "Authorization")
         return HttpReceiver(api, self.method, self.endpoint, in_batches, self.envelope, self.reject_statuses)
 
     def _rejections(self, context: Context, outbox: Outbox, progress: _Progress) -> Rejections:

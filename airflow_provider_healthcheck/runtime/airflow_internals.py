@@ -8,6 +8,7 @@ from airflow.sdk._shared.secrets_masker import redact as redact
 from airflow.sdk.bases.xcom import BaseXCom
 from airflow.sdk.definitions._internal.mixins import ResolveMixin as ResolveMixin
 from airflow.sdk.exceptions import AirflowRuntimeError, ErrorType
+from airflow.sdk.execution_time.comms import ErrorResponse, GetConnection, GetVariable
 
 _TASK_RUNNER = "airflow.sdk.execution_time.task_runner"
 
@@ -28,6 +29,16 @@ def is_api_outage(error: Exception | None) -> bool:
         return False
     status = (error.error.detail or {}).get("status_code")
     return status is None or status >= HTTPStatus.INTERNAL_SERVER_ERROR
+
+
+def api_outage() -> Exception:
+    return AirflowRuntimeError(ErrorResponse(error=ErrorType.API_SERVER_ERROR, detail={"status_code": None}))
+
+
+def is_served(connection: str | None, variable: str | None) -> bool:
+    """Whether the API server has this connection or else this Variable. Unlike the public calls, an outage raises."""
+    question = GetConnection(conn_id=connection) if connection else GetVariable(key=variable or "")
+    return not isinstance(sys.modules[_TASK_RUNNER].SUPERVISOR_COMMS.send(question), ErrorResponse)
 
 
 def map_index_of(ti: Any) -> int:

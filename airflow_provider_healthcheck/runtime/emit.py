@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 # The collector deletes each copy that it has stored; this is for when there is no collector.
 STATE_STORE_RETENTION = timedelta(days=30)
-# Airflow gives up on a call within seconds, but lets the task live for minutes. The task could not end meanwhile anyway.
+# Airflow gives up on a call within seconds, but lets the task live for minutes. It could not end meanwhile anyway.
 LONGEST_OUTAGE = timedelta(minutes=5)
 SECONDS_BETWEEN_ATTEMPTS = 2.0
 
@@ -37,19 +37,26 @@ def emit(context: Mapping[str, Any], kind: EventKind, **fields: Any) -> None:
     except Exception:
         log.exception("Could not describe a %s event", kind)
         return
-    if ti is not None and can_push_xcom(ti):
-        # A reschedule wipes XCom and a clear wipes the state store, so each covers for the other.
-        channels = (
-            lambda: push_to_database(ti, key, text),
-            lambda: context["task_state_store"].set(key, text, retention=STATE_STORE_RETENTION),
-        )
-        for pause in _pauses():
-            time.sleep(pause)
-            errors = [_attempt(send) for send in channels]
-            if not (all(errors) and any(map(is_api_outage, errors))):
-                return
-    else:
+    # A reschedule wipes XCom and a clear wipes the state store, so each covers for the other.
+    own_channels = (
+        lambda: push_to_database(ti, key, text),
+        lambda: context["task_state_store"].set(key, text, retention=STATE_STORE_RETENTION),
+    )
+    # Both refuse a try that Airflow has given up for dead, though what it did still happened.
+    if not (ti is not None and can_push_xcom(ti) and _hand_over(own_channels)):
         _attempt(lambda: Variable.set(key, text, description="An event on its way to the healthcheck log."))
+
+
+def _hand_over(channels: Sequence[Callable[[], object]]) -> bool:
+    """Send by every channel, waiting out an outage. True if any took it."""
+    for pause in _pauses():
+        time.sleep(pause)
+        errors = [_attempt(send) for send in channels]
+        if not all(errors):
+            return True
+        if not any(map(is_api_outage, errors)):
+            break
+    return False
 
 
 async def emit_from_trigger(ti: Any, kind: EventKind, **fields: Any) -> None:

@@ -12,12 +12,13 @@ from airflow_provider_healthcheck.core.errors.classify import classify
 from airflow_provider_healthcheck.core.errors.custom import ErrorRule
 from airflow_provider_healthcheck.core.errors.diagnosis import Diagnosis, ErrorKind
 from airflow_provider_healthcheck.core.errors.evidence import describe
-from airflow_provider_healthcheck.core.errors.masking import scrub
+from airflow_provider_healthcheck.core.errors.masking import WITHHELD, scrub
 from airflow_provider_healthcheck.core.events import EventKind
 from airflow_provider_healthcheck.core.failures import failure_details, failure_id, failure_message
 from airflow_provider_healthcheck.runtime.airflow_internals import can_push_xcom, map_index_of, push_to_database, redact
 from airflow_provider_healthcheck.runtime.connections import blamed_connection, note_failure
 from airflow_provider_healthcheck.runtime.emit import emit
+from airflow_provider_healthcheck.runtime.outages import outage_behind
 from airflow_provider_healthcheck.runtime.protection import installed_rules, protection_of
 
 log = logging.getLogger(__name__)
@@ -39,7 +40,7 @@ def examine(
     rules: Sequence[ErrorRule] = (),
     connections: Sequence[str] = (),
 ) -> Examined:
-    diagnosis = classify(error, (*rules, *installed_rules()), now=datetime.now(UTC))
+    diagnosis = classify(outage_behind(error) or error, (*rules, *installed_rules()), now=datetime.now(UTC))
     if context and is_connection_wide(diagnosis) and protection_of(context["dag"]):
         return Examined(error, diagnosis, blamed_connection(context, error, connections))
     return Examined(error, diagnosis)
@@ -86,5 +87,5 @@ def _report(context: Any, examined: Examined, final: bool, since: datetime | Non
 
 def _safe_text(examined: Examined) -> str:
     if examined.diagnosis.kind is ErrorKind.DATA:
-        return f"{type(examined.error).__name__}. Its text may quote rows, so it is only in the task's log."
+        return f"{type(examined.error).__name__}. {WITHHELD}"
     return scrub(str(redact(describe(examined.error))))

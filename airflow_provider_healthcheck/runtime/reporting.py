@@ -8,11 +8,11 @@ from typing import Any
 from airflow.sdk.exceptions import AirflowSkipException
 
 from airflow_provider_healthcheck.core.checks import CheckResult, Control, Outcome
-from airflow_provider_healthcheck.core.declarations.names import LANDING
 from airflow_provider_healthcheck.core.errors.classify import classify
 from airflow_provider_healthcheck.core.errors.masking import scrub
 from airflow_provider_healthcheck.core.events import EventKind
 from airflow_provider_healthcheck.core.feed_state import Landed
+from airflow_provider_healthcheck.core.status.checks import Part
 from airflow_provider_healthcheck.core.waivers import is_waived
 from airflow_provider_healthcheck.runtime.emit import emit
 from airflow_provider_healthcheck.runtime.exceptions import CheckFailedError, CouldNotCheckError
@@ -46,34 +46,27 @@ def report(context: Context, subject: Subject, results: Sequence[CheckResult]) -
 
 
 @contextmanager
-def looking(
-    context: Context,
-    subject: Subject,
-    controls: Sequence[Control],
-    *,
-    stage: str = LANDING,
-    source_stage: str | None = None,
-    conn_id: str | None = None,
-) -> Iterator[None]:
-    """Turn any error of the block into ``unchecked`` for these controls."""
+def looking(context: Context, subject: Subject, controls: Sequence[Control], conn_id: str | None) -> Iterator[None]:
+    """Turn any error of the block into ``unchecked`` for these controls of the source."""
     try:
         yield
     except (CheckFailedError, CouldNotCheckError, AirflowSkipException):
         raise
     except Exception as error:
-        diagnosis = classify(error)
-        for control in controls:
-            result = CheckResult(
-                control=control,
-                outcome=Outcome.UNCHECKED,
-                stage=stage,
-                source_stage=source_stage if control is Control.RECONCILIATION else None,
-                found=f"Could not read {stage}{f' through the connection {conn_id}' if conn_id else ''}.",
-                diagnosis=diagnosis,
-            )
-            _log_result(context, subject, result, connection=conn_id, error=scrub(f"{type(error).__name__}: {error}"))
-        message = f"Feed {subject.name!r}: could not read {stage}. {diagnosis.advice}"
-        raise CouldNotCheckError(message, diagnosis) from error
+        raise log_unchecked(context, subject, error, [Part(control) for control in controls], conn_id) from error
+
+
+def log_unchecked(
+    context: Context, subject: Subject, error: Exception, parts: Sequence[Part], conn_id: str | None
+) -> CouldNotCheckError:
+    """Log that the error kept these parts from being checked, and return what the task should raise."""
+    diagnosis, through = classify(error), f" through the connection {conn_id}" if conn_id else ""
+    for part in parts:
+        found = f"Could not read {part.stage}{through}."
+        result = CheckResult(**part._asdict(), outcome=Outcome.UNCHECKED, found=found, diagnosis=diagnosis)
+        _log_result(context, subject, result, connection=conn_id, error=scrub(f"{type(error).__name__}: {error}"))
+    stages = ", ".join(dict.fromkeys(part.stage for part in parts))
+    return CouldNotCheckError(f"Feed {subject.name!r}: could not read {stages}. {diagnosis.advice}", diagnosis)
 
 
 def record_landed(context: Context, subject: Subject, delivery: Landed) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 from uuid import UUID
 
 from pydantic import ValidationError
-from sqlalchemy import delete, exists, func, select
+from sqlalchemy import Exists, SQLColumnExpression, case, delete, exists, func, select
 from sqlalchemy.orm import Session
 
 from airflow_provider_healthcheck.core.events import EVENT_KEY_PREFIX, Event
@@ -36,9 +36,8 @@ def collect_events(session: Session, now: datetime) -> None:
 def _collect_xcoms(session: Session, since: datetime | None) -> None:
     # The ids are UUIDv7, which start with the time: the only index on this table that can find recent rows.
     after = UUID(int=int(since.timestamp() * 1000) << 80 if since else 0)
-    stored = exists().where(event_table.c.id == func.substr(XComModelV2.key, len(EVENT_KEY_PREFIX) + 1))
     query = select(XComModelV2.id, XComModelV2.key, XComModelV2.value).order_by(XComModelV2.id).limit(BATCH)
-    query = query.where(XComModelV2.key.startswith(EVENT_KEY_PREFIX), ~stored)
+    query = query.where(XComModelV2.key.startswith(EVENT_KEY_PREFIX), ~_is_stored(XComModelV2.key))
     while rows := session.execute(query.where(XComModelV2.id > after)).all():
         store_events(session, _parse((row.key, row.value) for row in rows).values())
         session.commit()
@@ -50,12 +49,13 @@ def _collect_xcoms(session: Session, since: datetime | None) -> None:
 def _collect_task_state(session: Session) -> None:
     state, after = TaskStateStoreModel, -1
     # A custom state backend leaves a reference here instead of the text. The XCom copy serves then.
-    query = select(state.id, state.key, state.value).order_by(state.id).limit(BATCH)
-    query = query.where(state.key.startswith(EVENT_KEY_PREFIX), state.value.startswith('"'))
+    ours = (state.key.startswith(EVENT_KEY_PREFIX), state.value.startswith('"'))
+    news = case((~_is_stored(state.key), state.value)).label("news")
+    query = select(state.id, state.key, news).where(*ours).order_by(state.id).limit(BATCH)
     while rows := session.execute(query.where(state.id > after)).all():
-        events = _parse((row.key, json.loads(row.value)) for row in rows)
+        events = _parse((row.key, json.loads(row.news)) for row in rows if row.news)
         store_events(session, events.values())
-        session.execute(delete(state).where(state.id.in_([row.id for row in rows if row.key in events])))
+        session.execute(delete(state).where(state.id.in_([r.id for r in rows if not r.news or r.key in events])))
         session.commit()
         if len(rows) < BATCH:
             break
@@ -67,6 +67,10 @@ def _collect_variables(session: Session) -> None:
     if events := _parse((variable.key, variable.val) for variable in variables):
         store_events(session, events.values())
         session.execute(delete(Variable).where(Variable.key.in_(events)))
+
+
+def _is_stored(key: SQLColumnExpression[str]) -> Exists:
+    return exists().where(event_table.c.id == func.substr(key, len(EVENT_KEY_PREFIX) + 1))
 
 
 def _parse(found: Iterable[tuple[str, Any]]) -> dict[str, Event]:

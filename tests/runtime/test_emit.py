@@ -54,19 +54,22 @@ def api_that_fails(times, status):
 
 
 @pytest.mark.parametrize("in_trigger", [False, True])
-@pytest.mark.parametrize(("status", "minutes", "attempts"), [(None, 5, 4), (503, 5, 4), (409, 5, 1), (503, 0, 1)])
+@pytest.mark.parametrize(("status", "minutes", "attempts"), [(None, 5, 4), (503, 5, 4), (410, 5, 1), (503, 0, 1)])
 def test_an_outage_of_airflow_is_waited_out_but_a_refusal_is_not(monkeypatch, in_trigger, status, minutes, attempts):
     (push, pushed), (store, _) = api_that_fails(3, status), api_that_fails(99, status)
     monkeypatch.setattr(emitting, "SECONDS_BETWEEN_ATTEMPTS", 0)
     monkeypatch.setattr(emitting, "LONGEST_OUTAGE", timedelta(minutes=minutes))
     monkeypatch.setattr(airflow_internals.BaseXCom, "set", push)
     monkeypatch.setattr(airflow_internals.BaseXCom, "aset", AsyncMock(side_effect=push))
+    by_variable = []
+    monkeypatch.setattr(Variable, "set", lambda key, text, description: by_variable.append(key))
     ti = SimpleNamespace(dag_id="d", run_id="r", task_id="t", try_number=1, map_index=None, bundle_instance=None)
     if in_trigger:
         asyncio.run(emitting.emit_from_trigger(ti, "records.split"))
     else:
         emit({"ti": ti, "task_state_store": SimpleNamespace(set=store)}, "records.split")
     assert pushed == pushed[:1] * attempts
+    assert by_variable == (pushed if attempts == 1 and not in_trigger else [])
 
 
 def test_an_event_that_cannot_be_described_and_a_stray_xcom_fail_nothing(dag_test):

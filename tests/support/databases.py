@@ -126,6 +126,8 @@ class MariaDB(DatabaseServer):
             "bind-address": LOOPBACK,
             "port": self.port,
             "character-set-server": "utf8mb4",
+            # MySQL 8 is this strict by default.
+            "sql-mode": "ONLY_FULL_GROUP_BY,STRICT_TRANS_TABLES,NO_ZERO_DATE,ERROR_FOR_DIVISION_BY_ZERO",
             "skip-name-resolve": 1,
             "innodb-flush-log-at-trx-commit": 0,
         }

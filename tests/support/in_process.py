@@ -3,14 +3,20 @@
 import asyncio
 import json
 import os
+import re
 import runpy
 import sys
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+import pendulum
+import pymysql
 import pytest
-from sqlalchemy import create_engine, select
+from sqlalchemy import create_engine, select, text
+from sqlalchemy.event import listen
+
+from airflow_provider_healthcheck.demo.local_airflow import LocalAirflow
 
 EXAMPLE_DAGS = Path(__file__).parents[2] / "example_dags"
 BUNDLE = "dags-folder"
@@ -59,9 +65,28 @@ def postgres_db(airflow_db, postgres):
 
 @pytest.fixture(scope="session")
 def mysql_db(airflow_db, mariadb):
-    engine = create_schema(mariadb.url(mariadb.create_database()))
+    """MariaDB, migrated by a process of its own: Airflow chooses the collation of ids when it is imported."""
+    url = mariadb.url(mariadb.create_database())
+    settings = {
+        "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": url,
+        "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN_ASYNC": "sqlite+aiosqlite://",
+    }
+    LocalAirflow(mariadb.folder / "airflow", settings=settings).run("db", "migrate")
+    # What Airflow sets up for itself on MySQL.
+    pymysql.converters.conversions[pendulum.DateTime] = pymysql.converters.escape_datetime
+    engine = create_engine(
+        url, isolation_level="READ COMMITTED", connect_args={"init_command": "SET time_zone = '+00:00'"}
+    )
+    listen(engine, "before_cursor_execute", _refuse_what_mysql_would)
+    with engine.begin() as connection:
+        connection.execute(text("INSERT IGNORE INTO dag_bundle (name) VALUES (:name)"), {"name": BUNDLE})
     yield engine
     engine.dispose()
+
+
+def _refuse_what_mysql_would(_connection, _cursor, statement, *_):
+    changed = re.match(r"(?:DELETE FROM|UPDATE) (\w+)(.*)", statement, re.DOTALL)
+    assert not (changed and re.search(rf"(FROM|JOIN) {changed[1]}\b", changed[2])), f"MySQL's error 1093: {statement}"
 
 
 def _empty(engine):
@@ -76,7 +101,7 @@ def _empty(engine):
                 connection.execute(table.delete())
 
 
-def _use(engine, home_engine):
+def use_database(engine, home_engine):
     from airflow import settings
 
     settings.Session.remove()
@@ -91,15 +116,25 @@ def _use(engine, home_engine):
 
 
 @pytest.fixture
-def db(airflow_db):
+def db(request, airflow_db):
     """A session on an emptied SQLite database. Commit before calling code that opens its own."""
-    yield from _use(airflow_db, airflow_db)
+    yield from use_database(_engine(request, "airflow_db"), airflow_db)
 
 
 @pytest.fixture(params=["airflow_db", "postgres_db"], ids=["sqlite", "postgresql"])
 def any_db(request, airflow_db):
-    """As ``db``, once on each kind of database."""
-    yield from _use(request.getfixturevalue(request.param), airflow_db)
+    """As ``db``, once on SQLite and once on PostgreSQL."""
+    yield from use_database(_engine(request, request.param), airflow_db)
+
+
+def _engine(request, name):
+    # dag.test() also reaches the database through Airflow's own engine, which stays on SQLite.
+    moved = name == "airflow_db" and request.config.getoption("mysql") and "dag_test" not in request.fixturenames
+    return request.getfixturevalue("mysql_db" if moved else name)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--mysql", action="store_true", help="Use MariaDB wherever the server's tests would use SQLite.")
 
 
 def register_dag(dag):

@@ -18,8 +18,8 @@ TASKS_TO_OPEN = 3
 WINDOW = timedelta(minutes=10)
 
 _CONNECTION_WIDE = {Cause.AUTH, Cause.BILLING, Cause.CAPACITY, Cause.UNAVAILABLE, Cause.CONNECTION}
-# These share a cause with an outage, but concern one request.
-_ONE_REQUEST_RULES = {"job_too_big", "report_cancelled", "session_expired", "mentions_expiry"}
+# These share a cause with an outage, but concern one request, or Airflow itself.
+_NOT_THE_CONNECTION = {"airflow_outage", "job_too_big", "report_cancelled", "session_expired", "mentions_expiry"}
 _LONGEST_PROBE_FACTOR = 8
 _SIGHTING_KEY = re.compile(rf"{re.escape(FAILING_PREFIX)}(\d{{1,10}})\.([01])\.(\w+)\.(.+)")
 
@@ -62,7 +62,7 @@ class Sighting(NamedTuple):
 
 
 def is_connection_wide(diagnosis: Diagnosis) -> bool:
-    return diagnosis.cause in _CONNECTION_WIDE and diagnosis.rule not in _ONE_REQUEST_RULES
+    return diagnosis.cause in _CONNECTION_WIDE and diagnosis.rule not in _NOT_THE_CONNECTION
 
 
 def latest_of_each_task(failures: Sequence[Failure]) -> list[Failure]:

@@ -1,9 +1,10 @@
 """The row that stands for each feed, kept from the log's declaration events."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from itertools import groupby
 from typing import Any
 
-from sqlalchemy import Row, select, update
+from sqlalchemy import Row, bindparam, select, update
 from sqlalchemy.orm import Session
 
 from airflow_provider_healthcheck.core.events import Event, EventKind
@@ -34,15 +35,28 @@ def lock_feeds(session: Session, names: Collection[str]) -> dict[str, Row[Any]]:
     return {row.name: row for row in session.execute(query)}
 
 
-def apply_declaration(session: Session, event: Event) -> None:
-    insert_new(session, feed_table, [blank_feed(event.feed or "", event.dag_id or "")])
-    fields: dict[str, Any] = {"started_at": event.at}
-    if event.kind is not EventKind.FEED_STARTED:
-        version, declaration = event.details["version"], event.details.get("declaration")
-        row = {"feed": event.feed, "version": version, "valid_from": event.at, "declaration": declaration}
-        insert_new(session, version_table, [row])
-        fields = {"version": version, "dag_id": event.dag_id, "retired": declaration is None}
-        if declaration:
-            labels = parse_feed(declaration).model_dump(include={"domain", "source_system", "timezone"})
-            fields |= {"declaration": declaration, **labels}
-    session.execute(update(feed_table).where(feed_table.c.name == event.feed).values(**fields, list_at=event.at))
+def apply_declarations(session: Session, events: Sequence[Event]) -> None:
+    """``events`` are oldest first, and each of a ``DECLARATION_KINDS``."""
+    changes: dict[str, dict[str, Any]] = {}
+    for event in events:
+        changes.setdefault(event.feed or "", {"feed": event.feed}).update(_changed_fields(event), list_at=event.at)
+    insert_new(session, feed_table, [blank_feed(event.feed or "", event.dag_id or "") for event in events])
+    insert_new(session, version_table, [_version(e) for e in events if e.kind is not EventKind.FEED_STARTED])
+    for _, alike in groupby(sorted(changes.values(), key=sorted), key=sorted):
+        session.execute(update(feed_table).where(feed_table.c.name == bindparam("feed")), list(alike))
+
+
+def _version(event: Event) -> dict[str, Any]:
+    version, declaration = event.details["version"], event.details.get("declaration")
+    return {"feed": event.feed, "version": version, "valid_from": event.at, "declaration": declaration}
+
+
+def _changed_fields(event: Event) -> dict[str, Any]:
+    if event.kind is EventKind.FEED_STARTED:
+        return {"started_at": event.at}
+    declaration = event.details.get("declaration")
+    fields = {"version": event.details["version"], "dag_id": event.dag_id, "retired": declaration is None}
+    if declaration:
+        labels = parse_feed(declaration).model_dump(include={"domain", "source_system", "timezone"})
+        fields |= {"declaration": declaration, **labels}
+    return fields

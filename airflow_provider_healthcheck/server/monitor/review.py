@@ -17,7 +17,7 @@ from airflow_provider_healthcheck.server.db.writes import insert_new, upsert
 from airflow_provider_healthcheck.server.log import read_events, store_events
 from airflow_provider_healthcheck.server.monitor.feeds import (
     DECLARATION_KINDS,
-    apply_declaration,
+    apply_declarations,
     blank_feed,
     lock_feeds,
 )
@@ -31,14 +31,11 @@ _READ_KINDS = STORY_KINDS | {EventKind.STATUS_CHANGED}
 
 
 def react(session: Session, events: Sequence[Event]) -> None:
-    keys: set[SlotKey] = set()
-    for event in events:
-        if event.kind in DECLARATION_KINDS:
-            apply_declaration(session, event)
-            if event.kind is EventKind.FEED_DECLARED and event.details["version"] == 1:
-                keys |= _reported_early(session, event)
-        elif event.kind in STORY_KINDS and event.feed and event.slot:
-            keys.add((event.feed, event.slot))
+    declarations = [event for event in events if event.kind in DECLARATION_KINDS]
+    apply_declarations(session, declarations)
+    keys = {(event.feed, event.slot) for event in events if event.kind in STORY_KINDS and event.feed and event.slot}
+    if new := [e.feed for e in declarations if e.kind is EventKind.FEED_DECLARED and e.details["version"] == 1]:
+        keys |= _reported_early(session, new)
     add_undeclared_feeds(session, events)
     review_slots(session, keys, datetime.now(UTC))
 
@@ -86,8 +83,8 @@ def _among(table: Any, keys: list[SlotKey]) -> list[Any]:
     return [table.c.feed.in_(names), table.c.slot.in_(times), tuple_(table.c.feed, table.c.slot).in_(keys)]
 
 
-def _reported_early(session: Session, declared: Event) -> set[SlotKey]:
-    """Slots that tasks reported on before the server knew the feed."""
+def _reported_early(session: Session, names: Sequence[str | None]) -> set[SlotKey]:
+    """Slots that tasks reported on before the server knew the feeds."""
     query = select(event_table.c.feed, event_table.c.slot).distinct()
-    rows = session.execute(query.where(event_table.c.feed == declared.feed, event_table.c.slot.is_not(None)))
+    rows = session.execute(query.where(event_table.c.feed.in_(names), event_table.c.slot.is_not(None)))
     return {(row.feed, row.slot) for row in rows}

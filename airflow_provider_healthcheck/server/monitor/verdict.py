@@ -12,9 +12,9 @@ from airflow_provider_healthcheck.core.declarations.feed import Feed
 from airflow_provider_healthcheck.core.declarations.names import LANDING
 from airflow_provider_healthcheck.core.events import Event, EventKind
 from airflow_provider_healthcheck.core.feed_state import Origin, PastSlot
-from airflow_provider_healthcheck.core.timing.slots import Slot
 from airflow_provider_healthcheck.core.status.model import ControlStatus, DagState, SlotStatus, Status, StatusChange
 from airflow_provider_healthcheck.core.status.slot import slot_status
+from airflow_provider_healthcheck.core.timing.slots import Slot
 from airflow_provider_healthcheck.server.monitor.versions import Versions, parse_feed
 
 _UNREMARKABLE = (Status.PENDING, Status.NOT_APPLICABLE)
@@ -23,7 +23,7 @@ _UNREMARKABLE = (Status.PENDING, Status.NOT_APPLICABLE)
 def undeclared_slot(events: Sequence[Event]) -> Slot | None:
     """The slot as a check with no feed described it, preferring a sensor's, which knows the due time."""
     ordered = sorted(events, key=lambda event: event.kind is not EventKind.ARRIVAL_LOOKED)
-    origins = (Origin.model_validate(event.details.get("origin", {})) for event in ordered)
+    origins = (Origin.model_validate(event.details["origin"]) for event in ordered if event.details.get("origin"))
     return next((origin.undeclared for origin in origins if origin.undeclared), None)
 
 

@@ -18,7 +18,7 @@ from airflow_provider_healthcheck.server.db.tables.reports import report_table
 from airflow_provider_healthcheck.server.db.tables.server import published_table
 from airflow_provider_healthcheck.server.log import event_batches
 from airflow_provider_healthcheck.server.monitor.declarations import settle_claims
-from airflow_provider_healthcheck.server.monitor.feeds import DECLARATION_KINDS, apply_declaration
+from airflow_provider_healthcheck.server.monitor.feeds import DECLARATION_KINDS, apply_declarations
 from airflow_provider_healthcheck.server.monitor.review import add_undeclared_feeds, review_slots
 from airflow_provider_healthcheck.server.state import feeds as feed_state
 from airflow_provider_healthcheck.server.upkeep.cleaning import cleaned_until
@@ -54,8 +54,7 @@ def rebuild_projections(session: Session, now: datetime) -> int:
 
 def _rebuild_feeds(session: Session, now: datetime) -> None:
     for events in event_batches(session, event.kind.in_(DECLARATION_KINDS)):
-        for declaration in events:
-            apply_declaration(session, declaration)
+        apply_declarations(session, events)
     for events in event_batches(session, event.kind.in_([*STORY_KINDS, *_REPORT_KINDS])):
         add_undeclared_feeds(session, events)
         reports.react(session, events)

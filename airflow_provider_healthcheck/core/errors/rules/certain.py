@@ -3,6 +3,13 @@
 from airflow_provider_healthcheck.core.errors.rules.rule import builtin
 
 RULES = (
+    builtin(
+        "airflow_outage",
+        "unavailable",
+        phrases=r"api server error: \{'status code': (none|5\d\d)",
+        advice="Airflow's own API server or database did not answer. Try again; if it lasts, read that server's log.",
+    ),
+    builtin("airflow_refusal", "other", phrases=r"api server error: \{'status code': 4\d\d"),
     builtin("variable_missing", "config", phrases=r"variable \S+( \S+){0,5} (does not exist|not found)"),
     builtin(
         "python_bug",

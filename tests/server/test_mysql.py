@@ -1,0 +1,105 @@
+"""A cross-section of the server's tests on MariaDB, and MySQL's own limits. ``pytest --mysql`` runs them all there."""
+
+import json
+from datetime import UTC, datetime
+from uuid import uuid4
+
+import pytest
+from sqlalchemy import text
+
+from airflow_provider_healthcheck import BlockerError, classify
+from airflow_provider_healthcheck.core.events import EVENT_KEY_PREFIX
+from airflow_provider_healthcheck.core.feed_state import baseline_key
+from airflow_provider_healthcheck.server.airflow_internals.models import (
+    TaskStateStoreModel,
+    Variable,
+    XComModelV2,
+    set_variable,
+)
+from airflow_provider_healthcheck.server.db.metadata import metadata
+from airflow_provider_healthcheck.server.log import read_events, store_events
+from airflow_provider_healthcheck.server.loop import run_step
+from airflow_provider_healthcheck.server.state.publishing import publish
+from tests.server import test_lease
+from tests.server.alerting import test_feed_incidents, test_outbox
+from tests.server.breakers import test_connection_breakers, test_dag_breakers
+from tests.server.failures import test_sweep
+from tests.server.monitor import test_monitor
+from tests.server.queries import test_events, test_overview
+from tests.server.upkeep import test_clean_and_rebuild
+from tests.server.wizard import test_publishing
+from tests.support.alerting import any_desk  # noqa: F401
+from tests.support.board import any_board  # noqa: F401
+from tests.support.feeds import event
+from tests.support.in_process import use_database
+from tests.support.receivers import receiver  # noqa: F401
+
+LONGEST_KEY_BYTES = 3072
+
+history, warehouse = test_clean_and_rebuild.history, test_connection_breakers.warehouse
+draft, root, logs = test_publishing.draft, test_publishing.root, test_sweep.logs
+
+test_the_lease = test_lease.test_one_worker_leads_until_it_stops_renewing
+test_the_monitor = test_monitor.test_a_paused_dags_feed_goes_missing_and_each_change_is_logged_once
+test_published_state = test_monitor.test_only_a_person_moves_a_baseline_and_a_deleted_one_comes_back
+test_cleaning = test_clean_and_rebuild.test_a_dry_run_counts_what_would_go_and_the_export_holds_all_that_went
+test_rebuilding = test_clean_and_rebuild.test_every_projection_comes_back_the_same_and_nothing_is_logged
+test_failures = test_sweep.test_an_undeclared_dag_has_only_the_class_the_diagnosis_and_a_link_logged
+test_a_dag_breaker = test_dag_breakers.test_a_trip_drains_the_dag_and_is_logged_once_with_its_evidence
+test_a_connection_breaker = test_connection_breakers.test_the_oldest_is_the_probe_and_the_rest_follow_in_turn
+test_incidents = test_feed_incidents.test_one_alert_for_each_worsening_then_one_recovery
+test_sending = test_outbox.test_senders_that_overlap_send_each_alert_once
+test_the_board = test_overview.test_an_unresolved_slot_shows_beside_the_latest_and_a_day_shows_itself
+test_the_log = test_events.test_each_filter_narrows_the_log
+test_the_wizard = test_publishing.test_each_publication_is_a_version_that_can_be_restored
+
+
+@pytest.fixture
+def db(mysql_db, airflow_db):
+    yield from use_database(mysql_db, airflow_db)
+
+
+@pytest.fixture
+def any_db(db):
+    return db
+
+
+@pytest.mark.parametrize("year", [1960, 2040])
+def test_a_slot_may_lie_outside_the_range_of_a_timestamp(db, year):
+    stored = store_events(db, [event("run.lost", "07:00", slot=datetime(year, 1, 1, 0, 0, 0, 250_000, UTC))])
+    assert read_events(db) == stored
+
+
+def test_each_channel_is_collected_once(db):
+    events = [event("run.lost", "07:00") for _ in range(3)]
+    (xcom, state, variable) = ((EVENT_KEY_PREFIX + e.id, e.model_dump_json()) for e in events)
+    db.execute(text("SET foreign_key_checks = 0"))
+    db.execute(XComModelV2.__table__.insert().values(task_instance_id=uuid4(), key=xcom[0], value=xcom[1]))
+    task = {"dag_run_id": 1, "dag_id": "claims", "run_id": "run", "task_id": "land"}
+    copies = [{"key": key, "value": json.dumps(value), **task} for key, value in (xcom, state)]
+    db.execute(TaskStateStoreModel.__table__.insert(), copies)
+    db.execute(text("SET foreign_key_checks = 1"))
+    set_variable(db, *variable, "")
+    db.commit()
+    assert [run_step("collector", datetime.now(UTC)) for _ in range(2)] == [True, True]
+    assert read_events(db) == events
+    assert (db.query(TaskStateStoreModel).count(), db.query(Variable).count()) == (0, 0)
+
+
+def test_long_text_and_any_character_are_stored(db):
+    diagnosis = classify(BlockerError(advice="🙂" * 20_000))
+    fields = {"feed": "🙂" * 200, "connection": "c\x00" * 200, "message": "🙂" * 5000, "details": {"x": "🙂" * 100_000}}
+    stored = store_events(db, [event("run.lost", "07:00", diagnosis=diagnosis, **fields)])
+    assert read_events(db) == stored
+
+
+def test_feeds_whose_names_differ_in_case_or_accent_keep_their_own_state(db):
+    for feed in ("claims", "Claims", "cláims"):
+        publish(db, baseline_key(feed), feed)
+    assert db.query(Variable).count() == 3
+
+
+def test_every_key_fits_even_at_four_bytes_a_character():
+    keys = [key for table in metadata.tables.values() for key in (*table.indexes, *table.constraints)]
+    widths = {key.name: sum(4 * (getattr(column.type, "length", None) or 4) for column in key.columns) for key in keys}
+    assert {name for name, width in widths.items() if width > LONGEST_KEY_BYTES} == set()
