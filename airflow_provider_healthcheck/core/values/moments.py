@@ -26,7 +26,8 @@ _CLOCK_PARTS = {
 _SECONDS = rf":{_SIXTY}(?::{_SIXTY}(?:\.[0-9]{{1,9}})?)?"
 _ZONE = f"(?:Z| UTC| ?[+-]{_HOUR}(?::?{_SIXTY})?)"
 _CLOCK = f"[T ](?:(?:[0-9]|{_HOUR}){_SECONDS}{_ZONE}?|{_CLOCK_PARTS['I']}{_SECONDS} ?[AP]M)"
-_MIDNIGHT = r"[T ]0?0:00(?::00(?:\.0{1,9})?)?"
+_ON_THE_HOUR = r":00(?::00(?:\.0{1,9})?)?"
+_MIDNIGHT = rf"[T ](?:0?0{_ON_THE_HOUR}(?:Z|\+00(?::?00)?)?|12{_ON_THE_HOUR} ?AM)"
 
 
 @dataclass(frozen=True)

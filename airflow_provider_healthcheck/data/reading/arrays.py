@@ -9,7 +9,7 @@ from pyarrow import csv
 from airflow_provider_healthcheck.core.declarations.schema import decimal_digits
 from airflow_provider_healthcheck.core.values.spellings import TEXT
 from airflow_provider_healthcheck.data.reading.chunks import RESCUED, Judge, Row
-from airflow_provider_healthcheck.data.reading.fields import Field
+from airflow_provider_healthcheck.data.reading.fields import Field, as_written
 
 _SIMPLE_TYPES = {"int": pa.int64(), "float": pa.float64(), "bool": pa.bool_(), "date": pa.date32()}
 
@@ -32,6 +32,10 @@ def table_of_rows(judge: Judge, rows: Sequence[Row]) -> pa.Table:
         for place, column in enumerate(judge.fields)
         if column.wanted
     }
+    for place, column in enumerate(judge.fields):
+        if column.keeps_text and rows:
+            texts = [None if row.values[place] is None else str(row.cells[place]).strip() for row in rows]
+            columns[as_written(column.output)] = pa.array(texts, pa.string())
     if judge.rescue:
         columns[RESCUED] = rescued_array([row.rescued for row in rows])
     return pa.table(columns)
@@ -57,6 +61,7 @@ def table_of_text(judge: Judge, text: bytes, delimiter: str, names: Sequence[str
         ),
     )
     columns = {column.output: _convert(column, parsed[column.name]) for column in wanted}
+    columns |= {as_written(column.output): parsed[column.name] for column in wanted if column.keeps_text}
     if judge.rescue:
         columns[RESCUED] = pa.nulls(len(parsed), pa.string())
     return pa.table(columns)

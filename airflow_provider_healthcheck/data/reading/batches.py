@@ -24,9 +24,24 @@ def read_batches(
 
     Declared types apply and column rules do not. With ``columns``, batches have just those, under those names.
     """
-    reading = plan_reading(structure or Structure(), _types_only(schema), None, columns)
-    scan, tally, empty = Scan(store, reading), Tally(file), None
-    scan.settle_types([file], reading.wanted)
+    return scan_batches(plan_batches(store, [file], structure, schema, columns), file, columns)
+
+
+def plan_batches(
+    store: Store,
+    files: Sequence[StoredFile],
+    structure: Structure | None,
+    schema: Schema | None,
+    columns: Sequence[str] | None = None,
+) -> Scan:
+    """A scan that gives each column one type in all the files."""
+    scan = Scan(store, plan_reading(structure or Structure(), _types_only(schema), None, columns))
+    scan.settle_types(files, scan.reading.wanted)
+    return scan
+
+
+def scan_batches(scan: Scan, file: StoredFile, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+    tally, empty = Tally(file), None
     for chunk in scan.read(tally):
         if chunk.bad:
             raise BadDataError(next(tally.row_findings()).message)

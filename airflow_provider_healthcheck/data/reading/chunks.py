@@ -60,6 +60,7 @@ class Chunk:
 
 class Row(NamedTuple):
     origin: Origin
+    cells: Cells
     values: list[object]
     rescued: dict[str, str]
 
@@ -85,7 +86,7 @@ class Judge:
 
     def judge(self, chunk: Chunk, origin: Origin, cells: Cells, suspicion: Fault | None = None) -> Row | None:
         """Count the row in the chunk as good or bad, and return it if it is good."""
-        row, faults, kept = Row(origin, [], {}), list[Fault](), list[Fault]()
+        row, faults, kept = Row(origin, cells, [], {}), list[Fault](), list[Fault]()
         for column, text in zip(self.fields, cells, strict=True):
             try:
                 value = read_cell(column, text)

@@ -12,7 +12,7 @@ from airflow_provider_healthcheck.data.reading.records import Splitter
 from airflow_provider_healthcheck.data.reading.refusals import UnreadableError, empty_file
 
 DELIMITERS = ",;\t|"
-_RARE_DELIMITERS = "^~\x01\x1f"
+_RARE_DELIMITERS = "^~:\x01\x1f"
 _SEP_LINE = re.compile(rb'"?sep=([^\w\r\n"])"?[ ,;]*(?:\r\n?|\n)', re.IGNORECASE)
 
 
@@ -73,6 +73,11 @@ def _explain_no_rows(splitter: Splitter, block: bytes, start: int) -> Unreadable
 
 def _check_one_column(dialect: Dialect) -> None:
     cells = [row.cells[0] or "" for row in dialect.top]
+    if len(cells) > 1 and "," in cells[0] and len({cell.count(",") for cell in cells}) == 1:
+        raise UnreadableError(
+            "Each whole row is in quotes, as when a spreadsheet has read the file as one column and saved it. Ask "
+            "for the original. If it is one column, declare it."
+        )
     for mark in DELIMITERS[1:] + _RARE_DELIMITERS:
         counts = {cell.count(mark) for cell in (cells if mark in _RARE_DELIMITERS else cells[1:])}
         if len(cells) > 2 - (mark in _RARE_DELIMITERS) and len(counts) == 1 and 0 not in counts:

@@ -14,6 +14,8 @@ from airflow_provider_healthcheck.core.values.spellings import Either, Number, S
 from airflow_provider_healthcheck.core.values.standard import standard_spelling, stated_spelling
 
 _DATE_LAYOUTS = (*YEAR_FIRST, *(layout for pair in DAY_OR_MONTH_FIRST for layout in pair), *NAMED_MONTH, "%Y%m%d")
+_PLAIN_GROUP = re.compile("[0-9]([ '\u00a0\u202f\u2019])[0-9]{3}")
+"""Spaces and apostrophes only ever stand between thousands."""
 
 
 class Typed(str):
@@ -68,6 +70,13 @@ class Field:
     wanted: bool = False
     native: bool = False
     zoned: bool = False
+    keeps_text: bool = False
+    """Whether its values also come as they were written, for a pattern: 007 matches where 7 would not."""
+
+
+def as_written(name: str) -> str:
+    """What a table calls the text of a column that keeps it. No real name starts with a space."""
+    return f" {name}"
 
 
 def expect(schema: Schema, baseline: Sequence[FoundColumn] | None) -> dict[str, Expected]:
@@ -81,7 +90,7 @@ def expect(schema: Schema, baseline: Sequence[FoundColumn] | None) -> dict[str, 
     return expected
 
 
-def plan_field(name: str, sample: Collection[str], reading: Reading) -> Field:
+def plan_field(name: str, sample: Collection[str], reading: Reading, *, unclear_points: bool = False) -> Field:
     """Settle a column's spelling from its distinct values at the top of the file."""
     key = column_key(name)
     expected, wanted = reading.expected.get(key), reading.wants(key)
@@ -90,9 +99,13 @@ def plan_field(name: str, sample: Collection[str], reading: Reading) -> Field:
     if expected.type is None:
         return Field(name, expected.name, required=expected.rules.required, wanted=wanted)
     values = [] if expected.type == "string" else [text.strip() for text in sample if text.strip()]
-    spelling = expected.spelling or _choose(name, expected, [text for text in values if not isinstance(text, Typed)])
+    spelling = expected.spelling or _choose(name, expected, values, unclear_points)
     planned = Field(name, expected.name, spelling, expected.type, expected.rules.required, wanted)
-    return _plan_conversion(planned, spelling, values) if wanted else planned
+    if not wanted:
+        return planned
+    planned = _plan_conversion(planned, spelling, values)
+    keeps_text = expected.rules.pattern is not None and expected.type != "string"
+    return replace(planned, keeps_text=True, native=False) if keeps_text else planned
 
 
 def _plan_conversion(planned: Field, spelling: Spelling, values: Sequence[str]) -> Field:
@@ -102,14 +115,16 @@ def _plan_conversion(planned: Field, spelling: Spelling, values: Sequence[str]) 
     return replace(planned, native=bool(native) and not zoned and len(unusual) * 20 <= len(values), zoned=zoned)
 
 
-def _choose(name: str, expected: Expected, values: Sequence[str]) -> Spelling:
+def _choose(name: str, expected: Expected, values: Sequence[str], unclear_points: bool) -> Spelling:
     standard = standard_spelling(str(expected.type))
     if expected.rules.format and isinstance(standard, type(standard_spelling(str(expected.rules.type)))):
         return stated_spelling(standard.type, expected.rules.format)
     if isinstance(standard, Moment):
         return _choose_layout(name, standard, values, expected.declared)
     if isinstance(standard, Number):
-        return _choose_marks(name, replace(standard, zeros=expected.declared), values, expected.declared)
+        number = replace(standard, zeros=expected.declared)
+        marks = _plainly_grouped(number, values) or _choose_marks(number, values, unclear_points)
+        return marks or _either_marks(name, number, expected.declared)
     return standard
 
 
@@ -128,13 +143,25 @@ def _choose_layout(name: str, standard: Moment, values: Sequence[str], declared:
     return replace(standard, layout=best)
 
 
-def _choose_marks(name: str, standard: Number, values: Sequence[str], declared: bool) -> Spelling:
-    # In whole numbers 1.500 may be a fault or fifteen hundred, so only a stated format allows any mark.
-    if standard.type == "int" or not any("," in text or text.count(".") > 1 for text in values):
+def _plainly_grouped(standard: Number, values: Sequence[str]) -> Number | None:
+    """Such as 1 234,50 or 1'234.50, if no other marks suit as many of the values."""
+    groups = sorted({match[1] for text in values if (match := _PLAIN_GROUP.search(text))})
+    if not groups:
+        return None
+    readings = [*_readings(standard), *(replace(standard, point=point, group=g) for g in groups for point in ".,")]
+    best = max(readings, key=lambda reading: len(_fitting(reading, values)))
+    return best if best.group in groups else None
+
+
+def _choose_marks(standard: Number, values: Sequence[str], unclear_points: bool) -> Number | None:
+    """``None`` if the values leave it open."""
+    # In whole numbers 1.500 may be a fault or fifteen hundred, so only a stated format allows a point or comma.
+    if standard.type == "int":
         return standard
-    readings = [replace(standard, point=point, group=group) for point, group in ((".", ""), (".", ","), (",", "."))]
-    # Size and scale play no part here, or a number with too many decimals would pass as thousands.
-    plain, grouped, comma = (set(filter(replace(reading, type="float").fits, values)) for reading in readings)
+    if not any("," in text or text.count(".") > 1 for text in values):
+        return None if unclear_points else standard
+    readings = _readings(standard)
+    plain, grouped, comma = (_fitting(reading, values) for reading in readings)
     if len(plain) >= max(len(grouped), len(comma)):
         return standard
     if len(grouped) > len(comma):
@@ -142,6 +169,19 @@ def _choose_marks(name: str, standard: Number, values: Sequence[str], declared: 
     # One stray comma must not turn a column of values such as 1.250 into thousands.
     if len(comma) > len(grouped) and len(comma - plain) >= sum("." in text for text in comma & plain):
         return readings[2]
+    return None
+
+
+def _either_marks(name: str, standard: Number, declared: bool) -> Spelling:
     if not declared:
-        return Either(readings=tuple(readings[1:]))
+        return Either(readings=tuple(_readings(standard)[1:]))
     raise AmbiguousError(name, "its commas and points could mark decimals or thousands.", ("1.234,56", "1,234.56"))
+
+
+def _readings(standard: Number) -> list[Number]:
+    return [replace(standard, point=point, group=group) for point, group in ((".", ""), (".", ","), (",", "."))]
+
+
+def _fitting(reading: Number, values: Sequence[str]) -> set[str]:
+    # Size and scale play no part here, or a number with too many decimals would pass as thousands.
+    return set(filter(replace(reading, type="float").fits, values))

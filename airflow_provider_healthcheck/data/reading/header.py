@@ -1,7 +1,7 @@
 """Finding the row of column names at the top of a table, under any titles, without ever guessing."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from airflow_provider_healthcheck.core.declarations.schema import column_key
@@ -49,9 +49,17 @@ def check_header(header: Header, top: Sequence[TopRow]) -> None:
     if not header.rows:
         return
     line, filled = top[header.rows - 1].line, _filled(header.names)
-    for row in top[: header.rows - 1] if header.known else ():
-        if len(_filled(row.cells)) >= max(2, len(filled)) and any(map(is_value, row.cells)):
+    for row in top[: header.rows - 1]:
+        if len(_filled(row.cells)) < max(2, len(filled)) or _is_caption(row):
+            continue
+        if header.known and any(map(is_value, row.cells)):
             raise UnreadableError(f"Data stands above the header on line {line}. Ask the sender.", line=row.line)
+        if (
+            not header.known
+            and len(row.cells) == len(header.names)
+            and not _is_typed(top[header.rows :], len(row.cells))
+        ):
+            raise UnreadableError("This could be a comment or the header. Declare the columns.", line=row.line)
     if not header.known and any(map(is_value, header.names)):
         raise UnreadableError(
             "A column name is a number or a date, so this may not be a header. Declare the columns, or set "
@@ -83,6 +91,16 @@ def is_value(cell: str | None) -> bool:
     return (guess not in (UNSEEN, STRING) and guess.settled.type != "bool") or (cell or "").isdecimal()
 
 
+def holds_values(rows: Iterable[Cells], place: int) -> bool:
+    """Whether a column has a type other than text."""
+    return guess_from(row[place] or "" for row in rows) not in (UNSEEN, STRING)
+
+
+def _is_typed(rows: Sequence[TopRow], width: int) -> bool:
+    alike = [row.cells for row in rows if len(row.cells) == width]
+    return any(holds_values(alike, place) for place in range(width))
+
+
 def _names(row: TopRow) -> list[str]:
     return [(cell or "").strip() for cell in row.cells]
 
@@ -95,7 +113,7 @@ def _count_titles(top: Sequence[TopRow]) -> int:
     """How many rows to skip: none, unless the first row that names every column is plainly a table's top."""
     for index, row in enumerate(top[:TOP_ROWS]):
         below = top[index + 1 :]
-        if not _is_comment(top, index) and _spans(row, below):
+        if not (_is_comment(top, index) or _is_caption(row)) and _spans(row, below):
             return index if index and _are_titles(top[:index], row, below) else 0
     return 0
 
@@ -104,6 +122,11 @@ def _is_comment(top: Sequence[TopRow], index: int) -> bool:
     """A line such as "# Source: shop, web" may have just as many commas as the header under it."""
     follows = top[index + 1 : index + 2]
     return _names(top[index])[0].startswith("# ") and any(not any(map(is_value, row.cells)) for row in follows)
+
+
+def _is_caption(row: TopRow) -> bool:
+    """A label and its value, as in "Report:,Sales". Over a table of two columns it is as wide as the header."""
+    return [name.endswith(":") for name in _names(row) if name] == [True, False]
 
 
 def _spans(row: TopRow, below: Sequence[TopRow]) -> bool:
@@ -119,11 +142,10 @@ def _are_titles(above: Sequence[TopRow], header: TopRow, below: Sequence[TopRow]
         return False
     if all(_names(row)[0].startswith("#") for row in above):
         return True
-    if any(len(_filled(row.cells)) >= width for row in above):
+    if any(len(_filled(row.cells)) >= width and not _is_caption(row) for row in above):
         return False
-    columns = zip(*(row.cells for row in below if len(row.cells) == len(header.cells)), strict=True)
-    typed_below = any(guess_from(filter(None, column)) not in (UNSEEN, STRING) for column in columns)
-    lone = all(len(_filled(row.cells)) == 1 for row in above)
+    typed_below = _is_typed(below, len(header.cells))
+    lone = all(len(_filled(row.cells)) == 1 or _is_caption(row) for row in above)
     set_apart = above[-1].line + above[-1].lines < header.line
     padded = all(len(row.cells) == len(header.cells) for row in above)
     unsplit = not any(mark in name for row in above for name in _names(row) for mark in ",;\t|")

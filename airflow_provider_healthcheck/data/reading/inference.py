@@ -1,6 +1,6 @@
 """The type of a column that nobody declared: the narrowest spelling that fits every value seen."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from airflow_provider_healthcheck.core.values.moments import DAY_OR_MONTH_FIRST, NAMED_MONTH, YEAR_FIRST, Moment
@@ -9,15 +9,17 @@ from airflow_provider_healthcheck.core.values.spellings import TEXT, Boolean, Nu
 
 @dataclass(frozen=True)
 class _Thousands(Number):
-    """Numbers such as 1,234, whose comma may be either mark."""
+    """Numbers such as 1,234, whose one mark may stand before decimals or between thousands."""
+
+    mark: str = ","
 
     @property
     def pattern(self) -> str:
-        return f"{super().pattern}|-?[1-9][0-9]{{0,2}},[0-9]{{3}}"
+        return f"{super().pattern}|-?[1-9][0-9]{{0,2}}[{self.mark}][0-9]{{3}}"
 
     @property
     def marks(self) -> str:
-        return "-,"
+        return f"-{self.mark}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,8 @@ class Guess:
     def join(self, other: "Guess") -> "Guess":
         if UNSEEN in (self, other):
             return other if self is UNSEEN else self
+        if other in self.wider:
+            return other
         return next((guess for guess in (self, *self.wider) if guess in (other, *other.wider)), STRING)
 
 
@@ -57,18 +61,24 @@ def guess_from(values: Iterable[str]) -> Guess:
     return guess
 
 
+def find_unclear_points(columns: Sequence[Collection[str]], delimiter: str) -> set[int]:
+    """The places of columns of values such as 1.250, in a file that may well put points between thousands."""
+    unclear = {
+        place
+        for place, texts in enumerate(columns)
+        if all(UNCLEAR_POINT.admit(text).ambiguous for text in texts) and any("." in text for text in texts)
+    }
+    others = [guess_from(texts) for place, texts in enumerate(columns) if unclear and place not in unclear]
+    if _DECIMAL_POINT in others or _GROUPED in others:
+        return set()
+    # Spreadsheets write semicolons where the comma is the decimal mark.
+    return unclear if delimiter == ";" or _DECIMAL_COMMA in others else set()
+
+
 def _may_match(spelling: Spelling, text: str) -> bool:
     if not isinstance(spelling, Moment):
         return True
     return len(text) >= len("1/1/2000") and text[-1] in "0123456789ZMC" and text.count(spelling.layout[2]) >= 2
-
-
-def _numbers() -> Iterator[Guess]:
-    grouped = Guess(Number("float", ".", ",", zeros=False))
-    comma = Guess(Number("float", ",", ".", zeros=False))
-    unclear = Guess(_Thousands("int", zeros=False), (comma, grouped), ambiguous=True)
-    real = Guess(Number("float", zeros=False), (grouped,))
-    yield from (Guess(Number("int", zeros=False), (real, unclear, comma, grouped)), real, unclear, comma, grouped)
 
 
 def _moments(layout: str) -> tuple[Guess, Guess]:
@@ -85,8 +95,18 @@ def _day_or_month_first(day_first: str, month_first: str) -> Iterator[Guess]:
 
 UNSEEN = Guess(None)
 STRING = Guess(TEXT)
+_GROUPED = Guess(Number("float", ".", ",", zeros=False))
+_DECIMAL_POINT = Guess(Number("float", zeros=False), (_GROUPED,))
+_DECIMAL_COMMA = Guess(Number("float", ",", ".", zeros=False))
+_UNCLEAR_COMMA = Guess(_Thousands("int", zeros=False), (_DECIMAL_COMMA, _GROUPED), ambiguous=True)
+UNCLEAR_POINT = Guess(
+    _Thousands("int", zeros=False, mark="."), (_DECIMAL_POINT, _DECIMAL_COMMA, _GROUPED), ambiguous=True
+)
+"""No value leads here by itself, since 1.250 is a fraction unless the rest of its file casts doubt on that."""
+_FRACTIONS = (_DECIMAL_POINT, _UNCLEAR_COMMA, _DECIMAL_COMMA, _GROUPED)
 _GUESSES = (
-    *_numbers(),
+    Guess(Number("int", zeros=False), (*_FRACTIONS, UNCLEAR_POINT)),
+    *_FRACTIONS,
     Guess(Boolean(true=("true",), false=("false",))),
     *(guess for layout in YEAR_FIRST + NAMED_MONTH for guess in _moments(layout)),
     *(guess for layouts in DAY_OR_MONTH_FIRST for guess in _day_or_month_first(*layouts)),

@@ -43,7 +43,12 @@ def open_json_document(pieces: Iterator[bytes], reading: Reading) -> Contents:
 
 
 def _check_not_an_envelope(record: object) -> None:
-    for value in record.values() if isinstance(record, dict) else ():
+    for name, value in record.items() if isinstance(record, dict) else ():
+        if value and name.lower() in ("error", "errors"):
+            raise UnreadableError(
+                "It is one JSON object that reports an error, most likely saved by a failed download. Check the link "
+                "and its credentials. If the object is the one row, declare its columns."
+            )
         if isinstance(value, list) and value and all(isinstance(item, dict | list) for item in value):
             raise UnreadableError(
                 "It is one JSON object round a list of records. Have the list sent alone or as JSON Lines. If the "

@@ -49,6 +49,11 @@ def _check_footer(footer: pq.FileMetaData, stream: IO[bytes]) -> None:
             raise UnreadableError("The Parquet file is shorter than its footer says. Ask the sender to send it again.")
 
 
+def _count_rows(footer: pq.FileMetaData) -> int:
+    """Readers go by the row groups, and some writers leave the file's own count at 0."""
+    return sum(footer.row_group(index).num_rows for index in range(footer.num_row_groups))
+
+
 def type_name(stored: pa.DataType) -> str:
     """One of the declarable types where there is one. Widths and encodings make no difference."""
     kind = pa.types
@@ -79,7 +84,7 @@ def _chunks(
 ) -> Iterator[Chunk]:
     needed = [column for column in judge.fields if _needs_pages(column, types[column.name])]
     if not needed and not reading.structure.read_all:
-        yield Chunk(rows=file.metadata.num_rows)
+        yield Chunk(rows=_count_rows(file.metadata))
         return
     from airflow_provider_healthcheck.data.reading.parquet_pages import read_pages
 

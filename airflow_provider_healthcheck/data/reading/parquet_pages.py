@@ -21,7 +21,7 @@ from airflow_provider_healthcheck.data.reading.chunks import (
     missing_value,
     read_cell,
 )
-from airflow_provider_healthcheck.data.reading.fields import Field, Reading, plan_field
+from airflow_provider_healthcheck.data.reading.fields import Field, Reading, as_written, plan_field
 from airflow_provider_healthcheck.data.reading.parquet import type_name
 from airflow_provider_healthcheck.data.reading.rules import reject, true_at
 from airflow_provider_healthcheck.data.reading.streams import Tap
@@ -61,6 +61,9 @@ def _check_batch(batch: pa.RecordBatch, fields: Sequence[Field], rescue: bool, r
     faults, kept = defaultdict[int, list[Fault]](list), defaultdict[int, dict[Field, str]](dict)
     for column in fields:
         columns[column.output], misfits = _convert(column, batch[column.name])
+        if column.keeps_text and type_name(batch[column.name].type) == "string":
+            texts = pc.utf8_trim_whitespace(batch[column.name].cast(pa.string()))
+            columns[as_written(column.output)] = pc.if_else(columns[column.output].is_valid(), texts, None)
         for index, text in misfits.items():
             if rescue and not column.required:
                 kept[index][column] = text
@@ -69,8 +72,8 @@ def _check_batch(batch: pa.RecordBatch, fields: Sequence[Field], rescue: bool, r
         for index in _blank_at(batch[column.name]) if column.required else ():
             faults[index].append(missing_value(column.name))
     if rescue and fields:
-        texts = [{column.output: text for column, text in kept.get(index, {}).items()} for index in range(len(batch))]
-        columns[RESCUED] = rescued_array(texts)
+        rows = [{column.output: text for column, text in kept.get(index, {}).items()} for index in range(len(batch))]
+        columns[RESCUED] = rescued_array(rows)
         chunk.rescued = [(index + 1, misfit(column)) for index in sorted(kept) for column in kept[index]]
     chunk.table = pa.table(columns) if columns else None
     reject(chunk, faults)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from airflow_provider_healthcheck.core.values.spellings import EXACT
 from airflow_provider_healthcheck.core.values.standard import read_literal
 from airflow_provider_healthcheck.data.reading.chunks import BadRow, Chunk, Fault
-from airflow_provider_healthcheck.data.reading.fields import Expected
+from airflow_provider_healthcheck.data.reading.fields import Expected, as_written
 from airflow_provider_healthcheck.data.reading.unique import SeenValues
 
 
@@ -25,16 +25,20 @@ class Rules:
 
     def apply(self, chunk: Chunk) -> None:
         faults = defaultdict[int, list[Fault]](list)
-        table = chunk.table
+        if (table := chunk.table) is None:
+            return
         for column in self._columns:
-            if table is not None and column.name in table.column_names:
-                for fault, holds in _test(column, table[column.name]):
+            if column.name in table.column_names:
+                values = written = table[column.name]
+                if (name := as_written(column.name)) in table.column_names:
+                    written, table = table[name], table.drop_columns(name)
+                for fault, holds in _test(column, values, written):
                     for index in true_at(pc.invert(holds)):
                         faults[index].append(fault)
+        chunk.table = table
         reject(chunk, faults)
-        if chunk.table is not None:
-            repeats = self.remember(chunk.table).items()
-            reject(chunk, {row: [Fault("UNIQUE", "a duplicate of an earlier row", name)] for row, name in repeats})
+        repeats = self.remember(chunk.table).items()
+        reject(chunk, {row: [Fault("UNIQUE", "a duplicate of an earlier row", name)] for row, name in repeats})
 
     def remember(self, table: pa.Table) -> dict[int, str]:
         """Note the table's keys. Returns the rows whose key was taken, each with the column."""
@@ -78,10 +82,12 @@ def exact_sum(values: pa.ChunkedArray) -> Decimal | None:
     return total if total.is_finite() else None
 
 
-def _test(column: Expected, values: pa.ChunkedArray) -> Iterator[tuple[Fault, pa.ChunkedArray]]:
+def _test(
+    column: Expected, values: pa.ChunkedArray, written: pa.ChunkedArray
+) -> Iterator[tuple[Fault, pa.ChunkedArray]]:
     rules, name = column.rules, column.name
     if rules.pattern is not None:
-        holds = pc.match_substring_regex(values.cast(pa.string()), f"^(?:{rules.pattern})$")
+        holds = pc.match_substring_regex(written.cast(pa.string()), f"^(?:{rules.pattern})$")
         yield Fault("PATTERN", f"not a match for the pattern {rules.pattern}", name), holds
     if rules.allowed is not None:
         allowed = pa.array(_literals(column, values, rules.allowed), values.type)

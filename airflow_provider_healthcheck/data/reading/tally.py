@@ -18,7 +18,7 @@ from airflow_provider_healthcheck.data.reading.inference import UNSEEN, Guess
 
 _FIRST_LINES = 5
 _ADVICE = {
-    "ROW_WIDTH": "Look for an unquoted delimiter, or for a file that was cut short.",
+    "ROW_WIDTH": "Look for an unquoted delimiter or a file cut short. To leave out a footer, set skip_footer.",
     "date": "If the sender spells dates another way, set the column's format, as in '%d/%m/%Y'.",
     "number": "If the sender uses other marks, set the column's format, as in '1.234,56'.",
 }

@@ -41,6 +41,7 @@ AS_SAVED = {
     "blank rows": "\n" + CLEAN.replace("\n", "\n,,,\n  \n") + "\x1a",
     "titles": "Sales, May\nMade by: till 4\n\n" + CLEAN,
     "padded titles": "Sales,,,\n,,,\n" + CLEAN,
+    "captions": "Report:,Sales\nDate:,2026-05-31\n" + CLEAN,
     "comments": "# a, b, c, d\n" + CLEAN,
     "group names": "What,,Sale,\n" + CLEAN,
     "sep line": "sep=|\n" + CLEAN.replace(",", "|"),
@@ -86,6 +87,9 @@ BROKEN = {
     "no header": (BODY, "header=False"),
     "old workbook": (b"\xd0\xcf\x11\xe0\xa1\xb1", ".xls"),
     "rare delimiter": (CLEAN.replace(",", "^"), "Set delimiter"),
+    "colons": (CLEAN.replace(",", ":"), "Set delimiter"),
+    "rows in quotes": ("".join(f'"{line}"\n' for line in CLEAN.splitlines()), "whole row is in quotes"),
+    "unfinished transfer": (CLEAN[:-3] + "\0" * 64, "zero bytes"),
 }
 
 
@@ -106,6 +110,10 @@ def test_a_broken_file_is_refused_by_name(tmp_path, content, cause, columns):
         ("a,b\nx,y\na,b\nx,y\n", "REPEATED_HEADER", 3),
         ('a,b\nx,y\n"A","B"\nx,y\n', "REPEATED_HEADER", 3),
         (CLEAN + "Total,,1207.25,\n", "TOTAL_ROW", 5),
+        (CLEAN + "TOTAL:,3 items,1207.25,\n", "TOTAL_ROW", 5),
+        (CLEAN + ",,,\nPrinted by till 4,,,\n", "FOOTER_ROW", 6),
+        (CLEAN + "Total,,1207.25,\nSource: till 4,,,\n", "FOOTER_ROW", 6),
+        ("name,city\n----,----\nAnn,Oslo\n", "SECOND_HEADER", 2),
         (HEADER + ",,EUR,\n" + BODY, "SECOND_HEADER", 2),
     ],
 )
@@ -118,6 +126,55 @@ def test_a_row_that_is_not_data_is_a_bad_row_even_with_nothing_declared(tmp_path
 
 def test_a_company_called_total_is_data(tmp_path):
     assert check(tmp_path, "company,sites\nAral,4\nEsso,5\nTotal,6\n").passed
+
+
+def test_words_in_the_first_row_are_data_where_text_is_declared(tmp_path):
+    columns = dict.fromkeys(["item", "stock", "price"], "string")
+    report = check(tmp_path, "item,stock,price\nTea,pending,on request\nJam,2,3.5\nPie,3,4.5\n", columns)
+    assert (report.rows, codes(report)) == (3, [])
+
+
+def test_text_padded_with_zero_bytes_is_data(tmp_path):
+    assert check(tmp_path, "id,item\n1,Tea\0\0\n2,Jam\0\0\n").rows == 2
+
+
+@pytest.mark.parametrize("columns", [None, {"id": "int", "price": "float"}])
+def test_captions_as_wide_as_the_table_are_not_its_header(tmp_path, columns):
+    report = check(tmp_path, "Report:,Sales\nDate:,2026-05-31\n\nid,price\n1,2.5\n2,3.5\n", columns)
+    assert (report.rows, types(report), codes(report)) == (2, {"id": "int", "price": "float"}, [])
+
+
+def test_a_header_that_looks_like_a_comment_is_not_dropped(tmp_path):
+    text = "# of sites,city\nmany,Oslo\nfew,Rome\n"
+    assert "Declare the columns" in findings(check(tmp_path, text))[0].message
+    assert check(tmp_path, text, {"# of sites": "string", "city": "string"}).rows == 2
+
+
+@pytest.mark.parametrize("price", ["1 200,75", "1\u00a0200,75", "1\u202f200,75", "1'200.75"])
+def test_spaces_and_apostrophes_between_thousands_need_no_format(tmp_path, price):
+    text = CLEAN.replace(",", ";").replace(".", price[-3]).replace(f"1200{price[-3]}75", price)
+    assert codes(check(tmp_path, text, COLUMNS)) == []
+    assert clean_rows(check(tmp_path, text, COLUMNS, split=split_into(tmp_path))) == ROWS
+
+
+@pytest.mark.parametrize("layout", ["%m/%d/%Y 12:00:00 AM", "%Y-%m-%dT00:00:00.000Z"])
+def test_midnight_as_programs_write_it_is_a_date(tmp_path, layout):
+    assert clean_rows(check(tmp_path, dated(layout), COLUMNS, split=split_into(tmp_path))) == ROWS
+    assert codes(check(tmp_path, dated(layout).replace(":00:", ":01:"), COLUMNS)) == ["TYPE_MISMATCH"]
+
+
+@pytest.mark.parametrize("text", ["price;rate\n1.200;1\n950;2\n", "price\trate\n1.200\t0,5\n950\t1,25\n"])
+def test_a_point_that_may_mark_thousands_is_not_read_as_decimals(tmp_path, text):
+    assert types(check(tmp_path, text))["price"] == "string"
+    assert codes(check(tmp_path, text, {"price": "decimal(8,2)", "rate": "float"})) == ["AMBIGUOUS_FORMAT"]
+    columns = {"price": {"type": "decimal(8,2)", "format": "1.234,56"}, "rate": "float"}
+    assert clean_rows(check(tmp_path, text, columns, split=split_into(tmp_path)))[0]["price"] == 1200
+
+
+@pytest.mark.parametrize("text", ["price,rate\n1.200,1\n", "price;rate\n1.200;0.5\n", "price;rate\n1.200;1\n0.5;1\n"])
+@pytest.mark.parametrize("columns", [None, {"price": "float", "rate": "float"}])
+def test_a_point_marks_decimals_where_nothing_casts_doubt_on_it(tmp_path, text, columns):
+    assert clean_rows(check(tmp_path, text, columns, split=split_into(tmp_path)))[0]["price"] == 1.2
 
 
 def test_a_short_header_over_rows_of_words_is_not_taken_for_a_title(tmp_path):

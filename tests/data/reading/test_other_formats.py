@@ -174,3 +174,31 @@ def test_parquet_with_a_readable_footer_and_encrypted_columns_is_refused(tmp_pat
     properties = factory.file_encryption_properties(encryption.KmsConnectionConfig(), keys)
     report = check(tmp_path, parquet(pa.table({"id": [1]}), encryption_properties=properties), name="a.parquet")
     assert "encrypted columns" in findings(report)[0].message
+
+
+def test_a_json_error_reply_is_not_a_row(tmp_path):
+    report = check(tmp_path, '{"error": {"code": 403}}', name="feed.json")
+    assert (report.passed, "reports an error" in findings(report)[0].message) == (False, True)
+
+
+def test_parquet_rows_are_counted_by_row_group(tmp_path):
+    save(path := tmp_path / "good.parquet", pa.table({"id": range(57)}))
+    # In the footer, the file's own count of 57 stands just before its list of one row group.
+    stated = b"\x16\x72\x19\x1c"
+    assert path.read_bytes().count(stated) == 1
+    assert check(tmp_path, path.read_bytes().replace(stated, b"\x16\x00\x19\x1c"), name="feed.parquet").rows == 57
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("feed.csv", "code,n\n007,1\n7,2\n,3\n 012 ,4\n"),
+        ("feed.jsonl", '{"code":"007","n":1}\n{"code":7,"n":2}\n{"n":3}\n{"code":" 012 ","n":4}\n'),
+        ("feed.parquet", pa.table({"code": ["007", "7", None, " 012 "], "n": [1, 2, 3, 4]})),
+    ],
+)
+def test_a_pattern_is_matched_against_the_value_as_written(tmp_path, name, content):
+    columns = {"code": {"type": "int", "pattern": "[0-9]{3}"}, "n": "int"}
+    report = check(tmp_path, content, columns, name=name, split=split_into(tmp_path))
+    assert clean_rows(report) == [{"code": 7, "n": 1}, {"code": None, "n": 3}, {"code": 12, "n": 4}]
+    assert check(tmp_path, content, columns, name=name).bad_rows == 1
