@@ -12,8 +12,7 @@ from airflow_provider_healthcheck.cli.output import JsonFlag, UsageError
 from airflow_provider_healthcheck.core.declarations.schema import Schema
 from airflow_provider_healthcheck.core.declarations.structure import Structure
 from airflow_provider_healthcheck.core.errors.exceptions import BadDataError
-from airflow_provider_healthcheck.data.comparing.matching import match_rows
-from airflow_provider_healthcheck.data.comparing.plan import plan_comparison
+from airflow_provider_healthcheck.data.comparing.compare import compare_rows
 from airflow_provider_healthcheck.data.comparing.scratch import Scratch, open_scratch
 from airflow_provider_healthcheck.data.stores.open import open_store
 from airflow_provider_healthcheck.data.tables.errors import CannotMeasureError
@@ -66,7 +65,7 @@ def diff(
     try:
         with output.progress("Comparing"), open_scratch() as scratch:
             sides = [_open(scratch, path, structure, declared) for path in (left, right)]
-            result = _compare(sides[0], sides[1], key or (), ignore or (), show_keys)
+            result = _compare(scratch, sides[0], sides[1], key or (), ignore or (), show_keys)
     except (BadDataError, duckdb.Error) as error:
         return _print_unreadable(error, as_json)
     except CannotMeasureError as error:
@@ -89,16 +88,17 @@ def _open(scratch: Scratch, path: str, structure: Structure, schema: Schema | No
         raise BadDataError(f"In {path}: {error}") from error
 
 
-def _compare(left: Rows, right: Rows, key: Sequence[str], ignore: Sequence[str], show_keys: bool) -> dict[str, Any]:
+def _compare(
+    scratch: Scratch, left: Rows, right: Rows, key: Sequence[str], ignore: Sequence[str], show_keys: bool
+) -> dict[str, Any]:
     ignored = [(left if left.find(name) else right).column(name).name for name in ignore]
 
     def kept(rows: Rows) -> list[str]:
         return [column.name for column in rows.columns if column not in map(rows.find, ignored)]
 
     shared = [name for name in kept(left) if right.find(name)]
-    plan = plan_comparison(left, right, key, shared)
-    difference = match_rows(left, right, None, plan)
-    names = [column.name for column in plan.key]
+    difference = compare_rows(left, right, lambda: scratch, key=key, compare=shared)
+    names = list(dict.fromkeys(left.column(name).name for name in key))
     keys = [{"difference": gap, "key": dict(zip(names, values, strict=True))} for gap, values in difference.examples]
     return {
         "left_rows": left.count(),

@@ -198,3 +198,19 @@ def test_a_row_group_may_be_larger_than_the_memory_for_the_join(save, diff, monk
         "a.parquet", {"id": pa.arange(0, 50_000)} | {f"c{n}": pc.random(50_000, initializer=n) for n in range(80)}
     )
     assert counts(diff(wide, wide, "--key", "id")) == [50_000, 50_000, 0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("same", "left", "right"),
+    [("25/01/2026", "26/01/2026", "unknown"), ("01/02/2026", "03/02/2026", "27/02/2026"), ("1,5", "2,5", "n/a")],
+)
+def test_a_value_that_changes_one_sides_type_changes_only_its_own_row(save, diff, same, left, right):
+    sides = [save(f"{n}.csv", f"id;value\n1;{same}\n2;{value}\n") for n, value in enumerate([left, right])]
+    assert counts(diff(*sides, "--key", "id")) == [2, 2, 0, 0, 1]
+
+
+def test_parts_are_read_as_one_file_would_be(save, diff, tmp_path):
+    save("part_1.csv", "id,day\n1,01/02/2026\n")
+    save("part_2.csv", "id,day\n2,25/02/2026\n")
+    whole = save("whole.parquet", {"id": [1, 2], "day": [date(2026, 2, 1), date(2026, 2, 25)]})
+    assert counts(diff(f"{tmp_path}/part_*.csv", whole, "--key", "id")) == [2, 2, 0, 0, 0]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from airflow_provider_healthcheck.data.comparing.checksum import checksums_agree
 from airflow_provider_healthcheck.data.comparing.matching import Difference, match_rows
 from airflow_provider_healthcheck.data.comparing.plan import plan_comparison
+from airflow_provider_healthcheck.data.comparing.text_rows import TextRows
 from airflow_provider_healthcheck.data.tables.rows import Rows
 
 if TYPE_CHECKING:
@@ -24,6 +25,8 @@ def compare_rows(
 ) -> Difference:
     """``may_be_equal=False`` saves the checksums when the caller already knows that the counts differ."""
     plan = plan_comparison(left, right, key, compare)
+    if isinstance(left, TextRows) and isinstance(right, TextRows):
+        left, right = left.beside(right), right.beside(left)
     if all(rows.database is left.database for rows in (right, rejected) if rows):
         return match_rows(left, right, rejected, plan)
     if may_be_equal and not rejected and checksums_agree(left, right, plan):

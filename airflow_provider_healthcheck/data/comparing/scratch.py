@@ -13,6 +13,7 @@ from sqlglot import exp
 
 from airflow_provider_healthcheck.core.declarations.schema import Schema
 from airflow_provider_healthcheck.core.declarations.structure import Structure
+from airflow_provider_healthcheck.data.comparing.text_rows import TextRows
 from airflow_provider_healthcheck.data.files import Store, StoredFile
 from airflow_provider_healthcheck.data.reading.formats import is_plain_parquet, named_format
 from airflow_provider_healthcheck.data.tables.database import Database
@@ -60,17 +61,21 @@ class Scratch:
     ) -> Rows:
         """``blank_is_null`` is for Parquet files that were made from text."""
         parquet = [
-            named_format(file.url, structure) in (None, "parquet") and is_plain_parquet(store, file) for file in files
+            file
+            for file in files
+            if named_format(file.url, structure) in (None, "parquet") and is_plain_parquet(store, file)
         ]
-        paths = []
-        for file, is_parquet in zip(files, parquet, strict=True):
-            if is_parquet and "://" not in file.url:
-                paths.append(self._link(file))
-            else:
-                from airflow_provider_healthcheck.data.comparing.staging import stage_file
+        typed = {file.url for file in parquet}
+        text = [file for file in files if file.url not in typed]
 
-                paths.append(stage_file(self._new_path(), store, file, structure, schema, typed=is_parquet))
-        return self._view(paths, label, blank_is_null or not all(parquet))
+        def stage(alike: Sequence[StoredFile], as_text: Sequence[str] = ()) -> list[Path]:
+            from airflow_provider_healthcheck.data.comparing.staging import stage_files
+
+            return stage_files(self._new_path, store, alike, structure, schema, as_text)
+
+        paths = [path for file in parquet for path in (stage([file]) if "://" in file.url else [self._link(file)])]
+        rows = self._view(paths + stage(text) if text else paths, label, blank_is_null or bool(text))
+        return rows if parquet else TextRows(rows, lambda names: self._view(stage(text, names), label, True))
 
     def copy(self, rows: Rows, names: Sequence[str]) -> Rows:
         """Bring these columns here, unless they are here already."""

@@ -1,22 +1,25 @@
 """Writing rows to a local Parquet file, a batch at a time, for DuckDB to read."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
 from pyarrow.parquet import ParquetWriter
 
-from airflow_provider_healthcheck.core.declarations.schema import Column, Schema, column_key
+from airflow_provider_healthcheck.core.declarations.schema import Schema, column_key
 from airflow_provider_healthcheck.core.declarations.structure import Structure
 from airflow_provider_healthcheck.core.errors.exceptions import BadDataError
+from airflow_provider_healthcheck.core.values.spellings import TEXT
 from airflow_provider_healthcheck.data.files import Store, StoredFile
-from airflow_provider_healthcheck.data.reading.batches import read_batches
+from airflow_provider_healthcheck.data.reading.batches import plan_batches, scan_batches
+from airflow_provider_healthcheck.data.reading.fields import Expected
 from airflow_provider_healthcheck.data.tables.rows import Rows
 from airflow_provider_healthcheck.data.tables.values import column_text
 
-_EVERY_DIGIT = Column(type="decimal(38,18)")
+_EVERY_DIGIT = "decimal(38,18)"
 
 
 def stage_rows(path: Path, rows: Rows, names: Sequence[str]) -> Path:
@@ -27,26 +30,41 @@ def stage_rows(path: Path, rows: Rows, names: Sequence[str]) -> Path:
     return _write(path, layout, (pa.record_batch(list(zip(*chunk, strict=True)), schema=layout) for chunk in chunks))
 
 
-def stage_file(
-    path: Path, store: Store, file: StoredFile, structure: Structure, schema: Schema | None, *, typed: bool
-) -> Path:
-    """``typed`` is for a file that states its own types."""
-    batches = read_batches(store, file, structure, schema)
-    first = next(batches)
-    if not typed and (exact := _without_guessed_floats(first.schema, schema)):
+def stage_files(
+    new_path: Callable[[], Path],
+    store: Store,
+    files: Sequence[StoredFile],
+    structure: Structure,
+    schema: Schema | None,
+    as_text: Collection[str] = (),
+) -> list[Path]:
+    """The columns named in ``as_text`` are left as they are written."""
+    scan = plan_batches(store, files, structure, schema)
+    columns = dict(scan.reading.expected)
+    for key in columns.keys() & set(map(column_key, as_text)):
+        columns[key] = replace(columns[key], type="string", spelling=TEXT)
+
+    def stage(expected: Mapping[str, Expected]) -> list[Path]:
+        typed = replace(scan, reading=replace(scan.reading, expected=expected))
+        return [_write_batches(new_path(), scan_batches(typed, file)) for file in files]
+
+    if exact := dict(_guessed_floats_as_decimals(columns)):
         # A number too large or too fine for a decimal was a float to begin with.
         with suppress(BadDataError):
-            return stage_file(path, store, file, structure, exact, typed=True)
-    return _write(path, first.schema, chain([first], batches))
+            return stage(columns | exact)
+    return stage(columns)
 
 
-def _without_guessed_floats(found: pa.Schema, schema: Schema | None) -> Schema | None:
+def _guessed_floats_as_decimals(columns: Mapping[str, Expected]) -> Iterator[tuple[str, Expected]]:
     """A float keeps about 16 digits, so two amounts that differ after those would pass as equal."""
-    declared = {column_key(name): column for name, column in ((schema and schema.columns) or {}).items()}
-    # Every column is named, since the declared names are how the header is found.
-    columns = {name: declared.get(column_key(name), Column()) for name in found.names}
-    guessed = [field.name for field in found if pa.types.is_floating(field.type) and not columns[field.name].type]
-    return Schema(columns=columns | dict.fromkeys(guessed, _EVERY_DIGIT)) if guessed else None
+    for key, column in columns.items():
+        if column.spelling and column.spelling.type == "float":
+            yield key, replace(column, type=_EVERY_DIGIT, spelling=replace(column.spelling, type=_EVERY_DIGIT))
+
+
+def _write_batches(path: Path, batches: Iterator[pa.RecordBatch]) -> Path:
+    first = next(batches)
+    return _write(path, first.schema, chain([first], batches))
 
 
 def _write(path: Path, layout: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Path:
