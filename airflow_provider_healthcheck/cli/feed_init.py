@@ -5,6 +5,7 @@ import sys
 
 from pydantic import ValidationError
 
+from airflow_provider_healthcheck.cli.inputs import build_from_options
 from airflow_provider_healthcheck.cli.output import FINDING, HEALTHY, JsonFlag, UsageError, print_json
 from airflow_provider_healthcheck.core.declarations.base import list_problems
 from airflow_provider_healthcheck.core.declarations.feed import Feed
@@ -25,6 +26,8 @@ def init(
     encoding: str | None = None,
     delimiter: str | None = None,
     sheet: str | None = None,
+    no_header: bool = False,
+    skip_footer: int = 0,
     as_json: JsonFlag = False,
 ) -> int:
     """Print a feed's YAML from sample files.
@@ -36,11 +39,13 @@ def init(
     :param encoding: The text's encoding, if not UTF-8.
     :param delimiter: One character or "tab", if the header does not show it.
     :param sheet: The worksheet to read.
+    :param no_header: The first row is data.
+    :param skip_footer: How many rows at the end to leave out.
     """
-    options = {"encoding": encoding, "delimiter": delimiter, "sheet": sheet}
+    options = {"encoding": encoding, "delimiter": delimiter, "sheet": sheet, "skip_footer": skip_footer}
+    structure = build_from_options(Structure, header=not no_header, **options)
     place = path if "://" in path else os.path.abspath(path)
     try:
-        structure = Structure.model_validate({key: value for key, value in options.items() if value})
         proposal = propose_feed(
             open_store(place), place, timezone=check_timezone(timezone), structure=structure, date_format=date_format
         )

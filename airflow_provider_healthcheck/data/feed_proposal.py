@@ -6,15 +6,18 @@ from dataclasses import dataclass, field
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from airflow_provider_healthcheck.core.declarations.schema import Schema, check_column_type
+from airflow_provider_healthcheck.core.declarations.schema import Schema, check_column_type, column_key
 from airflow_provider_healthcheck.core.declarations.structure import Structure
 from airflow_provider_healthcheck.core.patterns import Pattern, escape, folder_of, name_of
 from airflow_provider_healthcheck.core.proposal.dated_names import Series, find_series
 from airflow_provider_healthcheck.core.proposal.rhythm import Rhythm, daily_rhythm, hourly_rhythm, monthly_rhythm
 from airflow_provider_healthcheck.core.schedule.describe import describe
+from airflow_provider_healthcheck.core.values.standard import format_to_state
 from airflow_provider_healthcheck.data.file_checks import FileReport, check_files
 from airflow_provider_healthcheck.data.files import Store, StoredFile
 from airflow_provider_healthcheck.data.reading.formats import named_format
+from airflow_provider_healthcheck.data.reading.scan import Scan, plan_reading
+from airflow_provider_healthcheck.data.reading.tally import join_guesses
 from airflow_provider_healthcheck.data.stores.deliveries import find_deliveries
 
 DELIVERIES_READ = 7
@@ -129,14 +132,17 @@ def _controls(
     }
 
 
-def _columns(
-    store: Store, good: list[tuple[list[StoredFile], FileReport]], structure: Structure
-) -> dict[str, str | None]:
+def _columns(store: Store, good: list[tuple[list[StoredFile], FileReport]], structure: Structure) -> dict[str, Any]:
     """The newest delivery's columns. A type that any of the deliveries would fail is widened, or left out."""
-    columns: dict[str, str | None] = {}
+    survey = Scan(store, plan_reading(structure, Schema(), None))
+    guesses = join_guesses(survey.tally_all([file for files, _ in good for file in files]))
+    columns: dict[str, Any] = {}
     for column in good[-1][1].columns:
         types = {c.type for _, report in good for c in report.columns if c.name == column.name} - {"null"}
         columns[column.name] = "float" if types == {"int", "float"} else _declarable(types)
+        spelling = guesses[column_key(column.name)][1].settled
+        if stated := format_to_state(spelling):
+            columns[column.name] = {"type": spelling.type, "format": stated}
     schema = Schema.model_validate({"columns": columns})
     for files, _ in good:
         for result in check_files(store, files, structure=structure, schema=schema).results:

@@ -148,3 +148,11 @@ def test_an_empty_place_is_a_wrong_call_and_unreadable_files_are_a_finding(tmp_p
     (tmp_path / "a_20261102.csv").write_text("<html><body>Sign in</body></html>")
     assert main(["feed", "init", str(tmp_path)]) == 1
     assert "HTML" in capsys.readouterr().err
+
+
+def test_spellings_that_one_day_would_leave_open_are_stated(tmp_path, init):
+    for day in WEEKDAYS[7:11]:
+        (tmp_path / f"sales_{day:%Y%m%d}.csv").write_text(f"day;amount\n{day:%d/%m/%Y};1.200,50\nEnd of report\n")
+    feed, _ = init("--skip-footer", "1")
+    stated = [(column.type, column.format) for column in feed.schema.columns.values()]
+    assert (stated, feed.structure.skip_footer) == ([("date", "%d/%m/%Y"), ("float", "1.234,56")], 1)

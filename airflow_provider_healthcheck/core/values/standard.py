@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from functools import cache
 
-from airflow_provider_healthcheck.core.values.moments import Moment
+from airflow_provider_healthcheck.core.values.moments import DAY_OR_MONTH_FIRST, Moment
 from airflow_provider_healthcheck.core.values.spellings import TEXT, Boolean, Number, Spelling
 
 _NUMBER_FORMAT = re.compile(r"[\d#]+(?:([.,' ])[\d#]{3})?(?:([.,])[\d#]{1,2})?")
@@ -32,6 +32,13 @@ def stated_spelling(column_type: str, stated: str) -> Spelling:
     if not match or match[1] == match[2]:
         raise ValueError(f"{stated!r} is not a number format. Write an example: '1.234,56', '1,234.56' or '1234,56'.")
     return replace(standard, group=match[1] or "", point=match[2] or ("," if match[1] == "." else "."))
+
+
+def format_to_state(spelling: Spelling) -> str | None:
+    """The ``format`` for a spelling that some files would leave open, as all do on the 3rd of April."""
+    if isinstance(spelling, Moment) and any(spelling.layout in pair for pair in DAY_OR_MONTH_FIRST):
+        return spelling.layout
+    return f"1{spelling.group}234{spelling.point}56" if isinstance(spelling, Number) and spelling.group else None
 
 
 def read_literal(column_type: str, literal: object) -> object:
