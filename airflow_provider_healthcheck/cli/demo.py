@@ -49,6 +49,7 @@ def _run(airflow: LocalAirflow, check: bool) -> int:
     with suppress(TimeoutError):
         start_job_dag(airflow)
         wait_for(lambda: airflow.check_alive() and not read_results(airflow).unmet(), "the DAGs", PATIENCE, every=2)
+    airflow.client().get("/healthcheck/").raise_for_status()
     results = read_results(airflow)
     _show(results)
     unmet = results.unmet()

@@ -51,10 +51,12 @@ def _listeners() -> list[Any]:
     return listeners
 
 
-def _icon(colour: str) -> str:
-    line = f"fill='none' stroke='{colour}' stroke-width='2' stroke-linecap='round' stroke-linejoin='round'"
-    pulse = f"<path d='M2 12.5h4.5L9.5 4l5 16 3-7.5H22' {line}/>"
-    return f"data:image/svg+xml,<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 24 24'>{pulse}</svg>"
+# A middle tone, which shows on the light bar, the dark one and a selected entry.
+_ICON = (
+    "data:image/svg+xml,<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 24 24'>"
+    "<path d='M2 12.5h4.5L9.5 4l5 16 3-7.5H22' fill='none' stroke='%2312a58f' stroke-width='2.4' "
+    "stroke-linecap='round' stroke-linejoin='round'/></svg>"
+)
 
 
 class HealthcheckPlugin(AirflowPlugin):
@@ -65,8 +67,7 @@ class HealthcheckPlugin(AirflowPlugin):
             "href": "healthcheck/",
             "url_route": "healthcheck",
             "nav_top_level": True,
-            "icon": _icon("%23334a6b"),
-            "icon_dark_mode": _icon("%23e4eaf4"),
+            "icon": _ICON,
         },
         {"name": "Health", "href": "healthcheck/dags/{DAG_ID}", "url_route": "health", "destination": "dag"},
     ]

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from airflow_provider_healthcheck.core.checks import Record
 from airflow_provider_healthcheck.core.status.model import SlotStatus
 from airflow_provider_healthcheck.server.db.tables.feeds import slot_table
-from airflow_provider_healthcheck.server.queries.asking import Filters, Time
+from airflow_provider_healthcheck.server.queries.asking import Filters, Reader, Time
 from airflow_provider_healthcheck.server.queries.schemas import SchemaHistory, schema_history
 from airflow_provider_healthcheck.server.queries.slots import FeedRow, declaration_of, latest_slots
 from airflow_provider_healthcheck.server.queries.summaries import FeedSummary, Standing, summarise
@@ -42,12 +42,14 @@ class FeedDetail(Record):
     schema_history: SchemaHistory
 
 
-def describe_feed(session: Session, feed: FeedRow, query: SlotQuery, now: datetime, stale: bool) -> FeedDetail:
+def describe_feed(
+    session: Session, reader: Reader, feed: FeedRow, query: SlotQuery, now: datetime, stale: bool
+) -> FeedDetail:
     found = latest_slots(session, feed, query.limit + 1, slot.slot < query.before if query.before else true())
     slots, declaration = found[: query.limit], declaration_of(feed)
     return FeedDetail(
         stale=stale,
-        feed=summarise(session, [Standing.now(feed)], now, stale)[0],
+        feed=summarise(session, reader, [Standing.now(feed)], now, stale)[0],
         declaration=declaration.model_dump(mode="json", exclude_defaults=True) if declaration else None,
         punctuality=_punctuality(session, feed),
         slots=slots,

@@ -60,7 +60,7 @@ def list_feeds(session: Session, reader: Reader, filters: FeedFilters, now: date
         stale=stale,
         totals=_totals(standings, stale),
         total=len(chosen),
-        feeds=summarise(session, page, now, stale, filters.day),
+        feeds=summarise(session, reader, page, now, stale, filters.day),
         domains=sorted({row.domain for row in rows if row.domain}, key=str.casefold),
         source_systems=sorted({row.source_system for row in rows if row.source_system}, key=str.casefold),
     )

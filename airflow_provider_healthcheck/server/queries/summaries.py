@@ -1,5 +1,6 @@
 """One line of the overview for each of some feeds, in a fixed number of queries."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, date, datetime
@@ -12,8 +13,9 @@ from sqlalchemy.orm import Session
 from airflow_provider_healthcheck.core.checks import Record
 from airflow_provider_healthcheck.core.status.model import DagState, SlotStatus, Status
 from airflow_provider_healthcheck.server.db.metadata import UtcDateTime
-from airflow_provider_healthcheck.server.db.tables.feeds import feed_table, slot_table
+from airflow_provider_healthcheck.server.db.tables.feeds import claim_table, feed_table, slot_table
 from airflow_provider_healthcheck.server.monitor.rollup import UNRESOLVED_FOR
+from airflow_provider_healthcheck.server.queries.asking import Reader, readable
 from airflow_provider_healthcheck.server.queries.health import Health, health_of, label_of
 from airflow_provider_healthcheck.server.queries.slots import FeedRow, load_slots
 
@@ -73,8 +75,18 @@ def problems_of(feed: FeedRow) -> list[str]:
     return problems
 
 
+def _problems_for(session: Session, reader: Reader, feed: FeedRow) -> list[str]:
+    """A clash names every DAG in it, and the reader may not know of them all."""
+    problems = problems_of(feed)
+    if feed.problem:
+        rivals = select(claim_table.c.dag_id).where(claim_table.c.feed == feed.name)
+        for hidden in session.scalars(rivals.where(~readable(reader, claim_table.c.dag_id))):
+            problems[0] = re.sub(rf"(?<= ){re.escape(hidden)}(?=[,.] )", "a DAG that you may not read", problems[0])
+    return problems
+
+
 def summarise(
-    session: Session, standings: Sequence[Standing], now: datetime, stale: bool, day: date | None = None
+    session: Session, reader: Reader, standings: Sequence[Standing], now: datetime, stale: bool, day: date | None = None
 ) -> list[FeedSummary]:
     at_risk = _at_risk_slots(session, [s.feed.name for s in standings if s.status.at_risk], now, day)
     keys = {(s.feed.name, s.latest_slot) for s in standings if s.latest_slot}
@@ -90,7 +102,7 @@ def summarise(
             FeedSummary(
                 **{name: getattr(feed, name) for name in _COPIED},
                 declared=feed.version > 0 or bool(feed.problem),
-                problems=problems_of(feed),
+                problems=_problems_for(session, reader, feed),
                 health=health_of(status, stale),
                 status=status,
                 label=label_of(status, worst.worst_control.control if worst else None, stale),

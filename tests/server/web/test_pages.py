@@ -245,3 +245,16 @@ def test_the_api_is_described_with_a_summary_for_every_route(board):
     assert all(path.startswith("/api/v1/") for path in described["paths"])
     assert all(operation["description"] and operation["security"] for operation in operations)
     assert {"list_feeds", "mark_recovered", "reset_breaker"} < {operation["operationId"] for operation in operations}
+
+
+def test_a_clash_does_not_name_a_dag_that_the_reader_may_not_see(board):
+    feed, rival = claims(name="open_claims"), DAG("secret_project")
+    board.deploy(feed)
+    board.at("00:01")
+    declare(rival, feed)
+    register_dag(rival)
+    board.at("00:02")
+    assert "secret_project" in board.page()
+    for path in ("", "feeds/open_claims", "api/v1/feeds"):
+        assert "a DAG that you may not read" in (page := board.page(path, "limited"))
+        assert "secret_project" not in page

@@ -37,10 +37,15 @@ def list_feeds(
 # A check with no feed may have any name, even one with a slash.
 @router.get("/{name:path}")
 def get_feed(
-    feed: FeedDep, query: Annotated[SlotQuery, Query()], session: SessionDep, now: NowDep, monitor: MonitorDep
+    feed: FeedDep,
+    query: Annotated[SlotQuery, Query()],
+    session: SessionDep,
+    viewer: ViewerDep,
+    now: NowDep,
+    monitor: MonitorDep,
 ) -> FeedDetail:
     """A feed's declaration, one page of its slots, its on-time figures and its schema history."""
-    return describe_feed(session, feed, query, now, stale=not monitor.running)
+    return describe_feed(session, viewer, feed, query, now, stale=not monitor.running)
 
 
 @router.post("/{name:path}/recover", responses=REFUSABLE)

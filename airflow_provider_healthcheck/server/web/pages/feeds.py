@@ -40,7 +40,7 @@ def overview_page(filters: Annotated[FeedFilters, Query()], page: PageDep, sessi
 
 @router.get("/feeds/{name:path}")
 def feed_page(feed: FeedDep, query: Annotated[FeedPageQuery, Query()], page: PageDep, session: SessionDep) -> Response:
-    detail, declaration = describe_feed(session, feed, query, page.now, page.stale), declaration_of(feed)
+    detail, declaration = describe_feed(session, page.viewer, feed, query, page.now, page.stale), declaration_of(feed)
     chosen = find_slot(session, feed, query.slot) if query.slot else detail.feed.worst
     return page.whole(
         "feed.html",
