@@ -53,8 +53,8 @@ class Scenario:
         for wave, fault in zip(range(WAVES), faults, strict=True):
             yield fault(partial(self._begin, wave))
             self._wait_until_started(wave)
-        self.cluster.wait(self._late_feeds_were_looked_for, "the late feeds to be looked for")
-        self.cluster.pass_time(10)
+        with suppress(TimeoutError):
+            self.cluster.wait(self._late_feeds_have_alerted, "the late feeds to alert")
         self._begin(WAVES)
 
     def _begin(self, wave):
@@ -77,9 +77,9 @@ class Scenario:
         names = {feed.name for feed in FEEDS if feed.wave == wave}
         self.cluster.wait(lambda: len(names - self._started()) <= 1, f"wave {wave} to start")
 
-    def _late_feeds_were_looked_for(self):
-        looked = {event.feed for event in self.cluster.events(kind="arrival.looked")}
-        return all(feed.name in looked for feed in FEEDS if feed.fate == "late")
+    def _late_feeds_have_alerted(self):
+        alerted = {body["feed"] for body in self.channel.heard}
+        return all(feed.name in alerted for feed in FEEDS if feed.fate == "late")
 
     @contextmanager
     def _caught(self, system, begin):

@@ -60,7 +60,7 @@ class Ledger:
     def restate(self, problem: Problem) -> None:
         """Brings a known problem's words up to date, wherever it is filed."""
         for key in self._places.get(problem.source, ()):
-            words = {"title": problem.title, "facts": problem.facts}
+            words = {"title": problem.title, "facts": problem.facts, "role": problem.role}
             problems = self._open[key].problems
             self._keep(key, [p.model_copy(update=words) if p.identity == problem.identity else p for p in problems])
 

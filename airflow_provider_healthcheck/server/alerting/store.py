@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 from airflow_provider_healthcheck.core.alerting.incident import Incident
 from airflow_provider_healthcheck.core.alerting.ledger import Change
 from airflow_provider_healthcheck.core.alerting.message import Message, MessageKind
+from airflow_provider_healthcheck.core.alerting.problem import Role
 from airflow_provider_healthcheck.core.alerting.wording import closing_message, next_message
 from airflow_provider_healthcheck.core.batches import batches
 from airflow_provider_healthcheck.server.db.tables.alerts import alert_lock_table, alert_table, incident_table
@@ -82,6 +83,9 @@ def _row(change: Change, drafted_for: datetime | None, now: datetime) -> dict[st
     due = now
     if message.kind is MessageKind.ALERT:
         due = drafted_for or now + (RELEASE_WAIT if change.released else alert_wait())
+        if not change.released and any(problem.role is not Role.BLIND for problem in incident.problems):
+            # A task has looked since, so there is no catching up to wait for.
+            due = min(due, now + alert_wait())
     return outbox_row(message, incident.channel, incident.causes[0].alerts.default, now, due)
 
 

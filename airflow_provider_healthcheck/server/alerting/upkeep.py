@@ -79,7 +79,11 @@ def _restated_slots(session: Session, problems: Sequence[Problem]) -> Iterator[P
         status, control = statuses.get((problem.subject.feed, problem.subject.slot)), problem.subject.control
         if status and control and (current := status.controls[control]).status == problem.status:
             facts = feed_facts(problem.subject.feed, status.slot.at, status.slot.timezone, current)
-            yield Problem.model_validate({**dict(problem), "facts": facts})
+            # A delivery that nobody could look for, and that is now found absent, is the sender's to answer for.
+            seen = problem.task is None and current.task is not None and current.status is not Status.UNCHECKED
+            yield Problem.model_validate(
+                {**dict(problem), "facts": facts, "role": Role.FINDING if seen else problem.role}
+            )
 
 
 def _diagnosed(session: Session, problem: Problem, task_id: str) -> Iterator[Problem]:

@@ -18,7 +18,8 @@ def publish(session: Session, key: str, text: str) -> None:
 
 
 def published(session: Session, key: str) -> str | None:
-    return session.scalar(select(published_table.c.value).where(published_table.c.key == key))
+    text: str | None = session.scalar(select(published_table.c.value).where(published_table.c.key == key))
+    return text
 
 
 def restore_published(session: Session, now: datetime) -> None:

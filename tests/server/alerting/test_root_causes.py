@@ -87,6 +87,19 @@ def test_a_consequence_that_outlasts_its_cause_speaks_for_itself(desk):
     assert desk.heard()[2:] == ["claims is At Risk: Missing"]
 
 
+def test_a_consequence_waits_no_longer_once_a_task_has_seen_it_absent(desk):
+    desk.deploy(claims(alerts=OPS))
+    desk.run("running")
+    desk.tell(breaker("opened", "09:00"))
+    desk.at("12:15")
+    desk.tell(breaker("closed", "12:20"))
+    desk.at("12:22")
+    assert desk.heard()[2:] == []
+    desk.report(looked("12:23"))
+    desk.at("12:24")
+    assert desk.heard()[2:] == ["claims is At Risk: Missing"]
+
+
 def test_a_channel_that_was_not_told_of_the_cause_hears_it_in_place_of_the_consequence(desk):
     desk.deploy(claims(alerts=Alerts(default="ops", breaker="pager")))
     desk.tell(breaker("opened", "09:00", details={"alerts": {"default": "ops", "breaker": "pager"}}))
