@@ -3,7 +3,7 @@ BIN := .venv/bin
 PACKAGE := airflow_provider_healthcheck
 
 .DEFAULT_GOAL := help
-.PHONY: help install lint test cluster-test demo demo-check bench
+.PHONY: help install lint test cluster-test package-test demo demo-check bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile
@@ -29,6 +29,9 @@ test: lint ## Run every check and test
 cluster-test: install ## Run 50 feeds on a Celery cluster while each part of it fails in turn
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --editable . --group cluster
 	HEALTHCHECK_REQUIRE_PROGRAMS=1 $(BIN)/pytest --capture=no --tb=short -vv --no-header tests/cluster/faults.py
+
+package-test: install ## Install the wheel and the git URL afresh, and run the demo from each
+	$(BIN)/pytest --capture=no tests/packaging/installs.py
 
 demo: install ## Start an Airflow with the example feeds, until Ctrl-C
 	$(BIN)/healthcheck demo
