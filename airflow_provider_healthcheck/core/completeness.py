@@ -8,13 +8,10 @@ from airflow_provider_healthcheck.core.checks import CheckResult, Control, Findi
 from airflow_provider_healthcheck.core.declarations.counts import Completeness
 from airflow_provider_healthcheck.core.declarations.units import RowLimit
 from airflow_provider_healthcheck.core.feed_state import History
+from airflow_provider_healthcheck.core.plurals import counted
 from airflow_provider_healthcheck.core.timing.slots import Slot
 
 MOST_SLOTS_COMPARED = 8
-
-
-def count_of(rows: int | Decimal) -> str:
-    return f"{rows:,.0f} row{'' if rows == 1 else 's'}"
 
 
 def usual_rows(history: History, slot: Slot, stage: str) -> Decimal | None:
@@ -37,7 +34,7 @@ def judge_completeness(rules: Sequence[Completeness], stage: str, rows: int, usu
     """One verdict for those of ``rules`` that are about ``stage``."""
     rules = [rule for rule in rules if rule.stage == stage]
     findings = tuple(
-        Finding(control=Control.COMPLETENESS, code=code, message=f"{stage} has {count_of(rows)}, {problem}")
+        Finding(control=Control.COMPLETENESS, code=code, message=f"{stage} has {counted(rows)}, {problem}")
         for rule in rules
         for code, problem in _problems(rule, rows, usual)
     )
@@ -48,7 +45,7 @@ def judge_completeness(rules: Sequence[Completeness], stage: str, rows: int, usu
         outcome=Outcome.FAILED if findings else Outcome.PASSED,
         stage=stage,
         expected=", ".join(bound for rule in rules for bound in _bounds(rule, usual)),
-        found=count_of(rows) + note,
+        found=counted(rows) + note,
         findings=findings,
         rows=rows,
     )
@@ -73,8 +70,8 @@ def _unusual(rows: int, usual: Decimal, limit: RowLimit) -> str:
 
 def _bounds(rule: Completeness, usual: Decimal | None) -> Iterator[str]:
     if rule.max_rows is None:
-        yield f"at least {count_of(rule.min_rows)}"
+        yield f"at least {counted(rule.min_rows)}"
     else:
-        yield f"{rule.min_rows:,} to {count_of(rule.max_rows)}"
+        yield f"{rule.min_rows:,} to {counted(rule.max_rows)}"
     if rule.usual_within and usual is not None:
         yield f"within {rule.usual_within} of the usual {usual:,.0f}"

@@ -6,8 +6,8 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from airflow_provider_healthcheck.core.checks import CheckResult, Control, Finding, Outcome
-from airflow_provider_healthcheck.core.completeness import count_of
 from airflow_provider_healthcheck.core.declarations.counts import Reconciliation
+from airflow_provider_healthcheck.core.plurals import counted
 from airflow_provider_healthcheck.core.values.spellings import EXACT
 
 
@@ -87,7 +87,7 @@ def _finding(code: str, message: str, column: str | None = None) -> Finding:
 
 
 def _describe_expected(rule: Reconciliation, ledger: Ledger) -> str:
-    parts = [f"the {count_of(ledger.sent)} of {rule.source}"]
+    parts = [f"the {counted(ledger.sent)} of {rule.source}"]
     parts += [f"within {rule.tolerance}"] if rule.tolerance.amount else []
     parts += [f"with equal totals of {', '.join(rule.sums)}"] if rule.sums else []
     parts += [f"matched by {', '.join(rule.key)}"] if rule.key else []
@@ -96,11 +96,9 @@ def _describe_expected(rule: Reconciliation, ledger: Ledger) -> str:
 
 def _describe_found(rule: Reconciliation, ledger: Ledger) -> str:
     quarantined = f" and {ledger.quarantined:,} quarantined" if ledger.quarantined else ""
-    gap = f"{count_of(abs(ledger.surplus))} {'too many' if ledger.surplus > 0 else 'short'}"
+    gap = f"{counted(abs(ledger.surplus))} {'too many' if ledger.surplus > 0 else 'short'}"
     by_key = f"; {_describe_gaps(rule, ledger.gaps)}" if ledger.gaps and any(ledger.gaps) else ""
-    return (
-        f"{count_of(ledger.target.rows)} in {rule.target}{quarantined}: {gap if ledger.surplus else 'no gap'}{by_key}"
-    )
+    return f"{counted(ledger.target.rows)} in {rule.target}{quarantined}: {gap if ledger.surplus else 'no gap'}{by_key}"
 
 
 def _describe_gaps(rule: Reconciliation, gaps: RowGaps) -> str:
@@ -121,15 +119,15 @@ def _count_findings(rule: Reconciliation, ledger: Ledger) -> Iterator[Finding]:
     if rule.max_quarantined is not None and ledger.quarantined > rule.max_quarantined.rows_of(ledger.sent):
         yield _finding(
             "TOO_MANY_QUARANTINED",
-            f"{ledger.quarantined:,} of the {count_of(ledger.sent)} of {rule.source} were quarantined, and the limit "
+            f"{ledger.quarantined:,} of the {counted(ledger.sent)} of {rule.source} were quarantined, and the limit "
             f"is {rule.max_quarantined}. Read the quarantine for the reasons.",
         )
 
 
 def _gap_finding(rule: Reconciliation, ledger: Ledger) -> Finding:
     quarantined = f" plus {ledger.quarantined:,} quarantined" if ledger.quarantined else ""
-    counts = f"{rule.source} has {count_of(ledger.sent)} and {rule.target} has {ledger.target.rows:,}{quarantined}"
-    gap, allowed = count_of(abs(ledger.surplus)), f"the tolerance is {rule.tolerance}"
+    counts = f"{rule.source} has {counted(ledger.sent)} and {rule.target} has {ledger.target.rows:,}{quarantined}"
+    gap, allowed = counted(abs(ledger.surplus)), f"the tolerance is {rule.tolerance}"
     if ledger.surplus > 0:
         advice = "Check that a retry replaces the slot's rows instead of adding to them."
         return _finding("SURPLUS_ROWS", f"{counts}: {gap} too many, and {allowed}. {advice}")

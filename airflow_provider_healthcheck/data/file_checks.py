@@ -8,6 +8,7 @@ from airflow_provider_healthcheck.core.checks import CheckResult, Control, Findi
 from airflow_provider_healthcheck.core.declarations.schema import Schema, column_key
 from airflow_provider_healthcheck.core.declarations.structure import Structure
 from airflow_provider_healthcheck.core.drift import quote_name
+from airflow_provider_healthcheck.core.plurals import counted
 from airflow_provider_healthcheck.data.files import Store, StoredFile
 from airflow_provider_healthcheck.data.reading.scan import Scan, plan_reading
 from airflow_provider_healthcheck.data.reading.tally import Tally
@@ -149,13 +150,12 @@ class _Check:
         return findings
 
     def _describe(self, tallies: Sequence[Tally], report: FileReport) -> CheckResult:
-        count_of = structure_checks.count_of
-        bad = f", {count_of(report.bad_rows, 'bad row')}" if report.bad_rows else ""
+        bad = f", {counted(report.bad_rows, 'bad row')}" if report.bad_rows else ""
         return CheckResult(
             control=Control.STRUCTURE,
             outcome=Outcome.PASSED,
             expected=structure_checks.expected_files(self.structure),
-            found=f"{count_of(len(tallies), 'file')}, {count_of(report.rows, 'row')}{bad}",
+            found=f"{counted(len(tallies), 'file')}, {counted(report.rows)}{bad}",
             rows=report.rows,
             quarantined=report.bad_rows if self.split else None,
             digest=report.digest,

@@ -11,7 +11,7 @@ class TextRows(Rows):
         super().__init__(rows.database, *rows.name, label=rows.label, blank_is_null=rows.blank_is_null)
         self._read_as_text = read_as_text
 
-    def beside(self, other: "TextRows") -> Rows:
+    def beside(self, other: Rows) -> Rows:
         """These rows, with a column as written wherever the other side has left it so.
 
         Otherwise one stray value there would make 25/01/2026 differ from 25/01/2026 in every row.

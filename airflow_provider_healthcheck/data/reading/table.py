@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from airflow_provider_healthcheck.core.declarations.schema import column_key
+from airflow_provider_healthcheck.core.plurals import counted
 from airflow_provider_healthcheck.data.reading.chunks import BadRow, Cells, Chunk, Fault, Judge, Origin, Row
 from airflow_provider_healthcheck.data.reading.fields import Reading, plan_field
 from airflow_provider_healthcheck.data.reading.header import Header, TopRow, holds_values, is_value, unnamed_column
@@ -73,7 +74,7 @@ class TableLayout:
 
     def shape_fault(self, cells: Cells) -> Fault | None:
         if len(cells) != len(self.names):
-            return Fault("ROW_WIDTH", f"{len(cells)} field{'s' * (len(cells) > 1)} instead of {len(self.names)}")
+            return Fault("ROW_WIDTH", f"{counted(len(cells), 'field')} instead of {len(self.names)}")
         if _key(cells[self.places[0]]) == self._first_key and list(map(_key, cells)) == self._keys:
             return _REPEATED_HEADER
         return None

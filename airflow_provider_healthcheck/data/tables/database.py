@@ -60,7 +60,8 @@ class Database:
         return ".".join(map(self.engine.quote, name))
 
     def _sqlite_columns(self, columns: list[str], name: tuple[str, ...]) -> tuple[TableColumn, ...]:
-        types = dict(self.fetch(f"SELECT name, type FROM pragma_table_xinfo({', '.join(map(bind, reversed(name)))})"))
+        listed = self.fetch(f"SELECT name, type FROM pragma_table_xinfo({', '.join(map(bind, reversed(name)))})")
+        types = {row[0]: row[1] for row in listed}
         return tuple(typed_column(column, types[column].lower(), "sqlite") for column in columns)
 
     def _stream_declared(self, sql: str) -> Iterator[list[Row]]:

@@ -1,6 +1,7 @@
 """Bound parameters. A value rides inside its piece of SQL until the statement is sent, so pieces join as plain text."""
 
 import json
+from collections.abc import Callable
 from datetime import date, datetime
 from typing import Any
 
@@ -8,7 +9,11 @@ NAMED = "%({})s"
 """The placeholder of drivers that take only a mapping."""
 
 _MARK = "\0"
-_READERS = {"str": str, "date": date.fromisoformat, "datetime": datetime.fromisoformat}
+_READERS: dict[str, Callable[[str], object]] = {
+    "str": str,
+    "date": date.fromisoformat,
+    "datetime": datetime.fromisoformat,
+}
 
 
 def bind(value: str | date) -> str:

@@ -15,7 +15,7 @@ from airflow_provider_healthcheck.core.values.spellings import EXACT
 def add_functions(connection: sqlite3.Connection) -> None:
     for function in (_text, _utc, _read_time, _matches, _digest):
         connection.create_function(f"healthcheck{function.__name__}", -1, function, deterministic=True)
-    connection.create_aggregate("healthcheck_sum", 1, _ExactSum)
+    connection.create_aggregate("healthcheck_sum", 1, _ExactSum)  # type: ignore[arg-type]  # The stubs allow only ints.
 
 
 def _text(number: float) -> str:

@@ -5,9 +5,9 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from airflow_provider_healthcheck.core.checks import CheckResult, Control, Finding, FoundColumn, Outcome
-from airflow_provider_healthcheck.core.completeness import count_of
 from airflow_provider_healthcheck.core.declarations.schema import Column, Schema, column_key
 from airflow_provider_healthcheck.core.drift import ANY_TYPE, compare_columns, expected_columns, quote_name
+from airflow_provider_healthcheck.core.plurals import counted
 from airflow_provider_healthcheck.data.tables.column_rules import MISFIT, ColumnRules, Test
 from airflow_provider_healthcheck.data.tables.columns import Kind, TableColumn
 from airflow_provider_healthcheck.data.tables.rows import Rows, read_measures
@@ -77,7 +77,7 @@ def _judge_structure(rows: Rows, count: int, allow_empty: bool) -> CheckResult:
         control=Control.STRUCTURE,
         outcome=Outcome.FAILED if findings else Outcome.PASSED,
         expected="a table that can be read" if allow_empty else "a table with rows",
-        found=count_of(count),
+        found=counted(count),
         findings=findings,
         rows=count,
     )

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from airflow_provider_healthcheck.core.checks import Control, Finding
 from airflow_provider_healthcheck.core.declarations.error_view import ErrorView
 from airflow_provider_healthcheck.core.declarations.units import RowLimit
+from airflow_provider_healthcheck.core.plurals import counted
 from airflow_provider_healthcheck.data.reading.tally import Tally
-from airflow_provider_healthcheck.data.verdicts.structure import count_of
 
 
 def within_max_bad(limit: RowLimit, good: int, bad: int) -> bool:
@@ -23,7 +23,7 @@ def check_bad_rows(tallies: Sequence[Tally], view: ErrorView | None) -> tuple[li
     if within_max_bad(view.max_bad, good, bad):
         return [], findings
     problem = f"more than max_bad ({view.max_bad})" if good else "so no good row is left"
-    message = f"{bad:,} of {count_of(good + bad, 'row')} went to the quarantine, {problem}. Take them to the sender."
+    message = f"{bad:,} of {counted(good + bad)} went to the quarantine, {problem}. Take them to the sender."
     controls = {finding.control for finding in findings if finding.code != "RESCUED"}
     limits = [Finding(control=control, code="TOO_MANY_BAD_ROWS", message=message) for control in Control]
     return [finding for finding in limits if finding.control in controls], findings

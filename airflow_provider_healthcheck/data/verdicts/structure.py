@@ -4,19 +4,16 @@ from collections.abc import Iterator, Sequence
 
 from airflow_provider_healthcheck.core.checks import Control, Finding
 from airflow_provider_healthcheck.core.declarations.structure import Structure
+from airflow_provider_healthcheck.core.plurals import counted
 from airflow_provider_healthcheck.data.reading.tally import Tally
 from airflow_provider_healthcheck.data.verdicts.totals import check_trailer
-
-
-def count_of(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def expected_files(structure: Structure) -> str:
     least, most = structure.min_files, structure.max_files
     if most is None:
-        return f"at least {count_of(least, 'file')}"
-    return count_of(least, "file") if least == most else f"{least:,} to {most:,} files"
+        return f"at least {counted(least, 'file')}"
+    return counted(least, "file") if least == most else f"{least:,} to {most:,} files"
 
 
 def check_structure(tallies: Sequence[Tally], structure: Structure) -> Iterator[Finding]:
