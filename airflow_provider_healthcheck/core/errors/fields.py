@@ -68,8 +68,6 @@ def codes_in_fields(error: BaseException) -> set[str]:
         codes |= family_codes("http", read_field(error, "http_status_code"))
     if isinstance(error, OSError) and _packages(error).isdisjoint({"ssl", "socket"}) and isinstance(error.errno, int):
         codes.add(f"errno:{errno.errorcode.get(error.errno)}")
-    if isinstance(refused := read_field(error, "recipients"), dict):
-        codes |= {f"recipient:{str(read_field(reply, '0'))[:1]}" for reply in refused.values()}
     if any(flag is True for flag in _read_all(error, _RETRY_FLAGS)) or header(error, "stripe-should-retry") == "true":
         codes.add("flag:retriable")
     return codes

@@ -3,13 +3,18 @@
 import re
 from collections.abc import Iterable
 
+from airflow_provider_healthcheck.core.errors.classify import classify
+from airflow_provider_healthcheck.core.errors.diagnosis import ErrorKind
+
 LONGEST_TEXT = 2000
 MASK = "***"
+WITHHELD = "Its text may quote rows, so it is only in the task's log."
 
 _SECRET_NAME = (
     r"pass(?:word|wd|phrase|code)?|pwd|secret|token|credentials?|signature|\bsig|\bauth(?:orization)?|cookie|\bsas"
     r"|(?:api|access|account|private|secret|subscription|license).?key(?:.?id)?|session.?id|(?<=[?&])key"
 )
+_TAKES_PASSWORD_AS_P = "mysql|mariadb|mongo|sqlcmd|sshpass|docker login"
 _NAMED_THING = r"column|relation|table|constraint|schema|database|index|conn_id|connection|module named|attribute|feed"
 _QUOTED = r"""(?<!\w)[bu]?(?P<quote>\\?['"`]|[“‘«])(?:.*?(?:(?<!\\)(?P=quote)|[”»’])(?=[\s,.:;)\]}]|\Z)|.*)"""
 
@@ -18,13 +23,21 @@ _SECRETS = [
     (r"-----BEGIN .*", MASK),
     # A password may hold any character, so all up to the last @ goes.
     (r"(://)\S*@", rf"\1{MASK}@"),
+    (r"(://)[\w.-]+:(?!\d+\b)[^@\n]{1,100}@", rf"\1{MASK}@"),
+    # An address without a scheme, and Oracle's user/password@host.
+    (r"(?<![\w/.-])(\w[\w.-]*[:/])(?!/)[^\s@]+@(?=[\w(/])", rf"\1{MASK}@"),
+    (rf"(\b(?:{_TAKES_PASSWORD_AS_P})[^\n]{{0,200}}?[\s']-p)(?:', '| )?[^\s']+", rf"\1 {MASK}"),
+    (r"(\bcurl\b[^\n]{0,300}?[\s'](?:-u|--user))(?:', '| )\S+", rf"\1 {MASK}"),
+    (rf"(--[\w-]*(?:{_SECRET_NAME}))(?:', '| +)(?:'[^']*'|\"[^\"]*\"|\S+)", rf"\1 {MASK}"),
+    (rf"(<(?:{_SECRET_NAME})>)[^<]*", rf"\1{MASK}"),
+    (r"(/bot\d+:|\bsig%3D|\bauth=\([^,]*,|\bkey provided: ?|header value:? )\s?[^\n]+", rf"\1{MASK}"),
     # A webhook's or a bot's path is its secret.
     (r"(https?://[^/\s?#'\"]+|with url: )[/?#][^\s'\"]*", rf"\1/{MASK}"),
     (r"(://[^\s?#'\"]*)[?#][^\s'\"]*", rf"\1?{MASK}"),
-    (r"\b(bearer|basic|token)\s+(?=\S*[\d_=.-][\w=])[^\s'\"]+", rf"\1 {MASK}"),
+    (r"\b(bearer|basic|token)\s+(?=\S*[\d_=.-][\w=]|(?-i:\w+[A-Z][a-z]))[^\s'\"]+", rf"\1 {MASK}"),
     (r"\b(authorization|cookie|set-cookie):[^\n]*", rf"\1: {MASK}"),
     (
-        rf"({_SECRET_NAME}|identified by)(\\?['\"]?\s?[=:]\s*|(?<=--password) |(?<=--token) |(?<= by) )"
+        rf"({_SECRET_NAME}|identified by)(\\?['\"]? *(?:=>|[=:])\s*| (?=')|(?<= by) )"
         r"(?:\{[^}]*\}+|\\?'[^']*'|\\?\"[^\"]*\"|\S+)",
         rf"\1\2{MASK}",
     ),
@@ -41,11 +54,17 @@ _VALUES = [
     (rf"\b({_NAMED_THING}) ['\"`]([a-z_][\w.$-]{{0,62}})['\"`](?=[\s,.:;)]|\Z)", r"\1 \2"),
     (_QUOTED, f"'{MASK}'"),
     (r"\{.*", f"{{{MASK}}}"),
+    # A printed data frame.
+    (r"\n\d+ {2,}\S.*", f"\n{MASK}"),
+    (r"\b(values ?)\(.*", rf"\1({MASK})"),
+    (r"\b(on instance|failure cases|KeyError:|column \w+:|invalid(?: \w+){1,3}:).*", rf"\1 {MASK}"),
+    (r"\b(cast|convert(?:ing)?|address|entry) (?:\S+ ){1,5}?(?=(?:to|into|as|with type|is|for) )", rf"\1 {MASK} "),
+    (r"(?:\A|(?<=: ))[^:\n]{1,100}(?= is not a valid )", MASK),
     (r"<\w+>.*", MASK),
     (r"(?<==)\(.*|\([^()]*,.*|\[[^\[\]]*,.*", f"({MASK})"),
     (r"\b(values?|rows?|records?|line|data|input|payload|body|got|found|near|key)( \w+)?:.*", rf"\1\2: {MASK}"),
     (r"\b(?!(?:host|port|status|code|errno)=)(\w+)=(?![*'(])[^=\n]*?(?= \w+=|\n|\Z)", rf"\1={MASK}"),
-    (r"(?<![^\s:])[^,|\t\n:]*[,|\t][^\s,|][^,|\t\n]*[,|\t]\S[^\n]*", f" {MASK}"),
+    (r"(?<![^\s:])[^,;|\t\n:]*[,;|\t][^\s,;|][^,;|\t\n]*[,;|\t]\S[^\n]*", f" {MASK}"),
     (r"(?<![\w.+*-])[\w.+-]+@[\w-]+\.[\w.-]+", MASK),
     # Keys mix letters with digits, and the identifiers of people and accounts are long runs of digits.
     (r"(?<![\w+=-])(?=[\w+=-]*\d)(?!(?:ORA-|port=)\d+\b)[\w+=-]{7,}", MASK),
@@ -62,7 +81,12 @@ def mask_secrets(text: str) -> str:
 
 
 def scrub(text: str) -> str:
-    """As ``mask_secrets``, and also without quoted or bracketed values, long numbers, addresses or detail lines."""
+    """As ``mask_secrets``, and also without quoted or bracketed values, long numbers, addresses or detail lines.
+
+    Nothing is kept of an error about the data, where drivers put values in unquoted.
+    """
+    if classify(text).kind is ErrorKind.DATA:
+        return WITHHELD
     return _replace(mask_secrets(text), _VALUES).strip()
 
 

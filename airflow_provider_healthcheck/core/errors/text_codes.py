@@ -19,7 +19,7 @@ _FAMILIES = {
     "snowflake": ("", rf"\b(\d{{6}})(?: \((?:{_STATE}|n/a)\))?: "),
     "mysql": ("", rf"(?:^|: |\) |Error)\(([1-49]\d{{3}}|0), u?['\"]|(?i:error)[: ]+(\d{{4}}) \((?:{_STATE})\)"),
     "mssql": (
-        "sql server|mssql|db-lib|sqlclient|sqlexception|, level ",
+        "sql server|mssql|db-lib|sqlclient|sqlexception|, level |, severity: ",
         r"\((\d{3,5})\) ?(?:\(SQL|;)|\((\d{3,5}), b['\"]|(?:Msg|Error Number:|Error:|error message) ?(\d{3,5})\b",
     ),
     "db2": ("", r"SQLCODE=-(\d+)|SQL(\d{4,5})N"),
@@ -30,6 +30,7 @@ _FAMILIES = {
     "grpc": ("", r"\b(\d\d?) [A-Z_]{7,}: |grpc_status\W{1,2}(\d+)"),
     "exit": ("", r"(?i:exit(?:ed with)?(?: status| code|_code)|return(?:ed)? ?code)\W{1,3}?(-?\d{1,3})\b"),
     "smtp": ("", r"\(([45]\d\d), b['\"]|\b([45]\d\d)[ -][45]\.\d\.\d|error_(?:temp|perm): (\d+)"),
+    "recipient": ("recipientsrefused", r"['\"]: \(([45])\d\d, "),
     "winsock": ("", r"WinError (\d+)|Errno (1[01]\d{3})"),
     "http": (
         "",
@@ -61,8 +62,11 @@ def codes_in_text(text: str) -> set[str]:
 
 
 def family_codes(family: str, code: object) -> set[str]:
-    """A SQLSTATE also stands for its class, which is its first two characters."""
-    if family == "sqlstate":
+    """A SQLSTATE also stands for its class, which is its first two characters.
+
+    Not 22000, which Snowflake also gives to errors that have nothing to do with the rows.
+    """
+    if family == "sqlstate" and code != "22000":
         return {f"sqlstate:{code}", f"sqlstate:{str(code)[:2]}"}
     return {f"{family}:{str(code).lstrip('0')}"}
 

@@ -50,6 +50,17 @@ transient malformed_reply | IncompleteRead(404 bytes read, 503 more expected)
 data bad_data | invalid input syntax for type integer: "rate limit exceeded"
 data bad_data | Error tokenizing data. C error: Expected 3 fields in line 429, saw 5
 data bad_data | (1406, "Daten zu lang für Feld 'password'")
+data bad_data | SMTPRecipientsRefused: {'a@example.com': (550, b'5.1.1 User unknown')}
+blocker permission | SMTPRecipientsRefused: {'a@example.com': (554, b'5.7.1 Relay access denied')}
+blocker config | 000606 (57P03): No active warehouse selected
+blocker config | An error occurred (InvalidClusterState) when calling the Describe operation: The cluster is paused
+blocker quota | 090073 (22000): Warehouse 'LOAD' stays off: resource monitor 'CAP' has exceeded its quota
+blocker not_found | 091234 (22000): The stage has been dropped
+blocker auth | Error: 18456, Severity: 14, State: 8.
+transient throttled | An error occurred (ResourceNumberLimitExceededException): maximum concurrent compute capacity
+transient connection | Could not establish a tunnel
+data bad_data | Cannot convert 12.5 to Decimal128(2, 0)
+transient connection | The worker is unresponsive
 unknown bug | KeyError: 'access_denied'
 unknown bug | AttributeError: 'Client' object has no attribute 'timeout'
 unknown bug | syntax error at or near "throttled"

@@ -126,6 +126,7 @@ def test_mysql_errors_are_read_by_number():
 def test_mail_codes_are_not_taken_for_http_ones():
     assert verdict(smtplib.SMTPDataError(450, b"later")) == "transient unavailable"
     assert verdict(smtplib.SMTPRecipientsRefused({"a@example.com": (550, b"no")})) == "data bad_data"
+    assert verdict(smtplib.SMTPRecipientsRefused({"a@example.com": (554, b"Relaying denied")})) == "blocker permission"
     assert verdict(smtplib.SMTPRecipientsRefused({"a@example.com": (450, b"no")})) == "transient unavailable"
 
 

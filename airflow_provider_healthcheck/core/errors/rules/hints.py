@@ -35,11 +35,13 @@ RULES = (
         "mentions_connection",
         "connection",
         codes="ConnectionError ConnectError ProxyError ReadError ServiceRequestError ServiceResponseError",
-        phrases="""
+        phrases=r"""
         could not connect | cannot connect | unable to connect | failed to connect | error connecting | unreachable
         connection (failed|failure|error|attempt failed) | network (error|failure|issue|exception) | disconnected
         max retries exceeded with url | communication error | transport (error|failure) | unexpected eof | eof error
-        network-related | no connection to the server | eof during negotiation | could not establish ~connection
+        network-related | no connection to the server | eof during negotiation | could not establish
+        could not reach | cannot reach | unable to reach | unresponsive | not responding | stopped responding
+        rpc error~cancell?ed | status code\.cancelled
         """,
     ),
     builtin("mentions_timeout", "timeout", phrases=r"timeout\b(?![='\"]| (must|should|value|type|cannot|is not))"),
@@ -61,7 +63,7 @@ RULES = (
     builtin(
         "mentions_rows",
         "bad_data",
-        codes="ArrowInvalid DataError ParserError SchemaError SchemaErrors",
+        codes="sqlstate:22000 ArrowInvalid DataError ParserError SchemaError SchemaErrors",
         phrases="""
         validation errors? for | validation error: | could not (parse|convert) | corrupt | type mismatch
         value ~(out of range|too (long|large|big)|overflow) | invalid ~for (column|field|type)

@@ -62,6 +62,30 @@ RULES = (
         rate limit exceeded for | secondly | too many concurrent | concurrent (runs|requests|queries) ~(exceeded|limit)
         """,
     ),
+    builtin(
+        "capacity_in_use",
+        "throttled",
+        phrases="max(imum)? concurrent | concurrent (compute|job runs|executions) | too many simultaneous",
+    ),
+    builtin("warehouse_capped", "quota", phrases="resource monitor ~exceeded"),
+    builtin(
+        "switched_off",
+        "config",
+        phrases=r"""
+        no active warehouse | warehouse ~is suspended | cluster (is|has been) paused | project (is|has been) paused
+        unsupported startup parameter | tenant(/| or )user ~not found | no tenant identifier
+        hot standby mode is disabled
+        """,
+    ),
+    builtin(
+        "mail_sender_refused",
+        "permission",
+        phrases=r"""
+        relay(ing)? (access )?(denied|not (permitted|allowed)) | unable to relay | smtp authentication (is )?required
+        sender address rejected: (not owned|access denied) | client host ~blocked
+        """,
+    ),
+    builtin("clock_or_delay", "timeout", phrases="request date header too old"),
     builtin("plan_used_up", "billing", phrases="check your plan and billing"),
     builtin("pod_lacks_limits", "config", phrases="failed quota: ~must specify"),
     builtin(
@@ -106,8 +130,8 @@ RULES = (
         "session_expired",
         "auth",
         kind="transient",
-        codes="ExpiredToken TokenRefreshRequired RequestExpired INVALID_SESSION_ID ExpiredAuthenticationToken"
-        " snowflake:390114 snowflake:390112 snowflake:390111",
+        codes="ExpiredIterator ExpiredToken TokenRefreshRequired RequestExpired INVALID_SESSION_ID"
+        " ExpiredAuthenticationToken snowflake:390114 snowflake:390112 snowflake:390111",
         phrases="""
         security token included in the request is expired | provided token has expired | jwt (is |has )?expired
         access token you provided has expired | authentication token has expired | signature expired
@@ -178,6 +202,7 @@ RULES = (
         state\W+(pending|restarting|resizing) | server does not exist or access denied | unavailable or does not exist
         server was not found or was not accessible | connect to (local )?(my ?sql )?server~(no such file|through socket)
         server running locally
+        database is in transition | name ?node is in safe mode | server login retry
         database system is not accepting | not yet prepared node | title>\s?50[234]
         """,
     ),

@@ -52,10 +52,14 @@ RULES = (
         active access token must be used | access token (is )?(missing|required) | api key (is )?(missing|required)
         missing (access token|api key|authorization) | password (was )?not (given|provided) | cannot generate sspi
         signature (verification failed|is invalid) | ticket expired | no kerberos credentials
-        token ~(malformed|not recognized)
+        token ~(malformed|not recognized) | cannot be made with ~key | token ~expired \d+ days?
         """,
     ),
-    builtin("asked_to_retry", "unavailable", phrases="try again later | retry (your request )?later"),
+    builtin(
+        "asked_to_retry",
+        "unavailable",
+        phrases="try again later | retry (your request )?later | will be (re-?attempted|retried)",
+    ),
     builtin(
         "not_permitted",
         "permission",
@@ -73,7 +77,7 @@ RULES = (
         insufficient ~(permission|privilege) | not approved (to|for) | only approved for | must grant | not grant
         do not have ~(role|consent) | need ~(permission|privilege) | not entitled | not (white|allow).?listed
         access (is |has been )?(blocked|restricted|forbidden) | not a member of | no access to
-        permission ~(required|needed)
+        permission ~(required|needed) | you (cannot|may not) (access|view) | user is not assigned
         must be (a )?member of | row-level security | must be an? (admin|owner) | is not allowed (at this time|for this)
         only (the )?(owner|admin\w*|superuser)s? (can|may) | not (shared|accessible) (with|by|to) | secure-file-priv
         """,
@@ -113,6 +117,8 @@ RULES = (
         key too small | unsupported protocol | exceeded \d+ redirects | too many redirects | private key is encrypted
         requires ~version ~or (above|later|higher|newer) | version of ~is not supported | extension control file
         max allowed packet | public key retrieval is not allowed | could not be determined from the environment
+        bucket name ~(must|should|cannot) | version ~is deprecated and | has been (disabled|suspended|deactivated)
+        deployment does not support | only allowed on a replica set | unlogged relations during recovery
         dbt deps | is not installed | no longer (supported|available in)
         """,
     ),
@@ -156,7 +162,7 @@ RULES = (
         magic (bytes|number) | not a (valid )?(parquet|gzip(ped)?|zip|avro|orc) file | parquet file size is
         could not (parse|cast|convert) ~(as|to|into) (type )?(int|float|double|date|time|bool|num|decimal|big)
         failed to (parse|cast|convert) (value|string|variant|input) | cannot be cast to | unable to parse string
-        cannot convert (float|non-finite|value|string) | bad (int64|double|numeric|bool) value | conversion error
+        cannot convert (float|non-finite|value|string|-?\d) | bad (int64|double|numeric|bool) value | conversion error
         invalid (date|timestamp|datetime|numeric value|number)\b(?! range) | not a valid (month|date|number)
         error converting data type | day is out of range | year \d+ is out of range | unconverted data remains
         out of bounds nanosecond | schema (mismatch|does not match) | has changed type from | no such field
@@ -178,6 +184,7 @@ RULES = (
         out-of-range value | displacement out of range | right truncation | found in data | not have a default value
         lob size ~exceeded | end of record reached | not a valid instance of data | cannot parse ~ as
         invalid schema update | cannot have a null element | badly formed | must be in 1\.\.\d | incorrect padding
+        length of values ~does not match | columns must be same length | record ~exceeds the maximum ~size
         schema at index ~different | has incompatible types | illegal character | too long for
         """,
     ),
@@ -191,7 +198,7 @@ RULES = (
         name ~ not found inside | depends on a (node|source) named | parameter validation failed
         syntax error(?! or acc) | values to unpack | division by zero | function not found | found a cycle
         cannot resolve ~given input columns | cannot apply operator | nonexisting field
-        is of type ~but expression is of type
+        is of type ~but expression is of type | without a filter over column | internal exception: internal error
         """,
     ),
     builtin(
@@ -250,7 +257,8 @@ RULES = (
         no existing session | channel closed | did not properly respond | connection is closed | socket exception
         connection attempts failed | connection abort | eof detected | terminating connection because
         dbprocess is dead | connection (is )?not available | could not (receive|send) data
-        connection ~no longer (usable|open) | session is down
+        connection ~no longer (usable|open) | session is down | lost synchroni[sz]ation | not connected to (any|the|a)\b
+        no message from the libpq | connection loss
         """,
     ),
     builtin(
@@ -262,6 +270,7 @@ RULES = (
         read time.?out | connect(ion)? time.?out | request time.?out | statement timeout | gateway time.?out
         socket timeout | i/o timeout | handshake timeout | timeout (period )?(of ~)?(elapsed|exceeded) | task timeout
         timeout waiting | operation timeout | took too long | execution time exceeded | within the timeout
+        running for too long | query timeout
         """,
     ),
     builtin(
@@ -277,6 +286,7 @@ RULES = (
         insufficient capacity | not have (sufficient|enough) ~(capacity|resources available) | loading the dataset
         shutdown in progress | preempt | was evicted | spot instance | retrying ~may solve | gr[ae]ylist
         cannot execute ~in a read-only transaction | running with the --read-only option | is transient\W+true
+        server (had|encountered) an (unexpected )?error | error \d+:\d+; incident \d
         nodes are available: | no endpoints available | against a read.only replica | is (offline|down)\b
         """,
     ),
@@ -291,7 +301,8 @@ RULES = (
         malformed (response|reply|packet) | invalid (json |xml )?response | empty (reply|response)
         packet sequence number wrong | unable to parse response | checksum (mismatch|did not match)
         size mismatch in (put|get) | content length ~(mismatch|does not match) | retrieval incomplete
-        but failed to decode it | no element found: line 1
+        non.?json (response|reply) | response ~not (valid )?json | but failed to decode it
+        no element found: line 1
         """,
     ),
     builtin(
@@ -303,6 +314,7 @@ RULES = (
         not found: (table|dataset|project|uri|files?) | unknown (database|table) | invalid object name
         has been (deleted|removed|dropped) | was deleted | entity was not found | manifest unknown
         non-?existent (table|bucket|database|schema|queue) | is (deleted|archived)\b
+        marked for deletion | scheduled for deletion
         """,
     ),
 )

@@ -100,6 +100,7 @@ RULES = (
         AirflowOptionalProviderFeatureException IncompatiblePeer SMTPNotSupportedError InvalidImageName
         CreateContainerConfigError facebook:2635 aadsts:90002,900023,500011
         RegionDisabled invalid_scope unsupported_grant_type redirect_uri_mismatch CredentialUnavailable
+        AccountSendingPaused DisabledException
         REQUESTED_METRICS_FOR_MANAGER UNSUPPORTED_VERSION ErrImagePull ImagePullBackOff ConfigException
         """,
     ),
