@@ -46,6 +46,10 @@ def _minutes_from_an_hour(match: re.Match[str]) -> str:
     return f"{(dial - 1) % 24 or 12}:{60 - minutes:02}{half}"
 
 
+def _refuse_date_in_digits(match: re.Match[str]) -> str:
+    raise ValueError(f"'{match[0]}' could be a date or two days; name the month, or join the days with 'and'")
+
+
 _BEFORE_SPLITTING: list[Rewrite] = [
     (r"[‐-―−]+|--+", "-"),
     (r"""['’"“”`]|[.!]+$""", ""),
@@ -53,6 +57,8 @@ _BEFORE_SPLITTING: list[Rewrite] = [
     (r"(?<=\d)([ap])\b", r"\1m"),
     (r"(?<=[a-z]{2})\.", " "),
     (r"\b24[/x]7\b|\b(?:a?round[ -]the[ -]clock|24 h[a-z]* a day|all day(?: long)?)\b", " "),
+    (r"(?<![\d:])\d\d?/\d\d?(?![\d:a-z]| ?[ap]m)", _refuse_date_in_digits),
+    (r"\beach and every\b", "every"),
     (r"\bday-of-(?:week|month)\b", "day"),
     (r"\b(semi|bi|mid)[ -](?=month|annual|week|day|night)", r"\1"),
     (r"\b(half|quarter|month|year|week|business|working|odd|even)-(?=[a-z])", r"\1 "),
@@ -63,6 +69,7 @@ _BEFORE_SPLITTING: list[Rewrite] = [
     (r"(?<=\d:\d\d) ?h\b", ""),
     (r"(?<![\d:])(\d\d?) ?h\b", lambda match: f"{int(match[1]):02}:00"),
     (r"(?<![\d:])(\d\d?)(?: |)(\d\d)(?= ?[ap]m\b)", r"\1:\2"),
+    (r"(?<=\bat )(\d|\d\d(?= )) ?([0-5]\d)(?![\w:]| (?:min|past|after|to)\w*)", r"\1:\2"),
     # Four digits are a time unless they could be a year or a count.
     (r"(?<![\d:])(?<!every )(?:(?<=at )|(?!20(?:2[1-9]|3[1-9])))(\d\d)(\d\d)(?![\d:])", r"\1:\2"),
     (r"(?<=\d:\d\d):00", ""),
@@ -83,6 +90,7 @@ _BEFORE_SPLITTING: list[Rewrite] = [
 _AN_HOUR = r"(?P<hour>\d\d?|noon|midnight)(?: oclock)?(?P<half> [ap]m)?(?![\w:])"
 # A number that continues a list or an interval is not minutes from an hour: "every 15 minutes to 5pm".
 _MINUTES = r"(?<![\w:])(?<!every )(?<!\d and )(?<!\d , )(?P<minutes>[1-5]?[1-9]|[1-5]0)"
+_ROUND_MINUTES_TO = rf"(?P<minutes>5|10|20|25) (?P<side>to) {_AN_HOUR}"
 _AFTER_SPLITTING: list[Rewrite] = [
     (r"\b(?:as well as|and also|and then|and again)\b", "and"),
     (r"\b(?:but not|but except|except for|apart from|other than|but|not|never|no)\b(?! only)", "except"),
@@ -107,7 +115,10 @@ _AFTER_SPLITTING: list[Rewrite] = [
     (r"(?<=minute )before\b", "to"),
     (rf"{_MINUTES}(?: minute)? (?P<side>past) {_AN_HOUR}", _minutes_from_an_hour),
     (rf"{_MINUTES} minute (?P<side>to) {_AN_HOUR}", _minutes_from_an_hour),
-    (rf"(?<=\bat )(?P<minutes>5|10|20|25) (?P<side>to) {_AN_HOUR}", _minutes_from_an_hour),
+    (rf"(?<=\bat ){_ROUND_MINUTES_TO}", _minutes_from_an_hour),
+    # With nothing to repeat within it, "ten to six" is no range.
+    (rf"^(?!.* (?:minute|hour|month|of|{MONTH})\b){_ROUND_MINUTES_TO}", _minutes_from_an_hour),
+    (r"\b(?:at )?(?:the )?start of (?:every|the) day\b", "every day at midnight"),
     (r"\b(every )?(month|quarter|year)s? (end\b|start$|start(?= ,))", r"\3 of \2"),
     (r"\beom\b", "end of month"),
     (r"\b(?:the )?start (?=of (?:the |every )?(?:month|quarter|year|" + MONTH + "))", "1st day "),

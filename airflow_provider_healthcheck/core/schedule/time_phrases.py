@@ -74,6 +74,7 @@ TIME_PHRASES: list[Phrase] = [
         _minutes,
     ),
     (r"(?<=hour )at (?P<minutes>2[5-9]|[3-5]\d)", _minutes),
+    (rf"(?<=every hour )at (?P<minutes>{_NUMBERS})(?= on |$)", _minutes),
     (rf"(?:on )?{_MARK}(?: and (?:on |at )?{_MARK})?", _marks),
     (rf"(?:during|in|of|past) the {list_of(CLOCK, f'{AND} ')} hour", _hours_by_clock),
     (rf"(?:during|in|of|at) (?:the )?hour (?P<hours>{_NUMBERS})", _hours),

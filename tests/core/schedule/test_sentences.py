@@ -12,8 +12,8 @@ from airflow_provider_healthcheck.core.schedule.timing import read_cron
 
 LABELLED = [
     line.split(" | ")
-    for name in ("sentences.txt", "more_sentences.txt", "other_styles.txt")
-    for line in Path(__file__).with_name(name).read_text(encoding="utf-8").splitlines()
+    for path in sorted(Path(__file__).parent.glob("*.txt"))
+    for line in path.read_text(encoding="utf-8").splitlines()
     if not line.startswith("#")
 ]
 WORDS = sorted({word for sentence, _ in LABELLED for word in sentence.split()})
