@@ -2,13 +2,15 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 from airflow.sdk import Context, XComArg
 from pydantic import JsonValue
 
+from airflow_provider_healthcheck.core.errors.diagnosis import Cause
+from airflow_provider_healthcheck.core.errors.exceptions import BlockerError
 from airflow_provider_healthcheck.core.jobs import Intent as Intent
 from airflow_provider_healthcheck.core.jobs import JobStatus as JobStatus
 from airflow_provider_healthcheck.core.jobs import States as States
@@ -119,3 +121,12 @@ class Job(ResolveMixin, ABC):
 
     def __repr__(self) -> str:
         return f"<{self.label}>"
+
+
+def only_new(listed: Iterable[str], intent: Intent) -> str | None:
+    """The one listed id that is not in the intent's baseline, for services that cannot mark a job as ours."""
+    before = intent.baseline if isinstance(intent.baseline, list) else []
+    new = sorted({job_id for job_id in listed if job_id not in before})
+    if len(new) > 1:
+        raise BlockerError(f"Any of {len(new)} jobs could be this one: {', '.join(new[:10])}.", cause=Cause.CONFLICT)
+    return new[0] if new else None

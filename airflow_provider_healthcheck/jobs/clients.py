@@ -4,8 +4,12 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
+from types import ModuleType
 from typing import Any, TypeVar
 
+from airflow_provider_healthcheck.core.errors.diagnosis import Cause
+from airflow_provider_healthcheck.core.errors.exceptions import BlockerError
 from airflow_provider_healthcheck.jobs.replies import token_expired
 from airflow_provider_healthcheck.runtime.outages import fetching_connections
 
@@ -62,3 +66,12 @@ class Clients:
         for key, lease in list(self._leases.items()):
             if lease.expires <= time.monotonic():
                 self._leases.pop(key, None)
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise BlockerError(
+            f"This job needs the {extra} extra: pip install 'airflow-provider-healthcheck[{extra}]'", cause=Cause.CONFIG
+        ) from error

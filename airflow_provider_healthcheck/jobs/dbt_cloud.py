@@ -10,8 +10,7 @@ from typing import Any, ClassVar
 from pydantic import JsonValue
 
 from airflow_provider_healthcheck.jobs.base import Intent, Job, JobStatus, States
-from airflow_provider_healthcheck.jobs.clients import TIMEOUT
-from airflow_provider_healthcheck.jobs.errors import import_extra
+from airflow_provider_healthcheck.jobs.clients import TIMEOUT, import_extra
 
 _PAGE = 100
 _CLOCK_SKEW = timedelta(hours=1)

@@ -1,15 +1,11 @@
 """The ways in which a job task fails."""
 
-from collections.abc import Iterable
-from importlib import import_module
-from types import ModuleType
 from typing import ClassVar
 
 from airflow.sdk.exceptions import AirflowException, AirflowFailException
 
 from airflow_provider_healthcheck.core.errors.diagnosis import Cause, Diagnosis, ErrorKind
-from airflow_provider_healthcheck.core.errors.exceptions import BlockerError, TransientError
-from airflow_provider_healthcheck.core.jobs import Intent
+from airflow_provider_healthcheck.core.errors.exceptions import TransientError
 
 
 class JobError(AirflowFailException):
@@ -76,21 +72,3 @@ class ServiceBusyError(TransientError):
     """Raised by a job's ``prepare`` or ``start``: nothing was started, and the start should be tried later."""
 
     usual_cause = Cause.CONFLICT
-
-
-def only_new(listed: Iterable[str], intent: Intent) -> str | None:
-    """The one listed id that is not in the intent's baseline, for services that cannot mark a job as ours."""
-    before = intent.baseline if isinstance(intent.baseline, list) else []
-    new = sorted({job_id for job_id in listed if job_id not in before})
-    if len(new) > 1:
-        raise BlockerError(f"Any of {len(new)} jobs could be this one: {', '.join(new[:10])}.", cause=Cause.CONFLICT)
-    return new[0] if new else None
-
-
-def import_extra(module: str, extra: str) -> ModuleType:
-    try:
-        return import_module(module)
-    except ModuleNotFoundError as error:
-        raise BlockerError(
-            f"This job needs the {extra} extra: pip install 'airflow-provider-healthcheck[{extra}]'", cause=Cause.CONFIG
-        ) from error

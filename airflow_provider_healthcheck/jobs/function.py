@@ -29,7 +29,7 @@ class FunctionJob(Job):
     ) -> None:
         self.states: dict[str, Any] = dict(succeeded=succeeded, failed=failed, cancelled=cancelled, running=running)  # noqa: C408
         States(**self.states)
-        if idempotent and not inspect.signature(start).parameters:
+        if idempotent and not _takes_intent(start):
             raise ValueError("An idempotent start must take the intent, and send intent.key to the service.")
         self.start_function = start
         self.status_function = status
@@ -51,9 +51,7 @@ class FunctionJob(Job):
         return self.find_function is not None
 
     def start(self, intent: Intent) -> Any:
-        return (
-            self.start_function(intent) if inspect.signature(self.start_function).parameters else self.start_function()
-        )
+        return self.start_function(intent) if _takes_intent(self.start_function) else self.start_function()
 
     def status(self, job_id: str) -> JobStatus:
         answer = self.status_function(job_id)
@@ -70,3 +68,11 @@ class FunctionJob(Job):
 
     def url(self, job_id: str) -> str | None:
         return self.url_function(job_id) if self.url_function else None
+
+
+def _takes_intent(start: Callable[..., Any]) -> bool:
+    """A parameter with a default, as in ``start(force=False)``, gets the intent only if it is named for it."""
+    first = next(iter(inspect.signature(start).parameters.values()), None)
+    if first is None or first.kind in (first.KEYWORD_ONLY, first.VAR_KEYWORD):
+        return False
+    return first.default is first.empty or first.name == "intent"

@@ -9,8 +9,7 @@ from urllib.parse import quote
 from pydantic import JsonValue
 
 from airflow_provider_healthcheck.core.jobs import State
-from airflow_provider_healthcheck.jobs.base import Intent, Job, JobStatus, States
-from airflow_provider_healthcheck.jobs.errors import only_new
+from airflow_provider_healthcheck.jobs.base import Intent, Job, JobStatus, States, only_new
 from airflow_provider_healthcheck.jobs.fields import compile_field, read_field, require_field, with_field
 
 if TYPE_CHECKING:

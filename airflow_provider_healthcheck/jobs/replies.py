@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from airflow_provider_healthcheck.core.errors.classify import classify
 from airflow_provider_healthcheck.core.errors.diagnosis import Cause, ErrorKind
+from airflow_provider_healthcheck.core.errors.fields import read_field
 from airflow_provider_healthcheck.jobs.errors import ServiceBusyError
 
 _NEVER_SENT = (ConnectionRefusedError, socket.gaierror, ssl.SSLCertVerificationError)
@@ -36,22 +37,21 @@ def started_nothing(error: BaseException) -> bool:
 
 def token_expired(error: BaseException) -> bool:
     """Whether signing in again might help. Amazon says so with a 400 or a 403, which only their text explains."""
+    statuses = {status for link in _chain(error) if (status := _http_status(link))}
+    # After a 5xx the service may have acted, and the token that it speaks of may be one of its own.
+    if any(status >= 500 for status in statuses):
+        return False
     diagnosis = classify(error)
-    said_so = diagnosis.cause is Cause.AUTH and diagnosis.kind is ErrorKind.TRANSIENT
-    return said_so or any(_http_status(link) == 401 for link in _chain(error))
+    return 401 in statuses or (diagnosis.cause is Cause.AUTH and diagnosis.kind is ErrorKind.TRANSIENT)
 
 
 def _followed_a_reply(error: BaseException) -> bool:
     """A GET that fails during a start came after it: the start itself was answered, with a redirect."""
-    return getattr(getattr(error, "request", None), "method", None) == "GET"
+    return read_field(error, "request.method") == "GET"
 
 
 def _http_status(error: BaseException) -> int | None:
-    response = getattr(error, "response", None)
-    if isinstance(response, dict):
-        status = response.get("ResponseMetadata", {}).get("HTTPStatusCode")
-    else:
-        status = getattr(response, "status_code", None)
+    status = read_field(error, "response.status_code") or read_field(error, "response.ResponseMetadata.HTTPStatusCode")
     return status if isinstance(status, int) else None
 
 

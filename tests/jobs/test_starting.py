@@ -1,5 +1,6 @@
 import json
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 import time_machine
@@ -271,3 +272,17 @@ def test_the_variable_of_a_job_that_nobody_checks_is_dropped_after_a_month(servi
         sizes.append(len(task.variables))
 
     assert sizes == [1, 2, 2]
+
+
+def test_a_server_error_that_speaks_of_a_token_does_not_send_the_start_again(serve, task):
+    service = serve(WithSearch)
+    service.fail("start", Reply({"message": "The security token included in the request is expired"}, 500))
+    with pytest.raises(AirflowRescheduleException):
+        task(service.job()).turn()
+
+    assert service.calls["start"] == 1
+
+
+@pytest.mark.parametrize("start", [lambda force=False: f"{force}", partial(lambda force: f"{force}", force=False)])
+def test_an_optional_parameter_of_start_is_not_given_the_intent(task, start):
+    assert task(FunctionJob(start=start, status=lambda _: "done", succeeded=["done"])).run() == "False"
