@@ -63,7 +63,7 @@ def through_outbox(url: str, count: int, batch_size: int) -> float:
     from airflow_provider_healthcheck.data.outbox.intake import store_documents
     from airflow_provider_healthcheck.data.outbox.layout import Outbox
     from airflow_provider_healthcheck.data.outbox.rejections import Rejections
-    from airflow_provider_healthcheck.data.patience import Patience
+    from airflow_provider_healthcheck.data.retrying import Retrier
     from airflow_provider_healthcheck.data.stores.local import LocalStore
     from airflow_provider_healthcheck.jobs.rest import RestApi
     from airflow_provider_healthcheck.operators.http_receiver import HttpReceiver
@@ -72,7 +72,7 @@ def through_outbox(url: str, count: int, batch_size: int) -> float:
     with tempfile.TemporaryDirectory() as folder:
         outbox = Outbox(LocalStore(), folder)
         rejections = Rejections(outbox.url, outbox.store, outbox.folder("rejected"), parse_row_limit(0))
-        courier = Courier(outbox, receiver, rejections, Patience(RetryBudget()), batch_size, lease_term=120)
+        courier = Courier(outbox, receiver, rejections, Retrier(RetryBudget()), batch_size, lease_term=120)
         start = time.perf_counter()
         store_documents(outbox, documents(count), "benchmark")
         courier.drain(time.time())

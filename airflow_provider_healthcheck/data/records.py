@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 
 from airflow_provider_healthcheck.core.errors.exceptions import BadDataError, BlockerError, RetriesSpentError
-from airflow_provider_healthcheck.data.patience import Patience, RejectedError, Streak
 from airflow_provider_healthcheck.data.record_files import RecordFiles
+from airflow_provider_healthcheck.data.retrying import RejectedError, Retrier, Streak
 from airflow_provider_healthcheck.data.user_values import confirm, describe_as_json
 
 SECONDS_BETWEEN_SAVES = 10.0
@@ -33,7 +33,7 @@ class Progress(msgspec.Struct):
 @dataclass
 class RecordRun:
     function: Callable[[Any], object]
-    patience: Patience
+    retrier: Retrier
     files: RecordFiles | None
     """The error view, if there is one."""
     faults: bool
@@ -83,7 +83,7 @@ class RecordRun:
 
     def _handle(self, record: Any, raw: bytes) -> None:
         try:
-            result = self.patience.attempt(lambda: confirm(self.function(record)))
+            result = self.retrier.attempt(lambda: confirm(self.function(record)))
         except RejectedError as rejection:
             self._quarantine(raw, rejection.__cause__ or rejection)
         except RetriesSpentError as spent:
@@ -104,7 +104,7 @@ class RecordRun:
             ) from error
         self.files.add_quarantined(position, raw, error)
         self.progress.quarantined += 1
-        self.patience.start_afresh()
+        self.retrier.start_afresh()
 
     def _checkpoint(self, digest: str) -> None:
         if self.files:

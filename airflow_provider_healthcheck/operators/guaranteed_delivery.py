@@ -19,7 +19,7 @@ from airflow_provider_healthcheck.data.outbox.intake import SEGMENT_DOCUMENTS, K
 from airflow_provider_healthcheck.data.outbox.layout import Outbox, check_atomic
 from airflow_provider_healthcheck.data.outbox.rejections import Rejections, Tally
 from airflow_provider_healthcheck.data.outbox.senders import through_function
-from airflow_provider_healthcheck.data.patience import Pause, Streak
+from airflow_provider_healthcheck.data.retrying import Pause, Streak
 from airflow_provider_healthcheck.data.stores.open import kind_of
 from airflow_provider_healthcheck.hooks.storage import connect_store
 from airflow_provider_healthcheck.operators.patient import Items, PatientOperator
@@ -116,7 +116,7 @@ class GuaranteedDeliveryOperator(PatientOperator):
             self._send(context, outbox, progress)
         except Exception as error:
             self.save_progress(context, progress)
-            stopped_by = None if isinstance(error, Pause) else classify(error, self.patience(progress.streak).rules)
+            stopped_by = None if isinstance(error, Pause) else classify(error, self.retrier(progress.streak).rules)
             self._report(context, outbox, progress, stopped_by)
             raise
         return self._report(context, outbox, progress)
@@ -140,7 +140,7 @@ class GuaranteedDeliveryOperator(PatientOperator):
             outbox,
             self._receiver(),
             rejections,
-            self.patience(progress.streak),
+            self.retrier(progress.streak),
             self.batch_size or 1,
             self.lease.total_seconds(),
             progress.tally,

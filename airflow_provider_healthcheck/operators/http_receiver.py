@@ -2,11 +2,14 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import NoReturn
 
 import requests
 
-from airflow_provider_healthcheck.core.errors.diagnosis import Cause, Side
-from airflow_provider_healthcheck.core.errors.exceptions import BadDataError, BlockerError
+from airflow_provider_healthcheck.core.errors.classify import classify
+from airflow_provider_healthcheck.core.errors.diagnosis import Cause, Diagnosis, ErrorKind, Side
+from airflow_provider_healthcheck.core.errors.exceptions import BadDataError, BlockerError, TransientError
+from airflow_provider_healthcheck.core.errors.fields import read_field
 from airflow_provider_healthcheck.data.outbox.layout import Document
 from airflow_provider_healthcheck.data.outbox.senders import request_body, request_key
 from airflow_provider_healthcheck.jobs.rest import RestApi
@@ -32,10 +35,7 @@ class HttpReceiver:
             # A followed redirect turns a POST into a GET, whose 200 would pass for an acknowledgement.
             response = self.api.send(self.method, self.endpoint, data=body, headers=headers, allow_redirects=False)
         except requests.HTTPError as error:
-            # The status alone decides, since the reply's text may quote the document.
-            if error.response is not None and error.response.status_code in self.reject_statuses:
-                raise BadDataError(str(error), side=Side.DESTINATION) from error
-            raise
+            self._raise_refusal(error, body)
         if response.status_code >= 300:
             raise BlockerError(
                 f"The receiver answered HTTP {response.status_code}, a redirect, which acknowledges nothing. "
@@ -43,3 +43,24 @@ class HttpReceiver:
                 cause=Cause.CONFIG,
                 side=Side.DESTINATION,
             )
+
+    def _raise_refusal(self, error: requests.HTTPError, body: bytes) -> NoReturn:
+        """The status says whether the document is to blame, since the reply's text may quote the document."""
+        status, diagnosis = read_field(error, "response.status_code"), classify(error)
+        if status in self.reject_statuses and not _is_rate_limit(status, diagnosis, body):
+            raise BadDataError(str(error), side=Side.DESTINATION) from error
+        if diagnosis.kind is not ErrorKind.DATA:
+            raise error
+        if classify(f"HTTP {status}").kind is ErrorKind.TRANSIENT:
+            raise TransientError(str(error), side=Side.DESTINATION) from error
+        raise BlockerError(
+            f"{error}\nIf {status} means that the document is at fault, add it to reject_statuses.",
+            side=Side.DESTINATION,
+        ) from error
+
+
+def _is_rate_limit(status: int, diagnosis: Diagnosis, body: bytes) -> bool:
+    """Amazon and Meta throttle with a 400. Words that the request holds too are only an echo."""
+    if status != 400 or diagnosis.cause is not Cause.THROTTLED:
+        return False
+    return classify(body.decode()).cause is not Cause.THROTTLED

@@ -11,8 +11,9 @@ from airflow.sdk import BaseOperator, Context, XComArg
 
 from airflow_provider_healthcheck.core.budget import RetryBudget
 from airflow_provider_healthcheck.core.declarations.error_view import ErrorView
-from airflow_provider_healthcheck.data.patience import Patience, Pause, Streak
+from airflow_provider_healthcheck.data.retrying import Pause, Retrier, Streak
 from airflow_provider_healthcheck.runtime.airflow_internals import map_index_of
+from airflow_provider_healthcheck.runtime.protection import installed_rules
 
 if TYPE_CHECKING:
     from airflow_provider_healthcheck.authoring.guardrails import Guardrails
@@ -66,12 +67,12 @@ class PatientOperator(BaseOperator):
             )
         return items
 
-    def patience(self, streak: Streak) -> Patience:
+    def retrier(self, streak: Streak) -> Retrier:
         """With no guardrails of its own, a task follows those that ``protect`` gave it."""
         guardrails: Any = self.guardrails or self.retry_policy
         if not hasattr(guardrails, "budget"):
-            return Patience(RetryBudget.model_validate(_DEFAULT_BUDGET), streak)
-        return Patience(guardrails.budget, streak, guardrails.rules)
+            return Retrier(RetryBudget.model_validate(_DEFAULT_BUDGET), streak, installed_rules())
+        return Retrier(guardrails.budget, streak, (*guardrails.rules, *installed_rules()))
 
     def error_view_folder(self, context: Context, error_view: ErrorView) -> str:
         return str(self.render_template(error_view.path, context)).rstrip("/") + "/"

@@ -55,7 +55,7 @@ class RecordErrorViewOperator(PatientOperator):
         progress, files = self.load_progress(context, Progress), self._files(context)
         RecordRun(
             self.python_callable,
-            replace(self.patience(progress.streak), data_errors=self.data_errors),
+            replace(self.retrier(progress.streak), data_errors=self.data_errors),
             files,
             self.faults,
             progress,

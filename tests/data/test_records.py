@@ -16,9 +16,9 @@ from airflow_provider_healthcheck.core.errors.exceptions import (
     TransientError,
 )
 from airflow_provider_healthcheck.data import records as records_module
-from airflow_provider_healthcheck.data.patience import Patience, Pause
 from airflow_provider_healthcheck.data.record_files import RecordFiles
 from airflow_provider_healthcheck.data.records import Progress, RecordRun
+from airflow_provider_healthcheck.data.retrying import Pause, Retrier
 from airflow_provider_healthcheck.data.stores.local import LocalStore
 
 
@@ -31,13 +31,13 @@ class Task:
     def run(self, records, function):
         progress = msgspec.convert(self.saved, Progress)
         files = self.folder and RecordFiles(LocalStore(), f"{self.folder}/", "task")
-        patience = Patience(RetryBudget(retries=2, every="0s"), progress.streak)
+        retrier = Retrier(RetryBudget(retries=2, every="0s"), progress.streak)
 
         def save():
             if self.can_save:
                 self.saved = msgspec.to_builtins(progress)
 
-        RecordRun(function, patience, files, self.faults, progress, save).run(records)
+        RecordRun(function, retrier, files, self.faults, progress, save).run(records)
         return progress
 
     def read(self, name):

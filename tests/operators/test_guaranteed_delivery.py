@@ -5,8 +5,9 @@ import pytest
 from airflow.sdk import DAG, task
 
 from airflow_provider_healthcheck import Alerts, BadDataError, ErrorView, Guardrails, TransientError
+from airflow_provider_healthcheck.core.errors.custom import ErrorRule
 from airflow_provider_healthcheck.core.events import EventKind
-from airflow_provider_healthcheck.data import patience
+from airflow_provider_healthcheck.data import retrying
 from airflow_provider_healthcheck.operators import GuaranteedDeliveryOperator
 from tests.support.in_process import load_example
 from tests.support.receiver import Receiver
@@ -62,6 +63,29 @@ def test_the_example_sends_batches_through_an_outage_and_keeps_what_is_rejected(
     assert "order 7" not in "".join(event.model_dump_json() for event in run.events)
 
 
+@pytest.mark.parametrize(("status", "text"), [(500, "duplicate key in the receiver's own log"), (400, "Rate exceeded")])
+def test_the_receivers_own_trouble_rejects_no_document(send, receiver, status, text):
+    receiver.answer = lambda request: (status, {}, text) if len(receiver.requests) == 1 else 200
+    run = send(documents=["a"], http_conn_id="partner_api", guardrails=Guardrails(retries=1, every="1s"))
+    assert (run.state, counts(run.xcom("send"))) == ("success", (1, 1, 0, 0))
+
+
+def test_a_status_that_is_not_listed_rejects_no_document(send, receiver):
+    receiver.answer = lambda request: 422
+    run = send(documents=["a"], http_conn_id="partner_api", reject_statuses=[400])
+    assert (run.state, counts(last_report(run).details)) == ("failed", (1, 0, 0, 1))
+
+
+def test_the_installations_error_rules_apply_to_a_send(send, monkeypatch):
+    rule = ErrorRule(name="refused", pattern="no thanks", cause="bad_data")
+    monkeypatch.setattr("airflow_provider_healthcheck.operators.patient.installed_rules", lambda: (rule,))
+
+    def refuse(document):
+        raise RuntimeError("no thanks")
+
+    assert counts(last_report(send(documents=["a"], python_callable=refuse)).details) == (1, 0, 1, 0)
+
+
 def test_a_blocker_keeps_the_rest_and_the_next_run_sends_it(send, receiver):
     receiver.answer = lambda request: 401 if request.body == "c" else 200
     first = send(documents=list("abcd"), http_conn_id="partner_api", alerts=Alerts(default="teams"))
@@ -97,7 +121,7 @@ def test_a_batch_can_be_the_bare_documents(send, receiver):
 
 
 def test_long_waits_are_deferred_and_share_one_budget(send, monkeypatch):
-    monkeypatch.setattr(patience, "LONGEST_SLEEP", -1)
+    monkeypatch.setattr(retrying, "LONGEST_SLEEP", -1)
     calls, reads = [], []
 
     def documents(run_id):

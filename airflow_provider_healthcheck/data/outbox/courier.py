@@ -8,7 +8,7 @@ from airflow_provider_healthcheck.data.outbox.backlog import Waiting, list_waiti
 from airflow_provider_healthcheck.data.outbox.layout import Document, Outbox, Segment
 from airflow_provider_healthcheck.data.outbox.leases import Lease, LeaseLapsedError
 from airflow_provider_healthcheck.data.outbox.rejections import Rejections, Tally
-from airflow_provider_healthcheck.data.patience import Patience, RejectedError, wait_for
+from airflow_provider_healthcheck.data.retrying import RejectedError, Retrier, wait_for
 
 # A run that holds a lease usually finishes long before it would run out.
 _LONGEST_WAIT_FOR_OTHERS = 30.0
@@ -23,7 +23,7 @@ class Courier:
     outbox: Outbox
     send: Send
     rejections: Rejections
-    patience: Patience
+    retrier: Retrier
     batch_size: int
     lease_term: float
     tally: Tally = field(default_factory=Tally)
@@ -52,7 +52,7 @@ class Courier:
                     self._settle(lease, documents[start : start + self.batch_size])
                 lease.remove_segment()
         except LeaseLapsedError as error:
-            self.patience.wait_out(error, error.diagnosis)
+            self.retrier.wait_out(error, error.diagnosis)
         return True
 
     def _read(self, segment: Segment) -> list[Document]:
@@ -64,7 +64,7 @@ class Courier:
     def _settle(self, lease: Lease, batch: list[Document]) -> None:
         """A rejected batch is halved until the documents at fault stand alone."""
         try:
-            self.patience.attempt(lambda: self.send(batch), before=lease.check)
+            self.retrier.attempt(lambda: self.send(batch), before=lease.check)
         except RejectedError as rejection:
             error = rejection.__cause__ or rejection
         else:
@@ -76,6 +76,6 @@ class Courier:
             self._settle(lease, batch[len(batch) // 2 :])
         else:
             self.rejections.keep(lease.segment, batch[0], error, self.tally)
-            self.patience.start_afresh()
+            self.retrier.start_afresh()
             lease.settle(1)
             self.rejections.stop_if_endless(self.tally)

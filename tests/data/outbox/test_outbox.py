@@ -30,7 +30,7 @@ from airflow_provider_healthcheck.data.outbox.layout import Outbox
 from airflow_provider_healthcheck.data.outbox.leases import Lease, LeaseLapsedError
 from airflow_provider_healthcheck.data.outbox.rejections import Rejections
 from airflow_provider_healthcheck.data.outbox.senders import through_function
-from airflow_provider_healthcheck.data.patience import Patience, Pause
+from airflow_provider_healthcheck.data.retrying import Pause, Retrier
 from airflow_provider_healthcheck.data.stores.local import LocalStore
 from airflow_provider_healthcheck.data.stores.s3 import S3Store
 
@@ -60,7 +60,7 @@ def courier(outbox, receive, batch_size=4, term=60, max_bad="0", **budget):
         outbox,
         through_function(receive, in_batches=True),
         Rejections(outbox.url, outbox.store, outbox.folder("rejected"), parse_row_limit(max_bad)),
-        Patience(RetryBudget(**{"retries": 2, "every": "0s"} | budget)),
+        Retrier(RetryBudget(**{"retries": 2, "every": "0s"} | budget)),
         batch_size,
         term,
     )

@@ -42,7 +42,7 @@ class Streak(msgspec.Struct):
 
 
 @dataclass
-class Patience:
+class Retrier:
     budget: RetryBudget
     streak: Streak = field(default_factory=Streak)
     rules: Sequence[ErrorRule] = ()
