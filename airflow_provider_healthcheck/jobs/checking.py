@@ -4,6 +4,7 @@ import logging
 from datetime import UTC, datetime
 
 from airflow_provider_healthcheck.core.jobs import MOST_DOUBTS, FailedCheck, JobStatus, Patience, Phase, Watch
+from airflow_provider_healthcheck.core.plurals import counted
 from airflow_provider_healthcheck.jobs.base import Job
 from airflow_provider_healthcheck.jobs.errors import (
     CheckBrokenError,
@@ -76,7 +77,7 @@ def _ended(name: str, status: JobStatus) -> Exception | None:
 
 
 def _still_running(name: str, watch: Watch, next_step: str) -> Exception:
-    checks = f"{watch.checks} check{'s' * (watch.checks != 1)}"
+    checks = counted(watch.checks, "check")
     if watch.status is None and watch.failure:
         message = f"The {name} may be still running: {checks} failed, the last with {watch.failure.text}"
         return JobUncheckedError(f"{message}\n{next_step}", watch.failure.diagnosis)

@@ -47,7 +47,7 @@ def token_expired(error: BaseException) -> bool:
 
 def _followed_a_reply(error: BaseException) -> bool:
     """A GET that fails during a start came after it: the start itself was answered, with a redirect."""
-    return read_field(error, "request.method") == "GET"
+    return bool(read_field(error, "request.method") == "GET")
 
 
 def _http_status(error: BaseException) -> int | None:
