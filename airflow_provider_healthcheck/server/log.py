@@ -1,11 +1,11 @@
 """Adding to the log and reading it back."""
 
-import json
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from pkgutil import resolve_name
 from typing import Any
 
+from pydantic_core import from_json, to_json
 from sqlalchemy import ColumnElement, Row, select
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
@@ -60,17 +60,21 @@ def event_batches(session: Session, which: ColumnElement[bool]) -> Iterator[list
 
 def event_row(event: Event) -> dict[str, Any]:
     diagnosis = event.diagnosis
-    return dict(event) | {
+    return vars(event) | {
         "diagnosis": diagnosis and diagnosis.model_dump_json(exclude_none=True),
         "error_kind": diagnosis and diagnosis.kind,
         "side": diagnosis and diagnosis.side,
-        "details": json.dumps(event.details),
+        "details": to_json(event.details).decode(),
     }
 
 
 def event_from_row(row: Row[Any]) -> Event:
-    diagnosis = row.diagnosis and json.loads(row.diagnosis)
-    return Event.model_validate({**row._asdict(), "diagnosis": diagnosis, "details": json.loads(row.details)})
+    fields = dict(zip(row._fields, row, strict=True))
+    details = from_json(fields.pop("details"))
+    event = Event.model_validate(fields | {"diagnosis": row.diagnosis and from_json(row.diagnosis)})
+    # They were bounded when they were stored, and doing that again costs more than the rest of reading.
+    event.details.update(details)
+    return event
 
 
 def _react(session: Session, reactor: str, events: Sequence[Event]) -> None:

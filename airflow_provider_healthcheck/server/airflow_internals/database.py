@@ -1,4 +1,4 @@
-"""Airflow's sessions, column types and migration base class."""
+"""Airflow's sessions, id columns and migration base class."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,10 +6,9 @@ from contextlib import contextmanager
 from airflow.models.base import StringID
 from airflow.utils.db_manager import BaseDBManager
 from airflow.utils.session import create_session
-from airflow.utils.sqlalchemy import UtcDateTime
 from sqlalchemy.orm import Session
 
-__all__ = ["BaseDBManager", "StringID", "UtcDateTime", "transaction"]
+__all__ = ["BaseDBManager", "StringID", "transaction"]
 
 
 @contextmanager

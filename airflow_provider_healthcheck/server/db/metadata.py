@@ -1,11 +1,11 @@
 """The metadata that the provider's tables share, and column types that suit every database Airflow supports."""
 
+from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import BigInteger, Dialect, Integer, MetaData, Text
+from sqlalchemy import TIMESTAMP, BigInteger, Dialect, Integer, MetaData, Text, TypeDecorator
 from sqlalchemy.dialects.mysql import DATETIME, MEDIUMTEXT
 
-from airflow_provider_healthcheck.server.airflow_internals import database
 from airflow_provider_healthcheck.server.airflow_internals.database import StringID
 
 __all__ = ["LongText", "Serial", "StringID", "UtcDateTime", "metadata"]
@@ -18,10 +18,21 @@ LongText = Text().with_variant(MEDIUMTEXT(), "mysql")
 Serial = BigInteger().with_variant(Integer(), "sqlite")
 
 
-class UtcDateTime(database.UtcDateTime):
-    """On MySQL Airflow's is a TIMESTAMP, which holds only 1970 to 2038. A slot or a file's time may be anything."""
+class UtcDateTime(TypeDecorator[datetime]):
+    """Airflow's own holds only 1970 to 2038 on MySQL, and converts each value through pendulum, which is slow."""
 
+    impl = TIMESTAMP(timezone=True)
     cache_ok = True
 
     def load_dialect_impl(self, dialect: Dialect) -> Any:
         return DATETIME(fsp=6) if dialect.name == "mysql" else super().load_dialect_impl(dialect)
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        if value is None:
+            return None
+        if value.tzinfo is None:
+            raise ValueError(f"The time {value} has no zone.")
+        return value.astimezone(UTC).replace(tzinfo=None) if dialect.name == "mysql" else value.astimezone(UTC)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Table
+from pydantic_core import to_json
+from sqlalchemy import JSON, Select, Table, Text, cast, func, literal, literal_column, select
 from sqlalchemy.dialects import mysql, postgresql, sqlite
 from sqlalchemy.orm import Session
 
@@ -37,4 +38,17 @@ def _insert(session: Session, table: Table, rows: Rows, replace: list[str]) -> N
             if changes
             else statement.on_conflict_do_nothing()
         )
-    session.execute(statement, rows)
+    if dialect == "postgresql":
+        session.execute(statement.from_select(list(rows[0]), _as_one_value(table, rows, distinct=bool(replace))))
+    else:
+        session.execute(statement, rows)
+
+
+def _as_one_value(table: Table, rows: Rows, *, distinct: bool) -> Select[Any]:
+    """The rows as a single JSON parameter, which costs a fraction of one parameter for each cell."""
+    if distinct:
+        # One statement may not update a row twice.
+        rows = list({tuple(row[key.name] for key in table.primary_key): row for row in rows}.values())
+    given = cast(literal(to_json(rows).decode(), Text), JSON)
+    records = func.json_populate_recordset(literal_column(f"CAST(NULL AS {table.name})"), given)
+    return select(records.table_valued(*rows[0]))

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from airflow.configuration import conf
-from sqlalchemy import bindparam, case, delete, or_, select, update
+from sqlalchemy import bindparam, case, delete, or_, select, true, update
 from sqlalchemy.orm import Session, aliased
 
 from airflow_provider_healthcheck.core.batches import batches
@@ -76,7 +76,7 @@ def _born_paused(dag: SerializedDagModel) -> bool:
 
 def _follow_dag_states(session: Session) -> set[str]:
     state = case(
-        (DagModel.has_import_errors, DagState.IMPORT_ERROR.value),
+        (DagModel.has_import_errors == true(), DagState.IMPORT_ERROR.value),
         (or_(DagModel.dag_id.is_(None), DagModel.is_stale), DagState.GONE.value),
         (claim.problem.is_not(None), DagState.IMPORT_ERROR.value),
         (or_(DagModel.is_paused, DagModel.is_draining), DagState.PAUSED.value),

@@ -99,7 +99,7 @@ def _log_ended_runs(session: Session, now: datetime) -> None:
     session.commit()
 
 
-def _run_ended(row: Row[Any], now: datetime) -> Event:
+def _run_ended(row: Row[*tuple[Any, ...]], now: datetime) -> Event:
     message = f"The run ended ({row.state or 'deleted'}) before every control had reported."
     subject = {name: getattr(row, name) for name in ("feed", "slot", "dag_id", "run_id")}
     return Event(at=now, kind=EventKind.RUN_ENDED, message=message, **subject)

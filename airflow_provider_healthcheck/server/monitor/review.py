@@ -66,7 +66,8 @@ def _review(session: Session, feeds: dict[str, Row[Any]], keys: list[SlotKey], n
         stories[event.feed, event.slot].append(event)
     kept = select(slot_table.c.feed, slot_table.c.slot, slot_table.c.detail).where(*_among(slot_table, keys))
     before = {(row.feed, row.slot): SlotStatus.model_validate_json(row.detail) for row in session.execute(kept)}
-    rows, changes = [], []
+    rows: list[dict[str, Any]] = []
+    changes: list[Event] = []
     for name, at in keys:
         if verdict := judge_slot(feeds[name], versions[name], at, stories[name, at], now):
             rows.append(verdict.row())

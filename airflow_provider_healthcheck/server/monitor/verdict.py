@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 from sqlalchemy import Row
@@ -86,16 +87,14 @@ class Verdict:
                 yield self._change(previous, current, now)
 
     def _change(self, previous: Status | None, current: ControlStatus, now: datetime) -> Event:
-        # Routes follow the newest declaration: a corrected address should reach an incident that is already open.
-        latest = self.feed_row.declaration and parse_feed(self.feed_row.declaration)
         change = StatusChange(
             previous=previous,
             current=current.model_copy(update={"results": ()}),
             timezone=self.status.slot.timezone,
-            watched=self._watched(),
+            watched=self._watched,
             backfill=self.status.backfill,
             dag_state=self.feed_row.dag_state,
-            alerts=latest.alerts.model_dump(mode="json", exclude_defaults=True) if latest and latest.alerts else None,
+            alerts=self._routes,
         )
         return Event(
             at=now,
@@ -110,6 +109,13 @@ class Verdict:
             **(current.task.model_dump() if current.task else {}) | {"dag_id": self.feed_row.dag_id},
         )
 
+    @cached_property
+    def _routes(self) -> dict[str, Any] | None:
+        """Those of the newest declaration: a corrected address should reach an incident that is already open."""
+        latest = self.feed_row.declaration and parse_feed(self.feed_row.declaration)
+        return latest.alerts.model_dump(mode="json", exclude_defaults=True) if latest and latest.alerts else None
+
+    @cached_property
     def _watched(self) -> bool:
         slot, started = self.status.slot, self.feed_row.started_at
         if self.feed is None:
@@ -117,7 +123,7 @@ class Verdict:
         if started is None or self.feed_row.retired or slot.at < (self.feed.starts_at or started):
             return False
         # With a start in the past, slots that were over before anyone watched are shown but not announced.
-        return max(slot.missing_at, slot.next) > started
+        return bool(max(slot.missing_at, slot.next) > started)
 
     def _counts(self) -> str | None:
         results = [result for control in self.status.controls.values() for result in control.results]
