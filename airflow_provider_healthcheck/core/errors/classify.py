@@ -16,11 +16,21 @@ from airflow_provider_healthcheck.core.errors.exceptions import (
 )
 from airflow_provider_healthcheck.core.errors.fields import read_field
 from airflow_provider_healthcheck.core.errors.retry_after import find_retry_after
-from airflow_provider_healthcheck.core.errors.rules import certain, databases, hints, overrides, phrasing, services
+from airflow_provider_healthcheck.core.errors.rules import (
+    certain,
+    clouds,
+    databases,
+    hints,
+    overrides,
+    phrasing,
+    services,
+)
 from airflow_provider_healthcheck.core.errors.rules.rule import BuiltinRule
 from airflow_provider_healthcheck.core.errors.sides import find_side
 
-_CODED = (*databases.RULES, *services.RULES)
+# Where a message holds two services' codes, the one that may pass decides.
+_SERVICES = sorted((*clouds.RULES, *services.RULES), key=lambda rule: rule.diagnosis.kind is not ErrorKind.TRANSIENT)
+_CODED = (*databases.RULES, *_SERVICES)
 _CLEAR = (*certain.RULES, *overrides.RULES, *_CODED, *phrasing.RULES)
 _DECLARED_IN_TEXT = {
     "BadDataError": BadDataError,

@@ -12,7 +12,7 @@ _STATE = r"[0-9][0-9A-Z]{4}|HY[0-9T]\d\d|IM\d{3}"
 # Each family: a pattern that the text must match for the family to be in play, and where its codes stand.
 _FAMILIES = {
     "sqlstate": ("", rf"(?i:sql ?state|sql error|pgcode|'C')\W{{1,4}}({_STATE})\b|\d{{6}} \(({_STATE})\)"),
-    "ora": ("", r"ORA-(\d{5})"),
+    "ora": ("", r"(?:ORA|TNS)-(\d{5})"),
     "dpi": ("", r"DPI-(\d{4})"),
     "dpy": ("", r"DPY-(\d{4})"),
     "aadsts": ("", r"AADSTS(\d+)"),
@@ -29,7 +29,12 @@ _FAMILIES = {
     "tableau": ("", r"\b(409\d{3}): "),
     "grpc": ("", r"\b(\d\d?) [A-Z_]{7,}: |grpc_status\W{1,2}(\d+)"),
     "exit": ("", r"(?i:exit(?:ed with)?(?: status| code|_code)|return(?:ed)? ?code)\W{1,3}?(-?\d{1,3})\b"),
-    "smtp": ("", r"\(([45]\d\d), b['\"]|\b([45]\d\d)[ -][45]\.\d\.\d|error_(?:temp|perm): (\d+)"),
+    "smtp": (
+        "",
+        r"\(([45]\d\d), b['\"]|\b([45]\d\d)(?:[ -]|, ['\"])[45]\.\d\.\d|error_(?:temp|perm): (\d+)"
+        r"|SMTP\w+\W{1,3}([45]\d\d),",
+    ),
+    "delivery": ("", r"\b5\d\d(?:[ -]|, b?['\"])(5\.\d\.\d{1,3})\b"),
     "recipient": ("recipientsrefused", r"['\"]: \(([45])\d\d, "),
     "winsock": ("", r"WinError (\d+)|Errno (1[01]\d{3})"),
     "http": (

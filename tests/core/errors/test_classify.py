@@ -11,6 +11,7 @@ from airflow_provider_healthcheck.core.errors.classify import _CLEAR
 from airflow_provider_healthcheck.core.errors.custom import ErrorRule
 from airflow_provider_healthcheck.core.errors.diagnosis import Cause
 from airflow_provider_healthcheck.core.errors.rules import hints
+from airflow_provider_healthcheck.core.errors.rules.rule import Phrase
 
 MESSAGES = """
 blocker auth | {"error":"invalid_grant","error_description":"Invalid grant parameter : refresh_token"}
@@ -99,9 +100,10 @@ def test_the_messages_cover_every_cause_and_each_has_advice():
 
 def test_every_phrase_is_a_valid_pattern_with_a_literal_start():
     for rule in (*_CLEAR, *hints.RULES):
-        for phrase in rule.phrases:
-            assert len(phrase.start) >= 2, phrase
-            phrase.is_in(phrase.start)
+        for wording in rule.wordings:
+            for phrase in [wording] if isinstance(wording, Phrase) else [*wording.subjects, *wording.complaints]:
+                assert len(phrase.start) >= 2, phrase
+                phrase.is_in(phrase.start)
 
 
 def test_outside_messages_get_the_right_kind(shared):

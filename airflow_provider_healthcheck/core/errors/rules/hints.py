@@ -1,9 +1,10 @@
 """Signs that are often right and never certain, so that they decide only when nothing better does."""
 
+from airflow_provider_healthcheck.core.errors.rules import statements
 from airflow_provider_healthcheck.core.errors.rules.rule import builtin
 
 RULES = (
-    builtin("status_throttled", "throttled", codes="http:429,420,509 RESOURCE_EXHAUSTED grpc:8"),
+    builtin("status_throttled", "throttled", codes="http:420,509 RESOURCE_EXHAUSTED grpc:8"),
     builtin("status_timeout", "timeout", codes="http:408,504,522,524,598,599 grpc:4"),
     builtin("status_unavailable", "unavailable", codes="http:500,502,503,520,521,523,525,529,530,425 grpc:13,14"),
     builtin("status_unauthorized", "auth", codes="http:401,407 grpc:16 sqlstate:28"),
@@ -14,8 +15,7 @@ RULES = (
     builtin("status_unprocessable", "bad_data", side="destination", codes="http:413,422"),
     builtin("already_there", "other", phrases="already exists"),
     builtin("status_conflict", "conflict", codes="http:409,423 grpc:10 sqlstate:40 ResourceConflict ResourceInUse"),
-    builtin("mail_deferred", "unavailable", codes="smtp:421,432,450,451,452,454,455"),
-    builtin("mail_refused", "permission", codes="smtp:550,551,553,554"),
+    builtin("mail_refused", "permission", codes="smtp:521,525,541,550,551,553,554"),
     builtin("command_missing", "config", codes="exit:126,127"),
     builtin("exit_try_again", "unavailable", codes="exit:75"),
     builtin(
@@ -25,16 +25,21 @@ RULES = (
         phrases="sigkill | sigterm",
         advice="The process was killed from outside. Look for a memory limit or a restart of its machine.",
     ),
-    builtin("database_unreachable", "connection", codes="sqlstate:08 snowflake:250001,250003 dpy:6005 ora:12514"),
     builtin("mentions_quota", "quota", kind="transient", phrases="quota ~exceeded | exceeded ~quota"),
     builtin("mentions_limit", "throttled", codes="LimitExceededException"),
     builtin("mentions_login", "auth", phrases="unauthori[sz]ed | authentication (error|exception) | invalid token"),
     builtin("mentions_expiry", "auth", kind="transient", phrases="token ~expired | session ~expired | expired ~token"),
     builtin("mentions_refusal", "permission", phrases="forbidden | authori[sz]ation (error|exception) | not permitted"),
+    *statements.PASSING,
+    *statements.REFUSALS,
+    builtin("database_unreachable", "connection", codes="sqlstate:08 snowflake:250001,250003 dpy:6005 ora:12500-12571"),
     builtin(
         "mentions_connection",
         "connection",
-        codes="ConnectionError ConnectError ProxyError ReadError ServiceRequestError ServiceResponseError",
+        codes="""
+        ConnectionError ConnectError ProxyError ReadError WriteError ServiceRequestError ServiceResponseError errno:EIO
+        errno:EAGAIN,EINTR,ESTALE TransportError ProtocolError SSLError
+        """,
         phrases=r"""
         could not connect | cannot connect | unable to connect | failed to connect | error connecting | unreachable
         connection (failed|failure|error|attempt failed) | network (error|failure|issue|exception) | disconnected
@@ -52,9 +57,18 @@ RULES = (
         phrases=r"""
         internal (server |service )?error | server error | unavailable | temporar(y (error|fail|problem|issue)|ily)
         transient | please (re)?try | try again | not ready | something went wrong | an unknown error (has )?occurred
+        at (this|the) (time|moment) | right now | intermittent | in a (few|moment|while) | please wait | not yet
+        unexpected (internal )?(error|failure) (has )?occurred | safe to retry | can be retried | resubmit
         """,
     ),
     builtin("unreadable_reply", "malformed_reply", codes="JSONDecodeError", phrases=r"expecting ~: line \d+ column"),
+    builtin(
+        "mentions_code",
+        "bug",
+        codes="sqlstate:42 AnalysisException ParseException ParserException NullPointerException",
+        phrases="compilation error | binder error | parser error: syntax",
+    ),
+    statements.MISTAKES,
     builtin(
         "mentions_absence",
         "not_found",
@@ -70,10 +84,16 @@ RULES = (
         malformed (json|xml|value)
         """,
     ),
+    statements.BAD_ROWS,
+    *statements.SETUP,
     builtin(
-        "mentions_code",
-        "bug",
-        codes="sqlstate:42 AnalysisException ParseException ParserException NullPointerException",
-        phrases="compilation error",
+        "request_invalid",
+        "config",
+        codes="""
+        ValidationException InvalidParameterValue InvalidParameterCombination InvalidParameterException http:405,415,426
+        InvalidArgumentException InvalidQueryParameterValue InvalidHeaderValue FAILED_PRECONDITION
+        """,
+        phrases="failed to satisfy constraint | aadsts | init script ~failed",
+        advice="The service refuses the request as it is made. Correct the setting or parameter that the error names.",
     ),
 )

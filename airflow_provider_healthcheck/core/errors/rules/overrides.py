@@ -67,7 +67,15 @@ RULES = (
         "throttled",
         phrases="max(imum)? concurrent | concurrent (compute|job runs|executions) | too many simultaneous",
     ),
-    builtin("warehouse_capped", "quota", phrases="resource monitor ~exceeded"),
+    builtin("allowance_capped", "quota", phrases="resource monitor ~exceeded | monthly ~(limit|quota)"),
+    builtin(
+        "not_yet_visible",
+        "unavailable",
+        phrases=r"""
+        not found: job | cannot be assumed by lambda | underlying files have been updated | eventual(ly)? consisten
+        """,
+        advice="Something just made or changed is not visible yet. Try again; if it lasts, check its name and region.",
+    ),
     builtin(
         "switched_off",
         "config",
@@ -135,17 +143,24 @@ RULES = (
         phrases="""
         security token included in the request is expired | provided token has expired | jwt (is |has )?expired
         access token you provided has expired | authentication token has expired | signature expired
-        session no longer exists | invalid session handle | invalid query locator
+        session no longer exists | session not found | invalid session handle | invalid query locator
         """,
         advice="A short-lived token ran out. The next try gets a new one; if it is stored in the connection, renew it.",
     ),
     builtin(
         "sign_in_service_down",
         "connection",
+        subjects=r"""
+        authentication fail(ed|ure)(?! for user) | failed to authenticate | unable to authenticate
+        could not authenticate | unable to (load|locate|assume) | failed to (refresh|retrieve|fetch) ~token
+        """,
+        complaints=r"""
+        timed out | connection (reset|refused|aborted|closed) | transport shut down | saw eof | unexpected eof
+        remote party has closed | service unavailable | bad gateway | name resolution | deadline exceeded | i/o timeout
+        """,
         phrases=r"""
         authentication timeout | canceling authentication due to timeout | login timeout expired
         error (when )?retrieving credentials from ~(timeout|timed out|too many|429|rate exceeded|50\d)
-        authentication failed~(transport shut down|saw eof|remote party has closed|unexpected eof|timed out)
         temporary authentication failure | temporarily unavailable | too many login attempts
         retrieve verification key | could not be validated | ocsp ~(timeout|failed|unavailable)
         """,

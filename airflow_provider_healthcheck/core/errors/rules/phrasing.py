@@ -6,6 +6,7 @@ RULES = (
     builtin(
         "rate_limited",
         "throttled",
+        codes="http:429",
         phrases=r"""
         rate.?limit | rate exceeded | throttl | too many (\w+ )?(requests|calls) | slow down | request limit
         reduce (your|the) (request )?rate | request rate | calls? limit | sending (requests )?too (fast|quickly)
@@ -17,6 +18,7 @@ RULES = (
         pool (is )?exhausted
         """,
     ),
+    builtin("mail_deferred", "unavailable", codes="smtp:421,425,426,432,450-455"),
     builtin(
         "no_credentials",
         "config",
@@ -139,7 +141,7 @@ RULES = (
         "allowance_used_up",
         "quota",
         phrases=r"""
-        exceeded (its|the|your) (\w+ )?quota | storage (quota|limit) | monthly ~(limit|quota) | resource monitor
+        exceeded (its|the|your) (\w+ )?quota | storage (quota|limit) | resource monitor
         exceed\w* the (maximum )?number of allowed | limit for bytes billed | custom quota | quota increase
         maximum number of (\w+ ){1,2}(has been |is |was )?(reached|exceeded) | limit of \d+ (tables|cells)
         insufficient (regional|project) quota | quota '[^']*' exceeded | exceeding approved | upgrade your plan
@@ -258,7 +260,7 @@ RULES = (
         connection attempts failed | connection abort | eof detected | terminating connection because
         dbprocess is dead | connection (is )?not available | could not (receive|send) data
         connection ~no longer (usable|open) | session is down | lost synchroni[sz]ation | not connected to (any|the|a)\b
-        no message from the libpq | connection loss
+        cursor already closed | no message from the libpq | connection loss
         """,
     ),
     builtin(
@@ -314,7 +316,7 @@ RULES = (
         not found: (table|dataset|project|uri|files?) | unknown (database|table) | invalid object name
         has been (deleted|removed|dropped) | was deleted | entity was not found | manifest unknown
         non-?existent (table|bucket|database|schema|queue) | is (deleted|archived)\b
-        marked for deletion | scheduled for deletion
+        table (or view )?not found | marked for deletion | scheduled for deletion
         """,
     ),
 )

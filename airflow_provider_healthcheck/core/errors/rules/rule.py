@@ -1,7 +1,9 @@
 """The shape of a rule."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from airflow_provider_healthcheck.core.declarations.units import parse_duration
 from airflow_provider_healthcheck.core.errors.advice import diagnose
@@ -10,6 +12,10 @@ from airflow_provider_healthcheck.core.errors.wording import code_name
 
 _GAP = ".{0,100}?"
 _LITERAL_START = re.compile(r"[a-z0-9 :'\"<,=/-]*(?![?*{])")
+_REACH = 60
+_MOST_COMPLAINTS = 20
+_SENTENCE_END = re.compile(r"[.!?;] |['\"], ?['\"]")
+_SIDES = {"bad_data": "destination", "history_window": "source"}
 
 
 @dataclass(frozen=True)
@@ -25,17 +31,33 @@ class Phrase:
         return cls(start, text.removeprefix(start).replace("~", _GAP))
 
     def is_in(self, words: str) -> bool:
-        return self.start in words and bool(re.search(f"{self.start}(?<![a-z]{self.start}){self.rest}", words))
+        return self.start in words and any(self.find(words))
+
+    def find(self, words: str) -> Iterator[re.Match[str]]:
+        return re.finditer(f"{self.start}(?<![a-z]{self.start}){self.rest}", words)
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A subject and a complaint, near each other in one sentence and in either order."""
+
+    subjects: tuple[Phrase, ...]
+    complaints: tuple[Phrase, ...]
+
+    def is_in(self, words: str) -> bool:
+        found = (match for phrase in self.complaints if phrase.start in words for match in phrase.find(words))
+        nearby = "\n".join(map(_surroundings, islice(found, _MOST_COMPLAINTS)))
+        return bool(nearby) and any(subject.is_in(nearby) for subject in self.subjects)
 
 
 @dataclass(frozen=True)
 class BuiltinRule:
     diagnosis: Diagnosis
     codes: frozenset[str]
-    phrases: tuple[Phrase, ...]
+    wordings: tuple[Phrase | Statement, ...]
 
     def matches(self, codes: set[str], words: str = "") -> bool:
-        return not self.codes.isdisjoint(codes) or any(phrase.is_in(words) for phrase in self.phrases)
+        return not self.codes.isdisjoint(codes) or any(wording.is_in(words) for wording in self.wordings)
 
 
 def builtin(
@@ -44,16 +66,19 @@ def builtin(
     *,
     codes: str = "",
     phrases: str = "",
+    subjects: str = "",
+    complaints: str = "",
     kind: str | None = None,
     side: str | None = None,
     advice: str | None = None,
     retry_after: str | None = None,
 ) -> BuiltinRule:
     """
-    ``codes`` are names, such as ``NoSuchBucket``, or numbers by family, such as ``mysql:1205,1213``.
+    ``codes`` are names, such as ``NoSuchBucket``, or numbers by family, such as ``mysql:1205,1261-1265``.
 
     ``phrases`` are patterns set apart by a line end or `` | ``. They are matched against ``plain_words``, from the
-    start of a word, and ``~`` stands for a short stretch of anything.
+    start of a word, and ``~`` stands for a short stretch of anything. ``subjects`` and ``complaints`` are written the
+    same way and make a ``Statement``; a subject is a whole word, singular or plural.
     """
     diagnosis = diagnose(
         Cause(cause),
@@ -63,11 +88,38 @@ def builtin(
         retry_after=parse_duration(retry_after).total_seconds() if retry_after else None,
         rule=name,
     )
-    patterns = [phrase.strip() for line in phrases.splitlines() for phrase in line.split(" | ")]
+    statements = [Statement(_parse(subjects, r"(?:e?s)?\b"), _parse(complaints))] if subjects else []
     expanded = frozenset(code for entry in codes.split() for code in _expand(entry))
-    return BuiltinRule(diagnosis, expanded, tuple(Phrase.parse(pattern) for pattern in patterns if pattern))
+    return BuiltinRule(diagnosis, expanded, (*_parse(phrases), *statements))
+
+
+def vendor(name: str, **codes_by_cause: str) -> tuple[BuiltinRule, ...]:
+    """A rule for each cause that one vendor's codes stand for."""
+    return tuple(
+        builtin(f"{name}_{cause}", cause, codes=codes, side=_SIDES.get(cause))
+        for cause, codes in codes_by_cause.items()
+    )
+
+
+def _parse(phrases: str, ending: str = "") -> tuple[Phrase, ...]:
+    patterns = (phrase.strip() for line in phrases.splitlines() for phrase in line.split(" | "))
+    return tuple(Phrase.parse(pattern + ending) for pattern in patterns if pattern)
 
 
 def _expand(entry: str) -> list[str]:
     family, colon, members = entry.partition(":")
-    return [f"{family}:{member}" for member in members.split(",")] if colon else [code_name(entry)]
+    if not colon:
+        return [code_name(entry)]
+    return [f"{family}:{code}" for member in members.split(",") for code in _numbers(member)]
+
+
+def _numbers(member: str) -> range | list[str]:
+    first, _, last = member.partition("-")
+    return range(int(first), int(last) + 1) if first and last else [member]
+
+
+def _surroundings(complaint: re.Match[str]) -> str:
+    words, start, end = complaint.string, complaint.start(), complaint.end()
+    before = _SENTENCE_END.split(words[max(start - _REACH, 0) : start])[-1]
+    after = _SENTENCE_END.split(words[end : end + _REACH])[0]
+    return f"{before}{complaint[0]}{after}"

@@ -1,0 +1,194 @@
+"""
+Wording that no list of phrases foresaw: a kind of thing, and a complaint about it, in one sentence.
+
+These decide only when no code or known phrase does. What may pass is tried before what will not.
+"""
+
+from airflow_provider_healthcheck.core.errors.rules.rule import builtin
+
+_SYSTEM = """
+server | service | backend | cluster | node | broker | host | endpoint | upstream | database | instance | warehouse
+listener | replica | leader | primary | shard | worker | executor | driver | gateway | proxy | system | api | site
+daemon | engine | coordinator | peer | container | pod | metastore | compute
+"""
+_CREDENTIAL = """
+token | credential | cred | password | passphrase | api.?key | access key | secret | private key | signature | jwt
+login | username | user name | client id | account key | app key | consumer key | licen[sc]e key | subscription key
+authentication | authori[sz]ation (code|header) | auth | oauth | assertion
+"""
+_INVALID = r"""
+invalid(?! (input|request|operation|state)\b) | not (an? |the )?(valid|correct|recogni[sz]ed|accepted) | incorrect
+wrong | bad\b(?! request) | malformed | illegal | unrecogni[sz]ed | no longer valid | must be a valid | mismatch | not match
+"""
+_ABSENT = r"missing | required | not (been )?(set|provided|specified|supplied|given|present) | is empty | must provide"
+
+PASSING = (
+    builtin(
+        "too_much_at_once",
+        "throttled",
+        subjects="""
+        request | call | quer(y|ie) | connection | session | client | job | operation | attempt | transaction | thread
+        slot | traffic | message | statement | execution | run | task | export | report | update
+        """,
+        complaints=r"""
+        too many (?!(columns|fields|values|arg|param|errors|redirects|sql|dotted|rows|tables|partitions))
+        too (often|quickly|fast|rapid|much load) | excessive | at (a|the same) time | in (parallel|flight)
+        simultaneous | no (more|free|available|idle) | high (load|demand|volume) | heavy load | back.?off | cool.?down
+        """,
+    ),
+    builtin(
+        "link_failed",
+        "connection",
+        subjects="""
+        connection | socket | stream | channel | transport | network | tunnel | link | pipe | handshake | tcp | dns
+        ssh session | session to | communication | communicating
+        """,
+        complaints=r"""
+        closed | reset | lost | broke | dropped | abort | interrupt | terminat | refused | severed | ended | died | dead
+        hung up | shut ?down | went away | eof\b | not (be )?(open|establish|active|alive) | unable to establish
+        error (while |when )?(communicating|reading|writing|sending|receiving) | stale
+        """,
+    ),
+    builtin(
+        "system_down",
+        "unavailable",
+        subjects=_SYSTEM,
+        complaints=r"""
+        not (yet |currently )?(ready|running|reachable|healthy|respond|accepting|serving|online|started|up\b)
+        is not available | no (healthy|available|alive|live|active|reachable|response|listener) | unhealthy | offline
+        down\b | busy | crash | restart(ing|ed) | reboot | recovering | warming | waking
+        is (still )?(starting|stopping|resuming|upgrading|scaling|provisioning|pending)
+        failover | failing over | draining | degraded | outage | lost\b
+        maintenance | at capacity | over capacity | experiencing | went away | died | exited unexpectedly
+        terminated (unexpectedly|abnormally) | unexpectedly (stopped|terminated|exited) | failed to respond
+        unable to (handle|serve|service) | encountered an? (unexpected |internal )?(error|problem)
+        """,
+    ),
+    builtin(
+        "took_too_long",
+        "timeout",
+        subjects="time limit | deadline | duration | execution time | wait time | run ?time limit | in time | allotted",
+        complaints=r"exceed | reached | elapsed | passed | not (complete|finish|respond|return|arrive|receive)",
+    ),
+    builtin(
+        "held_by_another",
+        "conflict",
+        subjects="""
+        another | other (process|session|transaction|user|client|job|writer) | concurrent(ly)? | lock | lease
+        previous (run|job|request|operation)
+        """,
+        complaints="held | holds | in use | running | in progress | pending | modified | conflict | busy | lost",
+    ),
+)
+
+REFUSALS = (
+    builtin(
+        "credential_refused",
+        "auth",
+        subjects=_CREDENTIAL,
+        complaints=rf"""
+        {_INVALID} | {_ABSENT} | rejected | revoked | disabled | deactivated | inactive | not active | leaked
+        could not be (verified|decoded|decrypted) | denied | not authori[sz]ed
+        """,
+    ),
+    builtin(
+        "account_shut",
+        "auth",
+        subjects="account | user | tenant | organi[sz]ation | app | application | integration | workspace | api access",
+        complaints=r"""
+        locked | disabled | suspended | deactivated | banned | inactive | not (active|activated|verified) | frozen
+        uninstalled | disrupted | blocked | no longer active | is closed | been (closed|cancell?ed)
+        """,
+    ),
+    builtin(
+        "right_lacking",
+        "permission",
+        subjects="""
+        permission | privilege | scope | role | rights | grant | entitlement | consent | approval | access | acl
+        polic(y|ie) | admin | administrator | superuser | ownership
+        """,
+        complaints=r"""
+        lack | missing | insufficient | not (have|enough|sufficient|granted|allow|permit|assigned|enabled) | need
+        require | must (have|be granted) | without | denie[sd] | deny | refused | revoked | restricted | prohibit
+        disallow | prevent | violat
+        """,
+    ),
+    builtin(
+        "plan_falls_short",
+        "billing",
+        subjects="""
+        subscription | billing | invoice | payment | credit | balance | trial | licen[sc]e | premium | paid | edition
+        your (current )?plan | free (plan|tier|account) | pricing | funds
+        """,
+        complaints=r"""
+        expired | ended | lapsed | overdue | unpaid | declined | insufficient | exhausted | depleted | run out | too low
+        suspended | cancell?ed | inactive | not (active|include|support|allow|available|have) | require | upgrade
+        only available | no (active|valid) | used up | exceeded
+        """,
+    ),
+)
+
+MISTAKES = builtin(
+    "call_mistaken",
+    "bug",
+    subjects="""
+    argument | arg | kwarg | keyword | function | method | attribute | macro | template | callable | operand | class
+    expression | clause | syntax | alias | placeholder | binding | bind (variable|parameter) | aggregate | task id | dag
+    operator | subquery | axis | shape | dtype | instance of
+    """,
+    complaints=rf"""
+    {_INVALID} | missing | unexpected | unknown | undefined | not (defined|supported|allowed|found) | unsupported
+    expect | takes | accepts | must | ambiguous | already been | cannot
+    """,
+)
+
+BAD_ROWS = builtin(
+    "rows_unfit",
+    "bad_data",
+    subjects=r"""
+    row | record | column | field | cell | line \d+ | csv | parquet | avro | orc | excel | xlsx? | json | xml | gzip
+    utf.?\d+ | encoding | character | byte sequence | delimiter | quote | decimal | integer | int\d* | float\d* | double
+    numeric | number | boolean | date | datetime | timestamp | uuid | varchar | enum | geometry | data | document
+    email( address)? | footer | precision | primary key
+    """,
+    complaints=rf"""
+    {_INVALID} | corrupt | truncat | overflow | out.of.(range|bounds) | too (long|large|big|short|small|few|many|wide)
+    not (be )?(parse|convert|cast|decode|coerce|fit|represent|conform|deseriali[sz]e) | unparse?able | unterminated
+    cannot (be )?(parse|convert|cast|decode|coerce|fit|represent|store|deseriali[sz]e|mix|merge) | incompatible
+    failed to (parse|convert|cast|decode|coerce|deseriali[sz]e|merge) | unable to (parse|convert|cast|decode|merge)
+    error (parsing|converting|casting|decoding) | parsing error | parse error | inconsistent | duplicate | not unique
+    null\b | nan\b | expected ~(got|found|but|saw) | exceeds? (the )?(max|allowed|length|size) | longer than | unescaped
+    """,
+)
+
+SETUP = (
+    builtin(
+        "thing_gone",
+        "not_found",
+        subjects="""
+        table | view | schema | database | dataset | bucket | container | file | folder | directory | path | object
+        topic | queue | stream | index | collection | project | account | resource | repository | sheet | report | stage
+        catalog | warehouse | cluster | workspace | image | page | channel | shop | store | profile | property | site
+        """,
+        complaints=r"""
+        not (exist|present) | non-?existent | deleted | removed | dropped | gone\b | no longer | unknown (?!error)
+        not (be )?locate | cannot locate | unable to locate | failed to find | is missing | no (matching|files?)\b
+        """,
+    ),
+    builtin(
+        "setting_wrong",
+        "config",
+        subjects="""
+        config | configuration | setting | option | region | location | endpoint | host | hostname | port | url(?!:) | uri
+        arn | dsn | driver | dialect | plugin | extension | connection string | certificate | cipher | protocol | tls
+        ssl | version | profile | environment | feature | marketplace | metric | dimension | report type | reservation
+        time ?zone | warehouse | catalog | account | project | tenant | bucket | subnet | vpc | instance type | domain
+        sender | replication | binlog | cdc | logical decoding | primary key | cursor field | api | key file
+        """,
+        complaints=rf"""
+        {_INVALID} | {_ABSENT} | unsupported | not (supported|enabled|allowed|compatible|registered|installed|have)
+        disabled | turned off | incompatible | deprecated | retired | discontinued | sunset | unconfigured | unverified
+        must (be|specify|have|use) | unknown (?!error) | requires | does not support | no \w+ (was )?(specified|set)
+        """,
+    ),
+)
