@@ -46,3 +46,14 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the outside sample files are not beside this checkout")
     return folder
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "live: starts a real Airflow")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"shared_airflow", "world"} & set(item.fixturenames):
+            item.add_marker("live")

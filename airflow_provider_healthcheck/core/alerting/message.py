@@ -71,7 +71,3 @@ class Message(Record):
 
 def stated(facts: dict[str, str | None]) -> dict[str, str]:
     return {label: value for label, value in facts.items() if value}
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

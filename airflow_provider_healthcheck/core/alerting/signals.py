@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from airflow_provider_healthcheck.core.alerting.feed_signals import heals_until
-from airflow_provider_healthcheck.core.alerting.message import Message, MessageKind, Subject, counted, stated
+from airflow_provider_healthcheck.core.alerting.message import Message, MessageKind, Subject, stated
 from airflow_provider_healthcheck.core.alerting.problem import Ending, Notice, Problem, Role, Signal, run_source
 from airflow_provider_healthcheck.core.breakers.connections import is_connection_wide
 from airflow_provider_healthcheck.core.declarations.alerts import Alerts
 from airflow_provider_healthcheck.core.errors.diagnosis import ErrorKind
 from airflow_provider_healthcheck.core.events import Event, EventKind, stable_id
 from airflow_provider_healthcheck.core.failures import name_diagnosis
+from airflow_provider_healthcheck.core.plurals import counted
 from airflow_provider_healthcheck.core.status.model import TaskRef
 
 FAILURE_KINDS = frozenset({EventKind.TASK_FAILED, EventKind.RUN_FAILED, EventKind.ALERT_REQUESTED})

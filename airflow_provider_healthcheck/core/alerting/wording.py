@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 from datetime import timedelta
 
 from airflow_provider_healthcheck.core.alerting.incident import Incident
-from airflow_provider_healthcheck.core.alerting.message import Message, MessageKind, Subject, counted, stated
+from airflow_provider_healthcheck.core.alerting.message import Message, MessageKind, Subject, stated
 from airflow_provider_healthcheck.core.alerting.problem import Ending, Problem, Role
 from airflow_provider_healthcheck.core.declarations.units import format_duration
 from airflow_provider_healthcheck.core.events import stable_id
+from airflow_provider_healthcheck.core.plurals import counted
 from airflow_provider_healthcheck.core.timing.local_time import describe_time
 
 NAMES_SHOWN = 10

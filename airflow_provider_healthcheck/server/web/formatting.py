@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from airflow_provider_healthcheck.core.declarations.units import format_duration
+from airflow_provider_healthcheck.core.plurals import counted
 
 __all__ = ["clock", "counted", "day", "indented", "moment", "number", "short_number", "span", "words"]
 
@@ -40,10 +41,6 @@ def short_number(value: int) -> str:
         if value >= size:
             return f"{value / size:g}{suffix}"
     return str(value)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def words(code: str) -> str:
