@@ -4,7 +4,7 @@ Each contestant gets its own process and event loop, and polls moto's server eve
 in the server's log. CPU is that of the waiting process, with and without its imports. A stall is how late a 20 ms
 timer fired. Fifteen seconds before the end one file is delivered, and exactly that wait must finish.
 
-Waits share a listing only within one folder, so the layout with a folder for each feed is shown too.
+The waits lie in one folder, and then in a folder each. The bucket holds no older files.
 """
 
 import asyncio

@@ -9,7 +9,7 @@ from airflow_provider_healthcheck.core.waiting.watch import Watch
 from airflow_provider_healthcheck.data.arrival import look_for_files, patterns_of
 from airflow_provider_healthcheck.data.stores.base import BaseStore
 from airflow_provider_healthcheck.data.stores.open import kind_of
-from airflow_provider_healthcheck.data.stores.shared_scans import SharedScans
+from airflow_provider_healthcheck.data.stores.shared_scans import SharedScans, Unshared
 from airflow_provider_healthcheck.hooks.storage import connect_store
 
 GATHER_SECONDS = 0.1
@@ -29,7 +29,7 @@ class _Desk:
         self._waiting: list[Watch] = []
         self._round: asyncio.Task[tuple[BaseStore, SharedScans, datetime]] | None = None
         self._client: asyncio.Future[BaseStore] | None = None
-        self._unshared: set[str] = set()
+        self._unshared: Unshared = set()
 
     async def look(self, watch: Watch) -> Look:
         self._waiting.append(watch)

@@ -7,6 +7,7 @@ import pytest
 from airflow_provider_healthcheck import Feed
 from airflow_provider_healthcheck.core.waiting.verdict import Progress
 from airflow_provider_healthcheck.core.waiting.watch import watch_feed
+from airflow_provider_healthcheck.data.stores import shared_scans
 from airflow_provider_healthcheck.data.stores.s3 import S3Store
 from airflow_provider_healthcheck.runtime.subject import Subject
 from airflow_provider_healthcheck.triggers import shared_looks
@@ -80,7 +81,31 @@ def test_hundreds_of_waits_share_one_client_and_one_listing_and_nothing_is_stale
     assert (bucket.listed, len(bucket.client_threads)) == (["in/feed"], 1)
 
 
-def test_other_folders_are_never_listed_for_the_sake_of_sharing(bucket):
+SIBLINGS = [f"in/feed{number}/*.csv" for number in range(10)]
+
+
+def test_many_sibling_folders_share_a_listing_and_match_as_they_would_alone(bucket):
+    bucket.put("in/feed1/a.csv", "in/feed1/old/b.csv", "in/feed10/c.csv", "in/feed2/", "in/feed2/x/y/d.csv")
+    bucket.put("in/feed3/x/e.csv", "in/feed3/x/f.txt", "in/feed.csv")
+    patterns = [*SIBLINGS, "in/feed2/**/*.csv", "in/feed3/*/*.csv"]
+    together = asyncio.run(bucket.look(*patterns))
+    assert sorted(bucket.listed) == ["in/feed", "in/feed3/x/"]
+    assert together == [asyncio.run(bucket.look(pattern))[0] for pattern in patterns]
+    assert [files for files in together if files] == [["in/feed1/a.csv"], ["in/feed2/x/y/d.csv"], ["in/feed3/x/e.csv"]]
+
+
+def test_crowded_sibling_folders_are_listed_one_by_one_from_then_on(bucket, monkeypatch):
+    monkeypatch.setattr(shared_scans, "ENTRIES_PER_REQUEST", 1)
+    bucket.put("in/feed0/a.csv", *(f"in/feed0/old/{number}.csv" for number in range(10)))
+
+    async def twice():
+        return [(await bucket.look(*SIBLINGS))[0] for _ in range(2)]
+
+    assert asyncio.run(twice()) == [["in/feed0/a.csv"]] * 2
+    assert sorted(bucket.listed) == [pattern.removesuffix("*.csv") for pattern in SIBLINGS]
+
+
+def test_a_few_folders_are_not_listed_together(bucket):
     asyncio.run(bucket.look("a/x*.csv", "b/y*.csv"))
     assert sorted(bucket.listed) == ["a/x", "b/y"]
 
