@@ -21,8 +21,7 @@ claims = Feed(
 
 
 @task
-def load(files, **context):
-    """Your own load goes here. It replaces the day's rows, so it is safe to repeat."""
+def load(files, **context):  # Yours goes here. This one replaces the day's rows, so it is safe to repeat.
     day, warehouse = claims.slot(context).to_date_string(), BaseHook.get_hook("warehouse")
     warehouse.run(f"DELETE FROM bronze_claims WHERE feed_date = {warehouse.placeholder}", parameters=[day])
     for url in files:
