@@ -32,7 +32,7 @@ def feed_dag(
     """
     calendar = require_feed(feed, "feed_dag").calendar
     timetable = FeedTimetable(calendar.cron, feed.timezone, feed.holidays, feed.starts_at)
-    defaults = {
+    defaults: dict[str, Any] = {
         "dag_id": feed.name,
         "schedule": timetable if feed.active else None,
         "catchup": False,

@@ -102,7 +102,7 @@ class DryRun:
                 structure=feed.structure,
                 schema=feed.schema,
                 baseline=self._baseline,
-                split=feed.error_view and SplitTarget(open_store(folder), folder, feed.error_view),
+                split=SplitTarget(open_store(folder), folder, feed.error_view) if feed.error_view else None,
                 manifest=sight.signals.get("manifest"),
                 previous_digest=previous_digest(self._history, slot),
             )

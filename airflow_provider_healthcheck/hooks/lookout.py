@@ -26,7 +26,21 @@ class Lookout:
             with connect_table(self.watch.table, self.watch.slot) as rows:
                 return Sight(rows=rows.count())
         try:
-            return look_for_files(self.watch, self.store.scan, whole_files=self.store.whole_files)
+            return self._named(self.watch.named) if self.watch.named is not None else self._matching()
         except Exception:
             vars(self).pop("store", None)  # The keys may have been rotated, or the session dropped.
             raise
+
+    def _matching(self) -> Sight:
+        sight = self._list(self.watch)
+        if sight.files or not sight.passed_over or (fallback := self.watch.fallback()) is None:
+            return sight
+        other = self._list(fallback)
+        return other if other.files or other.overflow else sight
+
+    def _named(self, urls: tuple[str, ...]) -> Sight:
+        signals = self._list(self.watch).signals if self.watch.signals else {}
+        return Sight([self.store.stat(url) for url in urls], signals)
+
+    def _list(self, watch: Watch) -> Sight:
+        return look_for_files(watch, self.store.scan, whole_files=self.store.whole_files)

@@ -31,8 +31,9 @@ class LandingOperator(ArrivalSensor):
 
         checks = DeliveryChecks(context, subject, self.structure, self.schema, self.feed)
         with checks.looking(connection_to_blame(self.conn_id, self.error_view)):
-            rules = self.error_view
-            view = rules and SlotView.place(rules, subject.slot.render(rules.path), subject.name, lookout.watch)
+            view = None
+            if rules := self.error_view:
+                view = SlotView.place(rules, subject.slot.render(rules.path), subject.name, lookout.watch)
             checked = checks.run(lookout, sight, view)
             if not self.table and lookout.look().signature != sight.signature:
                 self.log.info("The delivery changed while it was being read, so it is waited for again.")

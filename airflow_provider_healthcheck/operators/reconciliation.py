@@ -1,6 +1,7 @@
 """Checking that one stage's rows all reached another."""
 
 from collections.abc import Mapping
+from os import PathLike
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -14,8 +15,8 @@ from airflow_provider_healthcheck.operators.stages.base import StageOperator
 class ReconciliationOperator(StageOperator):
     """Compare the source's rows with the target's plus those quarantined. Returns plain JSON.
 
-    :param target: Without a feed, a ``Table`` or ``Files``. With one, the name of the stage to check; by default,
-        every stage that it reconciles.
+    :param target: Without a feed, a ``Table``, ``Files`` or a pattern on the source's connection. With one, the name
+        of the stage to check; by default, every stage that it reconciles.
     :param reconciliation: Without a feed, the rule, whose ``source`` and ``target`` name the two sides on the board.
         By default the counts must be equal.
     """
@@ -31,9 +32,11 @@ class ReconciliationOperator(StageOperator):
         if self.feed:
             self._refuse_beside_feed(reconciliation=reconciliation)
             self.reconciliation = self._declared_rules(self.feed, target)
-        elif target is None or isinstance(target, str):
+        elif target is None or (isinstance(target, str) and "/" not in target):
             raise ValueError(f"Task {self.task_id!r} has nothing to compare with. Give target= a Table or Files.")
         else:
+            if isinstance(target, str | PathLike):
+                target = Files(path=str(target), conn_id=None if self.table else self.conn_id)
             given = (
                 reconciliation
                 if isinstance(reconciliation, Reconciliation)

@@ -30,9 +30,10 @@ _ANY_TIME = datetime(1900, 1, 1, tzinfo=UTC)
 class SourceTask(BaseOperator):
     """
     :param feed: The feed to check. It supplies everything else.
-    :param source: Without a feed, a pattern or a ``Table``. It is templated, and may also use ``slot``.
+    :param source: Without a feed, a pattern, ``Files`` or a ``Table``. It is templated, and may also use ``slot``.
     :param conn_id: Without a feed, the connection to the store.
     :param name: Without a feed, the name on the board; by default ``dag_id.task_id``. It is templated.
+    :param structure: Without a feed, what the files look like and how to read them.
     """
 
     template_fields: Sequence[str] = ("source", "conn_id", "name")
@@ -45,14 +46,17 @@ class SourceTask(BaseOperator):
         source: Any = None,
         conn_id: str | None = None,
         name: str | None = None,
+        structure: Structure | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
+        if isinstance(source, Files):
+            source, conn_id, structure = source.path, source.conn_id or conn_id, structure or source.structure
         self.feed = feed
         self.name = name
         self.table = _as_table(feed.source if feed else source)
-        self.source = None if self.table else _as_text(source)
-        self._written_source = self.source
+        self.source: Any = None if self.table else _as_text(source)
+        self._written_source: Any = self.source
         self.conn_id = self.table.conn_id if self.table else feed.conn_id if feed else conn_id
         if feed is not None:
             self._refuse_beside_feed(source=source, name=name, conn_id=None if conn_id == self.conn_id else conn_id)
@@ -60,6 +64,7 @@ class SourceTask(BaseOperator):
                 declare(self.dag, feed)
         elif source is None:
             raise ValueError(f"Task {self.task_id!r} has nothing to look at. Give it feed= or source=.")
+        self.structure = self.control("structure", Structure, structure) or Structure()
 
     @property
     def dag(self) -> DAG:
@@ -73,8 +78,10 @@ class SourceTask(BaseOperator):
             declare(dag, self.feed)
 
     @property
-    def dag_defaults(self) -> Mapping[str, Any]:
-        return self.dag.default_args if self.has_dag() else {}
+    def shared_defaults(self) -> Mapping[str, Any]:
+        """What the DAG and the task's group give to all their tasks."""
+        group_defaults = self.task_group.default_args if self.task_group else {}
+        return {**(self.dag.default_args if self.has_dag() else {}), **group_defaults}
 
     def render_template(self, content: Any, context: Any, *args: Any, **kwargs: Any) -> Any:
         # Airflow defines no ``ds`` for a run without a logical date.
@@ -86,13 +93,13 @@ class SourceTask(BaseOperator):
         """The feed's control of this name, or the task's own."""
         if self.feed is None:
             # Many DAGs give their SQL tasks a database "schema" through default_args.
-            unset = given is None or (isinstance(given, str) and given == self.dag_defaults.get(key))
+            unset = given is None or (isinstance(given, str) and given == self.shared_defaults.get(key))
             return None if unset else model.model_validate(given)
         self._refuse_beside_feed(**{key: given})
         declared: Control | None = getattr(self.feed, key)
         return declared
 
-    def watch(self, context: Any, slot: Slot, arrival: Arrival, structure: Structure) -> Watch:
+    def watch(self, context: Any, slot: Slot, arrival: Arrival) -> Watch:
         """What a wait for the source looks for."""
         if self.feed is not None:
             return watch_feed(self.feed, slot)
@@ -100,20 +107,20 @@ class SourceTask(BaseOperator):
             found = type(self.source).__name__
             raise BlockerError(f"Task {self.task_id!r} takes one pattern, not a {found}. Use expand(source=...).")
         render = own_renderer(self.render_template, context, slot, self.source, self._written_source)
-        return plan_watch(slot, self.table or self.source, self.conn_id, arrival, structure, render)
+        return plan_watch(slot, self.table or self.source, self.conn_id, arrival, self.structure, render)
 
-    def watch_delivered(self, context: Any, slot: Slot, structure: Structure) -> Watch:
+    def watch_delivered(self, context: Any, slot: Slot) -> Watch:
         """What a check of the source reads: the files that a wait would count, or those that it was handed."""
         if self.feed or self.table:
-            return self.watch(context, slot, Arrival(), structure)
+            return self.watch(context, slot, Arrival())
         if isinstance(self.source, str):
-            watch = self.watch(context, slot, Arrival(), structure)
+            watch = self.watch(context, slot, Arrival())
             # A mapped task was handed its pattern.
             return watch.without_window() if map_index_of(context["ti"]) >= 0 else self._widened(context, watch)
         urls = tuple(map(str, self.source["files"] if isinstance(self.source, Mapping) else self.source))
         first = escape(urls[0]) if urls else "."
         render = own_renderer(self.render_template, context, slot, first, None)
-        watch = plan_watch(slot, first, self.conn_id, Arrival(), structure, render)
+        watch = plan_watch(slot, first, self.conn_id, Arrival(), self.structure, render)
         return watch.without_window().model_copy(update={"named": urls})
 
     def watch_written(self, context: Any, slot: Slot, files: Files) -> Watch:
@@ -137,7 +144,7 @@ class SourceTask(BaseOperator):
     def _refuse_beside_feed(self, **given: Any) -> None:
         for key, value in given.items():
             # A DAG's default_args can hold a "schema" or a "name" that is meant for its other tasks.
-            if value is not None and value is not self.dag_defaults.get(key):
+            if value is not None and value is not self.shared_defaults.get(key):
                 raise ValueError(f"Task {self.task_id!r} has both feed= and {key}=. Declare {key} on the feed alone.")
 
 

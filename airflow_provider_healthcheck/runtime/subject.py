@@ -12,10 +12,9 @@ from airflow_provider_healthcheck.core.declarations.feed import Feed
 from airflow_provider_healthcheck.core.declarations.names import LONGEST_NAME
 from airflow_provider_healthcheck.core.events import storable_name
 from airflow_provider_healthcheck.core.feed_state import Origin
-from airflow_provider_healthcheck.core.timing.calendar import shared_calendar
-from airflow_provider_healthcheck.core.timing.local_time import DAY, utc
 from airflow_provider_healthcheck.core.timing.serving import NoSlotError, SlotMismatchError
-from airflow_provider_healthcheck.core.timing.slots import Slot, plan_slot
+from airflow_provider_healthcheck.core.timing.slots import Slot
+from airflow_provider_healthcheck.runtime.run_slots import run_slot
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +44,7 @@ def resolve_subject(
         subject = Subject(name=feed.name, slot=_feed_slot(context, feed), backfill=backfill)
     else:
         name = name or f"{context['ti'].dag_id}.{context['ti'].task_id}"
-        slot = _run_slot(context, arrival or Arrival())
+        slot = run_slot(context["dag"], context["dag_run"], arrival or Arrival())
         subject = Subject(name=storable_name(name)[:LONGEST_NAME], slot=slot, backfill=backfill, declared=False)
     log.info("This run serves the %s slot of %s", subject.slot.describe(), subject.name)
     return subject
@@ -60,31 +59,3 @@ def _feed_slot(context: Mapping[str, Any], feed: Feed) -> Slot:
         raise AirflowSkipException(f"Feed {feed.name!r}: {reason}") from None
     except SlotMismatchError as error:
         raise AirflowFailException(f"Feed {feed.name!r}: {error}") from None
-
-
-def _run_slot(context: Mapping[str, Any], arrival: Arrival) -> Slot:
-    run, dag = context["dag_run"], context["dag"]
-    at = utc(run.logical_date or run.run_after)
-    zone = getattr(dag.timetable, "timezone", None) or dag.timezone
-    timezone = zone if isinstance(zone, str) else getattr(zone, "key", "UTC")
-    cron = getattr(dag.timetable, "expression", None)
-    if isinstance(cron, str) and len(cron.split()) == 5:
-        calendar = shared_calendar(cron, timezone)
-        # A run that is off the schedule shares the window of the scheduled run before it.
-        fired = calendar.at_or_before(at)
-        slot = plan_slot(
-            fired,
-            calendar.before(fired),
-            calendar.after(fired),
-            timezone=timezone,
-            arrival=arrival,
-            several_a_day=calendar.several_a_day,
-        )
-        if fired == at:
-            return slot
-        own = plan_slot(at, fired, slot.next, timezone=timezone, arrival=arrival, several_a_day=slot.several_a_day)
-        closes = max(slot.window_closes, own.give_up_at)
-        return own.model_copy(update={"window_opens": slot.window_opens, "window_closes": closes})
-    step = getattr(dag.timetable, "delta", None)
-    step = step if isinstance(step, type(DAY)) else DAY
-    return plan_slot(at, at - step, at + step, timezone=timezone, arrival=arrival, several_a_day=step < DAY)

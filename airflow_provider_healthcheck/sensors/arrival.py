@@ -9,7 +9,6 @@ from airflow.sdk.exceptions import AirflowRescheduleException, AirflowSkipExcept
 
 from airflow_provider_healthcheck.core.checks import ArrivalState
 from airflow_provider_healthcheck.core.declarations.arrival import Arrival
-from airflow_provider_healthcheck.core.declarations.structure import Structure
 from airflow_provider_healthcheck.core.errors.classify import classify
 from airflow_provider_healthcheck.core.errors.masking import scrub
 from airflow_provider_healthcheck.core.events import EventKind
@@ -48,7 +47,6 @@ class ArrivalSensor(SourceTask, BaseSensorOperator):
     """Wait until a slot's delivery is complete. Returns plain JSON, with the URLs under ``files``.
 
     :param arrival: Without a feed, when it is due and what makes it complete.
-    :param structure: Without a feed, its ``min_files``, ``max_files`` and ``manifest``.
     :param mode: ``poke`` or ``reschedule``. Without one, the wait is deferred.
     :param deferrable: ``False`` is the same as ``mode="poke"``.
     :param poke_interval: Overrides ``Arrival.poll_every``.
@@ -58,7 +56,6 @@ class ArrivalSensor(SourceTask, BaseSensorOperator):
         self,
         *,
         arrival: Arrival | None = None,
-        structure: Structure | None = None,
         mode: str | None = None,
         deferrable: bool | None = None,
         poke_interval: timedelta | float | None = None,
@@ -66,11 +63,10 @@ class ArrivalSensor(SourceTask, BaseSensorOperator):
     ) -> None:
         super().__init__(mode=mode or "poke", **kwargs)
         self.arrival = self.control("arrival", Arrival, arrival) or Arrival()
-        self.structure = self.control("structure", Structure, structure) or Structure()
         self.deferrable = mode is None if deferrable is None else deferrable
         self.poke_interval = _seconds(self.arrival.poll_every if poke_interval is None else poke_interval)
         for key, advice in _REFUSED.items():
-            if kwargs.get(key) and key not in self.dag.default_args:
+            if kwargs.get(key) and key not in self.shared_defaults:
                 raise ValueError(f"Task {self.task_id!r} takes no {key}. {advice}")
 
     def execute(self, context: Any, event: str | None = None) -> Any:
@@ -102,7 +98,7 @@ class ArrivalSensor(SourceTask, BaseSensorOperator):
         return BaseOperator.resume_execution(self, next_method, next_kwargs, context)
 
     def _watch(self, context: Any, slot: Slot) -> Watch:
-        watch = self.watch(context, slot, self.arrival, self.structure)
+        watch = self.watch(context, slot, self.arrival)
         return watch.model_copy(update={"poll_every": timedelta(seconds=self.poke_interval)})
 
     def _look(self, context: Any, subject: Subject, lookout: Lookout, progress: Progress) -> tuple[Verdict, Sight]:

@@ -11,7 +11,7 @@ from sqlalchemy import select
 
 from airflow_provider_healthcheck import Completeness, Schema, Structure, Table, feed_dag, land
 from airflow_provider_healthcheck.core.feed_state import baseline_key
-from airflow_provider_healthcheck.operators import delivery_checks
+from airflow_provider_healthcheck.operators.files import checks as delivery_checks
 from tests.support.in_process import load_example
 from tests.support.landing import CLAIMS, COLUMNS, SLOT, claims_feed, codes, deliver, looks, outcomes, waive, warehouse
 

@@ -83,6 +83,14 @@ def test_a_pattern_of_its_own_needs_the_window_only_if_it_ignores_the_run(dag_te
     assert run.xcom("ds")["feed"] == "own.ds"
 
 
+def test_a_manual_run_between_two_intervals_finds_the_file_that_came_before_it(dag_test, tmp_path):
+    with DAG("interval", schedule=timedelta(hours=6)) as dag:
+        for name, hours in [("recent", 1), ("stale", 7)]:
+            source = deliver(tmp_path / f"{name}.csv", at=SLOT - timedelta(hours=hours))
+            ArrivalSensor(task_id=name, source=source, arrival=AT_ONCE)
+    assert dag_test(dag, logical_date=SLOT).states == {"recent": "success", "stale": "failed"}
+
+
 def test_it_can_be_mapped(dag_test, tmp_path):
     sources = [deliver(tmp_path / "a.csv"), str(tmp_path / "b.csv")]
     with DAG("mapped") as dag:

@@ -41,7 +41,7 @@ class ArrivalCase:
     @property
     def arrived_at(self) -> datetime | None:
         first = self.first_arrival
-        return first and (first.report.arrived_at or first.event.at)
+        return (first.report.arrived_at or first.event.at) if first else None
 
     @property
     def settles_by(self) -> datetime | None:

@@ -1,7 +1,7 @@
 """What to look for in one slot, with every template filled in."""
 
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
 from airflow_provider_healthcheck.core.checks import Record
@@ -14,6 +14,7 @@ from airflow_provider_healthcheck.core.timing.slots import Slot
 
 # Weekdays and dates come round together after this long, so only a name with the year in it has changed.
 CALENDAR_CYCLE_YEARS = 28
+_FAR_FUTURE = datetime(9000, 1, 1, tzinfo=UTC)
 
 Render = Callable[[Slot, str], str]
 
@@ -43,6 +44,10 @@ class Watch(Record):
     table: Table | None = None
     dated: bool = True
     """Whether no other slot has this pattern. Otherwise only the slot's window tells whose a file is."""
+    otherwise_since: datetime | None = None
+    """If no match is in the window, those modified since this time count."""
+    named: tuple[str, ...] | None = None
+    """The files themselves, if another task or the author chose them. ``source`` then only places the signals."""
     marker: Signal | None = None
     manifest: Signal | None = None
     pick_latest: bool = False
@@ -61,9 +66,19 @@ class Watch(Record):
         return {role: signal for role, signal in named.items() if signal}
 
     def without_window(self) -> "Watch":
-        """For a check that takes every match, whenever it was modified."""
+        """Takes every match, whenever it was modified."""
         signals = {role: signal.model_copy(update={"dated": True}) for role, signal in self.signals.items()}
         return self.model_copy(update={"dated": True, **signals})
+
+    def or_since(self, since: datetime) -> "Watch":
+        return self.model_copy(update={"otherwise_since": since})
+
+    def fallback(self) -> "Watch | None":
+        """What to look for when the window holds nothing."""
+        if self.dated or self.otherwise_since is None:
+            return None
+        window = {"window_opens": self.otherwise_since, "window_closes": _FAR_FUTURE}
+        return self.model_copy(update={"slot": self.slot.model_copy(update=window), "otherwise_since": None})
 
     def in_window(self, modified: datetime) -> bool:
         return self.slot.window_opens <= modified < self.slot.window_closes

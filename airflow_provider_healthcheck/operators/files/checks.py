@@ -54,7 +54,7 @@ class DeliveryChecks:
     def looking(self, conn_id: str | None, *controls: Control) -> AbstractContextManager[None]:
         """An error in this block makes the controls unchecked."""
         own = [Control.STRUCTURE, Control.SCHEMA] if self.schema else [Control.STRUCTURE]
-        return looking(self.context, self.subject, controls or own, conn_id=conn_id)
+        return looking(self.context, self.subject, controls or own, conn_id)
 
     def run(self, lookout: Lookout, sight: Sight, view: SlotView | None = None) -> Checked:
         """One pass over the files, or the table's own queries."""
@@ -62,7 +62,7 @@ class DeliveryChecks:
             return self._check_table(lookout.watch.table)
         if refusal := _refusal(lookout.watch, sight):
             return Checked([refusal], Landed(rows=0))
-        checked = self._check_files(lookout, sight, view and view.connect())
+        checked = self._check_files(lookout, sight, view.connect() if view else None)
         if view and checked.quarantine_files and not checked.landed.clean_files and self._waived(checked.results):
             return self._check_files(lookout, sight, replace(view.connect(), keep_clean=True))
         return checked
@@ -143,8 +143,14 @@ def _refusal(watch: Watch, sight: Sight) -> CheckResult | None:
     """Why the files are not worth reading."""
     if sight.overflow:
         return file_count_failure(watch, sight)
+    if watch.min_files and not sight.files and watch.named is None:
+        return _failure("FILE_COUNT", "0 file(s)", f"No delivery matches {watch.source}. {sight.passed_over}".strip())
     if watch.manifest is None or "manifest" in sight.signals or len(sight.files) < watch.min_files:
         return None
     message = f"The manifest {watch.manifest.name} is not beside {watch.source}. Wait for it with an ArrivalSensor."
-    finding = Finding(control=Control.STRUCTURE, code="MANIFEST", message=message)
-    return CheckResult(control=Control.STRUCTURE, outcome=Outcome.FAILED, found="No manifest", findings=(finding,))
+    return _failure("MANIFEST", "No manifest", message)
+
+
+def _failure(code: str, found: str, message: str) -> CheckResult:
+    finding = Finding(control=Control.STRUCTURE, code=code, message=message)
+    return CheckResult(control=Control.STRUCTURE, outcome=Outcome.FAILED, found=found, findings=(finding,))

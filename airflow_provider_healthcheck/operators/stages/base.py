@@ -10,7 +10,6 @@ from airflow_provider_healthcheck.core.declarations.feed import Feed
 from airflow_provider_healthcheck.core.declarations.names import LANDING
 from airflow_provider_healthcheck.core.declarations.schema import Schema
 from airflow_provider_healthcheck.core.declarations.stages import Files, Stage
-from airflow_provider_healthcheck.core.declarations.structure import Structure
 from airflow_provider_healthcheck.core.declarations.units import parse_duration
 from airflow_provider_healthcheck.runtime.source_task import SourceTask
 from airflow_provider_healthcheck.runtime.subject import resolve_subject
@@ -23,8 +22,7 @@ DEADLINE_KEY = "stage_deadline"
 
 class StageOperator(SourceTask):
     """
-    :param structure: Without a feed, how to read the source's files.
-    :param schema: Without a feed, the types and formats of their columns.
+    :param schema: Without a feed, the types and formats of the source's columns.
     :param ready_within: How long to wait for something else to load the stage, if the stage does not say.
     :param poll_every: The time between looks during that wait. By default, the feed's ``Arrival.poll_every``.
     """
@@ -33,19 +31,15 @@ class StageOperator(SourceTask):
         self,
         *,
         source: Any = None,
-        structure: Structure | None = None,
         schema: Schema | None = None,
         ready_within: timedelta | str = timedelta(0),
         poll_every: timedelta | str | None = None,
         **kwargs: Any,
     ) -> None:
-        if isinstance(source, Files):
-            kwargs["conn_id"] = source.conn_id or kwargs.get("conn_id")
-            source, structure, ready_within = source.path, source.structure, source.ready_within or ready_within
         super().__init__(source=source, **kwargs)
-        self.structure = self.control("structure", Structure, structure) or Structure()
-        # Many DAGs give their SQL tasks a database schema through default_args.
-        self.schema = self.control("schema", Schema, None if isinstance(schema, str) else schema)
+        self.schema = self.control("schema", Schema, schema)
+        if isinstance(source, Files):
+            ready_within = source.ready_within or ready_within
         self.ready_within = self._duration("ready_within", ready_within)
         self.poll_every = None if poll_every is None else self._duration("poll_every", poll_every)
         if self.poll_every == timedelta(0):

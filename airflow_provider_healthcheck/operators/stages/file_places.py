@@ -128,7 +128,7 @@ class FilesPlace(Place):
             schema=reading.schema,
             baseline=reading.baseline,
             # Split aside, since what the error view holds may be in use.
-            split=view and SplitTarget(LocalStore(), str(self.connections.scratch.folder / "split"), view),
+            split=SplitTarget(LocalStore(), str(self.connections.scratch.folder / "split"), view) if view else None,
             manifest=self._sight.signals.get("manifest"),
         )
 

@@ -1,6 +1,5 @@
 """One look at the stages that a task checks."""
 
-from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,8 +11,7 @@ from airflow_provider_healthcheck.core.waiting.watch import Watch
 from airflow_provider_healthcheck.operators.stages.checks import Balance, Count
 from airflow_provider_healthcheck.operators.stages.places import Connections, Place, TableAbsentError
 from airflow_provider_healthcheck.operators.stages.plan import plan_checks, plan_parts
-from airflow_provider_healthcheck.runtime.exceptions import CouldNotCheckError
-from airflow_provider_healthcheck.runtime.reporting import looking, report
+from airflow_provider_healthcheck.runtime.reporting import log_unchecked, report
 from airflow_provider_healthcheck.runtime.subject import Subject
 
 if TYPE_CHECKING:
@@ -53,7 +51,8 @@ class StageLook:
                 results.append(combine([check.judge() for check in checks]))
         except Exception as error:
             failed = [result for result in results if result.outcome is Outcome.FAILED]
-            unchecked = self._log_unchecked(error, [p for p in plan_parts(self._task) if p not in map(Part.of, failed)])
+            parts = [part for part in plan_parts(self._task) if part not in map(Part.of, failed)]
+            unchecked = log_unchecked(self._context, self._subject, error, parts, self._connections.last_used)
             if failed:
                 report(self._context, self._subject, failed)
             raise unchecked from error
@@ -72,15 +71,3 @@ class StageLook:
         # Only a source's count can show that the last row is in. Short of that, the stage has to hold still.
         balanced = {check.target for check in checks if isinstance(check, Balance) and not check.ledger.surplus}
         return None if steady == seen or all(check.target in balanced for check in checks) else Wait(watches, None)
-
-    def _log_unchecked(self, error: Exception, parts: Sequence[Part]) -> CouldNotCheckError:
-        unchecked, conn_id = CouldNotCheckError(str(error)), self._connections.last_used
-        for control, stage, source_stage in parts:
-            try:
-                with looking(
-                    self._context, self._subject, [control], stage=stage, source_stage=source_stage, conn_id=conn_id
-                ):
-                    raise error
-            except CouldNotCheckError as raised:
-                unchecked = raised
-        return unchecked

@@ -36,7 +36,7 @@ def plan_checks(
         origin = None if task.reconciliation or stage == task.source_stage else places.landed
         checks[Part(Control.COMPLETENESS, stage)].append(Count(subject, rules, stage, places.named(stage), origin))
     for rule in task.reconciliation:
-        quarantine = rule.quarantine and places.declared(rule.quarantine)
+        quarantine = places.declared(rule.quarantine) if rule.quarantine else None
         balance = Balance(rule, places.named(rule.source), places.named(rule.target), quarantine)
         for place in (balance.source, *balance.watched):
             place.sums = list(dict.fromkeys([*place.sums, *rule.sums]))
@@ -49,7 +49,7 @@ class _Places:
         self._task, self._context, self._subject, self._connections = task, context, subject, connections
         self._made: dict[str, Place] = {}
         arrival = (task.feed and task.feed.arrival) or Arrival()
-        self._polling = Arrival().model_copy(update={"poll_every": task.poll_every or arrival.poll_every})
+        self._poll_every = task.poll_every or arrival.poll_every
 
     def named(self, stage: str) -> Place:
         if stage == self._task.source_stage:
@@ -65,25 +65,26 @@ class _Places:
     def landed(self) -> Place | None:
         """The source as ``land`` recorded it, if it ran in this run."""
         record = landed(self._context, self._subject) if self._task.feed else None
-        return record and LandedPlace(record, self._source)
+        return LandedPlace(record, self._source) if record else None
 
     @cached_property
     def _source(self) -> Place:
         task, feed = self._task, self._task.feed
-        watch = task.watch(self._context, self._subject.slot, self._polling, task.structure)
-        watch = watch.model_copy(update={"poll_every": self._polling.poll_every})
+        watch = self._paced(task.watch_delivered(self._context, self._subject.slot))
         if task.table:
             return TablePlace(task.table, watch, self._connections)
         baseline = read_baseline(feed.name, feed.schema) if feed and feed.schema else None
         return FilesPlace(
-            Reading(task.structure, task.schema, baseline, feed and feed.error_view), watch, self._connections
+            Reading(task.structure, task.schema, baseline, feed.error_view if feed else None), watch, self._connections
         )
 
     def _make(self, stage: Stage) -> Place:
+        slot = self._subject.slot
         if isinstance(stage, Table):
-            return TablePlace(stage, self._watch(stage, stage.conn_id, Structure()), self._connections)
-        watch = self._watch(stage.path, stage.conn_id, stage.structure)
-        return FilesPlace(Reading(stage.structure), watch, self._connections)
+            watch = plan_watch(slot, stage, stage.conn_id, Arrival(), Structure())
+            return TablePlace(stage, self._paced(watch), self._connections)
+        watch = self._task.watch_written(self._context, slot, stage)
+        return FilesPlace(Reading(stage.structure), self._paced(watch), self._connections)
 
-    def _watch(self, source: str | Table, conn_id: str | None, structure: Structure) -> Watch:
-        return plan_watch(self._subject.slot, source, conn_id, self._polling, structure)
+    def _paced(self, watch: Watch) -> Watch:
+        return watch.model_copy(update={"poll_every": self._poll_every})

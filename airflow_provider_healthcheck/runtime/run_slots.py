@@ -1,0 +1,39 @@
+"""The slot of a check that has no feed: the run itself, on the DAG's schedule and clock."""
+
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Any
+
+from airflow_provider_healthcheck.core.declarations.arrival import Arrival
+from airflow_provider_healthcheck.core.timing.calendar import Calendar, shared_calendar
+from airflow_provider_healthcheck.core.timing.local_time import DAY, utc
+from airflow_provider_healthcheck.core.timing.serving import SCHEDULED_RUN_TYPES, Run
+from airflow_provider_healthcheck.core.timing.slots import Slot, plan_slot
+
+
+def run_slot(dag: Any, run: Run, arrival: Arrival) -> Slot:
+    at = utc(run.logical_date or run.run_after)
+    zone = getattr(dag.timetable, "timezone", None) or dag.timezone
+    timezone = zone if isinstance(zone, str) else getattr(zone, "key", "UTC")
+    cron = getattr(dag.timetable, "expression", None)
+    if isinstance(cron, str) and len(cron.split()) == 5:
+        return _on_calendar(shared_calendar(cron, timezone), at, arrival)
+    delta = getattr(dag.timetable, "delta", None)
+    step = delta if isinstance(delta, timedelta) else DAY
+    slot = plan_slot(at, at - step, at + step, timezone=timezone, arrival=arrival, several_a_day=step < DAY)
+    if slot.several_a_day and run.run_type not in SCHEDULED_RUN_TYPES:
+        # The scheduled run before it, whose window it shares, was at most one step earlier.
+        return slot.model_copy(update={"window_opens": min(slot.window_opens, slot.previous)})
+    return slot
+
+
+def _on_calendar(calendar: Calendar, at: datetime, arrival: Arrival) -> Slot:
+    """A run that is off the schedule shares the window of the scheduled run before it."""
+    plan = partial(plan_slot, timezone=calendar.timezone, arrival=arrival, several_a_day=calendar.several_a_day)
+    fired = calendar.at_or_before(at)
+    scheduled = plan(fired, calendar.before(fired), calendar.after(fired))
+    if fired == at:
+        return scheduled
+    own = plan(at, fired, scheduled.next)
+    closes = max(scheduled.window_closes, own.give_up_at)
+    return own.model_copy(update={"window_opens": scheduled.window_opens, "window_closes": closes})
