@@ -20,7 +20,8 @@ RULES = (
         builtin:RecursionError builtin:NotImplementedError builtin:StopIteration builtin:AssertionError
         """,
         phrases=r"""
-        object has no attribute | has no attribute ' | object is not (subscriptable|callable|iterable)
+        object (has no attribute|does not support|cannot be interpreted) | has no attribute ' | expected \w+ instance,
+        object is not (subscriptable|callable|iterable)
         name '[^']*' is not defined | referenced before assignment | cannot access local variable
         unexpected keyword argument | got multiple values for (keyword )?argument | unsupported operand type
         required (positional|keyword-only) argument | positional arguments? but | not supported between instances

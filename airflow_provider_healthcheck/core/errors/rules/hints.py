@@ -7,6 +7,7 @@ RULES = (
     builtin("status_throttled", "throttled", codes="http:420,509 RESOURCE_EXHAUSTED grpc:8"),
     builtin("status_timeout", "timeout", codes="http:408,504,522,524,598,599 grpc:4"),
     builtin("status_unavailable", "unavailable", codes="http:500,502,503,520,521,523,525,529,530,425 grpc:13,14"),
+    *statements.PASSING,
     builtin("status_unauthorized", "auth", codes="http:401,407 grpc:16 sqlstate:28"),
     builtin("status_unpaid", "billing", codes="http:402"),
     builtin("status_forbidden", "permission", codes="http:403,451 grpc:7"),
@@ -14,6 +15,7 @@ RULES = (
     builtin("status_full", "capacity", codes="http:507 smtp:552"),
     builtin("status_unprocessable", "bad_data", side="destination", codes="http:413,422"),
     builtin("already_there", "other", phrases="already exists"),
+    builtin("refresh_refused", "config", codes="tableau:409090"),
     builtin("status_conflict", "conflict", codes="http:409,423 grpc:10 sqlstate:40 ResourceConflict ResourceInUse"),
     builtin("mail_refused", "permission", codes="smtp:521,525,541,550,551,553,554"),
     builtin("command_missing", "config", codes="exit:126,127"),
@@ -30,7 +32,6 @@ RULES = (
     builtin("mentions_login", "auth", phrases="unauthori[sz]ed | authentication (error|exception) | invalid token"),
     builtin("mentions_expiry", "auth", kind="transient", phrases="token ~expired | session ~expired | expired ~token"),
     builtin("mentions_refusal", "permission", phrases="forbidden | authori[sz]ation (error|exception) | not permitted"),
-    *statements.PASSING,
     *statements.REFUSALS,
     builtin("database_unreachable", "connection", codes="sqlstate:08 snowflake:250001,250003 dpy:6005 ora:12500-12571"),
     builtin(
@@ -46,7 +47,15 @@ RULES = (
         max retries exceeded with url | communication error | transport (error|failure) | unexpected eof | eof error
         network-related | no connection to the server | eof during negotiation | could not establish
         could not reach | cannot reach | unable to reach | unresponsive | not responding | stopped responding
-        rpc error~cancell?ed | status code\.cancelled
+        no (response|reply|answer) | tcp provider | fetch failed | rpc error~cancell?ed | status code\.cancelled
+        """,
+    ),
+    builtin(
+        "mentions_interruption",
+        "unavailable",
+        phrases=r"""
+        execution (was )?(cancell?ed|interrupted) | query ~(cancell?ed|interrupted|killed) by | zombie | heartbeat
+        severe error occurred | low on resource | evicted | failed ~after \d[\d.]* ?(ms|s|secs?|seconds)\b
         """,
     ),
     builtin("mentions_timeout", "timeout", phrases=r"timeout\b(?![='\"]| (must|should|value|type|cannot|is not))"),
@@ -55,7 +64,8 @@ RULES = (
         "unavailable",
         codes="RetriableError RetriableException RetryableError",
         phrases=r"""
-        internal (server |service )?error | server error | unavailable | temporar(y (error|fail|problem|issue)|ily)
+        internal (\w+ )?(error|failure|fault)
+        server error | unavailable | temporar(y (error|fail|problem|issue)|ily)
         transient | please (re)?try | try again | not ready | something went wrong | an unknown error (has )?occurred
         at (this|the) (time|moment) | right now | intermittent | in a (few|moment|while) | please wait | not yet
         unexpected (internal )?(error|failure) (has )?occurred | safe to retry | can be retried | resubmit
@@ -66,7 +76,7 @@ RULES = (
         "mentions_code",
         "bug",
         codes="sqlstate:42 AnalysisException ParseException ParserException NullPointerException",
-        phrases="compilation error | binder error | parser error: syntax",
+        phrases="compilation error | binder error | parser error: syntax | not implemented",
     ),
     statements.MISTAKES,
     builtin(
@@ -78,7 +88,8 @@ RULES = (
         "mentions_rows",
         "bad_data",
         codes="sqlstate:22000 ArrowInvalid DataError ParserError SchemaError SchemaErrors",
-        phrases="""
+        phrases=r"""
+        is not of type ' | is a required property | is not one of \[ | additional properties are not allowed
         validation errors? for | validation error: | could not (parse|convert) | corrupt | type mismatch
         value ~(out of range|too (long|large|big)|overflow) | invalid ~for (column|field|type)
         malformed (json|xml|value)
@@ -93,7 +104,11 @@ RULES = (
         ValidationException InvalidParameterValue InvalidParameterCombination InvalidParameterException http:405,415,426
         InvalidArgumentException InvalidQueryParameterValue InvalidHeaderValue FAILED_PRECONDITION
         """,
-        phrases="failed to satisfy constraint | aadsts | init script ~failed",
+        phrases="""
+        failed to satisfy constraint | aadsts | init script ~failed | unsupported (?!type) | must be (set|specified)
+        not (currently )?(supported|allowed|enabled|available (for|in|on|to|with)) | does not support | is disabled
+        precondition check failed | cannot (set|specify) | incompatible | is not empty | saml | sso\b | read.only
+        """,
         advice="The service refuses the request as it is made. Correct the setting or parameter that the error names.",
     ),
 )

@@ -2,6 +2,8 @@
 
 from airflow_provider_healthcheck.core.errors.rules.rule import builtin
 
+_LAPSED = "(is |was |has |does |could )?(not (be )?(exist|found|valid)|expired|invalid|no longer)"
+
 RULES = (
     builtin(
         "bigquery_sandbox",
@@ -77,6 +79,17 @@ RULES = (
         advice="Something just made or changed is not visible yet. Try again; if it lasts, check its name and region.",
     ),
     builtin(
+        "handle_lost",
+        "conflict",
+        codes="NoSuchUpload InvalidPart CursorNotFound search_context_missing_exception sqlstate:26000,34000,72000",
+        phrases=rf"""
+        upload( id)? {_LAPSED} | specified parts {_LAPSED} | cursor( id)?( \S+)? {_LAPSED} | portal \S+ {_LAPSED}
+        prepared statement \S+ ({_LAPSED}|already exists) | page token {_LAPSED} | iterator {_LAPSED} | lease {_LAPSED}
+        transaction( id)?( \S+)? {_LAPSED} | operation handle {_LAPSED} | snapshot too old | no search context found
+        """,
+        advice="Something that this try had opened was lost or ran out. The next try opens a new one.",
+    ),
+    builtin(
         "switched_off",
         "config",
         phrases=r"""
@@ -92,6 +105,12 @@ RULES = (
         relay(ing)? (access )?(denied|not (permitted|allowed)) | unable to relay | smtp authentication (is )?required
         sender address rejected: (not owned|access denied) | client host ~blocked
         """,
+    ),
+    builtin(
+        "record_too_big",
+        "bad_data",
+        side="destination",
+        phrases=r"records?\S{0,40}\.data' failed to satisfy",
     ),
     builtin("clock_or_delay", "timeout", phrases="request date header too old"),
     builtin("plan_used_up", "billing", phrases="check your plan and billing"),
@@ -112,6 +131,7 @@ RULES = (
         exceeds ~retention period | date ~too (far in the past|old|far back) | too far (in the past|back)
         date~(cannot|must not|may not) be (older|beyond|more than \d+ \w+ (ago|old|in the past|before))
         date~(must|should) be within the (last|past) | date~(is|are) (older|more) than \d+ (days|months|years)
+        date ~outside ~(last|past) \d+
         only available for the (last|past|previous) | more than \d+ (days|months|years) (ago|old|in the past)
         older than \d+ (days|months|years) ~(not|no longer|cannot) | cannot be beyond \d+ months
         cannot ~(data|reports?|orders|events) older than | time travel data is not available
@@ -124,11 +144,12 @@ RULES = (
     builtin(
         "grant_revoked",
         "auth",
-        phrases="""
+        phrases=r"""
         invalid grant | expired or revoked | revoked, malformed | refresh token ~(invalid|expired|revoked)
         invalid refresh token | error validating access token | authori[sz]ation ~(revoked|withdrawn)
         token ~(been|was|is) revoked | lwa secret token ~expired | reauthentication is needed
         sso session ~expired | deleted client | disabled client | consent ~(revoked|withdrawn)
+        expired and refresh failed | token ~expired \d+ (hour|day)
         expired access/refresh token | not approved this consumer | session is not valid for use
         """,
         advice="The authorisation was revoked or has lapsed. Have the account's owner grant it again, "
@@ -198,9 +219,10 @@ RULES = (
     builtin(
         "busy",
         "conflict",
-        phrases="""
+        phrases=r"""
         could not serialize access | serializable isolation violation | due to concurrent update | deadlock
         conflict with recovery | tuple concurrently (updated|deleted) | could not open relation with oid
+        cache lookup failed | relation \d+ does not exist | due to data movement
         dropped by (a )?concurrent transaction | please apply your changes to the latest version
         too many dml statements outstanding | would affect rows in the streaming buffer
         currently accessing it

@@ -8,7 +8,8 @@ RULES = (
         "throttled",
         codes="http:429",
         phrases=r"""
-        rate.?limit | rate exceeded | throttl | too many (\w+ )?(requests|calls) | slow down | request limit
+        rate.?limit(?!-(limit|remaining|reset|used|resource|policy))
+        rate exceeded | throttl | too many (\w+ )?(requests|calls) | slow down | request limit
         reduce (your|the) (request )?rate | request rate | calls? limit | sending (requests )?too (fast|quickly)
         too frequent | abuse detection | exceeded ~(throughput|request rate|calls per) | throughput exceeds
         concurrency limit | concurrent ~(limit|exceeded) | max(imum)? concurren | over the account limit
@@ -54,7 +55,7 @@ RULES = (
         active access token must be used | access token (is )?(missing|required) | api key (is )?(missing|required)
         missing (access token|api key|authorization) | password (was )?not (given|provided) | cannot generate sspi
         signature (verification failed|is invalid) | ticket expired | no kerberos credentials
-        token ~(malformed|not recognized) | cannot be made with ~key | token ~expired \d+ days?
+        token ~(malformed|not recognized) | cannot be made with ~key
         """,
     ),
     builtin(
@@ -173,7 +174,7 @@ RULES = (
         got \d+ results?, configured to fail | cannot contain nul | unsupported unicode escape | would lose data
         value too large for | was truncated converting | item size has exceeded | unknown magic byte
         not (a )?valid json object | values? (were|was|is|are) not valid | incompatible parquet schema
-        error deserializing | records? size exceeds | record\.data' failed to satisfy | row size ~exceeds
+        error deserializing | records? size exceeds | row size ~exceeds
         row is too big | record is too large | subquery (produced|returned) more than (one|1)
         more than one row returned by | instead of (field|record) delimiter | could not create unique index
         contains null values | no partition ~found for row | nan cannot be used | file format cannot be determined
@@ -250,6 +251,7 @@ RULES = (
         server (has gone away|disconnected) | remote (end closed|disconnected|host closed) | link failure
         network is (unreachable|down) | no route to host | host is (down|unreachable) | name resolution
         name or service not known | nodename nor servname | getaddrinfo | could not (translate|resolve) host
+        unknown (my ?sql server )?host\b(?! key) | dns (lookup|resolution|error)
         failed to resolve ' | no such host | eof occurred in violation | ssl syscall | bad record mac
         unexpected eof while reading | error reading ssh protocol banner | terminating connection due to
         failed to establish a new connection | connect call failed | cannot assign requested address
@@ -304,7 +306,7 @@ RULES = (
         packet sequence number wrong | unable to parse response | checksum (mismatch|did not match)
         size mismatch in (put|get) | content length ~(mismatch|does not match) | retrieval incomplete
         non.?json (response|reply) | response ~not (valid )?json | but failed to decode it
-        no element found: line 1
+        no element found: line 1 | extra data: line \d | garbage packet | bad packet length
         """,
     ),
     builtin(

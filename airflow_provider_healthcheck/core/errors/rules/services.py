@@ -17,8 +17,9 @@ _SALESFORCE = vendor(
     """,
     not_found="ENTITY_IS_DELETED",
     quota="STORAGE_LIMIT_EXCEEDED",
+    capacity="OPERATION_TOO_LARGE QUERY_TOO_COMPLICATED EXCEEDED_ID_LIMIT",
     history_window="INVALID_REPLICATION_DATE",
-    config="UNSUPPORTED_API_VERSION INVALID_TYPE_FOR_OPERATION FeatureNotEnabled",
+    config="UNSUPPORTED_API_VERSION INVALID_TYPE_FOR_OPERATION FeatureNotEnabled INVALIDENTITY",
     bad_data="""
     REQUIRED_FIELD_MISSING STRING_TOO_LONG DUPLICATE_VALUE DUPLICATES_DETECTED INVALID_EMAIL_ADDRESS MALFORMED_ID
     FIELD_CUSTOM_VALIDATION_EXCEPTION FIELD_INTEGRITY_EXCEPTION INVALID_OR_NULL_FOR_RESTRICTED_PICKLIST
@@ -32,7 +33,7 @@ _FACEBOOK = vendor(
     unavailable="facebook:2",
     auth="facebook:102,104,190,2500",
     permission="facebook:3,10,200-299,368",
-    not_found="facebook:803",
+    not_found="facebook:803 GraphMethodException",
     history_window="facebook:3018",
     config="facebook:12,2635",
 )
@@ -68,7 +69,7 @@ _KAFKA = vendor(
     UnknownLeaderEpoch GroupCoordinatorNotAvailable NotCoordinatorForGroup GroupLoadInProgress StaleMetadata
     """,
     conflict="""
-    RebalanceInProgress CommitFailedError UnknownMemberId IllegalGeneration ConcurrentTransactions ProducerFenced
+    MemberIdRequired RebalanceInProgress CommitFailedError UnknownMemberId IllegalGeneration ConcurrentTransactions ProducerFenced
     InvalidProducerEpoch UnstableOffsetCommit ReassignmentInProgress
     """,
     auth="SaslAuthenticationFailed SaslAuthentication",

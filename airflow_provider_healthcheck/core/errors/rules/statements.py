@@ -18,7 +18,8 @@ authentication | authori[sz]ation (code|header) | auth | oauth | assertion
 """
 _INVALID = r"""
 invalid(?! (input|request|operation|state)\b) | not (an? |the )?(valid|correct|recogni[sz]ed|accepted) | incorrect
-wrong | bad\b(?! request) | malformed | illegal | unrecogni[sz]ed | no longer valid | must be a valid | mismatch | not match
+wrong | bad\b(?! request) | malformed | illegal | unmatched
+unrecogni[sz]ed | no longer valid | must be a valid | mismatch | not match
 """
 _ABSENT = r"missing | required | not (been )?(set|provided|specified|supplied|given|present) | is empty | must provide"
 
@@ -33,7 +34,8 @@ PASSING = (
         complaints=r"""
         too many (?!(columns|fields|values|arg|param|errors|redirects|sql|dotted|rows|tables|partitions))
         too (often|quickly|fast|rapid|much load) | excessive | at (a|the same) time | in (parallel|flight)
-        simultaneous | no (more|free|available|idle) | high (load|demand|volume) | heavy load | back.?off | cool.?down
+        already \d+ (active|running) | simultaneous
+        no (more|free|available|idle) | high (load|demand|volume) | heavy load | back.?off | cool.?down
         """,
     ),
     builtin(
@@ -57,7 +59,7 @@ PASSING = (
         not (yet |currently )?(ready|running|reachable|healthy|respond|accepting|serving|online|started|up\b)
         is not available | no (healthy|available|alive|live|active|reachable|response|listener) | unhealthy | offline
         down\b | busy | crash | restart(ing|ed) | reboot | recovering | warming | waking
-        is (still )?(starting|stopping|resuming|upgrading|scaling|provisioning|pending)
+        is (still )?(starting|stopping|resuming|upgrading|scaling|provisioning|pending) | state\W+\w+ing\b
         failover | failing over | draining | degraded | outage | lost\b
         maintenance | at capacity | over capacity | experiencing | went away | died | exited unexpectedly
         terminated (unexpectedly|abnormally) | unexpectedly (stopped|terminated|exited) | failed to respond
@@ -67,8 +69,19 @@ PASSING = (
     builtin(
         "took_too_long",
         "timeout",
-        subjects="time limit | deadline | duration | execution time | wait time | run ?time limit | in time | allotted",
-        complaints=r"exceed | reached | elapsed | passed | not (complete|finish|respond|return|arrive|receive)",
+        subjects=r"""
+        time limit | deadline | execution time | wait time | run ?time limit | in time | allotted | ms
+        within (the )?(\w+ )?(time|second|minute)
+        """,
+        complaints="exceed | reached | elapsed | passed | not (be )?(complete|finish|respond|return|arrive|receive)",
+    ),
+    builtin(
+        "wrong_moment",
+        "conflict",
+        subjects=r"while | until | current (state|status) | in (the |an? )?\w+ (state|status) | in state | currently",
+        complaints=r"""
+        cannot (be (?!used)\w+ed|start|run|perform|update|delete|modify|create)\b | not (allowed|permitted|possible)
+        """,
     ),
     builtin(
         "held_by_another",
@@ -77,7 +90,7 @@ PASSING = (
         another | other (process|session|transaction|user|client|job|writer) | concurrent(ly)? | lock | lease
         previous (run|job|request|operation)
         """,
-        complaints="held | holds | in use | running | in progress | pending | modified | conflict | busy | lost",
+        complaints="held | holds | in use | running | in progress | pending | modified | conflict | busy | lost | currently",
     ),
 )
 
@@ -138,7 +151,8 @@ MISTAKES = builtin(
     """,
     complaints=rf"""
     {_INVALID} | missing | unexpected | unknown | undefined | not (defined|supported|allowed|found) | unsupported
-    expect | takes | accepts | must | ambiguous | already been | cannot
+    expect | takes | accepts | too (few|many) | must
+    ambiguous | already been | cannot
     """,
 )
 
@@ -152,16 +166,28 @@ BAD_ROWS = builtin(
     email( address)? | footer | precision | primary key
     """,
     complaints=rf"""
-    {_INVALID} | corrupt | truncat | overflow | out.of.(range|bounds) | too (long|large|big|short|small|few|many|wide)
+    {_INVALID} | corrupt | truncat | overflow | out.of.range
+    too (long|large|big|short|small|few|many|wide)
     not (be )?(parse|convert|cast|decode|coerce|fit|represent|conform|deseriali[sz]e) | unparse?able | unterminated
     cannot (be )?(parse|convert|cast|decode|coerce|fit|represent|store|deseriali[sz]e|mix|merge) | incompatible
     failed to (parse|convert|cast|decode|coerce|deseriali[sz]e|merge) | unable to (parse|convert|cast|decode|merge)
     error (parsing|converting|casting|decoding) | parsing error | parse error | inconsistent | duplicate | not unique
-    null\b | nan\b | expected ~(got|found|but|saw) | exceeds? (the )?(max|allowed|length|size) | longer than | unescaped
+    not in range | cannot be (inserted|written|loaded) | lose (data|precision) | data loss | unexpected (type|end)
+    null\b | nan\b | expected ~(got|found|but|saw)
+    exceeds? (the )?(max|allowed|length|size) | longer than | unescaped
     """,
 )
 
 SETUP = (
+    builtin(
+        "too_big",
+        "capacity",
+        subjects="""
+        quer(y|ie) | request | operation | result | response | payload | body | file | message | batch | size | limit
+        """,
+        complaints="too (large|big|long|complex) | exceed | larger than | must be (smaller|less) than",
+        advice="The work is over a fixed size limit. Ask for or send less at a time.",
+    ),
     builtin(
         "thing_gone",
         "not_found",
@@ -186,9 +212,11 @@ SETUP = (
         sender | replication | binlog | cdc | logical decoding | primary key | cursor field | api | key file
         """,
         complaints=rf"""
-        {_INVALID} | {_ABSENT} | unsupported | not (supported|enabled|allowed|compatible|registered|installed|have)
+        {_INVALID} | {_ABSENT} | unsupported
+        not (supported|enabled|allowed|compatible|registered|installed|have)
         disabled | turned off | incompatible | deprecated | retired | discontinued | sunset | unconfigured | unverified
-        must (be|specify|have|use) | unknown (?!error) | requires | does not support | no \w+ (was )?(specified|set)
+        must (be|specify|have|use) | unknown (?!error) | requires
+        does not support | no \w+ (was )?(specified|set)
         """,
     ),
 )
