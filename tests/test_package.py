@@ -84,6 +84,12 @@ def test_a_user_can_test_a_feed_as_the_manual_says(db, tmp_path, monkeypatch, co
     assert example["check_a_delivery"]("2026-11-02") == state
 
 
+def test_the_readmes_one_line_tries_a_wrong_password_once(dag_test, monkeypatch):
+    monkeypatch.setenv("AIRFLOW_VAR_WAREHOUSE_ERROR", 'FATAL: password authentication failed for user "etl"')
+    run = dag_test(load_example("protected")["dag"])
+    assert (run.state, [event.diagnosis.cause for event in run.of_kind("task.failed")]) == ("failed", ["auth"])
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_links_lead_somewhere(page):
     for target, anchor in re.findall(
@@ -103,5 +109,5 @@ def test_a_pages_snippets_come_from_the_examples(page):
         r"\s", "", "".join(path.read_text() for path in EXAMPLE_DAGS.rglob("*.*") if path.suffix in (".py", ".yaml"))
     )
     for snippet in re.findall(r"(?s)```python\n(.*?)```", page.read_text()):
-        lines = [re.sub(r"\s", "", line.partition("  # ")[0]).rstrip(",") for line in snippet.splitlines()]
+        lines = [re.sub(r"(^|  )# .*|\s", "", line).rstrip(",") for line in snippet.splitlines()]
         assert [line for line in lines if line not in examples and line != "..."] == []

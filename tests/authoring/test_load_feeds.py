@@ -42,7 +42,7 @@ def test_the_nearest_default_wins_and_mappings_merge(tmp_path):
     assert (a.domain, a.timezone, b.timezone) == ("Sales", "Europe/Paris", "Asia/Tokyo")
     assert (b.arrival.by, b.arrival.within, b.arrival.grace) == (None, timedelta(hours=2), timedelta(minutes=30))
     assert list(b.schema.columns) == ["b"]
-    assert set(dags["a"].tags) == {"mine"}
+    assert set(dags["a"].tags) == {"feed", "mine"}
 
 
 @pytest.mark.parametrize(

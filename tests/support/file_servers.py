@@ -7,10 +7,8 @@ import sys
 import threading
 from contextlib import contextmanager
 
-import pytest
-
 from airflow_provider_healthcheck.demo.processes import LOOPBACK, Process, free_port, is_listening, wait_for
-from tests.support.programs import find_program
+from tests.support.programs import require_program
 
 
 @contextmanager
@@ -87,7 +85,7 @@ def azure_server(folder, monkeypatch):
     """It has one container, ``landing``, in the account ``testing``."""
     from azure.storage.blob import BlobServiceClient
 
-    azurite = find_program("azurite-blob") or pytest.skip("needs azurite-blob, from the npm package azurite")
+    azurite = require_program("azurite-blob")
     port, key = free_port(), base64.b64encode(b"testing").decode()
     monkeypatch.setenv("AZURITE_ACCOUNTS", f"testing:{key}")
     command = [azurite, "--blobHost", LOOPBACK, "--blobPort", str(port)]

@@ -1,0 +1,119 @@
+"""What a release stored must open whole in every later one. Samples are added for each format version, never edited."""
+
+import json
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from alembic.operations import Operations
+from sqlalchemy import create_engine, select, text
+from sqlalchemy.orm import Session
+
+from airflow_provider_healthcheck.core.alerting.incident import Incident
+from airflow_provider_healthcheck.core.alerting.message import Message
+from airflow_provider_healthcheck.core.breakers.model import Breaker
+from airflow_provider_healthcheck.core.budget import RetryBudget
+from airflow_provider_healthcheck.core.declarations.feed import Feed
+from airflow_provider_healthcheck.core.declarations.units import parse_row_limit
+from airflow_provider_healthcheck.core.events import Event
+from airflow_provider_healthcheck.core.feed_state import Baseline
+from airflow_provider_healthcheck.core.status.model import SlotStatus
+from airflow_provider_healthcheck.data.outbox.courier import Courier
+from airflow_provider_healthcheck.data.outbox.layout import Outbox
+from airflow_provider_healthcheck.data.outbox.rejections import Rejections
+from airflow_provider_healthcheck.data.outbox.senders import through_function
+from airflow_provider_healthcheck.data.retrying import Retrier
+from airflow_provider_healthcheck.data.splitting.quarantine import read_quarantine
+from airflow_provider_healthcheck.data.stores.local import LocalStore
+from airflow_provider_healthcheck.server.db.manager import HealthcheckDBManager
+from airflow_provider_healthcheck.server.db.tables.feeds import slot_table
+from airflow_provider_healthcheck.server.log import read_events, store_events
+from airflow_provider_healthcheck.server.state.feeds import current_baseline
+from airflow_provider_healthcheck.server.upkeep.rebuilding import rebuild_projections
+
+VERSION_1 = Path(__file__).parent / "version_1"
+TABLES = HealthcheckDBManager.metadata.tables
+
+
+def migrate(connection, *, after=None, until="head"):
+    revisions = HealthcheckDBManager(None).get_script_object().iterate_revisions(until, after)
+    with Operations.context(MigrationContext.configure(connection)):
+        for revision in reversed(list(revisions)):
+            revision.module.upgrade()
+
+
+@pytest.mark.parametrize("server", [None, "postgres", "mariadb"])
+def test_the_migrations_build_the_tables_that_the_code_uses(request, airflow_db, server):
+    database = server and request.getfixturevalue(server)
+    engine = create_engine(database.url(database.create_database()) if database else "sqlite://")
+    with engine.begin() as connection:
+        migrate(connection)
+        assert compare_metadata(MigrationContext.configure(connection), HealthcheckDBManager.metadata) == []
+    engine.dispose()
+
+
+@pytest.fixture
+def stored(airflow_db):
+    """The first release's tables, with its rows, brought up to date."""
+    with create_engine("sqlite://").begin() as connection:
+        migrate(connection, until="0001")
+        for line in (VERSION_1 / "tables.jsonl").read_text().splitlines():
+            table, row = json.loads(line)
+            connection.execute(text(f"INSERT INTO {table} ({', '.join(row)}) VALUES (:{', :'.join(row)})"), row)
+        migrate(connection, after="0001")
+        yield Session(connection)
+
+
+def exported_events():
+    return [Event.model_validate_json(line) for line in (VERSION_1 / "events.jsonl").read_text().splitlines()]
+
+
+def test_the_log_opens_whole_and_equals_its_export(stored):
+    assert read_events(stored) == exported_events()
+
+
+@pytest.mark.parametrize(
+    ("table", "column", "model"),
+    [
+        ("healthcheck_feed_version", "declaration", Feed),
+        ("healthcheck_publication", "declaration", Feed),
+        ("healthcheck_slot", "detail", SlotStatus),
+        ("healthcheck_breaker", "record", Breaker),
+        ("healthcheck_incident", "state", Incident),
+        ("healthcheck_alert", "message", Message),
+    ],
+)
+def test_each_stored_record_opens(stored, table, column, model):
+    assert [model.model_validate_json(value) for value in stored.scalars(select(TABLES[table].c[column]))]
+
+
+def test_the_baseline_opens(stored):
+    expected = Baseline(columns=[{"name": "order_id", "type": "int"}, {"name": "amount", "type": "float"}])
+    assert current_baseline(stored, "learnt") == expected
+
+
+def test_the_old_log_still_gives_the_old_statuses(stored, db):
+    def statuses(session):
+        return set(session.execute(select(slot_table.c.feed, slot_table.c.slot, slot_table.c.status)))
+
+    events = exported_events()
+    store_events(db, events)
+    rebuild_projections(db, max(event.at for event in events))
+    assert statuses(db) == statuses(stored)
+    assert {"missing", "failed", "acceptable_drift", "passed"} <= {status for *_, status in statuses(db)}
+
+
+def test_the_quarantine_opens():
+    rows = list(read_quarantine(LocalStore(), str(VERSION_1 / "quarantine.jsonl")))
+    assert [(row.line, row.column, row.raw[:3]) for row in rows] == [(852, "amount", "851"), (853, None, "852")]
+
+
+def test_a_half_sent_outbox_sends_the_rest_with_the_same_keys(tmp_path):
+    outbox, sent = Outbox(LocalStore(), str(shutil.copytree(VERSION_1 / "outbox", tmp_path / "outbox"))), []
+    sender = through_function(lambda documents, keys: sent.extend(zip(documents, keys, strict=True)), in_batches=True)
+    rejections = Rejections(outbox.url, outbox.store, outbox.folder("rejected"), parse_row_limit(0))
+    Courier(outbox, sender, rejections, Retrier(RetryBudget(retries=0)), 2, 60).drain(time.time())
+    assert [list(pair) for pair in sent] == json.loads((VERSION_1 / "outbox_unsent.json").read_text())
