@@ -34,7 +34,8 @@ def is_migrated(session: Session) -> bool:
 
 def last_pass(session: Session, step: str) -> datetime | None:
     """When the step's last finished pass began."""
-    return session.scalar(select(step_table.c.succeeded_at).where(step_table.c.name == step))
+    began: datetime | None = session.scalar(select(step_table.c.succeeded_at).where(step_table.c.name == step))
+    return began
 
 
 def step_health(session: Session, now: datetime) -> dict[str, StepHealth]:

@@ -26,7 +26,9 @@ def _row(event: Event) -> dict[str, Any] | None:
         return None
     subject, outstanding = reported
     fields = {"kind": event.kind, "dag_id": event.dag_id, "event_id": event.id, "at": event.at}
-    return {"key": stable_id(event.kind, subject), "outstanding": outstanding, **fields}
+    # A task that splits a delivery reports its count in both kinds, and has one quarantine.
+    kind = EventKind.RECORDS_SPLIT if event.kind is EventKind.CHECK_FINISHED else event.kind
+    return {"key": stable_id(kind, subject), "outstanding": outstanding, **fields}
 
 
 def _reported(event: Event) -> tuple[object, int] | None:
@@ -44,5 +46,5 @@ def _reported(event: Event) -> tuple[object, int] | None:
         case EventKind.RECORDS_SPLIT:
             return (event.dag_id, event.task_id, event.map_index), details["quarantined"]
         case EventKind.CHECK_FINISHED if event.control is Control.STRUCTURE and details.get("quarantined") is not None:
-            return (event.feed, event.map_index), details["quarantined"]
+            return (event.dag_id, event.task_id, event.map_index), details["quarantined"]
     return None

@@ -70,6 +70,10 @@ def test_quarantines_show_the_latest_count_of_each_feed_and_task(board):
     )
     board.report(split, checked("02:00", rows=100, quarantined=7), checked("02:01", "completeness", rows=100))
     assert [event["details"]["quarantined"] for event in board.get("backlogs")["quarantines"]] == [7, 3]
+    board.report(
+        event("records.split", "02:02", task_id="land", details={"read": 107, "passed": 100, "quarantined": 7})
+    )
+    assert [event["details"]["quarantined"] for event in board.get("backlogs")["quarantines"]] == [7, 3]
     assert ">mail" in board.page("backlogs")
     board.report(checked("03:00", rows=107, quarantined=0))
     assert [event["details"]["quarantined"] for event in board.get("backlogs")["quarantines"]] == [3]
