@@ -21,16 +21,16 @@ RULES = (
         """,
         phrases=r"""
         object (has no attribute|does not support|cannot be interpreted) | has no attribute ' | expected \w+ instance,
-        object is not (subscriptable|callable|iterable)
-        name '[^']*' is not defined | referenced before assignment | cannot access local variable
-        unexpected keyword argument | got multiple values for (keyword )?argument | unsupported operand type
-        required (positional|keyword-only) argument | positional arguments? but | not supported between instances
-        list index out of range | tuple index out of range | string indices must be | list indices must be
-        unhashable type | can only concatenate | maximum recursion depth | is not json serializable
-        changed size during iteration | cannot unpack non-iterable | truth value of an? ~ is ambiguous
-        cannot pickle | not all arguments converted | invalid arguments were passed to | missing keyword argument
-        not found in axis | substring not found | is not in list | event loop is (closed|already running)
-        object of type '~has no len | is an invalid keyword argument | bytes-like object is required
+        object is not (subscriptable|callable|iterable) | name '[^']*' is not defined | referenced before assignment
+        cannot access local variable | unexpected keyword argument | got multiple values for (keyword )?argument
+        unsupported operand type | required (positional|keyword-only) argument | positional arguments? but
+        not supported between instances | list index out of range | tuple index out of range | string indices must be
+        list indices must be | unhashable type | can only concatenate | maximum recursion depth
+        is not json serializable | changed size during iteration | cannot unpack non-iterable
+        truth value of an? ~ is ambiguous | cannot pickle | not all arguments converted
+        invalid arguments were passed to | missing keyword argument | not found in axis | substring not found
+        is not in list | event loop is (closed|already running) | object of type '~has no len
+        is an invalid keyword argument | bytes-like object is required
         """,
     ),
     builtin(

@@ -3,6 +3,8 @@
 from airflow_provider_healthcheck.core.errors.rules import statements
 from airflow_provider_healthcheck.core.errors.rules.rule import builtin
 
+_REFUSED = "The service refuses the request as it is made. Correct the setting or parameter that the error names."
+
 RULES = (
     builtin("status_throttled", "throttled", codes="http:420,509 RESOURCE_EXHAUSTED grpc:8"),
     builtin("status_timeout", "timeout", codes="http:408,504,522,524,598,599 grpc:4"),
@@ -44,9 +46,9 @@ RULES = (
         phrases=r"""
         could not connect | cannot connect | unable to connect | failed to connect | error connecting | unreachable
         connection (failed|failure|error|attempt failed) | network (error|failure|issue|exception) | disconnected
-        max retries exceeded with url | communication error | transport (error|failure) | unexpected eof | eof error
-        network-related | no connection to the server | eof during negotiation | could not establish
-        could not reach | cannot reach | unable to reach | unresponsive | not responding | stopped responding
+        max retries exceeded with url | communication error | transport (error|failure) | network-related
+        no connection to the server | could not establish | could not reach | cannot reach | unable to reach
+        unresponsive | not responding | stopped responding | eof\b | unexpected (end|close) event | end of (file|stream)
         no (response|reply|answer) | tcp provider | fetch failed | rpc error~cancell?ed | status code\.cancelled
         """,
     ),
@@ -64,11 +66,10 @@ RULES = (
         "unavailable",
         codes="RetriableError RetriableException RetryableError",
         phrases=r"""
-        internal (\w+ )?(error|failure|fault)
-        server error | unavailable | temporar(y (error|fail|problem|issue)|ily)
-        transient | please (re)?try | try again | not ready | something went wrong | an unknown error (has )?occurred
-        at (this|the) (time|moment) | right now | intermittent | in a (few|moment|while) | please wait | not yet
-        unexpected (internal )?(error|failure) (has )?occurred | safe to retry | can be retried | resubmit
+        internal (\w+ )?(error|failure|fault) | server error | unavailable | please (re)?try | try again | not ready
+        something went wrong | an unknown error (has )?occurred | at (this|the) (time|moment) | right now | intermittent
+        in a (few|moment|while) | please wait | not yet | unexpected (\w+ )?(error|failure) (has )?occurred
+        unknown server | try the \w+ again | retrying | safe to retry | can be retried | resubmit
         """,
     ),
     builtin("unreadable_reply", "malformed_reply", codes="JSONDecodeError", phrases=r"expecting ~: line \d+ column"),
@@ -105,10 +106,25 @@ RULES = (
         InvalidArgumentException InvalidQueryParameterValue InvalidHeaderValue FAILED_PRECONDITION
         """,
         phrases="""
-        failed to satisfy constraint | aadsts | init script ~failed | unsupported (?!type) | must be (set|specified)
+        failed to satisfy constraint | aadsts | init script ~failed | unsupported (?!type)
+        must be (set|specified|provided) | disallowed | prohibited | not possible to
         not (currently )?(supported|allowed|enabled|available (for|in|on|to|with)) | does not support | is disabled
         precondition check failed | cannot (set|specify) | incompatible | is not empty | saml | sso\b | read.only
         """,
-        advice="The service refuses the request as it is made. Correct the setting or parameter that the error names.",
+        advice=_REFUSED,
+    ),
+    builtin(
+        "request_explained",
+        "config",
+        only_with="""
+        http:400,406,412 grpc:3,9 facebook:100 INVALID_ARGUMENT InvalidInput InvalidRequest invalid_request BadRequest
+        BadRequestException ClientError InvalidOperation SalesforceMalformedRequest
+        """,
+        phrases=r"""
+        invalid (?!(request|argument|input|operation|query)\b) | is invalid | must | cannot | should | required
+        missing | unknown (?!error) | only (be|allow|support|valid) | not (a )?valid | exceed | at (least|most)
+        expected
+        """,
+        advice=_REFUSED,
     ),
 )

@@ -41,8 +41,8 @@ RULES = (
         unpaid (invoice|balance|bill) | past.due | overdue (payment|invoice|balance) | outstanding balance
         non-?payment | lack of payment | payments? (have|has) failed | payment method | billing issue
         account is in arrears | licen[sc]e (has |is )?expired | maximum credits exceeded | disabled subscription
-        credits? (have been |are |is )?(exhausted|depleted) | no credits | enough credits
-        status\W+(code\W+)?402\b | error\W+402\b
+        credits? (have been |are |is )?(exhausted|depleted) | no credits | enough credits | status\W+(code\W+)?402\b
+        error\W+402\b
         """,
     ),
     builtin(
@@ -98,6 +98,8 @@ RULES = (
         hot standby mode is disabled
         """,
     ),
+    builtin("mail_needs_tls", "config", phrases="starttls (is required|command first)"),
+    builtin("mail_relay_deferred", "unavailable", phrases=r"45\d\W+(b')?4\.\d\.\d+ ~(relay|blocked|denied)"),
     builtin(
         "mail_sender_refused",
         "permission",
@@ -131,11 +133,11 @@ RULES = (
         exceeds ~retention period | date ~too (far in the past|old|far back) | too far (in the past|back)
         date~(cannot|must not|may not) be (older|beyond|more than \d+ \w+ (ago|old|in the past|before))
         date~(must|should) be within the (last|past) | date~(is|are) (older|more) than \d+ (days|months|years)
-        date ~outside ~(last|past) \d+
-        only available for the (last|past|previous) | more than \d+ (days|months|years) (ago|old|in the past)
+        date ~outside ~(last|past) \d+ | only available for the (last|past|previous)
+        more than \d+ (days|months|years) (ago|old|in the past)
         older than \d+ (days|months|years) ~(not|no longer|cannot) | cannot be beyond \d+ months
-        cannot ~(data|reports?|orders|events) older than | time travel data is not available
-        time travel can only | invalid snapshot time | lookback (window|period) | look-back (window|period)
+        cannot ~(data|reports?|orders|events) older than | time travel data is not available | time travel can only
+        invalid snapshot time | lookback (window|period) | look-back (window|period)
         purged (binary logs|required binary) | could not find first log file name | offset out of range
         wal segment ~already been removed | no longer be in the oplog | change stream history lost
         """,
@@ -147,10 +149,10 @@ RULES = (
         phrases=r"""
         invalid grant | expired or revoked | revoked, malformed | refresh token ~(invalid|expired|revoked)
         invalid refresh token | error validating access token | authori[sz]ation ~(revoked|withdrawn)
-        token ~(been|was|is) revoked | lwa secret token ~expired | reauthentication is needed
-        sso session ~expired | deleted client | disabled client | consent ~(revoked|withdrawn)
-        expired and refresh failed | token ~expired \d+ (hour|day)
-        expired access/refresh token | not approved this consumer | session is not valid for use
+        token ~(been|was|is) revoked | lwa secret token ~expired | reauthentication is needed | sso session ~expired
+        deleted client | disabled client | consent ~(revoked|withdrawn) | expired and refresh failed
+        token ~expired \d+ (hour|day) | expired access/refresh token | not approved this consumer
+        session is not valid for use
         """,
         advice="The authorisation was revoked or has lapsed. Have the account's owner grant it again, "
         "then put the new token in the connection.",
@@ -182,8 +184,8 @@ RULES = (
         phrases=r"""
         authentication timeout | canceling authentication due to timeout | login timeout expired
         error (when )?retrieving credentials from ~(timeout|timed out|too many|429|rate exceeded|50\d)
-        temporary authentication failure | temporarily unavailable | too many login attempts
-        retrieve verification key | could not be validated | ocsp ~(timeout|failed|unavailable)
+        temporary authentication failure | temporarily unavailable | too many login attempts | retrieve verification key
+        could not be validated | ocsp ~(timeout|failed|unavailable)
         """,
     ),
     builtin(
@@ -224,8 +226,7 @@ RULES = (
         conflict with recovery | tuple concurrently (updated|deleted) | could not open relation with oid
         cache lookup failed | relation \d+ does not exist | due to data movement
         dropped by (a )?concurrent transaction | please apply your changes to the latest version
-        too many dml statements outstanding | would affect rows in the streaming buffer
-        currently accessing it
+        too many dml statements outstanding | would affect rows in the streaming buffer | currently accessing it
         table definition has changed | table is truncated | cached plan must not change | to be re-prepared
         """,
     ),
@@ -238,8 +239,7 @@ RULES = (
         is not in (the )?active state | is initializing | endpoint is not available
         state\W+(pending|restarting|resizing) | server does not exist or access denied | unavailable or does not exist
         server was not found or was not accessible | connect to (local )?(my ?sql )?server~(no such file|through socket)
-        server running locally
-        database is in transition | name ?node is in safe mode | server login retry
+        server running locally | database is in transition | name ?node is in safe mode | server login retry
         database system is not accepting | not yet prepared node | title>\s?50[234]
         """,
     ),

@@ -8,15 +8,14 @@ RULES = (
         "throttled",
         codes="http:429",
         phrases=r"""
-        rate.?limit(?!-(limit|remaining|reset|used|resource|policy))
-        rate exceeded | throttl | too many (\w+ )?(requests|calls) | slow down | request limit
-        reduce (your|the) (request )?rate | request rate | calls? limit | sending (requests )?too (fast|quickly)
-        too frequent | abuse detection | exceeded ~(throughput|request rate|calls per) | throughput exceeds
-        concurrency limit | concurrent ~(limit|exceeded) | max(imum)? concurren | over the account limit
+        rate.?limit(?!-(limit|remaining|reset|used|resource|policy)) | rate exceeded | throttl
+        too many (\w+ )?(requests|calls) | slow down | request limit | reduce (your|the) (request )?rate | request rate
+        calls? limit | sending (requests )?too (fast|quickly) | too frequent | abuse detection
+        exceeded ~(throughput|request rate|calls per) | throughput exceeds | concurrency limit
+        concurrent ~(limit|exceeded) | max(imum)? concurren | over the account limit
         exceeded your quota for the requested resource | resource has been exhausted | unusual rate
         reduce the amount of data | exhausted concurrent | queue (is )?full | too many (users|sessions|open connections)
-        thread limit exceeded | queries per | exceeded ~burst | back.?pressure
-        pool (is )?exhausted
+        thread limit exceeded | queries per | exceeded ~burst | back.?pressure | pool (is )?exhausted
         """,
     ),
     builtin("mail_deferred", "unavailable", codes="smtp:421,425,426,432,450-455"),
@@ -26,9 +25,9 @@ RULES = (
         phrases=r"""
         unable to (locate|load|find) (aws )?credentials | could not (automatically determine|load( the default)?) cred
         default credentials were not found | no (valid )?credentials? (were |are )?(found|provided|configured|sources)
-        no password (was )?(supplied|provided) | password is empty | must specify a region
-        conn id ~is not defined | connection ~is not defined | variable ~(does not exist|not found|is not set)
-        env var required but not provided | could not find profile named | does not have a target named
+        no password (was )?(supplied|provided) | password is empty | must specify a region | conn id ~is not defined
+        connection ~is not defined | variable ~(does not exist|not found|is not set) | env var required but not provided
+        could not find profile named | does not have a target named
         no (api key|auth\w* (token|method)s?) (was )?(provided|available|found) | api key ~must be set
         failed to retrieve a token from the included | credentials? ~(not (been )?(set|configured|provided)|missing)
         missing ~credentials | service account info was not | no configuration found | credentials in profile
@@ -105,7 +104,7 @@ RULES = (
         authentication (plugin|method|mechanism) ~(not supported|cannot be loaded) | unsupported sasl mechanism
         key ~(is disabled|pending deletion) | no matching (host key|key exchange|cipher) | exec format error
         requester pays | invalid fernet | misconfigured | no acceptable (kex|host key|cipher)
-        not (been )?(correctly |properly )?configured | configuration (error|is invalid) | invalid ~config\w* file
+        not (been )?(\w+ly )?configured | configuration (error|is invalid) | invalid ~config\w* file
         no output location | unable to verify/create output | work group ~is disabled | not activated in this region
         requires a quota project | invalid (project|account|tenant|marketplace|profile|bucket|workspace) (id|name)
         marketplaces? ~not valid | in a different region | wrong region | not a dbt project | package is required for
@@ -115,14 +114,13 @@ RULES = (
         driver ~not (found|installed) | could not find adapter
         not (available|supported) (in|for|on) (this|your) (region|plan|edition|account) | java home
         too many open files | invalid (advertiser|profile|customer|tenant|warehouse|role) ~(id|name|arn)\b
-        setup ~(broken|incomplete)
-        alert (handshake failure|protocol version|unknown ca|bad certificate) | unsafe legacy renegotiation
-        key too small | unsupported protocol | exceeded \d+ redirects | too many redirects | private key is encrypted
-        requires ~version ~or (above|later|higher|newer) | version of ~is not supported | extension control file
-        max allowed packet | public key retrieval is not allowed | could not be determined from the environment
-        bucket name ~(must|should|cannot) | version ~is deprecated and | has been (disabled|suspended|deactivated)
-        deployment does not support | only allowed on a replica set | unlogged relations during recovery
-        dbt deps | is not installed | no longer (supported|available in)
+        setup ~(broken|incomplete) | alert (handshake failure|protocol version|unknown ca|bad certificate)
+        unsafe legacy renegotiation | key too small | unsupported protocol | exceeded \d+ redirects | too many redirects
+        private key is encrypted | requires ~version ~or (above|later|higher|newer) | version of ~is not supported
+        extension control file | max allowed packet | public key retrieval is not allowed
+        could not be determined from the environment | bucket name ~(must|should|cannot) | version ~is deprecated and
+        has been (disabled|suspended|deactivated) | deployment does not support | only allowed on a replica set
+        unlogged relations during recovery | dbt deps | is not installed | no longer (supported|available in)
         """,
     ),
     builtin(
@@ -174,11 +172,11 @@ RULES = (
         got \d+ results?, configured to fail | cannot contain nul | unsupported unicode escape | would lose data
         value too large for | was truncated converting | item size has exceeded | unknown magic byte
         not (a )?valid json object | values? (were|was|is|are) not valid | incompatible parquet schema
-        error deserializing | records? size exceeds | row size ~exceeds
-        row is too big | record is too large | subquery (produced|returned) more than (one|1)
-        more than one row returned by | instead of (field|record) delimiter | could not create unique index
-        contains null values | no partition ~found for row | nan cannot be used | file format cannot be determined
-        out of range float | compressed file ended before | int too large to convert | columns expected but not found
+        error deserializing | records? size exceeds | row size ~exceeds | row is too big | record is too large
+        subquery (produced|returned) more than (one|1) | more than one row returned by
+        instead of (field|record) delimiter | could not create unique index | contains null values
+        no partition ~found for row | nan cannot be used | file format cannot be determined | out of range float
+        compressed file ended before | int too large to convert | columns expected but not found
         maximum context length | cannot parse (input|string|date|uuid) | for input string
         column count does not match value | does not match the (table )?schema | wrong number of (fields|columns)
         inconsistent number of (fields|columns) | cannot (safely )?(cast|convert) ~(value|non-equivalent)
@@ -210,17 +208,17 @@ RULES = (
         codes="errno:EBUSY errno:ETXTBSY",
         phrases=r"""
         lock (wait |request )?time.?out | could not (obtain|acquire|set|get) ~lock | failed to acquire ~lock
-        unable to (obtain|acquire) ~(lock|exclusive access) | database (table )?is locked | is locked by
-        resource busy | used by another process | accessed by other users | restarting transaction
+        unable to (obtain|acquire) ~(lock|exclusive access) | database (table )?is locked | is locked by | resource busy
+        used by another process | accessed by other users | restarting transaction
         already (running|in progress|queued|being|started|syncing) | is in progress | operation in progress
         concurrent(ly)? (update|modif|transaction|write|append|operation|delete) | has been modified | write conflict
         cannot be performed at this time | conflicting (conditional )?operation | too much contention
         transaction (was )?aborted(?!, commands) | rebalanc | currently being | is a duplicate of | sync is currently
         not in (the )?(active|available) state | currently (creating|updating) | resource version~too old
-        too old resource version | number of waiters for this lock
-        has not yet finished | not (yet )?(finished|completed) yet | still (running|processing|in progress)
-        maximum poll interval | being (modified|updated|resized|restored) | another (operation|job|process|request) ~is
-        restart transaction | is active for pid | currently undergoing | retry (the )?transaction
+        too old resource version | number of waiters for this lock | has not yet finished
+        not (yet )?(finished|completed) yet | still (running|processing|in progress) | maximum poll interval
+        being (modified|updated|resized|restored) | another (operation|job|process|request) ~is | restart transaction
+        is active for pid | currently undergoing | retry (the )?transaction
         """,
     ),
     builtin(
@@ -251,18 +249,18 @@ RULES = (
         server (has gone away|disconnected) | remote (end closed|disconnected|host closed) | link failure
         network is (unreachable|down) | no route to host | host is (down|unreachable) | name resolution
         name or service not known | nodename nor servname | getaddrinfo | could not (translate|resolve) host
-        unknown (my ?sql server )?host\b(?! key) | dns (lookup|resolution|error)
-        failed to resolve ' | no such host | eof occurred in violation | ssl syscall | bad record mac
-        unexpected eof while reading | error reading ssh protocol banner | terminating connection due to
-        failed to establish a new connection | connect call failed | cannot assign requested address
-        transport is closing | rst stream | goaway | stream (terminated|removed|reset) | tsocket read 0 bytes
-        end-of-file on communication | is the server running | ssh session not active | stale file handle
-        connect(ion)? (attempt )?(timed.out|time.?out) | port \d+ failed: timeout expired | server conn crashed
-        no existing session | channel closed | did not properly respond | connection is closed | socket exception
-        connection attempts failed | connection abort | eof detected | terminating connection because
-        dbprocess is dead | connection (is )?not available | could not (receive|send) data
-        connection ~no longer (usable|open) | session is down | lost synchroni[sz]ation | not connected to (any|the|a)\b
-        cursor already closed | no message from the libpq | connection loss
+        unknown (my ?sql server )?host\b(?! key) | dns (lookup|resolution|error) | failed to resolve ' | no such host
+        eof occurred in violation | ssl syscall | bad record mac | unexpected eof while reading
+        error reading ssh protocol banner | terminating connection due to | failed to establish a new connection
+        connect call failed | cannot assign requested address | transport is closing | rst stream | goaway
+        stream (terminated|removed|reset) | tsocket read 0 bytes | end-of-file on communication | is the server running
+        ssh session not active | stale file handle | connect(ion)? (attempt )?(timed.out|time.?out)
+        port \d+ failed: timeout expired | server conn crashed | no existing session | channel closed
+        did not properly respond | connection is closed | socket exception | connection attempts failed
+        connection abort | eof detected | terminating connection because | dbprocess is dead
+        connection (is )?not available | could not (receive|send) data | connection ~no longer (usable|open)
+        session is down | lost synchroni[sz]ation | not connected to (any|the|a)\b | cursor already closed
+        no message from the libpq | connection loss
         """,
     ),
     builtin(
@@ -290,8 +288,8 @@ RULES = (
         insufficient capacity | not have (sufficient|enough) ~(capacity|resources available) | loading the dataset
         shutdown in progress | preempt | was evicted | spot instance | retrying ~may solve | gr[ae]ylist
         cannot execute ~in a read-only transaction | running with the --read-only option | is transient\W+true
-        server (had|encountered) an (unexpected )?error | error \d+:\d+; incident \d
-        nodes are available: | no endpoints available | against a read.only replica | is (offline|down)\b
+        server (had|encountered) an (unexpected )?error | error \d+:\d+; incident \d | nodes are available:
+        no endpoints available | against a read.only replica | is (offline|down)\b
         """,
     ),
     builtin(
@@ -305,8 +303,8 @@ RULES = (
         malformed (response|reply|packet) | invalid (json |xml )?response | empty (reply|response)
         packet sequence number wrong | unable to parse response | checksum (mismatch|did not match)
         size mismatch in (put|get) | content length ~(mismatch|does not match) | retrieval incomplete
-        non.?json (response|reply) | response ~not (valid )?json | but failed to decode it
-        no element found: line 1 | extra data: line \d | garbage packet | bad packet length
+        non.?json (response|reply) | response ~not (valid )?json | but failed to decode it | no element found: line 1
+        extra data: line \d | garbage packet | bad packet length
         """,
     ),
     builtin(
@@ -314,11 +312,10 @@ RULES = (
         "not_found",
         codes="errno:ENOENT FileNotFoundError",
         phrases=r"""
-        does not exist | do not exist | no longer exists | no such [a-z]
-        not found: (table|dataset|project|uri|files?) | unknown (database|table) | invalid object name
-        has been (deleted|removed|dropped) | was deleted | entity was not found | manifest unknown
-        non-?existent (table|bucket|database|schema|queue) | is (deleted|archived)\b
-        table (or view )?not found | marked for deletion | scheduled for deletion
+        does not exist | do not exist | no longer exists | no such [a-z] | not found: (table|dataset|project|uri|files?)
+        unknown (database|table) | invalid object name | has been (deleted|removed|dropped) | was deleted
+        entity was not found | manifest unknown | non-?existent (table|bucket|database|schema|queue)
+        is (deleted|archived)\b | table (or view )?not found | marked for deletion | scheduled for deletion
         """,
     ),
 )

@@ -55,8 +55,11 @@ class BuiltinRule:
     diagnosis: Diagnosis
     codes: frozenset[str]
     wordings: tuple[Phrase | Statement, ...]
+    only_with: frozenset[str]
 
     def matches(self, codes: set[str], words: str = "") -> bool:
+        if self.only_with and self.only_with.isdisjoint(codes):
+            return False
         return not self.codes.isdisjoint(codes) or any(wording.is_in(words) for wording in self.wordings)
 
 
@@ -68,6 +71,7 @@ def builtin(
     phrases: str = "",
     subjects: str = "",
     complaints: str = "",
+    only_with: str = "",
     kind: str | None = None,
     side: str | None = None,
     advice: str | None = None,
@@ -78,7 +82,8 @@ def builtin(
 
     ``phrases`` are patterns set apart by a line end or `` | ``. They are matched against ``plain_words``, from the
     start of a word, and ``~`` stands for a short stretch of anything. ``subjects`` and ``complaints`` are written the
-    same way and make a ``Statement``; a subject is a whole word, singular or plural.
+    same way and make a ``Statement``; a subject is a whole word, singular or plural. A rule with ``only_with``
+    also needs one of those codes.
     """
     diagnosis = diagnose(
         Cause(cause),
@@ -89,8 +94,7 @@ def builtin(
         rule=name,
     )
     statements = [Statement(_parse(subjects, r"(?:e?s)?\b"), _parse(complaints))] if subjects else []
-    expanded = frozenset(code for entry in codes.split() for code in _expand(entry))
-    return BuiltinRule(diagnosis, expanded, (*_parse(phrases), *statements))
+    return BuiltinRule(diagnosis, _codes(codes), (*_parse(phrases), *statements), _codes(only_with))
 
 
 def vendor(name: str, **codes_by_cause: str) -> tuple[BuiltinRule, ...]:
@@ -104,6 +108,10 @@ def vendor(name: str, **codes_by_cause: str) -> tuple[BuiltinRule, ...]:
 def _parse(phrases: str, ending: str = "") -> tuple[Phrase, ...]:
     patterns = (phrase.strip() for line in phrases.splitlines() for phrase in line.split(" | "))
     return tuple(Phrase.parse(pattern + ending) for pattern in patterns if pattern)
+
+
+def _codes(entries: str) -> frozenset[str]:
+    return frozenset(code for entry in entries.split() for code in _expand(entry))
 
 
 def _expand(entry: str) -> list[str]:

@@ -69,7 +69,8 @@ _KAFKA = vendor(
     UnknownLeaderEpoch GroupCoordinatorNotAvailable NotCoordinatorForGroup GroupLoadInProgress StaleMetadata
     """,
     conflict="""
-    MemberIdRequired RebalanceInProgress CommitFailedError UnknownMemberId IllegalGeneration ConcurrentTransactions ProducerFenced
+    MemberIdRequired RebalanceInProgress CommitFailedError UnknownMemberId IllegalGeneration ConcurrentTransactions
+    ProducerFenced
     InvalidProducerEpoch UnstableOffsetCommit ReassignmentInProgress
     """,
     auth="SaslAuthenticationFailed SaslAuthentication",

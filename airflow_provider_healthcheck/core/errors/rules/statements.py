@@ -12,18 +12,19 @@ listener | replica | leader | primary | shard | worker | executor | driver | gat
 daemon | engine | coordinator | peer | container | pod | metastore | compute
 """
 _CREDENTIAL = """
-token | credential | cred | password | passphrase | api.?key | access key | secret | private key | signature | jwt
-login | username | user name | client id | account key | app key | consumer key | licen[sc]e key | subscription key
-authentication | authori[sz]ation (code|header) | auth | oauth | assertion
+token(?! ['"]) | credential | cred | password | passphrase | api.?key | access key | secret | private key | signature
+jwt | login | username | user name | client id | account key | app key | consumer key | licen[sc]e key
+subscription key | authentication | authori[sz]ation (code|header) | auth | oauth | assertion
 """
 _INVALID = r"""
-invalid(?! (input|request|operation|state)\b) | not (an? |the )?(valid|correct|recogni[sz]ed|accepted) | incorrect
-wrong | bad\b(?! request) | malformed | illegal | unmatched
-unrecogni[sz]ed | no longer valid | must be a valid | mismatch | not match
+invalid(?! (input|request|operation|state|argument|parameter)\b)
+not (an? |the )?(valid|correct|recogni[sz]ed|accepted) | incorrect | wrong | bad\b(?! request) | malformed | illegal
+unmatched | unrecogni[sz]ed | no longer valid | must be a valid | mismatch | not match
 """
 _ABSENT = r"missing | required | not (been )?(set|provided|specified|supplied|given|present) | is empty | must provide"
 
 PASSING = (
+    builtin("said_to_pass", "unavailable", phrases="temporar(y (error|fail|problem|issue)|ily) | transient"),
     builtin(
         "too_much_at_once",
         "throttled",
@@ -34,8 +35,8 @@ PASSING = (
         complaints=r"""
         too many (?!(columns|fields|values|arg|param|errors|redirects|sql|dotted|rows|tables|partitions))
         too (often|quickly|fast|rapid|much load) | excessive | at (a|the same) time | in (parallel|flight)
-        already \d+ (active|running) | simultaneous
-        no (more|free|available|idle) | high (load|demand|volume) | heavy load | back.?off | cool.?down
+        already \d+ (active|running) | simultaneous | no (more|free|available|idle) | high (load|demand|volume)
+        heavy load | back.?off | cool.?down
         """,
     ),
     builtin(
@@ -59,11 +60,11 @@ PASSING = (
         not (yet |currently )?(ready|running|reachable|healthy|respond|accepting|serving|online|started|up\b)
         is not available | no (healthy|available|alive|live|active|reachable|response|listener) | unhealthy | offline
         down\b | busy | crash | restart(ing|ed) | reboot | recovering | warming | waking
-        is (still )?(starting|stopping|resuming|upgrading|scaling|provisioning|pending) | state\W+\w+ing\b
-        failover | failing over | draining | degraded | outage | lost\b
-        maintenance | at capacity | over capacity | experiencing | went away | died | exited unexpectedly
-        terminated (unexpectedly|abnormally) | unexpectedly (stopped|terminated|exited) | failed to respond
-        unable to (handle|serve|service) | encountered an? (unexpected |internal )?(error|problem)
+        is (still )?(starting|stopping|resuming|upgrading|scaling|provisioning|pending) | state\W+\w+ing\b | failover
+        failing over | draining | degraded | outage | lost\b | maintenance | at capacity | over capacity | experiencing
+        went away | died | exited unexpectedly | terminated (unexpectedly|abnormally)
+        unexpectedly (stopped|terminated|exited) | failed to respond | unable to (handle|serve|service)
+        encountered an? (\w+ )?(error|problem) | experienced
         """,
     ),
     builtin(
@@ -90,7 +91,9 @@ PASSING = (
         another | other (process|session|transaction|user|client|job|writer) | concurrent(ly)? | lock | lease
         previous (run|job|request|operation)
         """,
-        complaints="held | holds | in use | running | in progress | pending | modified | conflict | busy | lost | currently",
+        complaints="""
+        held | holds | in use | running | in progress | pending | modified | conflict | busy | lost | currently
+        """,
     ),
 )
 
@@ -117,8 +120,8 @@ REFUSALS = (
         "right_lacking",
         "permission",
         subjects="""
-        permission | privilege | scope | role | rights | grant | entitlement | consent | approval | access | acl
-        polic(y|ie) | admin | administrator | superuser | ownership
+        permission | privilege | scope | role | rights | grant | entitlement | consent | approval | access(?! violation)
+        acl | polic(y|ie) | admin | administrator | superuser | ownership
         """,
         complaints=r"""
         lack | missing | insufficient | not (have|enough|sufficient|granted|allow|permit|assigned|enabled) | need
@@ -151,8 +154,7 @@ MISTAKES = builtin(
     """,
     complaints=rf"""
     {_INVALID} | missing | unexpected | unknown | undefined | not (defined|supported|allowed|found) | unsupported
-    expect | takes | accepts | too (few|many) | must
-    ambiguous | already been | cannot
+    expect | takes | accepts | too (few|many) | must | ambiguous | already been | cannot
     """,
 )
 
@@ -166,14 +168,13 @@ BAD_ROWS = builtin(
     email( address)? | footer | precision | primary key
     """,
     complaints=rf"""
-    {_INVALID} | corrupt | truncat | overflow | out.of.range
-    too (long|large|big|short|small|few|many|wide)
+    {_INVALID} | corrupt | truncat | overflow | out.of.range | too (long|large|big|short|small|few|many|wide)
     not (be )?(parse|convert|cast|decode|coerce|fit|represent|conform|deseriali[sz]e) | unparse?able | unterminated
     cannot (be )?(parse|convert|cast|decode|coerce|fit|represent|store|deseriali[sz]e|mix|merge) | incompatible
     failed to (parse|convert|cast|decode|coerce|deseriali[sz]e|merge) | unable to (parse|convert|cast|decode|merge)
     error (parsing|converting|casting|decoding) | parsing error | parse error | inconsistent | duplicate | not unique
-    not in range | cannot be (inserted|written|loaded) | lose (data|precision) | data loss | unexpected (type|end)
-    null\b | nan\b | expected ~(got|found|but|saw)
+    not in range | outside (of )?(the )?(\w+ )?(range|bounds) | cannot be (inserted|written|loaded)
+    lose (data|precision) | data loss | unexpected (type|end) | null\b | nan\b | expected ~(got|found|but|saw)
     exceeds? (the )?(max|allowed|length|size) | longer than | unescaped
     """,
 )
@@ -205,17 +206,19 @@ SETUP = (
         "setting_wrong",
         "config",
         subjects="""
-        config | configuration | setting | option | region | location | endpoint | host | hostname | port | url(?!:) | uri
-        arn | dsn | driver | dialect | plugin | extension | connection string | certificate | cipher | protocol | tls
-        ssl | version | profile | environment | feature | marketplace | metric | dimension | report type | reservation
-        time ?zone | warehouse | catalog | account | project | tenant | bucket | subnet | vpc | instance type | domain
-        sender | replication | binlog | cdc | logical decoding | primary key | cursor field | api | key file
+        config | configuration | setting | option | region | location | endpoint | host | hostname | port | url(?!:)
+        uri | arn | dsn | driver | dialect | plugin | extension | connection string | certificate | cipher | protocol
+        tls | ssl | version | profile | environment | feature | marketplace | metric | dimension | report type
+        reservation | time ?zone | warehouse | catalog | account | project | tenant | bucket | subnet | vpc
+        instance type | domain | sender | replication | binlog | cdc | logical decoding | primary key | cursor field
+        api | key file | scope | partition(ing)? | header | client id | app id | advertiser | customer id
+        organi[sz]ation | workspace | role | database | schema | topic | queue | cluster | connector | connection
+        date range | storage | encryption
         """,
         complaints=rf"""
-        {_INVALID} | {_ABSENT} | unsupported
-        not (supported|enabled|allowed|compatible|registered|installed|have)
+        {_INVALID} | {_ABSENT} | unsupported | not (supported|enabled|allowed|compatible|registered|installed|have)
         disabled | turned off | incompatible | deprecated | retired | discontinued | sunset | unconfigured | unverified
-        must (be|specify|have|use) | unknown (?!error) | requires
+        must (be|specify|have|use) | unknown (?!error) | requires | cannot be (used|decrypted|changed|empty)
         does not support | no \w+ (was )?(specified|set)
         """,
     ),
