@@ -53,12 +53,13 @@ RULES = (
         "value_does_not_fit",
         "bad_data",
         phrases=r"""
-        invalid input (syntax|value) for | invalid literal for | could not convert (string|value|['"])
-        value too long for | data too long for | would be truncated | out of range value for column
-        incorrect (string|integer|decimal|double|date|datetime|time) value | does not match format
-        conversion failed when converting | codec cannot (de|en)code | invalid byte sequence for encoding
-        numeric value ~ is not recognized | timestamp '~ is not recognized | date '~ is not recognized
-        boolean value '~ is not recognized | invalid isoformat string | unknown (datetime )?string format
+        invalid input (syntax|value) for | invalid literal for | values? (were|was|is|are) not valid
+        could not convert (string|value|['"]) | value too long for | data too long for | would be truncated
+        out of range value for column | incorrect (string|integer|decimal|double|date|datetime|time) value
+        does not match format | conversion failed when converting | codec cannot (de|en)code
+        invalid byte sequence for encoding | numeric value ~ is not recognized | timestamp '~ is not recognized
+        date '~ is not recognized | boolean value '~ is not recognized | invalid isoformat string
+        unknown (datetime )?string format
         """,
     ),
     builtin(

@@ -96,7 +96,7 @@ RULES = (
         malformed (json|xml|value)
         """,
     ),
-    statements.BAD_ROWS,
+    *statements.BAD_DATA,
     *statements.SETUP,
     builtin(
         "request_invalid",

@@ -2,7 +2,8 @@
 
 from airflow_provider_healthcheck.core.errors.rules.rule import builtin
 
-_LAPSED = "(is |was |has |does |could )?(not (be )?(exist|found|valid)|expired|invalid|no longer)"
+_NAME = r"""( id)?( "[^"]{1,80}"| [\da-f-]{1,40})?"""
+_LAPSED = "( id)? (is |was |has |does |could )?(not (be )?(exist|found|valid)|expired|invalid|no longer)"
 
 RULES = (
     builtin(
@@ -74,7 +75,8 @@ RULES = (
         "not_yet_visible",
         "unavailable",
         phrases=r"""
-        not found: job | cannot be assumed by lambda | underlying files have been updated | eventual(ly)? consisten
+        not found: job | invalid instance id\.not found | cannot be assumed by lambda
+        underlying files have been updated | eventual(ly)? consisten
         """,
         advice="Something just made or changed is not visible yet. Try again; if it lasts, check its name and region.",
     ),
@@ -83,9 +85,10 @@ RULES = (
         "conflict",
         codes="NoSuchUpload InvalidPart CursorNotFound search_context_missing_exception sqlstate:26000,34000,72000",
         phrases=rf"""
-        upload( id)? {_LAPSED} | specified parts {_LAPSED} | cursor( id)?( \S+)? {_LAPSED} | portal \S+ {_LAPSED}
-        prepared statement \S+ ({_LAPSED}|already exists) | page token {_LAPSED} | iterator {_LAPSED} | lease {_LAPSED}
-        transaction( id)?( \S+)? {_LAPSED} | operation handle {_LAPSED} | snapshot too old | no search context found
+        upload{_LAPSED} | specified parts{_LAPSED} | cursor(?! field){_NAME}{_LAPSED} | portal{_NAME}{_LAPSED}
+        prepared statement{_NAME}{_LAPSED} | prepared statement{_NAME} already exists | page token{_LAPSED}
+        iterator{_LAPSED} | lease{_LAPSED} | transaction{_NAME}{_LAPSED} | operation handle{_LAPSED} | snapshot too old
+        no search context found
         """,
         advice="Something that this try had opened was lost or ran out. The next try opens a new one.",
     ),

@@ -171,12 +171,11 @@ RULES = (
         must match at most one source row | cannot affect row a second time | multiple source rows matched
         got \d+ results?, configured to fail | cannot contain nul | unsupported unicode escape | would lose data
         value too large for | was truncated converting | item size has exceeded | unknown magic byte
-        not (a )?valid json object | values? (were|was|is|are) not valid | incompatible parquet schema
-        error deserializing | records? size exceeds | row size ~exceeds | row is too big | record is too large
-        subquery (produced|returned) more than (one|1) | more than one row returned by
-        instead of (field|record) delimiter | could not create unique index | contains null values
-        no partition ~found for row | nan cannot be used | file format cannot be determined | out of range float
-        compressed file ended before | int too large to convert | columns expected but not found
+        not (a )?valid json object | incompatible parquet schema | error deserializing | records? size exceeds
+        row size ~exceeds | row is too big | record is too large | subquery (produced|returned) more than (one|1)
+        more than one row returned by | instead of (field|record) delimiter | could not create unique index
+        contains null values | no partition ~found for row | nan cannot be used | file format cannot be determined
+        out of range float | compressed file ended before | int too large to convert | columns expected but not found
         maximum context length | cannot parse (input|string|date|uuid) | for input string
         column count does not match value | does not match the (table )?schema | wrong number of (fields|columns)
         inconsistent number of (fields|columns) | cannot (safely )?(cast|convert) ~(value|non-equivalent)
@@ -198,7 +197,7 @@ RULES = (
         invalid identifier | no matching signature | must appear in the group by | ambiguous column | is undefined
         name ~ not found inside | depends on a (node|source) named | parameter validation failed
         syntax error(?! or acc) | values to unpack | division by zero | function not found | found a cycle
-        cannot resolve ~given input columns | cannot apply operator | nonexisting field
+        cannot resolve ~given input columns | cannot apply operator | nonexisting field | assertion (failure|failed)
         is of type ~but expression is of type | without a filter over column | internal exception: internal error
         """,
     ),

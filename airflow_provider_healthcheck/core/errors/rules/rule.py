@@ -12,7 +12,7 @@ from airflow_provider_healthcheck.core.errors.wording import code_name
 
 _GAP = ".{0,100}?"
 _LITERAL_START = re.compile(r"[a-z0-9 :'\"<,=/-]*(?![?*{])")
-_REACH = 60
+_REACH = 80
 _MOST_COMPLAINTS = 20
 _SENTENCE_END = re.compile(r"[.!?;] |['\"], ?['\"]")
 _SIDES = {"bad_data": "destination", "history_window": "source"}

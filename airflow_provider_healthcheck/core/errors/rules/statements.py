@@ -148,9 +148,9 @@ MISTAKES = builtin(
     "call_mistaken",
     "bug",
     subjects="""
-    argument | arg | kwarg | keyword | function | method | attribute | macro | template | callable | operand | class
-    expression | clause | syntax | alias | placeholder | binding | bind (variable|parameter) | aggregate | task id | dag
-    operator | subquery | axis | shape | dtype | instance of
+    argument(?<!invalid argument) | arg | kwarg | keyword | function | method | attribute | macro | template | callable
+    operand | class | expression | clause | syntax | alias | placeholder | binding | bind (variable|parameter)
+    aggregate | task id | dag | operator | subquery | axis | shape | dtype | instance of
     """,
     complaints=rf"""
     {_INVALID} | missing | unexpected | unknown | undefined | not (defined|supported|allowed|found) | unsupported
@@ -158,7 +158,7 @@ MISTAKES = builtin(
     """,
 )
 
-BAD_ROWS = builtin(
+_ROWS = builtin(
     "rows_unfit",
     "bad_data",
     subjects=r"""
@@ -177,6 +177,31 @@ BAD_ROWS = builtin(
     lose (data|precision) | data loss | unexpected (type|end) | null\b | nan\b | expected ~(got|found|but|saw)
     exceeds? (the )?(max|allowed|length|size) | longer than | unescaped
     """,
+)
+
+BAD_DATA = (
+    _ROWS,
+    builtin(
+        "value_unfit",
+        "bad_data",
+        subjects="value | string | text | field | element | item | entr(y|ie)",
+        complaints=r"""
+        cannot (be )?(convert|cast|coerce|represent|parse|store|encode|decode)
+        not (be )?(convert|cast|coerce|parse|fit) | failed to (convert|cast|coerce|parse)
+        unable to (convert|cast|coerce|parse) | too (long|short|small|precise)
+        outside (of )?(the )?(\w+ )?(range|bounds) | not one of | not an? (number|integer|date|boolean) | wrong type
+        required (field|column|propert|value) | blank | non-numeric
+        """,
+    ),
+    builtin(
+        "file_unreadable",
+        "bad_data",
+        subjects="csv | tsv | parquet | avro | orc | excel | xlsx? | gzip | zip | ndjson | jsonl | thrift",
+        complaints=r"""
+        could not | cannot | unable to | failed to | not possible | error (when|while|in|reading) | unexpected
+        is empty
+        """,
+    ),
 )
 
 SETUP = (
