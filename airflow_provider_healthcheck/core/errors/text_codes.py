@@ -17,10 +17,14 @@ _FAMILIES = {
     "dpy": ("", r"DPY-(\d{4})"),
     "aadsts": ("", r"AADSTS(\d+)"),
     "snowflake": ("", rf"\b(\d{{6}})(?: \((?:{_STATE}|n/a)\))?: "),
-    "mysql": ("", rf"(?:^|: |\) |Error)\(([1-49]\d{{3}}|0), u?['\"]|(?i:error)[: ]+(\d{{4}}) \((?:{_STATE})\)"),
+    "mysql": (
+        "",
+        rf"(?:^|: |\) |Error)\(([1-49]\d{{3}}|0), u?['\"]|(?i:error)[: ]+(\d{{4}}) \((?:{_STATE})\)"
+        r"|OperationalError: \((\d{4}),|SQLSTATE\[\w{5}\](?:: [\w ]{1,40}: | \[)([1-4]\d{3})\b",
+    ),
     "mssql": (
         "sql server|mssql|db-lib|sqlclient|sqlexception|, level |, severity: ",
-        r"\((\d{3,5})\) ?(?:\(SQL|;)|\((\d{3,5}), b['\"]|(?:Msg|Error Number:|Error:|error message) ?(\d{3,5})\b",
+        r"\((\d{3,5})\) ?(?:\(SQL|;)|\((\d{3,5}), b['\"]|(?:Msg|Error Number:|Error:|(?:error|Server) message) ?(\d{3,5})\b",
     ),
     "db2": ("", r"SQLCODE=-(\d+)|SQL(\d{4,5})N"),
     "teradata": ("teradata", r"\[Error (\d+)\]"),
@@ -42,6 +46,8 @@ _FAMILIES = {
         r"(?i:status|code|http(?:/[\d.]+)?|error|exception|response|returned|responded with|received|got)"
         r"[\s:=\"'(\[]{1,5}([45]\d\d)(?![\w.]\d|\w| (?:rows|bytes|records|col))"
         rf"|\b([45]\d\d)\W{{1,4}}(?i:{_REASONS}|client error|server error|error|response)"
+        r"|(?:(?i:api|https?|failed|with|->)\W{1,3}|(?<![\w\])])[(\[](?=\d{3}[)\]]))(40[134]|429|50[234])\b"
+        r"(?![.,]\d| (?:rows|bytes|records|col))"
         r"|^ {0,8}([45]\d\d)(?::|\Z|(?-i: [A-Z]))|\b([45]\d\d) ?\{|\b([45]\d\d)\d{3}: [A-Z]",
     ),
 }

@@ -36,6 +36,7 @@ unavailable | 403 This export is temporarily off limits
 unavailable | (450, b'4.7.1 Relay access denied for now')
 unavailable | (451, b'4.3.0 That domain does not exist')
 throttled | 429 Upgrade your plan to go faster
+timeout | The request has taken too long to arrive
 connection | Failed to authenticate: connection reset
 connection | Unknown MySQL server host 'db.example.com'
 conflict | An error occurred (NoSuchUpload) when calling the UploadPart operation: it does not exist
@@ -56,6 +57,11 @@ blocker billing | code: testmode_charges_only
 blocker config | INIT_SCRIPT_FAILURE
 data bad_data | 550 5.1.1 x
 data bad_data | (1264, 'x')
+data bad_data | SQLSTATE[01000]: Warning: 1262 x
+blocker permission | orders api: 403 x
+transient unavailable | [503] x
+unknown other | varchar(503) x
+unknown other | finished with 403 rows
 """
 
 

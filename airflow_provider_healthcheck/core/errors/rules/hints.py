@@ -29,6 +29,7 @@ RULES = (
         phrases="sigkill | sigterm",
         advice="The process was killed from outside. Look for a memory limit or a restart of its machine.",
     ),
+    builtin("said_to_be_a_bug", "bug", phrases=r"this is an? (\w+ )?(bug|error in)\b | bug report"),
     builtin("mentions_quota", "quota", kind="transient", phrases="quota ~exceeded | exceeded ~quota"),
     builtin("mentions_limit", "throttled", codes="LimitExceededException"),
     builtin("mentions_login", "auth", phrases="unauthori[sz]ed | authentication (error|exception) | invalid token"),
@@ -77,7 +78,7 @@ RULES = (
         "mentions_code",
         "bug",
         codes="sqlstate:42 AnalysisException ParseException ParserException NullPointerException",
-        phrases="compilation error | binder error | parser error: syntax | not implemented",
+        phrases="compilation error | binder error | parser error: syntax | not implemented | zero.copy",
     ),
     statements.MISTAKES,
     builtin(
@@ -105,9 +106,10 @@ RULES = (
         ValidationException InvalidParameterValue InvalidParameterCombination InvalidParameterException http:405,415,426
         InvalidArgumentException InvalidQueryParameterValue InvalidHeaderValue FAILED_PRECONDITION
         """,
-        phrases="""
+        phrases=r"""
         failed to satisfy constraint | aadsts | init script ~failed | unsupported (?!type)
-        must be (set|specified|provided) | disallowed | prohibited | not possible to
+        must be (set|specified|provided) | disallowed | only (\w+ ){1,4}(can|may)\b | can only be
+        requires? (an?|the|that)\b | prohibited | not possible to
         not (currently )?(supported|allowed|enabled|available (for|in|on|to|with)) | does not support | is disabled
         precondition check failed | cannot (set|specify) | incompatible | is not empty | saml | sso\b | read.only
         """,

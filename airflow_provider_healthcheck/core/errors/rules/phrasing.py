@@ -239,7 +239,8 @@ RULES = (
         errno:ECONNRESET,ECONNREFUSED,ECONNABORTED,EPIPE,EHOSTUNREACH,ENETUNREACH,ENETDOWN,EHOSTDOWN,ENOTCONN,EAI_AGAIN
         ECONNRESET ECONNREFUSED ECONNABORTED EPIPE EHOSTUNREACH ENETUNREACH EAI_AGAIN ENOTFOUND gaierror SSLEOFError
         SSLZeroReturnError EndpointConnectionError NewConnectionError NoValidConnectionsError AutoReconnect
-        UnknownHostException ClientConnectorError RemoteProtocolError SMTPServerDisconnected
+        UnknownHostException ClientConnectorError RemoteProtocolError SMTPServerDisconnected ClosedPoolError
+        SQLRecoverableException SQLTransientConnectionException NoHttpResponseException ClosedChannelException
         """,
         phrases=r"""
         connection (was |has been |is |already |unexpectedly |forcibly )*(reset|refused|aborted|closed|lost|broken)
@@ -270,7 +271,8 @@ RULES = (
         timed.out | deadline (exceeded|expired) | timeout (expired|exceeded|occurred|reached|error|exception|while)
         read time.?out | connect(ion)? time.?out | request time.?out | statement timeout | gateway time.?out
         socket timeout | i/o timeout | handshake timeout | timeout (period )?(of ~)?(elapsed|exceeded) | task timeout
-        timeout waiting | operation timeout | took too long | execution time exceeded | within the timeout
+        timeout waiting | operation timeout | too long to (respond|reply|answer|issue|send|complete|finish|start)
+        took too long | taken too long | taking too long | execution time exceeded | within the timeout
         running for too long | query timeout
         """,
     ),

@@ -97,7 +97,7 @@ _CLIENTS = vendor(
     BadHostKeyException SSLCertVerificationError MissingSchema InvalidSchema InvalidURL UnsupportedProtocol
     NoSuchModuleError AirflowConfigException TemplateNotFound AirflowOptionalProviderFeatureException IncompatiblePeer
     InvalidImageName CreateContainerConfigError ErrImagePull ErrImageNeverPull ImagePullBackOff ConfigException
-    DbtProfileError DbtProjectError EnvVarMissingError UninstalledPackagesFoundError
+    LocationParseError DbtProfileError DbtProjectError EnvVarMissingError UninstalledPackagesFoundError
     """,
 )
 _READERS = builtin(

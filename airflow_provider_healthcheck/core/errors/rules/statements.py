@@ -63,7 +63,7 @@ PASSING = (
         is (still )?(starting|stopping|resuming|upgrading|scaling|provisioning|pending) | state\W+\w+ing\b | failover
         failing over | draining | degraded | outage | lost\b | maintenance | at capacity | over capacity | experiencing
         went away | died | exited unexpectedly | terminated (unexpectedly|abnormally)
-        unexpectedly (stopped|terminated|exited) | failed to respond | unable to (handle|serve|service)
+        unexpectedly (stopped|terminated|exited) | failed to (respond|resume|recover) | unable to (handle|serve|service)
         encountered an? (\w+ )?(error|problem) | experienced
         """,
     ),
@@ -126,7 +126,7 @@ REFUSALS = (
         complaints=r"""
         lack | missing | insufficient | not (have|enough|sufficient|granted|allow|permit|assigned|enabled) | need
         require | must (have|be granted) | without | denie[sd] | deny | refused | revoked | restricted | prohibit
-        disallow | prevent | violat
+        disallow | forbid | prevent | violat
         """,
     ),
     builtin(
@@ -175,7 +175,8 @@ _ROWS = builtin(
     error (parsing|converting|casting|decoding) | parsing error | parse error | inconsistent | duplicate | not unique
     not in range | outside (of )?(the )?(\w+ )?(range|bounds) | cannot be (inserted|written|loaded)
     lose (data|precision) | data loss | unexpected (type|end) | null\b | nan\b | expected ~(got|found|but|saw)
-    exceeds? (the )?(max|allowed|length|size) | longer than | unescaped
+    exceeds? (the )?(max|allowed|length|size) | longer than | unescaped | not contain | differ | fewer
+    more (fields|columns|values)
     """,
 )
 
@@ -211,7 +212,7 @@ SETUP = (
         subjects="""
         quer(y|ie) | request | operation | result | response | payload | body | file | message | batch | size | limit
         """,
-        complaints="too (large|big|long|complex) | exceed | larger than | must be (smaller|less) than",
+        complaints="too (large|big|long(?! to)|complex) | exceed | larger than | must be (smaller|less) than",
         advice="The work is over a fixed size limit. Ask for or send less at a time.",
     ),
     builtin(
