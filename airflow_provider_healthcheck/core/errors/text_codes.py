@@ -24,7 +24,8 @@ _FAMILIES = {
     ),
     "mssql": (
         "sql server|mssql|db-lib|sqlclient|sqlexception|, level |, severity: ",
-        r"\((\d{3,5})\) ?(?:\(SQL|;)|\((\d{3,5}), b['\"]|(?:Msg|Error Number:|Error:|(?:error|Server) message) ?(\d{3,5})\b",
+        r"\((\d{3,5})\) ?(?:\(SQL|;)|\((\d{3,5}), b['\"]"
+        r"|(?:Msg|Error Number:|Error:|(?:error|Server) message) ?(\d{3,5})\b",
     ),
     "db2": ("", r"SQLCODE=-(\d+)|SQL(\d{4,5})N"),
     "teradata": ("teradata", r"\[Error (\d+)\]"),
