@@ -57,3 +57,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"shared_airflow", "world"} & set(item.fixturenames):
             item.add_marker("live")
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Archives hold the time that they were made, and parallel workers must agree on each test's name."""
+    return argname if isinstance(val, bytes) else None
