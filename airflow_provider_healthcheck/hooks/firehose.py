@@ -10,6 +10,7 @@ from airflow_provider_healthcheck.data.firehose.streams import Stream, describe_
 from airflow_provider_healthcheck.data.firehose.window import Moment, read_window
 from airflow_provider_healthcheck.data.stores.base import BaseStore
 from airflow_provider_healthcheck.data.stores.open import kind_of
+from airflow_provider_healthcheck.hooks.aws import DEFAULT_CONNECTION, aws_hook
 from airflow_provider_healthcheck.hooks.storage import check_connection, connect_store
 
 
@@ -24,12 +25,9 @@ class FirehoseAccess:
 
     @cached_property
     def client(self) -> Any:
-        from airflow.providers.amazon.aws.hooks.base_aws import AwsBaseHook
-
         if self.aws_conn_id:
             check_connection(self.aws_conn_id, "s3", f"the stream {self.stream_name!r}")
-        conn_id = self.aws_conn_id or AwsBaseHook.default_conn_name
-        return AwsBaseHook(aws_conn_id=conn_id, client_type="firehose", region_name=self.region_name).get_conn()
+        return aws_hook("firehose", self.aws_conn_id or DEFAULT_CONNECTION, self.region_name).get_conn()
 
     @cached_property
     def stream(self) -> Stream:

@@ -6,6 +6,7 @@ from airflow_provider_healthcheck.core.errors.exceptions import BlockerError
 from airflow_provider_healthcheck.data.stores.base import BaseStore
 from airflow_provider_healthcheck.data.stores.local import LocalStore
 from airflow_provider_healthcheck.data.stores.open import LOCAL, kind_of, naming_the_extra
+from airflow_provider_healthcheck.hooks.aws import DEFAULT_CONNECTION, aws_hook
 from airflow_provider_healthcheck.runtime.outages import fetching_connections
 
 _CONNECTION_TYPES = {
@@ -31,7 +32,6 @@ def connect_store(url: str, conn_id: str | None) -> BaseStore:
 
 
 def check_connection(conn_id: str, kind: str, url: str) -> None:
-    """Left to itself, the AWS hook swaps a connection that it cannot find for the machine's own credentials."""
     found = BaseHook.get_connection(conn_id).conn_type
     if found and found not in ("generic", *_CONNECTION_TYPES[kind]):
         raise BlockerError(
@@ -41,11 +41,9 @@ def check_connection(conn_id: str, kind: str, url: str) -> None:
 
 
 def _connect_s3(conn_id: str | None) -> BaseStore:
-    from airflow.providers.amazon.aws.hooks.s3 import S3Hook
-
     from airflow_provider_healthcheck.data.stores.s3 import S3Store
 
-    return S3Store(S3Hook(aws_conn_id=conn_id or S3Hook.default_conn_name).get_conn())
+    return S3Store(aws_hook("s3", conn_id or DEFAULT_CONNECTION).get_conn())
 
 
 def _connect_gcs(conn_id: str | None) -> BaseStore:

@@ -2,17 +2,15 @@
 
 from typing import Any, ClassVar
 
-from airflow.sdk import Connection
 from pydantic import JsonValue
 
+from airflow_provider_healthcheck.hooks.aws import DEFAULT_CONNECTION, aws_hook
 from airflow_provider_healthcheck.jobs.base import Intent, Job
 from airflow_provider_healthcheck.jobs.clients import CALLS_AT_ONCE, TIMEOUT
 
-_DEFAULT_CONNECTION = "aws_default"
-
 
 class AwsJob(Job):
-    conn_id: str | None = _DEFAULT_CONNECTION
+    conn_id: str | None = DEFAULT_CONNECTION
     region_name: str | None = None
 
     service: ClassVar[str]
@@ -22,13 +20,9 @@ class AwsJob(Job):
         return repr((self.service, self.conn_id, self.region_name))
 
     def connect(self) -> Any:
-        from airflow.providers.amazon.aws.hooks.base_aws import AwsBaseHook
         from botocore.config import Config
 
-        if self.conn_id and self.conn_id != _DEFAULT_CONNECTION:
-            # The hook would answer a misspelt connection with the machine's own credentials.
-            Connection.get(self.conn_id)
-        hook = AwsBaseHook(aws_conn_id=self.conn_id, client_type=self.service, region_name=self.region_name)
+        hook = aws_hook(self.service, self.conn_id, self.region_name)
         # botocore's own retries would send a start again after a 5xx or a timeout.
         once = Config(retries={"total_max_attempts": 1}, read_timeout=TIMEOUT, max_pool_connections=CALLS_AT_ONCE)
         return hook.get_client_type(region_name=hook.region_name, config=hook.config.merge(once))

@@ -1,3 +1,4 @@
+import json
 import traceback
 
 import pytest
@@ -103,6 +104,14 @@ def test_every_phrase_is_a_valid_pattern_with_a_literal_start():
             for phrase in [wording] if isinstance(wording, Phrase) else [*wording.subjects, *wording.complaints]:
                 assert len(phrase.start) >= 2, phrase
                 phrase.is_in(phrase.start)
+
+
+def test_outside_messages_get_the_right_kind(shared):
+    rows = [json.loads(line) for line in (shared / "errors.jsonl").read_text().splitlines()]
+    pairs = [(row["label"], classify(f"{row['exception'] or ''}: {row['message']}").kind) for row in rows]
+
+    assert sum(label == kind for label, kind in pairs) / len(pairs) >= 0.92
+    assert ("transient", "blocker") not in pairs
 
 
 @pytest.mark.parametrize(
