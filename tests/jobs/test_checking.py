@@ -115,7 +115,7 @@ def test_a_failed_jobs_event_holds_no_row_value(service, task):
     with pytest.raises(JobError, match="Ada Lovelace"):
         task.run()
 
-    assert "cannot cast" in task.events[-1].error
+    assert "only in the task's log" in task.events[-1].error
     assert "Lovelace" not in repr(task.events)
 
 
