@@ -83,6 +83,11 @@ def click(within, name):
     within.get_by_role("button", name=name, exact=True).click()
 
 
+def go_on(wizard, step):
+    click(wizard, "Next")
+    expect(wizard.get_by_role("heading", name=step, exact=True)).to_be_visible()
+
+
 def fill_controls(wizard):
     def control(name):
         return wizard.get_by_role("region", name=name, exact=True)
@@ -136,13 +141,13 @@ def test_a_feed_goes_from_the_wizard_to_healthy_and_then_drifts(live, site, new_
     page.reload()
     expect(wizard.get_by_label("Domain")).to_have_value("Enrollment")
     fill(wizard, Source=in_python(site.inbox).source)
-    click(wizard, "Next")
+    go_on(wizard, "Schedule")
     click(wizard, "Every weekday at 6:30 AM")
     expect(wizard.locator("#preview")).to_contain_text("30 6 * * 1-5")
     wizard.get_by_role("textbox", name="Schedule").fill("every minute")
-    click(wizard, "Next")
+    go_on(wizard, "Controls")
     fill_controls(wizard)
-    click(wizard, "Next")
+    go_on(wizard, "Alerts")
     fill(wizard, Schema="wizard_email")
     click(wizard, "Send a test to the schema route")
     expect(wizard.get_by_text("accepted the test")).to_be_visible()
