@@ -1,7 +1,5 @@
 """The ``healthcheck`` command. A command's module loads only when it runs, and none of them needs Airflow."""
 
-import gc
-import os
 import sys
 from collections.abc import Sequence
 
@@ -44,10 +42,8 @@ def build_app() -> App:
     return app
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command and return its exit code. With no arguments given, this is the process's whole work."""
-    if arguments is None and sys.argv[1:2] == ["check"]:
-        return _check_with_quick_start()
+def main(arguments: Sequence[str]) -> int:
+    """Run a command and return its exit code."""
     try:
         return int(build_app()(arguments, exit_on_error=False) or 0)
     except CycloptsError:
@@ -55,14 +51,3 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except UsageError as error:
         print(f"Error: {error}", file=sys.stderr)
         return WRONG_CALL
-
-
-def _check_with_quick_start() -> int:
-    """Starting up is most of a small check, and these steps take a third off it."""
-    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"  # Looking for them reads every installed package's metadata.
-    sys.modules.update(dict.fromkeys(["numpy", "pandas"]))  # type: ignore[arg-type]  # Arrow loads both if it can.
-    gc.set_threshold(100_000)
-    try:
-        return main(sys.argv[1:])
-    finally:
-        gc.freeze()  # Nothing is gained by collecting on the way out.

@@ -15,7 +15,7 @@ from airflow_provider_healthcheck.data.reading.refusals import LONGEST_RECORD, U
 from airflow_provider_healthcheck.data.reading.streams import Plain
 
 FIRST_BLOCK = 256 << 10
-BLOCK = 1 << 20
+BLOCK = 2 << 20
 WORKERS = min(4, os.cpu_count() or 1)
 _WIDE_MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 _PROOF_MEMORY = 192 << 20

@@ -1,6 +1,7 @@
 """Writing good rows as Parquet or CSV."""
 
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, BinaryIO
 
 import pyarrow as pa
@@ -21,6 +22,9 @@ class CleanWriter:
         self._writer: Any = None
         self._waiting: list[pa.Table] = []
         self._waiting_bytes = 0
+        # One row group is written while the next is gathered. Otherwise the readers would stand idle meanwhile.
+        self._background = ThreadPoolExecutor(1)
+        self._writing: Future[None] | None = None
 
     def write(self, table: pa.Table) -> bool:
         """False, with nothing written, if the table cannot take the first one's columns."""
@@ -37,22 +41,32 @@ class CleanWriter:
             return False
         self._waiting_bytes += table.get_total_buffer_size()
         if self._waiting_bytes > _ROW_GROUP_BYTES:
-            self.flush()
+            self._start_writing()
         return True
 
     def flush(self) -> bool:
         """Returns whether the stream has been given anything, if only the names of the columns."""
-        if not self._waiting:
-            return self._writer is not None
+        if self._waiting:
+            self._start_writing()
+        self._finish_writing()
+        return self._writer is not None
+
+    def _start_writing(self) -> None:
         table = pa.concat_tables(self._waiting)
         self._waiting, self._waiting_bytes = [], 0
         if self._format == "csv":
             table = pa.table({name: _flat(table[name]) for name in table.column_names})
         self._writer = self._writer or self._open(table)
-        self._writer.write_table(table)
-        return True
+        self._finish_writing()
+        self._writing = self._background.submit(self._writer.write_table, table)
+
+    def _finish_writing(self) -> None:
+        """Raises what the last write did."""
+        if self._writing:
+            self._writing.result()
 
     def close(self) -> None:
+        self._background.shutdown()
         if self._writer:
             self._writer.close()
 
