@@ -12,7 +12,8 @@ from airflow_provider_healthcheck.runtime.outages import fetching_connections
 _CONNECTION_TYPES = {
     "s3": ("aws", "s3"),
     "gcs": ("google_cloud_platform",),
-    "azure": ("wasb", "adls"),
+    # Not "adls": its host is a bare account name, from which the blob hook would make another account's address.
+    "azure": ("wasb",),
     "sftp": ("sftp", "ssh"),
 }
 

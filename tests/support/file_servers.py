@@ -2,19 +2,26 @@
 
 import asyncio
 import base64
+import io
 import os
+import re
 import sys
 import threading
 from contextlib import contextmanager
+from urllib.parse import parse_qs, unquote, urlsplit
+
+import requests
 
 from airflow_provider_healthcheck.demo.processes import LOOPBACK, Process, free_port, is_listening, wait_for
 from tests.support.programs import require_program
 
 
 @contextmanager
-def sftp_server(root, logins=None):
-    """``logins`` collects each password that is tried."""
+def sftp_server(root, logins=None, files=None):
+    """``logins`` collects each password that is tried. ``files`` takes the place of ``asyncssh.SFTPServer``."""
     import asyncssh
+
+    files = files or asyncssh.SFTPServer
 
     class Server(asyncssh.SSHServer):
         def password_auth_supported(self):
@@ -35,7 +42,7 @@ def sftp_server(root, logins=None):
             0,
             server_factory=Server,
             server_host_keys=[key],
-            sftp_factory=lambda channel: asyncssh.SFTPServer(channel, chroot=os.fsencode(root)),
+            sftp_factory=lambda channel: files(channel, chroot=os.fsencode(root)),
         )
 
     async def close():
@@ -78,6 +85,26 @@ def gcs_server(folder, monkeypatch):
     with _listening([sys.executable, "-m", "gcp_storage_emulator", *options], port, folder / "gcs.log") as url:
         monkeypatch.setenv("STORAGE_EMULATOR_HOST", url)
         yield {"conn_type": "google_cloud_platform", "extra": {"is_anonymous": True, "project": "testing"}}
+
+
+class GcsPreconditions(requests.adapters.HTTPAdapter):
+    """Answers ``ifGenerationMatch`` as the service does. The emulator ignores it."""
+
+    def __init__(self, client):
+        super().__init__()
+        self.bucket = client.bucket("landing")
+        client._http.mount("http://", self)
+
+    def send(self, request, **options):
+        url = urlsplit(request.url)
+        if wanted := parse_qs(url.query).get("ifGenerationMatch"):
+            uploaded = request.body and re.search(rb'"name": "(.*?)"', request.body)[1].decode()
+            blob = self.bucket.get_blob(uploaded or unquote(url.path.partition("/o/")[2]))
+            if (blob or uploaded) and int(wanted[0]) != (blob.generation if blob else 0):
+                refusal = requests.Response()
+                refusal.status_code, refusal.request, refusal.raw = 412, request, io.BytesIO(b"{}")
+                return refusal
+        return super().send(request, **options)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, suppress
 from typing import Any, BinaryIO
 
 from azure.core import MatchConditions
-from azure.core.exceptions import ResourceExistsError, ResourceNotFoundError
+from azure.core.exceptions import ResourceExistsError, ResourceModifiedError, ResourceNotFoundError
 from azure.storage.blob import BlobPrefix, BlobServiceClient
 
 from airflow_provider_healthcheck.data.files import StoredFile
@@ -35,7 +35,7 @@ class AzureStore(BaseStore):
         for item in (container.list_blobs if deep else container.walk_blobs)(key or None, include=["metadata"]):
             if isinstance(item, BlobPrefix):
                 yield Folder(root + item.name)
-            elif (item.metadata or {}).get("hdi_isfolder") != "true":
+            elif not _marks_a_folder(item):
                 yield _describe(root + item.name, item)
 
     def stat(self, url: str) -> StoredFile:
@@ -44,16 +44,19 @@ class AzureStore(BaseStore):
 
     def read(self, url: str) -> bytes:
         with expecting_file(url, ResourceNotFoundError):
-            return bytes(self._blob(url).download_blob().readall())
+            return bytes(self._blob(url).download_blob(decompress=False).readall())
 
     def open(self, url: str) -> BinaryIO:
         file, blob = self.stat(url), self._blob(url)
         unchanged = {"etag": f'"{file.version}"', "match_condition": MatchConditions.IfNotModified}
 
-        def fetch(start: int, length: int) -> bytes:
-            return bytes(blob.download_blob(start, length, decompress=False, **unchanged).readall())
+        def fetch(start: int, length: int) -> bytes | None:
+            try:
+                return bytes(blob.download_blob(start, length, decompress=False, **unchanged).readall())
+            except (ResourceNotFoundError, ResourceModifiedError):
+                return None
 
-        return open_in_ranges(file.size, fetch)
+        return open_in_ranges(file, fetch)
 
     def write(self, url: str) -> AbstractContextManager[BinaryIO]:
         def upload(path: str) -> None:
@@ -77,12 +80,19 @@ class AzureStore(BaseStore):
 
     def _container(self, url: str) -> Any:
         container, _, host = split_url(url).bucket.partition("@")
-        if host and (account := host.partition(".")[0]) != self.client.account_name:
+        # The client takes "acme.privatelink" for an account, and finds none in a custom domain.
+        named, connected = (name.partition(".")[0] for name in (host, self.client.account_name or ""))
+        if named and connected and named != connected:
             raise ValueError(
-                f"{url} is in the account {account!r}, but the connection is to {self.client.account_name!r}. "
+                f"{url} is in the account {named!r}, but the connection is to {connected!r}. "
                 "Correct the URL or name another connection."
             )
         return self.client.get_container_client(container)
+
+
+def _marks_a_folder(blob: Any) -> bool:
+    # Metadata keeps the letter case that its writer used.
+    return any((key.lower(), value) == ("hdi_isfolder", "true") for key, value in (blob.metadata or {}).items())
 
 
 def _describe(url: str, blob: Any) -> StoredFile:

@@ -20,7 +20,7 @@ class GcsStore(BaseStore):
 
     @classmethod
     def from_environment(cls, url: str) -> "GcsStore":
-        return cls(Client())
+        return cls(Client(project=None))  # Objects need no project, and a person's own credentials often have none.
 
     def scan(self, prefix: str, deep: bool) -> Iterator[Entry]:
         root, bucket, key = split_url(prefix)
@@ -29,19 +29,26 @@ class GcsStore(BaseStore):
             yield from (Folder(root + name) for name in page.prefixes)
 
     def stat(self, url: str) -> StoredFile:
-        return _describe(url, self._existing(url))
+        blob = self._blob(url)
+        with expecting_file(url, NotFound):
+            blob.reload()
+        return _describe(url, blob)
 
     def read(self, url: str) -> bytes:
         with expecting_file(url, NotFound):
-            return bytes(self._blob(url).download_as_bytes())
+            return bytes(self._blob(url).download_as_bytes(raw_download=True))
 
     def open(self, url: str) -> BinaryIO:
-        blob = self._existing(url)  # It now names one generation, so every range comes from the same content.
+        file = self.stat(url)
+        as_opened = {"if_generation_match": int(file.version), "raw_download": True, "checksum": None}
 
-        def fetch(start: int, length: int) -> bytes:
-            return bytes(blob.download_as_bytes(start=start, end=start + length - 1, raw_download=True, checksum=None))
+        def fetch(start: int, length: int) -> bytes | None:
+            try:
+                return bytes(self._blob(url).download_as_bytes(start=start, end=start + length - 1, **as_opened))
+            except (NotFound, PreconditionFailed):
+                return None
 
-        return open_in_ranges(blob.size, fetch)
+        return open_in_ranges(file, fetch)
 
     def write(self, url: str) -> AbstractContextManager[BinaryIO]:
         return staged_on_disk(self._blob(url).upload_from_filename)
@@ -59,12 +66,6 @@ class GcsStore(BaseStore):
     def _blob(self, url: str) -> Any:
         _, bucket, key = split_url(url)
         return self.client.bucket(bucket).blob(key)
-
-    def _existing(self, url: str) -> Any:
-        blob = self._blob(url)
-        with expecting_file(url, NotFound):
-            blob.reload()
-        return blob
 
 
 def _describe(url: str, blob: Any) -> StoredFile:

@@ -7,8 +7,20 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO, NamedTuple
 
+from airflow_provider_healthcheck.core.errors.exceptions import TransientError
+from airflow_provider_healthcheck.data.files import StoredFile
+
 SMALLEST_FETCH = 256 * 1024
 LARGEST_FETCH = 16 * 1024 * 1024
+
+Fetch = Callable[[int, int], bytes | None]
+"""From a start and a length to those bytes, or to ``None`` if the version that was opened is no longer there."""
+
+
+class FileChangedError(TransientError):
+    def __init__(self, url: str) -> None:
+        advice = "Try again once the sender has finished with it."
+        super().__init__(f"{url} was changed or taken away while it was being read.", advice=advice)
 
 
 class Address(NamedTuple):
@@ -25,9 +37,9 @@ def split_url(url: str) -> Address:
     return Address(f"{scheme}://{bucket}/", bucket, key)
 
 
-def open_in_ranges(size: int, fetch: Callable[[int, int], bytes]) -> BinaryIO:
-    """A seekable stream over ``fetch(start, length)``."""
-    return io.BufferedReader(_RangeReader(size, fetch))
+def open_in_ranges(file: StoredFile, fetch: Fetch) -> BinaryIO:
+    """A seekable stream over one version of the file."""
+    return io.BufferedReader(_RangeReader(file, fetch))
 
 
 @contextmanager
@@ -52,8 +64,8 @@ def staged_on_disk(upload: Callable[[str], object]) -> Iterator[BinaryIO]:
 class _RangeReader(io.RawIOBase):
     """Fetches little after a seek, so that a footer is cheap, and more as reading goes on in order."""
 
-    def __init__(self, size: int, fetch: Callable[[int, int], bytes]) -> None:
-        self._size, self._fetch = size, fetch
+    def __init__(self, file: StoredFile, fetch: Fetch) -> None:
+        self._url, self._size, self._fetch = file.url, file.size, fetch
         self._position = self._block_start = 0
         self._block = b""
 
@@ -85,6 +97,8 @@ class _RangeReader(io.RawIOBase):
         length = max(wanted, SMALLEST_FETCH, 4 * len(self._block) if in_order else 0)
         length = min(length, LARGEST_FETCH, self._size - self._position)
         self._block = b""
-        self._block, self._block_start = self._fetch(self._position, length), self._position
-        if len(self._block) != length:
-            raise ConnectionError(f"The store sent {len(self._block)} of {length} bytes. The file may have changed.")
+        if (block := self._fetch(self._position, length)) is None:
+            raise FileChangedError(self._url)
+        if len(block) != length:
+            raise ConnectionError(f"The store sent {len(block):,} bytes of {self._url} when asked for {length:,}.")
+        self._block, self._block_start = block, self._position

@@ -47,11 +47,16 @@ class S3Store(BaseStore):
     def open(self, url: str) -> BinaryIO:
         file = self.stat(url)
 
-        def fetch(start: int, length: int) -> bytes:
+        def fetch(start: int, length: int) -> bytes | None:
             span = f"bytes={start}-{start + length - 1}"
-            return bytes(self.client.get_object(**_object(url), Range=span, IfMatch=file.version)["Body"].read())
+            try:
+                return bytes(self.client.get_object(**_object(url), Range=span, IfMatch=file.version)["Body"].read())
+            except ClientError as error:
+                if _code(error) in ("PreconditionFailed", "NoSuchKey"):
+                    return None
+                raise
 
-        return open_in_ranges(file.size, fetch)
+        return open_in_ranges(file, fetch)
 
     def write(self, url: str) -> AbstractContextManager[BinaryIO]:
         return staged_on_disk(lambda path: self.client.upload_file(path, **_object(url)))
@@ -61,7 +66,7 @@ class S3Store(BaseStore):
             self.client.put_object(**_object(url), Body=content, IfNoneMatch="*")
         except ClientError as error:
             # A conflict means that another writer is creating it at this moment.
-            if error.response["Error"]["Code"] in ("PreconditionFailed", "ConditionalRequestConflict"):
+            if _code(error) in ("PreconditionFailed", "ConditionalRequestConflict"):
                 raise FileExistsError(f"The file exists: {url}") from error
             raise
 
@@ -74,9 +79,13 @@ def _expecting(url: str) -> Iterator[None]:
     try:
         yield
     except ClientError as error:
-        if error.response["Error"]["Code"] in ("404", "NoSuchKey"):
+        if _code(error) in ("404", "NoSuchKey"):
             raise FileNotFoundError(f"No such file: {url}") from error
         raise
+
+
+def _code(error: ClientError) -> str:
+    return str(error.response["Error"]["Code"])
 
 
 def _object(url: str) -> dict[str, str]:

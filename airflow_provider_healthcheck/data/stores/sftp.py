@@ -6,15 +6,19 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
 from datetime import UTC, datetime
 from pathlib import PurePosixPath
-from stat import S_ISDIR, S_ISLNK, S_ISREG
+from stat import S_IFDIR, S_IFLNK, S_IFMT, S_IFREG
 from typing import Any, BinaryIO
 
+from paramiko import SFTPClient
+
+from airflow_provider_healthcheck.core.errors.exceptions import BlockerError
 from airflow_provider_healthcheck.data.files import StoredFile
 from airflow_provider_healthcheck.data.stores.base import Entry, Folder
 from airflow_provider_healthcheck.data.stores.remote import open_in_ranges, split_url, staged_on_disk
 from airflow_provider_healthcheck.data.stores.tree import TreeStore, draft_beside
 
 REPLY_TIMEOUT = 60
+_REQUEST_SIZE = 32 * 1024
 
 
 class SftpStore(TreeStore):
@@ -23,8 +27,7 @@ class SftpStore(TreeStore):
     def __init__(self, ssh: Any, host: str) -> None:
         weakref.finalize(self, ssh.close)
         self._host = host
-        self._sftp = ssh.open_sftp()
-        self._sftp.get_channel().settimeout(REPLY_TIMEOUT)
+        self._sftp = _start_session(ssh)
         self._lock = threading.Lock()  # Replies on one channel get mixed up between threads.
 
     @classmethod
@@ -36,11 +39,16 @@ class SftpStore(TreeStore):
             return _describe(url, self._sftp.stat(self._path(url)))
 
     def open(self, url: str) -> BinaryIO:
-        def fetch(start: int, length: int) -> bytes:
-            with self._lock, self._sftp.open(self._path(url)) as file:
-                return b"".join(file.readv([(start, length)]))
+        file = self.stat(url)
 
-        return open_in_ranges(self.stat(url).size, fetch)
+        def fetch(start: int, length: int) -> bytes | None:
+            try:
+                block = self._read_range(self._path(url), start, start + length)
+                return block if self.stat(url) == file else None
+            except FileNotFoundError:
+                return None
+
+        return open_in_ranges(file, fetch)
 
     def write(self, url: str) -> AbstractContextManager[BinaryIO]:
         return staged_on_disk(lambda staged: self._upload(staged, self._path(url)))
@@ -52,20 +60,33 @@ class SftpStore(TreeStore):
         with self._lock, suppress(FileNotFoundError):
             self._sftp.remove(self._path(url))
 
+    def _read_range(self, path: str, start: int, end: int) -> bytes:
+        # Asked for as one, paramiko would copy all that it has so far for each reply.
+        pieces = [(at, min(_REQUEST_SIZE, end - at)) for at in range(start, end, _REQUEST_SIZE)]
+        with self._lock, self._sftp.open(path) as stream:
+            return b"".join(stream.readv(pieces))
+
     def _children(self, folder: str, starting: str) -> Iterator[Entry]:
-        entries: list[Entry] = []
-        with self._lock, suppress(FileNotFoundError):
-            named = [item for item in self._sftp.listdir_iter(self._path(folder)) if item.filename.startswith(starting)]
-            entries = [entry for item in named for entry in self._describe_entry(folder + item.filename, item)]
-        return iter(entries)
+        with self._lock:
+            named = self._list(folder, starting)
+            return iter([entry for item in named for entry in self._describe_entry(folder + item.filename, item)])
+
+    def _list(self, folder: str, starting: str) -> list[Any]:
+        try:
+            return [item for item in self._sftp.listdir_iter(self._path(folder)) if item.filename.startswith(starting)]
+        except FileNotFoundError:
+            return []
+        except UnicodeDecodeError:
+            advice = f"A name in {folder} is not UTF-8, so the folder cannot be listed. Rename that file or move it."
+            raise BlockerError(advice, cause="config", advice=advice) from None
 
     def _describe_entry(self, url: str, item: Any) -> Iterator[Entry]:
-        is_link = S_ISLNK(item.st_mode)
+        is_link = _type_of(item) == S_IFLNK
         with suppress(FileNotFoundError):  # A link to nothing.
             status = self._sftp.stat(self._path(url)) if is_link else item
-            if S_ISDIR(status.st_mode):
+            if _type_of(status) == S_IFDIR:
                 yield Folder(f"{url}/", is_link)
-            elif S_ISREG(status.st_mode):
+            elif _type_of(status) == S_IFREG:
                 yield _describe(url, status)
 
     def _upload(self, staged: str, path: str) -> None:
@@ -81,11 +102,20 @@ class SftpStore(TreeStore):
                 raise
 
     def _make_folder(self, folder: PurePosixPath) -> None:
-        try:
-            self._sftp.stat(str(folder))
-        except FileNotFoundError:
+        if not self._exists(folder):
             self._make_folder(folder.parent)
-            self._sftp.mkdir(str(folder))
+            try:
+                self._sftp.mkdir(str(folder))
+            except OSError:
+                if not self._exists(folder):  # Another task may have made it meanwhile.
+                    raise
+
+    def _exists(self, path: PurePosixPath) -> bool:
+        try:
+            self._sftp.stat(str(path))
+        except FileNotFoundError:
+            return False
+        return True
 
     def _path(self, url: str) -> str:
         _, server, path = split_url(url)
@@ -95,6 +125,19 @@ class SftpStore(TreeStore):
                 f"If {host!r} is a folder, write sftp:///{host}/{path}."
             )
         return f"/{path}"
+
+
+def _start_session(ssh: Any) -> Any:
+    """``open_sftp`` would wait for the server's greeting for ever."""
+    channel = ssh.get_transport().open_session(timeout=REPLY_TIMEOUT)
+    channel.settimeout(REPLY_TIMEOUT)
+    channel.invoke_subsystem("sftp")
+    return SFTPClient(channel)
+
+
+def _type_of(status: Any) -> int:
+    """The protocol lets a server leave it out."""
+    return S_IFMT(status.st_mode or 0) or S_IFREG
 
 
 def _describe(url: str, status: Any) -> StoredFile:

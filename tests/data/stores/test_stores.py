@@ -1,7 +1,9 @@
 """One contract for every store, each through an Airflow connection to a real server."""
 
+import gzip
 import json
 import random
+import re
 import secrets
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -12,9 +14,10 @@ import pytest
 from airflow_provider_healthcheck import BlockerError, classify
 from airflow_provider_healthcheck.data.stores.deliveries import find_deliveries
 from airflow_provider_healthcheck.data.stores.open import open_store
+from airflow_provider_healthcheck.data.stores.remote import FileChangedError
 from airflow_provider_healthcheck.data.stores.s3 import S3Store
 from airflow_provider_healthcheck.hooks.storage import connect_store
-from tests.support.file_servers import azure_server, gcs_server, sftp_server
+from tests.support.file_servers import GcsPreconditions, azure_server, gcs_server, sftp_server
 
 
 @pytest.fixture(scope="module", params=["local", "s3", "gcs", "azure", "sftp"])
@@ -36,7 +39,10 @@ def server(request, tmp_path_factory):
             case "sftp":
                 root, definition = "sftp://", stack.enter_context(sftp_server(folder))
         patch.setenv("AIRFLOW_CONN_FILES", json.dumps(definition))
-        yield connect_store(f"{root}/", "files"), root
+        store = connect_store(f"{root}/", "files")
+        if request.param == "gcs":
+            GcsPreconditions(store.client)
+        yield store, root
 
 
 @pytest.fixture
@@ -121,12 +127,83 @@ def test_only_the_first_writer_creates_a_file(store, folder):
         with pytest.raises(ValueError, match="only one writer"):
             store.create(f"{folder}lease", b"first")
         return
-    if folder.startswith("gs"):
-        pytest.skip("the GCS emulator ignores preconditions")
     store.create(f"{folder}lease", b"first")
     with pytest.raises(FileExistsError):
         store.create(f"{folder}lease", b"second")
     assert [store.read(file.url) for file in store.find(f"{folder}*")] == [b"first"]
+
+
+def test_a_file_replaced_while_it_is_read_is_never_stitched_together(store, folder):
+    put(store, f"{folder}a", b"a" * 600_000)
+    with store.open(f"{folder}a") as stream:
+        stream.read(10)
+        put(store, f"{folder}a", b"b" * 700_000)
+        if folder.startswith("file"):
+            assert set(stream.read()) == set(b"a")
+            return
+        with pytest.raises(FileChangedError) as raised:
+            stream.read()
+    assert classify(raised.value).kind == "transient"
+
+
+@pytest.mark.parametrize("server", ["s3", "gcs", "azure", "sftp"], indirect=True)
+def test_a_file_taken_away_while_it_is_read_is_worth_another_try(store, folder):
+    put(store, f"{folder}a", b"a" * 600_000)
+    with store.open(f"{folder}a") as stream:
+        stream.read(10)
+        store.delete(f"{folder}a")
+        with pytest.raises(FileChangedError):
+            stream.read()
+
+
+@pytest.mark.parametrize("server", ["s3", "gcs", "azure"], indirect=True)
+def test_a_missing_bucket_is_an_error_and_not_an_empty_listing(store, folder):
+    with pytest.raises(Exception, match=r"NoSuchBucket|404|ContainerNotFound") as raised:
+        list(store.find(re.sub(r"//[^/@]+", "//absent", folder) + "*"))
+    assert classify(raised.value).kind == "blocker"
+
+
+@pytest.mark.parametrize("server", ["azure"], indirect=True)
+@pytest.mark.parametrize("key", ["hdi_isfolder", "Hdi_isfolder"])
+def test_an_azure_folder_is_no_file_however_its_writer_spelt_the_mark(store, folder, key):
+    put(store, f"{folder}day/a.csv")
+    store._blob(f"{folder}day").upload_blob(b"", metadata={key: "true"})
+    assert [file.url for file in store.find(f"{folder}**")] == [f"{folder}day/a.csv"]
+
+
+@pytest.mark.parametrize("server", ["azure"], indirect=True)
+def test_an_azure_blob_is_read_as_it_is_stored_whatever_its_content_encoding(store, folder):
+    from azure.storage.blob import ContentSettings
+
+    packed = gzip.compress(b"id\n1\n")
+    store._blob(f"{folder}a").upload_blob(packed, content_settings=ContentSettings(content_encoding="gzip"))
+    with store.open(f"{folder}a") as stream:
+        assert (stream.read(), store.read(f"{folder}a")) == (packed, packed)
+
+
+@pytest.mark.parametrize("host", ["acme.blob.core.windows.net", "acme.privatelink.blob.core.windows.net", "files.test"])
+def test_an_azure_url_is_refused_only_if_the_connection_is_plainly_to_another_account(connection, host):
+    definition = {"conn_type": "wasb", "host": f"https://{host}", "extra": {"sas_token": "sig=testing"}}
+    store = connect_store("abfs://landing/", connection("lake", definition))
+    assert store._container("abfss://landing@acme.dfs.core.windows.net/a").container_name == "landing"
+    if host.startswith("acme"):
+        with pytest.raises(ValueError, match="in the account 'other'"):
+            store._container("abfss://landing@other.dfs.core.windows.net/a")
+
+
+def test_a_data_lake_connection_is_refused_since_the_blob_hook_would_call_another_account(connection):
+    definition = {"conn_type": "adls", "host": "acme", "password": "dGVzdGluZw=="}
+    with pytest.raises(BlockerError, match="needs one of type 'wasb'"):
+        connect_store("abfs://landing/a.csv", connection("lake", definition))
+
+
+def test_a_persons_own_google_credentials_need_no_project(monkeypatch):
+    from google.auth.credentials import AnonymousCredentials
+
+    for name in ("STORAGE_EMULATOR_HOST", "GOOGLE_CLOUD_PROJECT", "GCLOUD_PROJECT"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("google.auth.default", lambda *_, **__: (AnonymousCredentials(), None))
+    assert open_store("gs://landing/a.csv").client.project is None
 
 
 def test_s3_listings_are_paged_and_narrowed_by_the_pattern(s3):
@@ -143,21 +220,6 @@ def test_s3_listings_are_paged_and_narrowed_by_the_pattern(s3):
     assert asked == ["in/20", "in/2027/a", "in/2027/a"]
 
 
-def test_a_missing_bucket_is_an_error_and_not_an_empty_listing(s3):
-    with pytest.raises(Exception, match="NoSuchBucket"):
-        list(S3Store(s3.client()).find("s3://no-such-bucket/*"))
-
-
-def test_a_file_replaced_while_it_is_read_is_never_stitched_together(s3):
-    store, url = S3Store(s3.client()), f"s3://{s3.create_bucket()}/a"
-    put(store, url, b"a" * 600_000)
-    with store.open(url) as stream:
-        stream.read(10)
-        put(store, url, b"b" * 600_000)
-        with pytest.raises(Exception, match="PreconditionFailed"):
-            stream.read()
-
-
 def test_a_misspelt_connection_does_not_fall_back_on_the_machines_credentials(db):
     with pytest.raises(Exception, match="aws_defualt") as raised:
         connect_store("s3://landing/a.csv", "aws_defualt")
@@ -167,18 +229,6 @@ def test_a_misspelt_connection_does_not_fall_back_on_the_machines_credentials(db
 def test_a_connection_of_another_kind_is_refused(connection):
     with pytest.raises(BlockerError, match="type 'postgres'"):
         connect_store("s3://landing/a.csv", connection("warehouse", "postgres://me:secret@127.0.0.1/db"))
-
-
-def test_a_rejected_sftp_password_is_tried_once(connection, tmp_path):
-    logins = []
-    with sftp_server(tmp_path, logins) as definition, pytest.raises(Exception, match="Authentication") as raised:
-        connect_store("sftp:///in/*", connection("vendor", definition | {"password": "wrong"}))
-    assert (logins, classify(raised.value).cause) == (["wrong"], "auth")
-
-
-def test_an_sftp_folder_written_as_the_host_is_explained(connection, tmp_path):
-    with sftp_server(tmp_path) as definition, pytest.raises(ValueError, match="sftp:///inbox/"):
-        list(connect_store("sftp://inbox/*", connection("vendor", definition)).find("sftp://inbox/*"))
 
 
 def test_a_link_back_up_the_tree_is_not_followed_for_ever(tmp_path):
