@@ -1,8 +1,8 @@
 """1,000 waits for outside jobs in one real triggerer: python -m benchmarks.job_waits [WAITS]
 
-Half the waits are an HttpJob and half a GlueJob, against a local service that takes 50 ms to answer. Their tasks are
-written into a new SQLite database as already deferred, all with a check due at once, as after a restart. Then
-`airflow triggerer` runs them, reading both connections from the database and storing events in it.
+Half the waits are an HttpJob and half a GlueJob, against a local service that takes 50 ms to answer. Their tasks, ten
+to a DAG, are written into a new SQLite database as deferred, 25 a second, each with a check due at once and a change
+of state to report. `airflow triggerer` runs them, reading both connections from the database and storing events in it.
 
 Once every job has been checked, each ends at a random moment of the next three intervals.
 
@@ -31,6 +31,8 @@ from airflow_provider_healthcheck.demo.processes import wait_for
 
 INTERVAL = 10
 LATENCY = 0.05
+TASKS_IN_A_DAG = 10
+DEFERRED_A_SECOND = 25
 STALL_LIMIT = 0.2
 NOTICE_SLACK = 0.2
 """A check is itself a request, and cannot arrive at the very instant that it falls due."""
@@ -88,25 +90,28 @@ def create_tasks(airflow, service, count):
 
     initdb()
     DagBundlesManager().sync_bundles_to_db()
-    with DAG("waits") as dag:
-        for task_id in ["probe", *map(str, range(count))]:
-            BaseOperator(task_id=task_id)
-    dag.relative_fileloc = "waits.py"
     bag = DagBag(dag_folder=airflow.dags, collect_dags=False)
-    bag.bag_dag(dag)
+    task_ids = ["probe", *map(str, range(count))]
+    for first in range(0, len(task_ids), TASKS_IN_A_DAG):
+        with DAG(f"waits_{first}") as dag:
+            for task_id in task_ids[first : first + TASKS_IN_A_DAG]:
+                BaseOperator(task_id=task_id)
+        dag.relative_fileloc = "waits.py"
+        bag.bag_dag(dag)
     sync_bag_to_db(bag, "dags-folder", None)
     with create_session() as session:
         endpoint = json.dumps({"endpoint_url": service.url, "region_name": "us-east-1"})
         session.add(Connection("glue", "aws", login="testing", password="testing", extra=endpoint))
         session.add(Connection("jobs", "http", host=service.url))
-        SerializedDagModel.get_dag("waits", session=session).create_dagrun(
-            run_id="run",
-            run_after=datetime.now(UTC),
-            run_type=DagRunType.MANUAL,
-            triggered_by=DagRunTriggeredByType.TEST,
-            state=DagRunState.RUNNING,
-            session=session,
-        )
+        for dag_id in bag.dag_ids:
+            SerializedDagModel.get_dag(dag_id, session=session).create_dagrun(
+                run_id="run",
+                run_after=datetime.now(UTC),
+                run_type=DagRunType.MANUAL,
+                triggered_by=DagRunTriggeredByType.TEST,
+                state=DagRunState.RUNNING,
+                session=session,
+            )
 
 
 def defer(triggers):
@@ -159,8 +164,10 @@ def measure(airflow, service, count):
     defer({"probe": StallProbe(str(stalls_file))})
     airflow.start("triggerer")
     wait_for(lambda: airflow.check_alive() and stalls_file.exists(), "the triggerer")
-    defer({str(number): wait_for_job(str(number)) for number in range(count)})
     began = time.time()
+    for first in range(0, count, DEFERRED_A_SECOND):
+        defer({job_id: wait_for_job(job_id) for job_id in map(str, range(count)[first : first + DEFERRED_A_SECOND])})
+        time.sleep(1)
     wait_for(lambda: airflow.check_alive() and len(service.checked) == count, "every job to be checked")
     chance = random.Random(1)
     service.ends = {job_id: time.time() + chance.uniform(0, 3 * INTERVAL) for job_id in sorted(service.checked)}

@@ -3,10 +3,11 @@
 import asyncio
 import logging
 import time
-import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
+from itertools import islice
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from airflow.sdk import Variable
 
@@ -26,17 +27,19 @@ STATE_STORE_RETENTION = timedelta(days=30)
 # Airflow gives up on a call within seconds, but lets the task live for minutes. It could not end meanwhile anyway.
 LONGEST_OUTAGE = timedelta(minutes=5)
 SECONDS_BETWEEN_ATTEMPTS = 2.0
+# At their largest, so many still fit a Variable on MySQL.
+EVENTS_IN_A_BATCH = 50
+_ON_ITS_WAY = "Events on their way to the healthcheck log."
+
+_triggerers: WeakKeyDictionary[asyncio.AbstractEventLoop, tuple[asyncio.Lock, dict[str, str]]] = WeakKeyDictionary()
 
 
 def emit(context: Mapping[str, Any], kind: EventKind, **fields: Any) -> None:
     """Log an event from a task or a callback. ``fields`` are an ``Event``'s; the time and the task are filled in."""
     ti = context.get("ti")
-    try:
-        event = _event(ti, kind, {**_run_of(context), **fields})
-        key, text = EVENT_KEY_PREFIX + event.id, event.model_dump_json(exclude_none=True)
-    except Exception:
-        log.exception("Could not describe a %s event", kind)
+    if not (packed := _pack(ti, kind, {**_run_of(context), **fields})):
         return
+    key, text = packed
     # A reschedule wipes XCom and a clear wipes the state store, so each covers for the other.
     own_channels = (
         lambda: push_to_database(ti, key, text),
@@ -44,7 +47,7 @@ def emit(context: Mapping[str, Any], kind: EventKind, **fields: Any) -> None:
     )
     # Both refuse a try that Airflow has given up for dead, though what it did still happened.
     if not (ti is not None and can_push_xcom(ti) and _hand_over(own_channels)):
-        _attempt(lambda: Variable.set(key, text, description="An event on its way to the healthcheck log."))
+        _attempt(lambda: Variable.set(key, text, description=_ON_ITS_WAY))
 
 
 def _hand_over(channels: Sequence[Callable[[], object]]) -> bool:
@@ -60,20 +63,37 @@ def _hand_over(channels: Sequence[Callable[[], object]]) -> bool:
 
 
 async def emit_from_trigger(ti: Any, kind: EventKind, **fields: Any) -> None:
-    """Log an event from a trigger. Under ``dag.test()`` a trigger has no task instance, and nothing is logged."""
-    if ti is None:
+    """Log an event from a trigger. Under ``dag.test()`` a trigger has no task instance, and nothing is logged.
+
+    A busy triggerer makes about a dozen calls to Airflow a second, for all its triggers together. So ours take
+    turns, and each carries the events that have gathered meanwhile.
+    """
+    if ti is None or not (packed := _pack(ti, kind, fields)):
         return
-    fields = {"id": uuid.uuid4().hex, "at": datetime.now(UTC), **fields}
+    key, text = packed
+    turn, waiting = _triggerers.setdefault(asyncio.get_running_loop(), (asyncio.Lock(), {}))
+    waiting[key] = text
     for pause in _pauses():
         await asyncio.sleep(pause)
         try:
-            event = _event(ti, kind, fields)
-            await push_to_database_async(ti, EVENT_KEY_PREFIX + event.id, event.model_dump_json(exclude_none=True))
+            async with turn:
+                if key in waiting:
+                    await _send_waiting(ti, key, waiting)
             return
         except Exception as error:
             log.exception("Could not report a %s event", kind)
             if not is_api_outage(error):
-                return
+                break
+    waiting.pop(key, None)
+
+
+async def _send_waiting(ti: Any, own_key: str, waiting: dict[str, str]) -> None:
+    batch = {own_key: waiting[own_key]} | dict(islice(waiting.items(), EVENTS_IN_A_BATCH - 1))
+    text = "\n".join(batch.values())
+    # Whoever may read one task's XComs may not read another's events.
+    await (push_to_database_async(ti, own_key, text) if len(batch) == 1 else Variable.aset(own_key, text, _ON_ITS_WAY))
+    for key in batch:
+        waiting.pop(key, None)
 
 
 def _pauses() -> Iterator[float]:
@@ -89,11 +109,17 @@ def _run_of(context: Mapping[str, Any]) -> dict[str, Any]:
     return {"dag_id": run.dag_id, "run_id": run.run_id} if run else {}
 
 
-def _event(ti: Any, kind: EventKind, fields: Mapping[str, Any]) -> Event:
-    task = {name: getattr(ti, name) for name in ("dag_id", "run_id", "task_id", "try_number")} if ti else {}
-    if ti and map_index_of(ti) >= 0:
-        task["map_index"] = map_index_of(ti)
-    return Event.model_validate({"at": datetime.now(UTC), "kind": kind, **task, **fields})
+def _pack(ti: Any, kind: EventKind, fields: Mapping[str, Any]) -> tuple[str, str] | None:
+    """The event's key and its text, which is one line."""
+    try:
+        task = {name: getattr(ti, name) for name in ("dag_id", "run_id", "task_id", "try_number")} if ti else {}
+        if ti and map_index_of(ti) >= 0:
+            task["map_index"] = map_index_of(ti)
+        event = Event.model_validate({"at": datetime.now(UTC), "kind": kind, **task, **fields})
+        return EVENT_KEY_PREFIX + event.id, event.model_dump_json(exclude_none=True)
+    except Exception:
+        log.exception("Could not describe a %s event", kind)
+        return None
 
 
 def _attempt(send: Callable[[], object]) -> Exception | None:

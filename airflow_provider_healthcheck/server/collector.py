@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Any
@@ -39,7 +39,7 @@ def _collect_xcoms(session: Session, since: datetime | None) -> None:
     query = select(XComModelV2.id, XComModelV2.key, XComModelV2.value).order_by(XComModelV2.id).limit(BATCH)
     query = query.where(XComModelV2.key.startswith(EVENT_KEY_PREFIX), ~_is_stored(XComModelV2.key))
     while rows := session.execute(query.where(XComModelV2.id > after)).all():
-        store_events(session, _parse((row.key, row.value) for row in rows).values())
+        store_events(session, _all(_parse((row.key, row.value) for row in rows)))
         session.commit()
         if len(rows) < BATCH:
             break
@@ -54,7 +54,7 @@ def _collect_task_state(session: Session) -> None:
     query = select(state.id, state.key, news).where(*ours).order_by(state.id).limit(BATCH)
     while rows := session.execute(query.where(state.id > after)).all():
         events = _parse((row.key, json.loads(row.news)) for row in rows if row.news)
-        store_events(session, events.values())
+        store_events(session, _all(events))
         session.execute(delete(state).where(state.id.in_([r.id for r in rows if not r.news or r.key in events])))
         session.commit()
         if len(rows) < BATCH:
@@ -65,7 +65,7 @@ def _collect_task_state(session: Session) -> None:
 def _collect_variables(session: Session) -> None:
     variables = session.scalars(select(Variable).where(Variable.key.startswith(EVENT_KEY_PREFIX)).limit(BATCH))
     if events := _parse((variable.key, variable.val) for variable in variables):
-        store_events(session, events.values())
+        store_events(session, _all(events))
         session.execute(delete(Variable).where(Variable.key.in_(events)))
 
 
@@ -73,14 +73,19 @@ def _is_stored(key: SQLColumnExpression[str]) -> Exists:
     return exists().where(event_table.c.id == func.substr(key, len(EVENT_KEY_PREFIX) + 1))
 
 
-def _parse(found: Iterable[tuple[str, Any]]) -> dict[str, Event]:
+def _parse(found: Iterable[tuple[str, Any]]) -> dict[str, list[Event]]:
+    """Each line is an event. Only a triggerer sends more than one."""
     events = {}
     for key, text in found:
         try:
-            events[key] = Event.model_validate_json(text)
+            events[key] = [Event.model_validate_json(line) for line in str(text).split("\n")]
         except ValidationError:
             _warn_once(key)
     return events
+
+
+def _all(events: Mapping[str, list[Event]]) -> list[Event]:
+    return [event for batch in events.values() for event in batch]
 
 
 @lru_cache(maxsize=10_000)

@@ -71,7 +71,7 @@ class ArrivalTrigger(BaseTrigger):
         try:
             sight, began = await _look(watch)
         except Exception as error:
-            self.log.warning("Could not look at %s: %s", watch.source, scrub(f"{type(error).__name__}: {error}"))
+            await self.log.awarning("Could not look at %s: %s", watch.source, scrub(f"{type(error).__name__}: {error}"))
             return judge_failure(watch, await asyncio.to_thread(classify, error), progress, datetime.now(UTC))
         return judge_look(watch, sight, progress, began, datetime.now(UTC))
 
@@ -79,8 +79,8 @@ class ArrivalTrigger(BaseTrigger):
         if verdict.confirming or not verdict.is_news or self.task_instance is None:
             return verdict
         fields = look_event(Subject.model_validate_json(self.subject), watch, verdict)
-        self.log.info("%s", fields["message"])
         await emit_from_trigger(self.task_instance, EventKind.ARRIVAL_LOOKED, **fields)
+        await self.log.ainfo("%s", fields["message"])
         return verdict.as_reported()
 
 

@@ -67,6 +67,7 @@ class JobTrigger(BaseTrigger):
             await asyncio.sleep((watch.due - datetime.now(UTC)).total_seconds())
             before, watch = watch, await services.check(job, watch, patience)
             for kind, fields in changes(job, before, watch):
-                self.log.info("%s %s", fields["message"], fields.get("error", ""))
                 await emit_from_trigger(self.task_instance, kind, **fields)
+                # Off the loop, which would stand still whenever the triggerer's log is backed up.
+                await self.log.ainfo("%s %s", fields["message"], fields.get("error", ""))
         return watch

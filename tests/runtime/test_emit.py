@@ -1,5 +1,5 @@
 import asyncio
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 from unittest.mock import AsyncMock
 
@@ -7,6 +7,7 @@ import pytest
 from airflow.sdk import DAG, Variable, task
 from airflow.sdk.exceptions import AirflowRuntimeError, ErrorType
 from airflow.sdk.execution_time.comms import ErrorResponse
+from sqlalchemy import select
 
 from airflow_provider_healthcheck.core.events import LARGEST_DETAILS, LONGEST_MESSAGE, Event
 from airflow_provider_healthcheck.core.feed_state import History
@@ -70,6 +71,44 @@ def test_an_outage_of_airflow_is_waited_out_but_a_refusal_is_not(monkeypatch, in
         emit({"ti": ti, "task_state_store": SimpleNamespace(set=store)}, "records.split")
     assert pushed == pushed[:1] * attempts
     assert by_variable == (pushed if attempts == 1 and not in_trigger else [])
+
+
+def emit_from_many_triggers(count):
+    async def all_at_once():
+        tasks = (
+            SimpleNamespace(dag_id=f"d{n}", run_id="r", task_id="t", try_number=1, map_index=None) for n in range(count)
+        )
+        await asyncio.gather(*(emitting.emit_from_trigger(ti, "records.split", message="a\nb") for ti in tasks))
+
+    asyncio.run(all_at_once())
+
+
+def test_a_burst_of_events_from_triggers_takes_few_calls_and_is_logged_whole(monkeypatch, db):
+    from airflow.models import Variable as StoredVariable
+
+    from airflow_provider_healthcheck.server.collector import collect_events
+    from airflow_provider_healthcheck.server.db.tables.events import event_table
+
+    calls = []
+
+    async def store(key, text, _):
+        calls.append(key)
+        db.add(StoredVariable(key, text))
+
+    monkeypatch.setattr(Variable, "aset", store)
+    emit_from_many_triggers(120)
+    db.commit()
+    collect_events(db, datetime.now(UTC))
+    assert len(calls) == 3
+    assert sorted(db.scalars(select(event_table.c.dag_id))) == sorted(f"d{n}" for n in range(120))
+    assert not db.query(StoredVariable).filter(StoredVariable.key.in_(calls)).count()
+
+
+def test_a_refusal_of_one_trigger_loses_no_other_triggers_event(monkeypatch):
+    (put, _), sent = api_that_fails(1, 410), []
+    monkeypatch.setattr(Variable, "aset", AsyncMock(side_effect=lambda key, text, _: put(key) or sent.append(text)))
+    emit_from_many_triggers(3)
+    assert [Event.model_validate_json(line).dag_id for line in "\n".join(sent).split("\n")] == ["d1", "d2"]
 
 
 def test_an_event_that_cannot_be_described_and_a_stray_xcom_fail_nothing(dag_test):
