@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from airflow_provider_healthcheck.data.firehose.payloads import CONTROL_MESSAGE, Collection, is_malformed
+from airflow_provider_healthcheck.data.firehose.payloads import is_malformed
 from airflow_provider_healthcheck.data.firehose.splitting import LARGEST_FOR_LAMBDA, LARGEST_RECORD, has_event_too_large
 
 
@@ -45,9 +45,7 @@ def advise_on_code(error_code: str) -> str:
     return _ADVICE_BY_CODE.get(error_code.removeprefix("Lambda."), "")
 
 
-def diagnose_collection(error_code: str, data: bytes, payload: bytes, collection: Collection) -> Fault:
-    if collection.message_type == CONTROL_MESSAGE:
-        return Fault.CONTROL_MESSAGE
+def diagnose_log_data(error_code: str, data: bytes, payload: bytes) -> Fault:
     if len(payload) > LARGEST_FOR_LAMBDA or len(data) > LARGEST_RECORD:
         return Fault.EVENT_TOO_LARGE if has_event_too_large(payload) else Fault.SPLITTABLE
     return _blame(error_code)

@@ -1,7 +1,7 @@
-"""What a producer put in a record: perhaps gzipped, perhaps a collection of CloudWatch Logs events."""
+"""What a producer put in a record: perhaps gzipped, perhaps collections of CloudWatch Logs events."""
 
 import re
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from isal import isal_zlib
@@ -10,7 +10,6 @@ from isal.igzip_lib import IsalError
 GZIP_MAGIC = b"\x1f\x8b"
 LARGEST_PAYLOAD = 64 * 2**20
 DATA_MESSAGE = "DATA_MESSAGE"
-CONTROL_MESSAGE = "CONTROL_MESSAGE"
 NOT_JSON = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 _GZIP_FRAMING = 31
@@ -29,12 +28,12 @@ class _LogEvent(msgspec.Struct, gc=False):
 class Collection(msgspec.Struct, gc=False, rename="camel"):
     """The CloudWatch Logs envelope. Messages are counted but left unread, which is most of the speed."""
 
-    message_type: str
+    message_type: Literal["DATA_MESSAGE", "CONTROL_MESSAGE"]
     log_events: list[_LogEvent]
     log_group: str = ""
 
 
-_decode_collection = msgspec.json.Decoder(Collection).decode
+_decode_collections = msgspec.json.Decoder(Collection).decode_lines
 _decode_values = msgspec.json.Decoder().decode_lines
 
 
@@ -56,13 +55,12 @@ def inflate(data: bytes) -> bytes:
     raise UndecodableError(f"rawData joins more than the limit of {_MOST_MEMBERS:,} gzip members")
 
 
-def read_collection(payload: bytes) -> Collection | None:
-    """The payload as a well-formed envelope, if it is one."""
+def read_collections(payload: bytes) -> list[Collection]:
+    """Its envelopes, if it is nothing but well-formed ones. A producer that batches joins several end to end."""
     try:
-        collection = _decode_collection(payload)
+        return _decode_collections(payload)
     except NOT_JSON:
-        return None
-    return collection if collection.message_type in (DATA_MESSAGE, CONTROL_MESSAGE) else None
+        return []
 
 
 def mend_surrogates(payload: bytes) -> bytes:
@@ -76,7 +74,7 @@ def is_malformed(payload: bytes, *, was_gzipped: bool) -> bool:
         values = _decode_values(mend_surrogates(payload))
     except NOT_JSON:
         return was_gzipped or payload.lstrip().startswith(b"{")
-    return len(values) == 1 and _looks_like_envelope(values[0])
+    return any(map(_looks_like_envelope, values))
 
 
 def _looks_like_envelope(value: Any) -> bool:

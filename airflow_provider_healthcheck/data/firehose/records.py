@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from airflow_provider_healthcheck.data.firehose.diagnosis import Fault, diagnose_collection, diagnose_other
+from airflow_provider_healthcheck.data.firehose.diagnosis import Fault, diagnose_log_data, diagnose_other
 from airflow_provider_healthcheck.data.firehose.payloads import (
     DATA_MESSAGE,
     GZIP_MAGIC,
@@ -13,7 +13,7 @@ from airflow_provider_healthcheck.data.firehose.payloads import (
     UndecodableError,
     inflate,
     mend_surrogates,
-    read_collection,
+    read_collections,
 )
 
 UNKNOWN_CODE = "Unknown"
@@ -31,8 +31,9 @@ class FailedRecord(msgspec.Struct, gc=False):
     """``data`` without its gzip."""
     fault: Fault
     log_group: str | None = None
-    """``None`` unless the payload is a CloudWatch Logs collection."""
+    """The first one's, if the payload holds CloudWatch Logs collections."""
     log_events: int = 0
+    collections: int = 0
 
 
 class Undecodable(msgspec.Struct, gc=False):
@@ -58,15 +59,22 @@ def decode_line(line: int, text: bytes) -> FailedRecord | Undecodable:
         payload = inflate(data) if data.startswith(GZIP_MAGIC) else data
     except UndecodableError as error:
         return Undecodable(line, text, str(error))
-    collection = read_collection(payload)
-    if collection is None and (collection := read_collection(mended := mend_surrogates(payload))):
+    collections = read_collections(payload)
+    if not collections and (collections := read_collections(mended := mend_surrogates(payload))):
         payload = mended
-    if collection is None:
+    if not collections:
         fault = diagnose_other(code, data, payload)
         return FailedRecord(line, text, code, fields.arrival_timestamp, data, payload, fault)
-    fault = diagnose_collection(code, data, payload, collection)
-    events = len(collection.log_events) if collection.message_type == DATA_MESSAGE else 0
-    return FailedRecord(line, text, code, fields.arrival_timestamp, data, payload, fault, collection.log_group, events)
+    group, events = None, 0
+    for collection in collections:
+        if collection.message_type == DATA_MESSAGE:
+            group, events = group or collection.log_group, events + len(collection.log_events)
+    if group is None:
+        fault, group = Fault.CONTROL_MESSAGE, collections[0].log_group
+    else:
+        fault = diagnose_log_data(code, data, payload)
+    arrived = fields.arrival_timestamp
+    return FailedRecord(line, text, code, arrived, data, payload, fault, group, events, len(collections))
 
 
 def read_object(text: bytes) -> dict[str, msgspec.Raw]:

@@ -12,7 +12,7 @@ from airflow_provider_healthcheck.data.firehose.ledger import Ledger, RecordName
 from airflow_provider_healthcheck.data.firehose.putting import Entry, batch_entries, put_batch
 from airflow_provider_healthcheck.data.firehose.reading import read_error_files
 from airflow_provider_healthcheck.data.firehose.records import FailedRecord, Undecodable
-from airflow_provider_healthcheck.data.firehose.splitting import LARGEST_RECORD, Part, split_collection
+from airflow_provider_healthcheck.data.firehose.splitting import LARGEST_RECORD, Part, split_collections
 from airflow_provider_healthcheck.data.stores.base import BaseStore
 
 _UNDECODABLE = "undecodable"
@@ -105,8 +105,10 @@ class Replay:
         if record.fault is Fault.MALFORMED and not self.include_malformed:
             self.report.left_out[Fault.MALFORMED.value] += 1
             return ()
-        if record.fault in (Fault.SPLITTABLE, Fault.EVENT_TOO_LARGE) and record.log_group is not None:
+        is_oversized = record.fault in (Fault.SPLITTABLE, Fault.EVENT_TOO_LARGE)
+        # A transforming function expects one collection in a record, and would fail on joined ones again.
+        if record.collections > 1 or (record.collections and is_oversized):
             self.report.split += 1
-            return split_collection(record.payload)
+            return split_collections(record.payload)
         fits = record.fault is not Fault.EVENT_TOO_LARGE and len(record.data) <= LARGEST_RECORD
         return [Part(record.data if fits else None, record.log_events)]

@@ -11,7 +11,7 @@ from airflow_provider_healthcheck.data.firehose import payloads, reading
 from airflow_provider_healthcheck.data.firehose.diagnosis import Fault
 from airflow_provider_healthcheck.data.firehose.export import export_files
 from airflow_provider_healthcheck.data.firehose.records import Undecodable, decode_line
-from airflow_provider_healthcheck.data.firehose.splitting import LARGEST_RECORD, split_collection
+from airflow_provider_healthcheck.data.firehose.splitting import LARGEST_RECORD, split_collections
 from airflow_provider_healthcheck.data.firehose.triage import triage_files
 from airflow_provider_healthcheck.data.stores.local import LocalStore
 from tests.support.firehose import collection, error_line, events_in, log_events
@@ -37,6 +37,9 @@ CASES = {
     "one 7 MB event": (lambda: collection(log_events(1, 7_000_000)), Fault.EVENT_TOO_LARGE),
     "an event that gzip cannot fit": (lambda: collection([{"message": noise(1_100_000)}]), Fault.EVENT_TOO_LARGE),
     "a probe": (lambda: collection(log_events(1), "", "CONTROL_MESSAGE"), Fault.CONTROL_MESSAGE),
+    "two probes in one record": (lambda: collection([], "", "CONTROL_MESSAGE") * 2, Fault.CONTROL_MESSAGE),
+    "7 MB in two collections": (lambda: collection(log_events(3500, 1000)) * 2, Fault.SPLITTABLE),
+    "a sound collection and a broken one": (lambda: collection([]) + collection("none"), Fault.MALFORMED),
     "an unknown message type": (lambda: collection([], message_type="OTHER"), Fault.MALFORMED),
     "events that are not a list": (lambda: collection("none"), Fault.MALFORMED),
     "no events": (lambda: gzip.compress(b'{"messageType": "DATA_MESSAGE"}'), Fault.MALFORMED),
@@ -100,6 +103,13 @@ def test_an_undecodable_line_says_why(line, reason):
 
 def test_gzip_members_are_joined():
     assert decode_line(1, error_line(gzip.compress(b'{"a":') + gzip.compress(b"1}") + b"\n")).payload == b'{"a":1}'
+
+
+def test_the_events_of_every_collection_in_a_record_are_counted(tmp_path):
+    joined = collection(log_events(1), "", "CONTROL_MESSAGE") + collection(log_events(3)) + collection(log_events(2))
+    result = triage(tmp_path, error_line(joined))
+    assert (result["log_events"], result["by_log_group"]) == (5, {"/app/api": 1})
+    assert result["by_diagnosis"] == {"function_fault": 1}
 
 
 def test_a_payload_that_expands_to_gigabytes_is_refused_at_the_limit():
@@ -172,7 +182,7 @@ def test_payloads_and_undecodable_lines_are_written_out(tmp_path):
 @given(st.lists(st.sampled_from([0, 10, 300_000, 999_900, 1_200_000]), min_size=1, max_size=5))
 def test_splitting_keeps_every_event_once_and_in_order(sizes):
     events = [{"id": str(i), "message": "é" + "x" * size} for i, size in enumerate(sizes)]
-    parts = list(split_collection(gzip.decompress(collection(events))))
+    parts = list(split_collections(gzip.decompress(collection(events))))
     assert events_in(b"".join(part.data for part in parts)) == events
     assert all(json.loads(gzip.decompress(part.data))["logStream"] == "web-1" for part in parts)
 
@@ -180,7 +190,7 @@ def test_splitting_keeps_every_event_once_and_in_order(sizes):
 def test_parts_that_gzip_cannot_shrink_still_fit_a_record():
     text = noise(3_000_000)
     events = [{"message": text[start : start + 1000]} for start in range(0, len(text), 1000)]
-    parts = list(split_collection(gzip.decompress(collection(events))))
+    parts = list(split_collections(gzip.decompress(collection(events))))
     assert max(len(part.data) for part in parts) <= LARGEST_RECORD
     assert sum(part.log_events for part in parts) == len(events)
 

@@ -1,4 +1,5 @@
 import gzip
+import json
 import random
 from contextlib import suppress
 
@@ -49,6 +50,18 @@ def replay(folder, client, stream="logs", **options):
 
 def park(folder, *records):
     (folder / "errors").write_bytes(b"".join(map(error_line, records)))
+
+
+@pytest.mark.parametrize("size", [20, 1000])
+def test_collections_that_share_a_record_are_sent_apart_each_under_its_own_envelope(tmp_path, size):
+    sent = {"/app/api": log_events(3000, size), "/app/db": log_events(3000, size, first=3000)}
+    probe = collection(log_events(1), "", "CONTROL_MESSAGE")
+    park(tmp_path, probe + b"".join(collection(events, group) for group, events in sent.items()))
+    report, received = replay(tmp_path, client := StrictFirehose()), {}
+    for envelope in (json.loads(gzip.decompress(record)) for record in client.accepted):
+        received.setdefault(envelope["logGroup"], []).extend(envelope["logEvents"])
+    assert (received, report.log_events, report.split) == (sent, 6000, 1)
+    assert replay(tmp_path, client).sent == 0
 
 
 def test_batches_stay_within_the_count_and_size_limits(tmp_path):
