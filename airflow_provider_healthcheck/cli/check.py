@@ -2,13 +2,14 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from cyclopts import Parameter
+import click
 
 from airflow_provider_healthcheck.cli import output
 from airflow_provider_healthcheck.cli.inputs import build_from_options, find_files, read_schema
-from airflow_provider_healthcheck.cli.output import JsonFlag, UsageError
+from airflow_provider_healthcheck.cli.options import FILE, json_flag, reading_options
+from airflow_provider_healthcheck.cli.output import UsageError
 from airflow_provider_healthcheck.core.checks import CheckResult, Outcome
 from airflow_provider_healthcheck.core.declarations.error_view import ErrorView
 from airflow_provider_healthcheck.core.declarations.names import LANDING
@@ -23,49 +24,36 @@ from airflow_provider_healthcheck.data.stores.open import LOCAL, kind_of, open_s
 _FORMAT_ALIASES = {"tsv": "csv", "ndjson": "jsonl"}
 
 
+@click.command()
+@click.argument("path")
+@click.option("--schema", type=FILE, help="A Schema in YAML or JSON. Without one, types are inferred.")
+@click.option("--min-rows", type=click.IntRange(0), help="The fewest good rows to accept. 0 lets an empty table pass.")
+@click.option("--format", "file_format", help="csv, jsonl, json, parquet or xlsx, if the name does not say.")
+@reading_options
+@click.option("--read-all", is_flag=True, help="Read every page of Parquet files, not only the footer.")
+@click.option("--manifest", help="A file that lists the files with their counts or checksums.")
+@click.option("--good", help="Write the good rows to this .parquet or .csv file.")
+@click.option("--bad", help="Write the bad rows to this JSON Lines file.")
+@click.option("--max-bad", help="With --good, the bad rows to accept: a count, or a share such as 1% (the default).")
+@json_flag
 def check(
     path: str,
-    /,
-    *,
-    schema: Path | None = None,
-    min_rows: int | None = None,
-    file_format: Annotated[str | None, Parameter(name="--format")] = None,
-    encoding: str | None = None,
-    delimiter: str | None = None,
-    sheet: str | None = None,
-    no_header: bool = False,
-    skip_footer: int = 0,
-    read_all: bool = False,
-    manifest: str | None = None,
-    good: str | None = None,
-    bad: str | None = None,
-    max_bad: str | None = None,
-    as_json: JsonFlag = False,
+    schema: Path | None,
+    min_rows: int | None,
+    file_format: str | None,
+    manifest: str | None,
+    good: str | None,
+    bad: str | None,
+    max_bad: str | None,
+    as_json: bool,
+    **reading: Any,
 ) -> int:
     """Check that files are whole and have the expected columns.
 
-    :param path: A file or a quoted pattern, local or a URL.
-    :param schema: A Schema in YAML or JSON. Without one, types are inferred.
-    :param min_rows: The fewest good rows to accept. 0 lets an empty table pass.
-    :param file_format: csv, jsonl, json, parquet or xlsx, if the name does not say.
-    :param encoding: The text's encoding, if not UTF-8.
-    :param delimiter: One character or "tab", if the header does not show it.
-    :param sheet: The worksheet to read.
-    :param no_header: The first row is data.
-    :param skip_footer: How many rows at the end to leave out.
-    :param read_all: Read every page of Parquet files, not only the footer.
-    :param manifest: A file that lists the files with their counts or checksums.
-    :param good: Write the good rows to this .parquet or .csv file.
-    :param bad: Write the bad rows to this JSON Lines file.
-    :param max_bad: With --good, the bad rows to accept: a count, or a share such as 1% (the default).
+    PATH is a file or a quoted pattern, local or a URL.
     """
-    if min_rows is not None and min_rows < 0:
-        raise UsageError(f"--min-rows is {min_rows}. Give 0 or more.")
-    options = {"encoding": encoding, "delimiter": delimiter, "sheet": sheet, "skip_footer": skip_footer}
-    options |= {"format": file_format and _FORMAT_ALIASES.get(file_format.lower(), file_format.lower())}
-    structure = build_from_options(
-        Structure, header=not no_header, allow_empty=min_rows == 0, read_all=read_all, **options
-    )
+    file_format = file_format and _FORMAT_ALIASES.get(file_format.lower(), file_format.lower())
+    structure = build_from_options(Structure, format=file_format, allow_empty=min_rows == 0, **reading)
     declared = read_schema(schema)
     # The libraries of remote stores share no class of error.
     no_access = (Exception,) if "://" in f"{path} {good}" else (OSError, ImportError)

@@ -3,33 +3,26 @@
 import sys
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import Parameter
+import click
 from pydantic import ValidationError
 
-from airflow_provider_healthcheck.cli.output import HEALTHY, JsonFlag, UsageError, print_json, print_line
+from airflow_provider_healthcheck.cli.options import FILE, json_flag
+from airflow_provider_healthcheck.cli.output import HEALTHY, UsageError, print_json, print_line
 from airflow_provider_healthcheck.core.declarations.base import list_problems
 from airflow_provider_healthcheck.core.errors import classify as classifier
 from airflow_provider_healthcheck.core.errors.custom import ErrorRule, parse_rules
 
 
-def classify(
-    message: Annotated[str, Parameter(allow_leading_hyphen=True)],
-    /,
-    *,
-    rules: Path | None = None,
-    as_json: JsonFlag = False,
-) -> int:
-    """
-    Say whether an error is a blocker, transient, bad data or unknown, and what to do about it.
+# A message may start with a hyphen.
+@click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
+@click.argument("message")
+@click.option("--rules", type=FILE, help="A YAML file of your own rules, tried before the built-in ones.")
+@json_flag
+def classify(message: str, rules: Path | None, as_json: bool) -> int:
+    """Say whether an error is a blocker, transient, bad data or unknown, and what to do about it.
 
-    Parameters
-    ----------
-    message
-        The error's text or traceback, or - to read it from standard input.
-    rules
-        A YAML file of your own rules, tried before the built-in ones.
+    MESSAGE is the error's text or traceback, or - to read it from standard input.
     """
     text = sys.stdin.buffer.read().decode(errors="replace") if message == "-" else message
     if not text.strip():

@@ -1,30 +1,33 @@
 """``healthcheck demo``: a real Airflow on this machine, running the example DAGs on sample files."""
 
+import shutil
 import signal
-import sys
 import tempfile
 import textwrap
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
+import click
+
 from airflow_provider_healthcheck.cli.output import FINDING, HEALTHY, UsageError, print_table
 from airflow_provider_healthcheck.demo.local_airflow import LocalAirflow
 from airflow_provider_healthcheck.demo.processes import is_listening, wait_for
-from airflow_provider_healthcheck.demo.results import Results, read_results
-from airflow_provider_healthcheck.demo.scene import demo_airflow, start_job_dag
+from airflow_provider_healthcheck.demo.results import read_results
+from airflow_provider_healthcheck.demo.samples import FEED_WITH_A_PAST
+from airflow_provider_healthcheck.demo.scene import demo_airflow, landing_of, run_past_week, start_job_dag
 
 PATIENCE = 420
 USUAL_PORT = 8080
 
 
-def demo(*, check: bool = False, port: int | None = None) -> int:
-    """Start a local Airflow with sample feeds. It uses SQLite, listens on loopback only, and leaves nothing behind.
-
-    :param check: Check the results and exit, instead of running until Ctrl-C.
-    :param port: The port for Airflow. By default 8080, or any free one if that is taken.
-    """
+@click.command()
+@click.option("--check", is_flag=True, help="Check the results and exit, instead of running until Ctrl-C.")
+@click.option("--port", type=click.IntRange(1, 65535), help="Airflow's port. By default 8080, or else any free one.")
+def demo(check: bool, port: int | None) -> int:
+    """Start a local Airflow with sample feeds. It uses SQLite, listens on loopback only, and leaves nothing behind."""
     if find_spec("airflow.providers.sqlite") is None:
         raise UsageError("The demo's warehouse is SQLite. Install airflow-provider-healthcheck with its [demo] extra.")
     if port and is_listening(port):
@@ -44,39 +47,43 @@ def _run(airflow: LocalAirflow, check: bool) -> int:
     _say("Starting Airflow. This takes about half a minute.")
     airflow.run("db", "migrate")
     airflow.start()
-    _say(f"\nThe board:  {airflow.url}/plugin/healthcheck\nSign in as: admin, with the password {airflow.password}")
-    _say(f"Files land: {airflow.home.parent / 'landing'}\n\nRunning the example DAGs.\n")
+    board = f"The board:  {airflow.url}/plugin/healthcheck\nSign in as: admin, with the password {airflow.password}"
+    _say(f"\n{board}\nFiles land: {landing_of(airflow)}\n\nRunning the example DAGs.\n")
     with suppress(TimeoutError):
         start_job_dag(airflow)
         wait_for(lambda: airflow.check_alive() and not read_results(airflow).unmet(), "the DAGs", PATIENCE, every=2)
     airflow.client().get("/healthcheck/").raise_for_status()
     results = read_results(airflow)
-    _show(results)
+    _show(["Feed", "Arrival", "Checks", "Why"], results.feed_rows())
+    _say("")
+    _show(["DAG", "Event", "What happened"], results.event_rows())
     unmet = results.unmet()
     _say("".join(f"\nNot as expected: {line}" for line in unmet) or "\nEvery result is as expected.")
     for error in airflow.api("GET", "/importErrors")["import_errors"]:
         _say(f"{error['filename']} does not import:\n{error['stack_trace']}")
     if check:
         return FINDING if unmet else HEALTHY
-    _say("Press Ctrl-C to stop.")
+    run_past_week(airflow)
+    _say(f"The past week of {FEED_WITH_A_PAST} is being run, to fill its charts.\n\n{board}\nPress Ctrl-C to stop.")
     while airflow.check_alive():
         time.sleep(1)
     return FINDING
 
 
-def _show(results: Results) -> None:
-    print_table(["Feed", "Arrival", "Checks", "Why"], [(*row[:-1], _brief(row[-1])) for row in results.feed_rows()])
-    _say("")
-    print_table(["DAG", "Event", "What happened"], [(*row[:-1], _brief(row[-1])) for row in results.event_rows()])
-
-
-def _brief(text: str) -> str:
-    return textwrap.shorten(text, 90, placeholder=" ...")
+def _show(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """The last column is wrapped to fit the terminal."""
+    taken = sum(max(map(len, column)) + 2 for column in zip(*(row[:-1] for row in [headers, *rows]), strict=True))
+    room, blanks = max(shutil.get_terminal_size((120, 0)).columns - taken, 30), [""] * (len(headers) - 1)
+    lines = [
+        [*(blanks if number else cells), line]
+        for *cells, text in rows
+        for number, line in enumerate(textwrap.wrap(text, room, max_lines=3, placeholder=" ...") or [""])
+    ]
+    print_table(headers, lines)
 
 
 def _say(text: str) -> None:
-    print(text)
-    sys.stdout.flush()
+    print(text, flush=True)
 
 
 def _interrupt(number: int, _frame: object) -> None:

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import click
 import duckdb
 
 from airflow_provider_healthcheck.cli import output
 from airflow_provider_healthcheck.cli.inputs import build_from_options, find_files, read_schema
-from airflow_provider_healthcheck.cli.output import JsonFlag, UsageError
+from airflow_provider_healthcheck.cli.options import FILE, json_flag, reading_options
+from airflow_provider_healthcheck.cli.output import UsageError
 from airflow_provider_healthcheck.core.declarations.schema import Schema
 from airflow_provider_healthcheck.core.declarations.structure import Structure
 from airflow_provider_healthcheck.core.errors.exceptions import BadDataError
@@ -28,44 +30,36 @@ _LABELS = {
 _DIFFERENCES = ("only_left", "only_right", "changed", "only_left_columns", "only_right_columns")
 
 
+@click.command()
+@click.argument("left")
+@click.argument("right")
+@click.option("--key", multiple=True, help="A column to match rows by; may be repeated. By default, the whole row.")
+@click.option("--ignore", multiple=True, help="A column to leave out; may be repeated.")
+@click.option("--schema", type=FILE, help="A Schema in YAML or JSON, for the types and formats of text.")
+@reading_options
+@click.option("--show-keys", is_flag=True, help="Also print the first keys that differ.")
+@json_flag
 def diff(
     left: str,
     right: str,
-    /,
-    *,
-    key: list[str] | None = None,
-    ignore: list[str] | None = None,
-    schema: Path | None = None,
-    encoding: str | None = None,
-    delimiter: str | None = None,
-    sheet: str | None = None,
-    no_header: bool = False,
-    skip_footer: int = 0,
-    show_keys: bool = False,
-    as_json: JsonFlag = False,
+    key: Sequence[str],
+    ignore: Sequence[str],
+    schema: Path | None,
+    show_keys: bool,
+    as_json: bool,
+    **reading: Any,
 ) -> int:
     """Count the rows that differ between two sets of files. The order of rows and columns does not matter.
 
-    :param left: A file or a quoted pattern, local or a URL.
-    :param right: The same, in any format.
-    :param key: A column to match rows by; repeat it for several. Without one, whole rows are matched.
-    :param ignore: A column to leave out; repeat it for several.
-    :param schema: A Schema in YAML or JSON, for the types and formats of text. Without one, they are inferred.
-    :param encoding: The text's encoding, if not UTF-8.
-    :param delimiter: One character or "tab", if the header does not show it.
-    :param sheet: The worksheet to read.
-    :param no_header: The first row is data.
-    :param skip_footer: How many rows at the end to leave out.
-    :param show_keys: Also print the first keys that differ.
+    LEFT and RIGHT are each a file or a quoted pattern, local or a URL, in any format.
     """
     if show_keys and not key:
         raise UsageError("--show-keys has nothing to show without --key. Name the column that identifies a row.")
-    options = {"encoding": encoding, "delimiter": delimiter, "sheet": sheet, "skip_footer": skip_footer}
-    structure, declared = build_from_options(Structure, header=not no_header, **options), read_schema(schema)
+    structure, declared = build_from_options(Structure, **reading), read_schema(schema)
     try:
         with output.progress("Comparing"), open_scratch() as scratch:
             sides = [_open(scratch, path, structure, declared) for path in (left, right)]
-            result = _compare(scratch, sides[0], sides[1], key or (), ignore or (), show_keys)
+            result = _compare(scratch, sides[0], sides[1], key, ignore, show_keys)
     except (BadDataError, duckdb.Error) as error:
         return _print_unreadable(error, as_json)
     except CannotMeasureError as error:

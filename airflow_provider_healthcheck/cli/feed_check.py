@@ -4,17 +4,17 @@ import sys
 from contextlib import redirect_stdout
 from datetime import date, datetime
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 from zoneinfo import ZoneInfo
 
-from cyclopts import Parameter, validators
+import click
 
 from airflow_provider_healthcheck.cli.dry_run import DryRun, SlotCheck
 from airflow_provider_healthcheck.cli.feed_file import read_feed
+from airflow_provider_healthcheck.cli.options import DAY, FILE, json_flag
 from airflow_provider_healthcheck.cli.output import (
     FINDING,
     HEALTHY,
-    JsonFlag,
     UsageError,
     print_json,
     print_line,
@@ -29,30 +29,17 @@ from airflow_provider_healthcheck.core.timing.local_time import utc
 MOST_SLOTS = 1000
 
 
-def check(
-    file: Path,
-    /,
-    *,
-    day: Annotated[date | None, Parameter(name="--date")] = None,
-    now: str | None = None,
-    last: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=MOST_SLOTS))] = None,
-    connection: Annotated[bool, Parameter(negative="--no-connection")] = True,
-    as_json: JsonFlag = False,
-) -> int:
+@click.command()
+@click.argument("file", type=FILE)
+@click.option("--date", "day", **DAY, help="The local date of the slot. By default, the latest slot.")
+@click.option("--now", help="The ISO time to judge at, on the feed's clock unless it has an offset.")
+@click.option("--last", type=click.IntRange(1, MOST_SLOTS), help="Replay this many slots, up to that one.")
+@click.option("--connection/--no-connection", default=True, help="Use the feed's Airflow connection, or this shell's.")
+@json_flag
+def check(file: Path, day: date | None, now: str | None, last: int | None, connection: bool, as_json: bool) -> int:
     """Look once at a feed's landing controls, with no waiting and nothing stored.
 
-    Parameters
-    ----------
-    file
-        The feed, in YAML.
-    day
-        The local date of the slot. By default, the latest slot.
-    now
-        The ISO time to judge at, on the feed's clock unless it has an offset. Later files are left out.
-    last
-        Replay this many slots, up to that one, and show the status that each would have had.
-    connection
-        Whether to reach the store through the feed's Airflow connection, or with this shell's own credentials.
+    FILE is the feed, in YAML. Files that landed after --now are left out.
     """
     feed = read_feed(file)
     run = DryRun(feed, _parse_time(now, feed) if now else None, use_connection=connection)

@@ -2,11 +2,14 @@
 
 import os
 import sys
+from typing import Any
 
+import click
 from pydantic import ValidationError
 
 from airflow_provider_healthcheck.cli.inputs import build_from_options
-from airflow_provider_healthcheck.cli.output import FINDING, HEALTHY, JsonFlag, UsageError, print_json
+from airflow_provider_healthcheck.cli.options import json_flag, reading_options
+from airflow_provider_healthcheck.cli.output import FINDING, HEALTHY, UsageError, print_json
 from airflow_provider_healthcheck.core.declarations.base import list_problems
 from airflow_provider_healthcheck.core.declarations.feed import Feed
 from airflow_provider_healthcheck.core.declarations.structure import Structure
@@ -16,34 +19,19 @@ from airflow_provider_healthcheck.data.feed_proposal import UnreadableSamplesErr
 from airflow_provider_healthcheck.data.stores.open import open_store
 
 
-def init(
-    path: str,
-    /,
-    *,
-    name: str | None = None,
-    timezone: str = "UTC",
-    date_format: str | None = None,
-    encoding: str | None = None,
-    delimiter: str | None = None,
-    sheet: str | None = None,
-    no_header: bool = False,
-    skip_footer: int = 0,
-    as_json: JsonFlag = False,
-) -> int:
+@click.command()
+@click.argument("path")
+@click.option("--name", help="The feed's name. By default it comes from the files' names.")
+@click.option("--timezone", default="UTC", help="The zone whose clock the feed follows.")
+@click.option("--date-format", help="How the names spell the date, such as %d-%m-%Y, if they could be read two ways.")
+@reading_options
+@json_flag
+def init(path: str, name: str | None, timezone: str, date_format: str | None, as_json: bool, **reading: Any) -> int:
     """Print a feed's YAML from sample files.
 
-    :param path: A folder, a file or a quoted pattern, local or a URL.
-    :param name: The feed's name. By default it comes from the files' names.
-    :param timezone: The zone whose clock the feed follows.
-    :param date_format: How the names spell the date, such as %d-%m-%Y, if they could be read two ways.
-    :param encoding: The text's encoding, if not UTF-8.
-    :param delimiter: One character or "tab", if the header does not show it.
-    :param sheet: The worksheet to read.
-    :param no_header: The first row is data.
-    :param skip_footer: How many rows at the end to leave out.
+    PATH is a folder, a file or a quoted pattern, local or a URL.
     """
-    options = {"encoding": encoding, "delimiter": delimiter, "sheet": sheet, "skip_footer": skip_footer}
-    structure = build_from_options(Structure, header=not no_header, **options)
+    structure = build_from_options(Structure, **reading)
     place = path if "://" in path else os.path.abspath(path)
     try:
         proposal = propose_feed(

@@ -3,13 +3,13 @@
 from datetime import UTC, date, datetime, time
 from itertools import islice
 from pathlib import Path
-from typing import Annotated
 from zoneinfo import ZoneInfo
 
-from cyclopts import Parameter, validators
+import click
 
 from airflow_provider_healthcheck.cli.feed_file import read_feed
-from airflow_provider_healthcheck.cli.output import HEALTHY, JsonFlag, print_json, print_line, print_table
+from airflow_provider_healthcheck.cli.options import DAY, FILE, json_flag
+from airflow_provider_healthcheck.cli.output import HEALTHY, print_json, print_line, print_table
 from airflow_provider_healthcheck.core.declarations.feed import Feed
 from airflow_provider_healthcheck.core.schedule.describe import describe
 from airflow_provider_healthcheck.core.timing.local_time import instants
@@ -18,25 +18,13 @@ from airflow_provider_healthcheck.core.timing.slots import Slot
 MOST_SLOTS = 10_000
 
 
-def preview(
-    file: Path,
-    /,
-    *,
-    first_day: Annotated[date | None, Parameter(name="--from")] = None,
-    count: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=MOST_SLOTS))] = 5,
-    as_json: JsonFlag = False,
-) -> int:
-    """List a feed's slots and due times.
-
-    Parameters
-    ----------
-    file
-        The feed, in YAML.
-    first_day
-        The first local date to list. By default the list starts now.
-    count
-        How many slots to list.
-    """
+@click.command()
+@click.argument("file", type=FILE)
+@click.option("--from", "first_day", **DAY, help="The first local date to list. By default the list starts now.")
+@click.option("--count", type=click.IntRange(1, MOST_SLOTS), default=5, help="How many slots to list.")
+@json_flag
+def preview(file: Path, first_day: date | None, count: int, as_json: bool) -> int:
+    """List a feed's slots and due times. FILE is the feed, in YAML."""
     feed = read_feed(file)
     start = instants(first_day, time(), feed.timezone)[0] if first_day else datetime.now(UTC)
     slots = [feed.slot_at(at) for at in islice(feed.calendar.starting(max(start, feed.starts_at or start)), count)]

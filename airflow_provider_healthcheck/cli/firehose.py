@@ -9,8 +9,11 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
+import click
+
 from airflow_provider_healthcheck.cli.firehose_report import print_replay, print_triage
-from airflow_provider_healthcheck.cli.output import FINDING, HEALTHY, JsonFlag, UsageError, print_json, progress
+from airflow_provider_healthcheck.cli.options import json_flag
+from airflow_provider_healthcheck.cli.output import FINDING, HEALTHY, UsageError, print_json, progress
 from airflow_provider_healthcheck.data.files import StoredFile
 from airflow_provider_healthcheck.data.firehose.failures import Failures
 from airflow_provider_healthcheck.data.firehose.recovery import Recovery
@@ -20,29 +23,22 @@ from airflow_provider_healthcheck.data.stores.open import open_store
 
 _STREAM_NAME = re.compile(r"[\w.-]{1,64}", re.ASCII)
 _FILE_ENDINGS = (".json", ".jsonl", ".gz", ".txt")
+_since = click.option(
+    "--since", help="A time (UTC unless it says otherwise) or a duration such as 6h. For a stream, 26h by default."
+)
+_until = click.option("--until", help="A time, or a duration before now.")
 
 
-def triage(
-    stream_or_path: str,
-    /,
-    *,
-    since: str | None = None,
-    until: str | None = None,
-    out: str | None = None,
-    as_json: JsonFlag = False,
-) -> int:
+@click.command()
+@click.argument("stream_or_path")
+@_since
+@_until
+@click.option("--out", help="A folder for decoded.jsonl and undecodable.jsonl.")
+@json_flag
+def triage(stream_or_path: str, since: str | None, until: str | None, out: str | None, as_json: bool) -> int:
     """Decode, group and diagnose failed records. Exits with 1 if there are any.
 
-    Parameters
-    ----------
-    stream_or_path
-        A stream's name, or a file, folder, pattern or URL of error files.
-    since
-        A time (UTC unless it says otherwise) or a duration such as 6h. For a stream the default is 26h.
-    until
-        A time, or a duration before now.
-    out
-        A folder for decoded.jsonl and undecodable.jsonl.
+    STREAM_OR_PATH is a stream's name, or a file, folder, pattern or URL of error files.
     """
     with _explaining(stream_or_path):
         failures, _ = _find(stream_or_path, since, until)
@@ -52,39 +48,32 @@ def triage(
     return FINDING if result["records"] or result["undecodable"] else HEALTHY
 
 
+@click.command()
+@click.argument("stream_or_path")
+@click.option("--stream", help="The stream to send to, if it is not the one named first.")
+@click.option("--send", is_flag=True, help="Really send.")
+@_since
+@_until
+@click.option("--include-malformed", is_flag=True, help="Send malformed payloads too, as they are.")
+@click.option("--state", help="A folder for the ledger. By default .healthcheck/ in the bucket, or beside local files.")
+@click.option(
+    "--out", help="A folder for decoded files, if the stream takes no direct writes. By default the ledger's."
+)
+@json_flag
 def replay(
     stream_or_path: str,
-    /,
-    *,
-    stream: str | None = None,
-    send: bool = False,
-    since: str | None = None,
-    until: str | None = None,
-    include_malformed: bool = False,
-    state: str | None = None,
-    out: str | None = None,
-    as_json: JsonFlag = False,
+    stream: str | None,
+    send: bool,
+    since: str | None,
+    until: str | None,
+    include_malformed: bool,
+    state: str | None,
+    out: str | None,
+    as_json: bool,
 ) -> int:
     """Send failed records again, at least once. Only previews without --send. Exits with 1 if any are left out.
 
-    Parameters
-    ----------
-    stream_or_path
-        A stream's name, or a file, folder, pattern or URL of error files.
-    stream
-        The stream to send to, if it is not the one named first.
-    send
-        Really send.
-    since
-        A time (UTC unless it says otherwise) or a duration such as 6h. For a stream the default is 26h.
-    until
-        A time, or a duration before now.
-    include_malformed
-        Send malformed payloads too, as they are.
-    state
-        A folder for the ledger of what was sent. By default .healthcheck/ in the bucket, or beside local files.
-    out
-        Where the decoded files go if the stream takes no direct writes. By default beside the ledger.
+    STREAM_OR_PATH is a stream's name, or a file, folder, pattern or URL of error files.
     """
     if send and not stream and not _is_stream(stream_or_path):
         raise UsageError(f"{stream_or_path} is a path, so name the stream to send to with --stream.")

@@ -1,16 +1,17 @@
 """The ``healthcheck`` command. A command's module loads only when it runs, and none of them needs Airflow."""
 
-import sys
 from collections.abc import Sequence
+from importlib import import_module
 
-from cyclopts import App, CycloptsError, Parameter
+import click
 
 from airflow_provider_healthcheck import __version__
-from airflow_provider_healthcheck.cli.output import WRONG_CALL, UsageError
+from airflow_provider_healthcheck.cli.output import WRONG_CALL
 
+INTERRUPTED = 130
 GROUPS = {
     "feed": "Write, preview and try a feed's declaration.",
-    "firehose": "Diagnose and replay the records that Amazon Data Firehose could not deliver.",
+    "firehose": "Diagnose and replay Amazon Data Firehose's failed records.",
 }
 COMMANDS = {
     "check": ("check:check", "Check that files are whole and have the expected columns."),
@@ -27,27 +28,39 @@ COMMANDS = {
 }
 
 
-def build_app() -> App:
-    app = App(
-        name="healthcheck",
+class _LazyCommand(click.Command):
+    """Stands in the list of commands until it is chosen."""
+
+    def __init__(self, name: str, target: str, summary: str) -> None:
+        super().__init__(name, short_help=summary)
+        self._module, _, self._function = target.partition(":")
+
+    def make_context(
+        self, info_name: str | None, args: list[str], parent: click.Context | None = None, **extra: object
+    ) -> click.Context:
+        command: click.Command = getattr(import_module(f"{__package__}.{self._module}"), self._function)
+        return command.make_context(info_name, args, parent, **extra)
+
+
+def build_app() -> click.Group:
+    app = click.Group(
         help="Check feeds without Airflow. Exit 0 is healthy, 1 is a finding about the data, 2 is a wrong call.",
-        version=__version__,
-        default_parameter=Parameter(negative=()),
-        result_action="return_value",
+        context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 120},
     )
-    groups = {name: app.command(App(name=name, help=summary)) for name, summary in GROUPS.items()}
+    groups = {name: click.Group(name, help=summary) for name, summary in GROUPS.items()}
+    app.commands.update(groups)
     for words, (target, summary) in COMMANDS.items():
         group, _, name = words.rpartition(" ")
-        groups.get(group, app).command(f"{__package__}.{target}", name=name, help=summary)
-    return app
+        groups.get(group, app).add_command(_LazyCommand(name, target, summary))
+    return click.version_option(__version__, message="%(version)s")(app)
 
 
 def main(arguments: Sequence[str]) -> int:
     """Run a command and return its exit code."""
     try:
-        return int(build_app()(arguments, exit_on_error=False) or 0)
-    except CycloptsError:
+        return int(build_app().main(arguments, "healthcheck", standalone_mode=False))
+    except click.ClickException as error:
+        error.show()
         return WRONG_CALL
-    except UsageError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        return WRONG_CALL
+    except click.Abort:
+        return INTERRUPTED

@@ -3,9 +3,8 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Annotated
 
-from cyclopts import Parameter
+import click
 
 from airflow_provider_healthcheck.data.terminal import FINDING, HEALTHY, WRONG_CALL, print_json, print_line, print_table
 
@@ -13,7 +12,6 @@ __all__ = [
     "FINDING",
     "HEALTHY",
     "WRONG_CALL",
-    "JsonFlag",
     "UsageError",
     "print_json",
     "print_line",
@@ -22,10 +20,8 @@ __all__ = [
     "refusing",
 ]
 
-JsonFlag = Annotated[bool, Parameter(name="--json", help="Print one JSON object and nothing else.")]
 
-
-class UsageError(Exception):
+class UsageError(click.ClickException):
     """A wrong call. Its message goes to stderr, and the command exits with 2."""
 
 

@@ -2,34 +2,27 @@
 
 from datetime import UTC, datetime
 from itertools import islice
-from typing import Annotated
 from zoneinfo import ZoneInfo
 
-from cyclopts import Parameter, validators
+import click
 
-from airflow_provider_healthcheck.cli.output import HEALTHY, JsonFlag, UsageError, print_json, print_line
+from airflow_provider_healthcheck.cli.options import json_flag
+from airflow_provider_healthcheck.cli.output import HEALTHY, UsageError, print_json, print_line
 from airflow_provider_healthcheck.core.schedule.describe import describe
 from airflow_provider_healthcheck.core.schedule.parse import to_cron
 from airflow_provider_healthcheck.core.timing.calendar import Calendar
 from airflow_provider_healthcheck.core.timing.local_time import check_timezone
 
 
-def schedule(
-    *words: str,
-    timezone: str = "UTC",
-    count: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=1000))] = 5,
-    json: JsonFlag = False,
-) -> int:
+@click.command()
+@click.argument("words", nargs=-1)
+@click.option("--timezone", default="UTC", help="The IANA zone of the schedule.")
+@click.option("--count", type=click.IntRange(1, 1000), default=5, help="How many of the next times to show.")
+@json_flag
+def schedule(words: tuple[str, ...], timezone: str, count: int, as_json: bool) -> int:
     """Turn a sentence or cron expression into a schedule.
 
-    Parameters
-    ----------
-    words
-        Such as "every weekday at 6:30 AM", "30 6 * * 1-5" or "@daily".
-    timezone
-        The IANA zone of the schedule.
-    count
-        How many of the next times to show.
+    WORDS are such as "every weekday at 6:30 AM", "30 6 * * 1-5" or "@daily".
     """
     try:
         cron = to_cron(" ".join(words))
@@ -37,7 +30,7 @@ def schedule(
     except ValueError as error:
         raise UsageError(str(error)) from None
     times = [time.astimezone(ZoneInfo(timezone)) for time in islice(calendar.starting(datetime.now(UTC)), count)]
-    if json:
+    if as_json:
         print_json({"cron": cron, "description": describe(cron), "next": [time.isoformat() for time in times]})
     else:
         _print_for_a_person(cron, times)

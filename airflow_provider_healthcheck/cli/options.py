@@ -1,0 +1,30 @@
+"""Options that several commands take."""
+
+from collections.abc import Callable
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import click
+
+FILE = click.Path(path_type=Path, readable=False)
+DAY: dict[str, Any] = {"type": date.fromisoformat, "metavar": "YYYY-MM-DD"}
+
+json_flag = click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else.")
+
+_READING = (
+    click.option("--encoding", help="The text's encoding, if not UTF-8."),
+    click.option("--delimiter", help='One character or "tab", if the header does not show it.'),
+    click.option("--sheet", help="The worksheet to read."),
+    click.option(
+        "--no-header", "header", flag_value=False, default=True, show_default=False, help="The first row is data."
+    ),
+    click.option("--skip-footer", default=0, help="How many rows at the end to leave out."),
+)
+
+
+def reading_options(command: Callable[..., int]) -> Callable[..., int]:
+    """How to read files. The command gets them under the names that ``Structure`` uses."""
+    for option in reversed(_READING):
+        command = option(command)
+    return command
