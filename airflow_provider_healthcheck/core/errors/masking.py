@@ -14,7 +14,8 @@ _SECRET_NAME = (
     r"pass(?:word|wd|phrase|code)?|pwd|secret|token|credentials?|signature|\bsig|\bauth(?:orization)?|cookie|\bsas"
     r"|(?:api|access|account|private|secret|subscription|license).?key(?:.?id)?|session.?id|(?<=[?&])key"
 )
-_TAKES_PASSWORD_AS_P = "mysql|mariadb|mongo|sqlcmd|sshpass|docker login"
+_TAKES_PASSWORD_AS_P = "mysql|mariadb|mongo|sqlcmd|bcp|sshpass|docker login"
+_IN_QUOTES = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 _NAMED_THING = r"column|relation|table|constraint|schema|database|index|conn_id|connection|module named|attribute|feed"
 _QUOTED = r"""(?<!\w)[bu]?(?P<quote>\\?['"`]|[“‘«])(?:.*?(?:(?<!\\)(?P=quote)|[”»’])(?=[\s,.:;)\]}]|\Z)|.*)"""
 
@@ -27,21 +28,24 @@ _SECRETS = [
     # An address without a scheme, and Oracle's user/password@host.
     (r"(?<![\w/.-])(\w[\w.-]*[:/])(?!/)[^\s@]+@(?=[\w(/])", rf"\1{MASK}@"),
     (rf"(\b(?:{_TAKES_PASSWORD_AS_P})[^\n]{{0,200}}?[\s']-p)(?:', '| )?[^\s']+", rf"\1 {MASK}"),
-    (r"(\bcurl\b[^\n]{0,300}?[\s'](?:-u|--user))(?:', '| )\S+", rf"\1 {MASK}"),
-    (rf"(--[\w-]*(?:{_SECRET_NAME}))(?:', '| +)(?:'[^']*'|\"[^\"]*\"|\S+)", rf"\1 {MASK}"),
+    (r"(\b(?:curl|lftp|redis-cli)\b[^\n]{0,300}?[\s'](?:-[ua]|--user))(?:', '| )\S+", rf"\1 {MASK}"),
+    (rf"(--[\w-]{{0,40}}(?:{_SECRET_NAME}))(?:', '| +)(?:'[^']*'|\"[^\"]*\"|\S+)", rf"\1 {MASK}"),
     (rf"(<(?:{_SECRET_NAME})>)[^<]*", rf"\1{MASK}"),
     (r"(/bot\d+:|\bsig%3D|\bauth=\([^,]*,|\bkey provided: ?|header value:? )\s?[^\n]+", rf"\1{MASK}"),
     # A webhook's or a bot's path is its secret.
-    (r"(https?://[^/\s?#'\"]+|with url: )[/?#][^\s'\"]*", rf"\1/{MASK}"),
+    (r"((?:(?:http|ws)s?://|\b(?:web)?hooks?\.)[^/\s?#'\"]+|with url: )[/?#][^\s'\"]*", rf"\1/{MASK}"),
     (r"(://[^\s?#'\"]*)[?#][^\s'\"]*", rf"\1?{MASK}"),
+    (r"\?[\w.%-]+=[^\s'\"]*", f"?{MASK}"),
     (r"\b(bearer|basic|token)\s+(?=\S*[\d_=.-][\w=]|(?-i:\w+[A-Z][a-z]))[^\s'\"]+", rf"\1 {MASK}"),
     (r"\b(authorization|cookie|set-cookie):[^\n]*", rf"\1: {MASK}"),
+    # Unquoted, a password may hold spaces, so it runs up to the next setting.
+    (r"((?:pass(?:word|wd|phrase)|pwd) *[=:] *)(?![\s'\"\\{>])[^\n]+?(?=[;& ]\w+=|\n|\Z)", rf"\1{MASK}"),
     (
         rf"({_SECRET_NAME}|identified by)(\\?['\"]? *(?:=>|[=:])\s*| (?=')|(?<= by) )"
-        r"(?:\{[^}]*\}+|\\?'[^']*'|\\?\"[^\"]*\"|\S+)",
+        rf"(?:\{{[^}}]*\}}+|{_IN_QUOTES}|\\'[^']*'|\\\"[^\"]*\"|(?:bearer |basic )?\S+)",
         rf"\1\2{MASK}",
     ),
-    (r"\b(password|secret|api key)( is| was)? (?:'[^']*'|\"[^\"]*\"|(?=\S*[\d!@#$%^&_])\S+)", rf"\1 {MASK}"),
+    (rf"\b(password|secret|api key)( is| was)? (?:{_IN_QUOTES}|(?=\S*[\d!@#$%^&_])\S+)", rf"\1 {MASK}"),
     (r"\beyJ[\w-]+\.[\w.-]+|(?-i:\b(?:AKIA|ASIA)[A-Z0-9]{12,})", MASK),
     (r"\b(?:sk|rk|xox[a-z]|gh[pousr]|github_pat|shp[a-z]{2}|glpat|pat)[-_][\w-]{12,}|\b(?:Atz[ar]\||ya29\.)\S+", MASK),
 ]
@@ -57,10 +61,10 @@ _VALUES = [
     # A printed data frame.
     (r"\n\d+ {2,}\S.*", f"\n{MASK}"),
     (r"\b(values ?)\(.*", rf"\1({MASK})"),
-    (r"\b(on instance|failure cases|KeyError:|column \w+:|invalid(?: \w+){1,3}:).*", rf"\1 {MASK}"),
+    (r"\b(on instance|failure cases|KeyError:|assert(?= )|column \w+:|invalid(?: \w+){1,3}:).*", rf"\1 {MASK}"),
     (r"\b(cast|convert(?:ing)?|address|entry) (?:\S+ ){1,5}?(?=(?:to|into|as|with type|is|for) )", rf"\1 {MASK} "),
     (r"(?:\A|(?<=: ))[^:\n]{1,100}(?= is not a valid )", MASK),
-    (r"<\w+>.*", MASK),
+    (r"<\w+(?::\w+)?>.*", MASK),
     (r"(?<==)\(.*|\([^()]*,.*|\[[^\[\]]*,.*", f"({MASK})"),
     (r"\b(values?|rows?|records?|line|data|input|payload|body|got|found|near|key)( \w+)?:.*", rf"\1\2: {MASK}"),
     (r"\b(?!(?:host|port|status|code|errno)=)(\w+)=(?![*'(])[^=\n]*?(?= \w+=|\n|\Z)", rf"\1={MASK}"),

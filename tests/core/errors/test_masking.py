@@ -36,6 +36,18 @@ SECRETS = [
     "404 from GET /bot12:{}/sendMessage",
     "password  => {}",
     "sent <password>{}</password>",
+    "password = correct {} battery",
+    "bad DSN host=db password=two\\ {} dbname=sales",
+    "bad DSN Server=db;Password=two {};Database=sales",
+    "sent token: Bearer {}",
+    'the password "a\\"b {}" was refused',
+    'sent {{"password": "a\\"b {}"}}',
+    "404 from GET /api/load?code={}",
+    "404 from hooks.slack.com/services/T0/B0/{}",
+    "closed: wss://stream.example.com/v1/{}",
+    "command failed: redis-cli -a {} ping",
+    "command failed: bcp t in f -U me -P {}",
+    "command failed: lftp -u me,{} host",
 ]
 VALUES = [
     'duplicate key value violates unique constraint "pk"\nDETAIL:  Key (name)=({}) already exists.',
@@ -65,6 +77,8 @@ VALUES = [
     "unexpected frame:\n   name  age\n0  {}  3",
     "Email address {} is invalid",
     "could not load 7;{};London",
+    "the reply was <ns:Name>{}</ns:Name>",
+    "AssertionError: assert {} == 3",
     "could not run insert into t values ({})",
 ]
 
