@@ -1,6 +1,6 @@
 """Guardrails on every task of a DAG, and a breaker on the DAG."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from airflow.sdk import DAG
@@ -26,7 +26,8 @@ def protect(
     """
     Protect a DAG whose tasks are all defined, keeping its own callbacks and retry policies. Returns the DAG.
 
-    What a DAG declares for itself stands, so a cluster policy may call this on every DAG.
+    What a DAG declares for itself stands, so a cluster policy may call this on every DAG. A later call can only add
+    tasks to skip, and alerts where there are none.
 
     :param failures: Short for ``breaker=CircuitBreaker(failures=...)``.
     :param skip: Tasks, task groups or their ids that are unsafe to repeat. They are never retried, held or rerun by us.
@@ -39,7 +40,7 @@ def protect(
         raise ValueError("Give protect either failures or breaker. Move failures into CircuitBreaker(...).")
     _check_types(guardrails=(guardrails, Guardrails), breaker=(breaker, CircuitBreaker), alerts=(alerts, Alerts))
     breaker = breaker if failures is None else CircuitBreaker(failures=failures)
-    protection = protection_of(dag) or _new_protection(dag, breaker, skip, alerts)
+    protection = _protection(dag, breaker, skip, alerts)
     declare_protection(dag, protection)
     guardrails = guardrails or Guardrails()
     for task in dag.tasks:
@@ -67,14 +68,24 @@ def _check_types(**given: tuple[object, type]) -> None:
             raise TypeError(f"protect's {name} must be {expected.__name__}(...), not {type(value).__name__}.")
 
 
-def _new_protection(dag: DAG, breaker: CircuitBreaker | None, skip: Sequence[Any], alerts: Alerts | None) -> Protection:
+def _protection(dag: DAG, breaker: CircuitBreaker | None, skip: Sequence[Any], alerts: Alerts | None) -> Protection:
     own = (callback for callback in as_list(dag.on_failure_callback) if isinstance(callback, CircuitBreaker))
-    settings = (next(own, None) or breaker or CircuitBreaker()).settings
+    earlier = protection_of(dag) or Protection(breaker=(next(own, None) or breaker or CircuitBreaker()).settings)
     entries = skip if isinstance(skip, list | tuple | set) else [skip]
     return Protection(
-        breaker=settings.model_copy(update={"alerts": settings.alerts or alerts}),
-        skip=tuple(sorted({task_id for entry in entries for task_id in _task_ids(dag, entry)})),
+        breaker=earlier.breaker.model_copy(update={"alerts": earlier.breaker.alerts or alerts}),
+        skip=tuple(sorted({*earlier.skip, *(task_id for entry in entries for task_id in _task_ids(dag, entry))})),
+        channels=tuple(sorted(set(_channels_named(dag)))),
     )
+
+
+def _channels_named(dag: Any) -> Iterator[str]:
+    for owner in (dag, *dag.tasks):
+        for callback in as_list(owner.on_failure_callback):
+            yield from getattr(callback, "alert_channels", ())
+    for task in dag.tasks:
+        alerts = (task.partial_kwargs if task.is_mapped else vars(task)).get("alerts")
+        yield from alerts.channels().values() if isinstance(alerts, Alerts) else ()
 
 
 def _task_ids(dag: DAG, entry: Any) -> list[str]:

@@ -22,9 +22,11 @@ from airflow_provider_healthcheck.runtime.connections import connections_used
 from airflow_provider_healthcheck.runtime.emit import emit
 from airflow_provider_healthcheck.runtime.failures import report_failure
 from airflow_provider_healthcheck.runtime.holding import hold_before_start
-from airflow_provider_healthcheck.runtime.protection import protection_of
+from airflow_provider_healthcheck.runtime.protection import protection_of, routing_of
 
 log = logging.getLogger(__name__)
+
+_OWN_HOOK = "healthcheck_own_hook"
 
 
 class RunTooOldError(AirflowFailException):
@@ -38,7 +40,7 @@ class OwnPolicyFirst(ChainRetryPolicy):
 
     def __init__(self, own: RetryPolicy, guardrails: Guardrails) -> None:
         super().__init__([own, guardrails])
-        self.guardrails = guardrails
+        self.own, self.guardrails = own, guardrails
 
     def evaluate(self, exception: BaseException, try_number: int, max_tries: int, context: Any = None) -> RetryDecision:
         decision = super().evaluate(exception, try_number, max_tries, context)
@@ -62,18 +64,27 @@ class FailureReporter:
 
 
 def guard_task(task: Any, guardrails: Guardrails, *, repeatable: bool) -> None:
-    """A task that is guarded already, or that never reaches a worker, is left alone."""
-    callbacks = as_list(task.on_failure_callback)
-    if task.inherits_from_empty_operator or any(isinstance(callback, FailureReporter) for callback in callbacks):
+    """A task that never reaches a worker is left alone, and one that is guarded already keeps its guardrails."""
+    if task.inherits_from_empty_operator:
         return
-    own = task.retry_policy
-    if isinstance(own, Guardrails):
-        guardrails = own
-    # First, so that the task's own callbacks can fetch the report.
-    task.on_failure_callback = [FailureReporter(guardrails), *callbacks]
-    if repeatable:
-        task.retry_policy = guardrails if own in (None, guardrails) else OwnPolicyFirst(own, guardrails)
-        set_pre_execute(task, _gate_before(pre_execute_of(task), guardrails))
+    callbacks, own = as_list(task.on_failure_callback), task.retry_policy
+    if not any(isinstance(callback, FailureReporter) for callback in callbacks):
+        guardrails = own if isinstance(own, Guardrails) else guardrails
+        # First, so that the task's own callbacks can fetch the report.
+        task.on_failure_callback = [FailureReporter(guardrails), *callbacks]
+        if repeatable:
+            task.retry_policy = guardrails if own in (None, guardrails) else OwnPolicyFirst(own, guardrails)
+            set_pre_execute(task, _gate_before(pre_execute_of(task), guardrails))
+    if not repeatable:
+        _never_repeat(task)
+
+
+def _never_repeat(task: Any) -> None:
+    """Its guardrails may have come from the default arguments, or from an earlier call of ``protect``."""
+    if isinstance(task.retry_policy, Guardrails | OwnPolicyFirst):
+        task.retry_policy = getattr(task.retry_policy, "own", None)
+    if hasattr(gate := pre_execute_of(task), _OWN_HOOK):
+        set_pre_execute(task, getattr(gate, _OWN_HOOK))
 
 
 def as_list(callbacks: Any) -> list[Any]:
@@ -90,7 +101,9 @@ def _gate_before(own: Callable[[Any], Any] | None, guardrails: Guardrails) -> Ca
         _pass_gate(context, guardrails)
         yield from own(context)  # type: ignore[misc]
 
-    return yielding_gate if inspect.isgeneratorfunction(own) else gate
+    hook = yielding_gate if inspect.isgeneratorfunction(own) else gate
+    setattr(hook, _OWN_HOOK, own)
+    return hook
 
 
 def _pass_gate(context: Any, guardrails: Guardrails) -> None:
@@ -108,6 +121,6 @@ def _refuse_run_past_history(context: Any) -> None:
     if protection is None or run.run_type != "scheduled" or run.clear_number:
         return
     if is_too_old(run.logical_date or run.run_after, protection.breaker, datetime.now(UTC)):
-        fields = lost_run_fields(run.dag_id, run.run_id, protection)
+        fields = lost_run_fields(run.dag_id, run.run_id, routing_of(protection))
         emit(context, EventKind.RUN_LOST, **fields)
         raise RunTooOldError(fields["message"])

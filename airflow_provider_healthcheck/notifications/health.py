@@ -7,7 +7,7 @@ from typing import Any
 from airflow.sdk import BaseNotifier, Context
 
 from airflow_provider_healthcheck.core.alerting.message import Message, MessageKind, Subject
-from airflow_provider_healthcheck.core.alerting.signals import READ_THE_LOG, advice, event_facts, failure_title
+from airflow_provider_healthcheck.core.alerting.signals import failure_facts, failure_title
 from airflow_provider_healthcheck.core.breakers.model import Failure
 from airflow_provider_healthcheck.core.declarations.alerts import Alerts
 from airflow_provider_healthcheck.core.events import Event, EventKind
@@ -50,6 +50,10 @@ class HealthNotifier(BaseNotifier):
         self.conn_id = Alerts(default=conn_id).default
         self.alerts = Alerts(default=fallback or conn_id, include_error=include_error)
         self.notifier = notifier
+
+    @property
+    def alert_channels(self) -> set[str]:
+        return set(filter(None, (self.conn_id, self.alerts.default)))
 
     def notify(self, context: Context) -> None:
         if (event := _failure_event(context)) is None:
@@ -104,7 +108,7 @@ def _described(culprits: list[Culprit]) -> dict[str, Any]:
 
 def _template_values(event: Event) -> dict[str, Any]:
     """None of it comes from an error's text, so it is safe in a notifier that escapes nothing."""
-    facts = event_facts(event, advice(event) or READ_THE_LOG, include_error=False)
+    facts = failure_facts(event, include_error=False)
     message = Message(id=event.id, incident=event.id, kind=MessageKind.ALERT, title=failure_title(event), facts=facts)
     link = board_link(Subject(dag_id=event.dag_id))
     return {

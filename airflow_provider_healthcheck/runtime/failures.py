@@ -19,7 +19,7 @@ from airflow_provider_healthcheck.runtime.airflow_internals import can_push_xcom
 from airflow_provider_healthcheck.runtime.connections import blamed_connection, note_failure
 from airflow_provider_healthcheck.runtime.emit import emit
 from airflow_provider_healthcheck.runtime.outages import outage_behind
-from airflow_provider_healthcheck.runtime.protection import installed_rules, protection_of
+from airflow_provider_healthcheck.runtime.protection import installed_rules, protection_of, routing_of
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ def report_failure(context: Any, examined: Examined, *, final: bool, since: date
 
 
 def _report(context: Any, examined: Examined, final: bool, since: datetime | None) -> None:
-    ti, protection = context["ti"], protection_of(context["dag"])
+    ti = context["ti"]
     failure = Failure(
         dag_id=ti.dag_id,
         run_id=ti.run_id,
@@ -78,7 +78,7 @@ def _report(context: Any, examined: Examined, final: bool, since: datetime | Non
         diagnosis=failure.diagnosis,
         message=failure_message(failure, final),
         error=_safe_text(examined),
-        details=details | protection.routing if protection else details,
+        details=details | routing_of(protection_of(context["dag"])),
     )
     push_to_database(ti, LAST_ERROR_KEY, failure.model_dump(mode="json"))
     if examined.connection:

@@ -2,7 +2,8 @@
 
 import logging
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from airflow_provider_healthcheck.core.errors.diagnosis import Cause
 from airflow_provider_healthcheck.core.events import EventKind, stable_id
 from airflow_provider_healthcheck.runtime.connections import find_blockages
 from airflow_provider_healthcheck.runtime.emit import emit
+from airflow_provider_healthcheck.runtime.protection import protection_of, routing_of
 from airflow_provider_healthcheck.runtime.streak import read_streak, write_streak
 
 log = logging.getLogger(__name__)
@@ -48,31 +50,40 @@ def hold_after_failure(context: Mapping[str, Any], conn_id: str) -> Hold | None:
     return _hold(context, conn_id, blocked) if blocked else None
 
 
-def _blockages(conn_ids: Sequence[str]) -> dict[str, Blocked | None]:
+@contextmanager
+def _never_failing(consequence: str) -> Iterator[None]:
     try:
-        return find_blockages(conn_ids)
+        yield
     except Exception:
-        log.exception("Could not read the state of the connection breakers, so the task is not held")
-        return {}
+        log.exception(consequence)
+
+
+def _blockages(conn_ids: Sequence[str]) -> dict[str, Blocked | None]:
+    with _never_failing("Could not read the state of the connection breakers, so the task is not held"):
+        return find_blockages(conn_ids)
+    return {}
 
 
 def _hold(context: Mapping[str, Any], conn_id: str, blocked: Blocked) -> Hold:
     ti = context["ti"]
     reason = f"The breaker of the connection {conn_id} is open ({blocked.cause}). The task waits until it closes."
-    since = ti.get_first_reschedule_date(context) or datetime.now(UTC)
-    emit(
-        context,
-        EventKind.TASK_HELD,
-        id=stable_id(EventKind.TASK_HELD, str(ti.id), conn_id, blocked.opened_at.timestamp()),
-        connection=conn_id,
-        message=reason,
-        details={"task_instance": str(ti.id), "since": since.isoformat()},
-    )
+    with _never_failing("Could not tell the server that the task waits, so it will look again by itself"):
+        since = ti.get_first_reschedule_date(context) or datetime.now(UTC)
+        details = {"task_instance": str(ti.id), "since": since.isoformat()}
+        emit(
+            context,
+            EventKind.TASK_HELD,
+            id=stable_id(EventKind.TASK_HELD, str(ti.id), conn_id, blocked.opened_at.timestamp()),
+            connection=conn_id,
+            message=reason,
+            details=details | routing_of(protection_of(context["dag"])),
+        )
     _keep_streak(context)
     return Hold(_HELD_FOR * random.uniform(1, 1.5), reason)
 
 
 def _keep_streak(context: Mapping[str, Any]) -> None:
     """Being held neither spends the guardrails' retries nor gives them back, and its time does not count."""
-    if (streak := read_streak(context)).failures:
-        write_streak(context, streak.model_copy(update={"since": None}))
+    with _never_failing("Could not keep the count of the task's retries"):
+        if (streak := read_streak(context)).failures:
+            write_streak(context, streak.model_copy(update={"since": None}))

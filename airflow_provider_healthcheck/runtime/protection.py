@@ -9,6 +9,7 @@ from airflow.sdk import conf
 
 from airflow_provider_healthcheck.core.breakers.settings import PROTECTION_ARGUMENT, Protection
 from airflow_provider_healthcheck.core.errors.custom import ErrorRule, parse_rules
+from airflow_provider_healthcheck.runtime.routes import routes
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +23,10 @@ def protection_of(dag: Any) -> Protection | None:
     """It works on a serialised DAG too."""
     declared = (dag.default_args or {}).get(PROTECTION_ARGUMENT)
     return Protection.model_validate_json(declared["settings"]) if declared else None
+
+
+def routing_of(protection: Protection | None) -> dict[str, Any]:
+    return routes(protection.breaker.alerts if protection else None)
 
 
 @cache

@@ -152,3 +152,19 @@ def test_a_task_is_held_at_its_start_but_never_when_it_resumes_or_by_our_own_fau
     sensor._pre_execute_hook = note_and_go_on
     assert dag_test(dag, logical_date=datetime.now(UTC)).state == "success"
     assert seen == held
+
+
+def test_a_later_call_adds_its_alerts_and_its_unsafe_tasks():
+    own_policy = ExceptionRetryPolicy([RetryRule(ValueError, action=RetryAction.FAIL)])
+    dag = protect_when_loaded(DAG("twice"), skip=["charge"], alerts=Alerts(default="chat"))
+    charge = BashOperator(task_id="charge", bash_command="true", retry_policy=own_policy, pre_execute=print, dag=dag)
+    protect(dag, failures=5).validate()
+
+    settings = protection_of(dag).breaker
+    assert (settings.failures, settings.alerts, protection_of(dag).skip) == (5, Alerts(default="chat"), ("charge",))
+    assert (charge.retry_policy, charge._pre_execute_hook, len(charge.on_failure_callback)) == (own_policy, print, 1)
+
+
+def test_an_unsafe_task_is_not_retried_by_guardrails_from_the_default_arguments():
+    dag = protect(one_task(default_args={"retry_policy": QUICK}), skip=["load"])
+    assert dag.tasks[0].retry_policy is None

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from airflow_provider_healthcheck.core.alerting.message import Message, MessageKind, Subject, stated
-from airflow_provider_healthcheck.core.alerting.problem import Ending, Notice, Problem, Role, Signal
+from airflow_provider_healthcheck.core.alerting.problem import Ending, Notice, Problem, Role, Signal, control_source
 from airflow_provider_healthcheck.core.breakers.connections import is_connection_wide
 from airflow_provider_healthcheck.core.checks import Control
 from airflow_provider_healthcheck.core.declarations.alerts import Alerts
@@ -35,10 +35,6 @@ def feed_signals(event: Event, uses: tuple[str, ...]) -> Iterator[Signal]:
         yield _ending(event, change)
     if audible and alerts.schema and current.status is Status.ACCEPTABLE_DRIFT and current.note is None:
         yield Notice(_drift_notice(event, change), alerts.schema, alerts.default)
-
-
-def control_source(feed: str | None, control: Control) -> str:
-    return f"feed:{feed}:{control}"
 
 
 def feed_title(feed: str | None, current: ControlStatus) -> str:

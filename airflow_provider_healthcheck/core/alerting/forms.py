@@ -1,17 +1,35 @@
 """A message in each channel's own form. No value is ever placed where it would be read as markup."""
 
 import json
+from collections.abc import Iterable, Iterator
 from email.message import EmailMessage
 from html import escape
-from typing import Any
+from typing import Any, TypeVar
 
 from airflow_provider_healthcheck.core.alerting.message import Message, MessageKind, clip
+from airflow_provider_healthcheck.core.status.model import Status
 
 OPEN_THE_BOARD = "Open the board"
+PAGERDUTY_ALERTS = "/v2/enqueue"
+_PAGERDUTY_SEVERITIES = {MessageKind.NOTICE: "warning", MessageKind.TEST: "info"}
 _MAIL_DOMAIN = "healthcheck.invalid"
 _TEAMS_BYTES = 24_000
 _SLACK_SECTION = 3000
+# Slack refuses a message whose blocks come to about 12,000 characters, though it documents no such limit.
+_SLACK_BYTES = 9000
+_THE_REST = "The rest is on the board."
 _TEAMS_COLOURS = {MessageKind.ALERT: "Attention", MessageKind.REMINDER: "Warning", MessageKind.RECOVERY: "Good"}
+
+Part = TypeVar("Part")
+
+
+def _as_many_as_fit(parts: Iterable[Part], room: int, the_rest: Part) -> Iterator[Part]:
+    for part in parts:
+        room -= len(json.dumps(part)) + len(", ")
+        if room < 0:
+            yield the_rest
+            return
+        yield part
 
 
 def webhook_body(message: Message, link: str) -> dict[str, Any]:
@@ -23,12 +41,9 @@ def webhook_body(message: Message, link: str) -> dict[str, Any]:
 def teams_body(message: Message, link: str) -> dict[str, Any]:
     """A TextBlock or a FactSet would render Markdown, where a TextRun is literal."""
     colour = _TEAMS_COLOURS.get(message.kind, "Default")
-    blocks = [_teams_line(_teams_run(message.title, weight="Bolder", size="Medium", color=colour))]
-    for label, value in message.facts.items():
-        blocks.append(_teams_line(_teams_run(f"{label}: ", weight="Bolder"), _teams_run(value)))
-        if len(json.dumps(blocks)) > _TEAMS_BYTES:
-            blocks[-1] = _teams_line(_teams_run("The rest is on the board."))
-            break
+    title = _teams_line(_teams_run(message.title, weight="Bolder", size="Medium", color=colour))
+    facts = (_teams_line(_teams_run(f"{k}: ", weight="Bolder"), _teams_run(v)) for k, v in message.facts.items())
+    blocks = list(_as_many_as_fit([title, *facts], _TEAMS_BYTES, _teams_line(_teams_run(_THE_REST))))
     card = {
         "$schema": "http://adaptivecards.io/schemas/adaptive-card.json",
         "type": "AdaptiveCard",
@@ -53,8 +68,8 @@ def _teams_run(text: str, **style: str) -> dict[str, str]:
 
 def slack_body(message: Message, link: str) -> dict[str, Any]:
     sections = [""]
-    for line in message.lines():
-        text = _slack_text(line, _SLACK_SECTION - 1)
+    lines = (_slack_text(line, _SLACK_SECTION - 1) for line in message.lines())
+    for text in _as_many_as_fit(lines, _SLACK_BYTES, _THE_REST):
         if len(sections[-1]) + len(text) >= _SLACK_SECTION:
             sections.append("")
         sections[-1] += text + "\n"
@@ -79,24 +94,20 @@ def _slack_plain(text: str) -> dict[str, Any]:
     return {"type": "plain_text", "text": text, "emoji": False}
 
 
-def pagerduty_bodies(message: Message, link: str, routing_key: str) -> list[dict[str, Any]]:
-    """A test opens an incident and resolves it at once. A notice is informational, and stays for a person to close."""
-    address = {"routing_key": routing_key, "dedup_key": message.incident}
-    urgent = message.kind in (MessageKind.ALERT, MessageKind.REMINDER)
-    payload = {
-        "summary": message.title,
-        "source": message.subject.feed or message.subject.dag_id or message.subject.connection or "airflow",
-        "severity": "error" if urgent else "info",
-        "custom_details": message.facts,
-    }
-    trigger: dict[str, Any] = {
-        **address,
-        "event_action": "trigger",
-        "payload": payload,
-        "links": [{"href": link, "text": OPEN_THE_BOARD}],
-    }
-    resolve: dict[str, Any] = {**address, "event_action": "resolve"}
-    return {MessageKind.RECOVERY: [resolve], MessageKind.TEST: [trigger, resolve]}.get(message.kind, [trigger])
+def pagerduty_events(message: Message, link: str, routing_key: str) -> list[tuple[str, dict[str, Any]]]:
+    """Each with its path. A test opens an incident and resolves it at once. Drift needs nobody, so it is a change."""
+    subject = message.subject
+    source = subject.feed or subject.dag_id or subject.connection or "airflow"
+    payload = {"summary": message.title, "source": source, "custom_details": message.facts}
+    links = [{"href": link, "text": OPEN_THE_BOARD}]
+    if message.status == Status.ACCEPTABLE_DRIFT:
+        return [("/v2/change/enqueue", {"routing_key": routing_key, "payload": payload, "links": links})]
+    payload["severity"] = _PAGERDUTY_SEVERITIES.get(message.kind, "error")
+    address: dict[str, Any] = {"routing_key": routing_key, "dedup_key": message.incident}
+    trigger = {**address, "event_action": "trigger", "payload": payload, "links": links}
+    resolve = {**address, "event_action": "resolve"}
+    bodies = {MessageKind.RECOVERY: [resolve], MessageKind.TEST: [trigger, resolve]}.get(message.kind, [trigger])
+    return [(PAGERDUTY_ALERTS, body) for body in bodies]
 
 
 def email_of(message: Message, link: str) -> EmailMessage:

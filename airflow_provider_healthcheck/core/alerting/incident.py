@@ -44,7 +44,7 @@ class Incident(Record):
         causes = self.causes
         if causes and causes[0].role is Role.BREAKER:
             causes = causes[:1]
-        return [cause for cause in causes if _rank(cause) < self.told.get(_topic(cause), _rank(cause) + 1)]
+        return [cause for cause in causes if is_news(cause, self.told)]
 
     @property
     def lead(self) -> Problem:
@@ -55,16 +55,11 @@ class Incident(Record):
     def next_message_id(self) -> str:
         return f"{self.id}-{self.messages + 1}"
 
-    def holding(self, problems: list[Problem]) -> Self:
-        """A topic that ends is forgotten, so that its return is news."""
-        topics = set(map(_topic, problems))
-        told = {topic: rank for topic, rank in self.told.items() if topic in topics}
-        return self.changed(problems=tuple(problems), told=told)
-
     def after_telling(self, now: datetime) -> Self:
         told = dict(self.told)
         for cause in self.causes:
-            told[_topic(cause)] = min(_rank(cause), told.get(_topic(cause), _rank(cause)))
+            if is_news(cause, told):
+                told[cause.topic] = cause.topic_rank
         reminders = 0 if self.news else self.reminders + 1
         first_gap = self.causes[0].alerts.remind_after
         gap = first_gap and min(first_gap * 2 ** min(reminders, 12), max(first_gap, LONGEST_REMINDER_GAP))
@@ -77,14 +72,5 @@ class Incident(Record):
         )
 
 
-def _behind_a_connection(problem: Problem) -> bool:
-    return problem.dead_connection is not None and problem.role is not Role.BREAKER
-
-
-def _topic(problem: Problem) -> str:
-    """However many feeds and tasks meet a dead connection, that is one piece of news."""
-    return "connection" if _behind_a_connection(problem) else problem.source
-
-
-def _rank(problem: Problem) -> int:
-    return 0 if _behind_a_connection(problem) else problem.rank
+def is_news(problem: Problem, told: dict[str, int]) -> bool:
+    return problem.topic not in told or problem.topic_rank < told[problem.topic]

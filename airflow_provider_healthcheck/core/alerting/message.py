@@ -47,6 +47,12 @@ class Subject(Record):
         return f"dags/{quote(self.dag_id, safe='')}" if self.dag_id else "breakers" if self.connection else ""
 
 
+def scopes(subject: Subject) -> list[tuple[str, str]]:
+    """The silences that would cover it, the narrowest first."""
+    names = {"feed": subject.feed, "dag": subject.dag_id, "connection": subject.connection}
+    return [(scope, name) for scope, name in names.items() if name]
+
+
 class Message(Record):
     version: int = 1
     id: str

@@ -4,7 +4,8 @@ from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
 
-from airflow_provider_healthcheck.core.alerting.message import Facts, Line, Message, Subject
+from airflow_provider_healthcheck.core.alerting.message import Facts, Line, Message, Subject, scopes
+from airflow_provider_healthcheck.core.breakers.model import Scope
 from airflow_provider_healthcheck.core.checks import Control, Record
 from airflow_provider_healthcheck.core.declarations.alerts import Alerts
 from airflow_provider_healthcheck.core.status.model import TaskRef
@@ -22,6 +23,14 @@ class Role(StrEnum):
 
 def run_source(dag_id: str | None) -> str:
     return f"runs:{dag_id}"
+
+
+def control_source(feed: str | None, control: Control) -> str:
+    return f"feed:{feed}:{control}"
+
+
+def breaker_source(key: str) -> str:
+    return f"breaker:{key}"
 
 
 class Problem(Record):
@@ -60,6 +69,29 @@ class Problem(Record):
     def is_root(self) -> bool:
         return self.role in (Role.BREAKER, Role.FAILED_RUN) or self.dead_connection is not None
 
+    @property
+    def topic(self) -> str:
+        """However many feeds and tasks meet a dead connection, that is one piece of news."""
+        return "connection" if self._is_behind_a_connection else self.source
+
+    @property
+    def topic_rank(self) -> int:
+        return 0 if self._is_behind_a_connection else self.rank
+
+    @property
+    def _is_behind_a_connection(self) -> bool:
+        return self.dead_connection is not None and self.role is not Role.BREAKER
+
+    @property
+    def scopes(self) -> list[tuple[str, str]]:
+        return scopes(self.subject.model_copy(update={"connection": self.dead_connection}))
+
+    @property
+    def suspects(self) -> list[str]:
+        """The sources whose problems it may follow from, the most telling first."""
+        breakers = [*map(Scope.CONNECTION.key, self.uses), Scope.DAG.key(self.subject.dag_id or "")]
+        return [*map(breaker_source, breakers), run_source(self.subject.dag_id)]
+
     def explains(self, failure: "Problem") -> bool:
         """Whether that run failed because of this very finding."""
         if failure.role is not Role.FAILED_RUN or failure.requested or self.role is Role.FAILED_RUN:
@@ -89,6 +121,8 @@ class Ending(Record):
     """False when it is only no longer followed."""
     healthy: bool = False
     """The slot is good, and so ends the settled problems of earlier slots too."""
+    overtaken: bool = False
+    """That occasion was not put right, only followed by a success."""
 
 
 class Notice(NamedTuple):

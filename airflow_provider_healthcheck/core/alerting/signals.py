@@ -5,8 +5,17 @@ from typing import Any
 
 from airflow_provider_healthcheck.core.alerting.feed_signals import heals_until
 from airflow_provider_healthcheck.core.alerting.message import Message, MessageKind, Subject, stated
-from airflow_provider_healthcheck.core.alerting.problem import Ending, Notice, Problem, Role, Signal, run_source
+from airflow_provider_healthcheck.core.alerting.problem import (
+    Ending,
+    Notice,
+    Problem,
+    Role,
+    Signal,
+    breaker_source,
+    run_source,
+)
 from airflow_provider_healthcheck.core.breakers.connections import is_connection_wide
+from airflow_provider_healthcheck.core.breakers.tripping import TOO_OLD_RULE
 from airflow_provider_healthcheck.core.declarations.alerts import Alerts
 from airflow_provider_healthcheck.core.errors.diagnosis import ErrorKind
 from airflow_provider_healthcheck.core.events import Event, EventKind, stable_id
@@ -15,16 +24,16 @@ from airflow_provider_healthcheck.core.plurals import counted
 from airflow_provider_healthcheck.core.status.model import TaskRef
 
 FAILURE_KINDS = frozenset({EventKind.TASK_FAILED, EventKind.RUN_FAILED, EventKind.ALERT_REQUESTED})
-READ_THE_LOG = "Read the task's log, fix the cause, and clear the task."
+_READ_THE_LOG = "Read the task's log, fix the cause, and clear the task."
 
 
 def routes_of(event: Event) -> list[Alerts]:
-    """A connection's breaker carries the routes of every DAG that it holds."""
+    """A connection's breaker carries the routes of every DAG that failed on it."""
     given = event.details.get("alerts") or []
     return [Alerts.model_validate(routes) for routes in (given if isinstance(given, list) else [given])]
 
 
-def event_facts(event: Event, next_step: str, include_error: bool) -> dict[str, str]:
+def _facts(event: Event, next_step: str, include_error: bool) -> dict[str, str]:
     task = event.task_id and event.task_id + ("" if event.map_index is None else f" [{event.map_index}]")
     return stated(
         {
@@ -40,7 +49,11 @@ def event_facts(event: Event, next_step: str, include_error: bool) -> dict[str, 
     )
 
 
-def advice(event: Event) -> str:
+def failure_facts(event: Event, include_error: bool) -> dict[str, str]:
+    return _facts(event, _advice(event) or _READ_THE_LOG, include_error)
+
+
+def _advice(event: Event) -> str:
     return event.diagnosis.advice if event.diagnosis else ""
 
 
@@ -53,23 +66,26 @@ def _problems(event: Event, route: str, next_step: str, **fields: Any) -> Iterat
     defaults = {"home": fields["source"], "subject": Subject(dag_id=event.dag_id), "task": task}
     for alerts in routes_of(event):
         if channel := event.details.get("channel") or alerts.channel_for(route):
-            facts = event_facts(event, next_step, alerts.include_error)
+            facts = _facts(event, next_step, alerts.include_error)
             yield Problem(at=event.at, facts=facts, channel=channel, alerts=alerts, **defaults | fields)
 
 
 def _failure(event: Event) -> Iterator[Signal]:
-    diagnosis = event.diagnosis
+    diagnosis, requested = event.diagnosis, event.kind is EventKind.ALERT_REQUESTED
+    if diagnosis and diagnosis.rule == TOO_OLD_RULE and not requested:
+        # The notice that the run is lost says it all.
+        return
     yield from _problems(
         event,
         "default",
-        advice(event) or READ_THE_LOG,
+        _advice(event) or _READ_THE_LOG,
         source=run_source(event.dag_id),
         occasion=event.run_id or "",
         home=f"dag:{event.dag_id}",
         role=Role.FAILED_RUN,
         rank=0 if diagnosis and diagnosis.kind is ErrorKind.BLOCKER else 1,
         title=failure_title(event),
-        requested=event.kind is EventKind.ALERT_REQUESTED,
+        requested=requested,
         dead_connection=event.connection if diagnosis and is_connection_wide(diagnosis) else None,
     )
 
@@ -80,7 +96,7 @@ def _breaker(event: Event) -> Iterator[Signal]:
     if event.kind is EventKind.BREAKER_CLOSED:
         who = f"{event.actor}: " if event.actor else ""
         yield Ending(
-            source=f"breaker:{key}", at=event.at, outcome=f"The breaker of {name} is closed. {who}{event.message}"
+            source=breaker_source(key), at=event.at, outcome=f"The breaker of {name} is closed. {who}{event.message}"
         )
         return
     on_dag = scope == "dag"
@@ -88,8 +104,8 @@ def _breaker(event: Event) -> Iterator[Signal]:
     yield from _problems(
         event,
         "breaker",
-        f"{advice(event)} When the cause is fixed, {resume}.",
-        source=f"breaker:{key}",
+        f"{_advice(event)} When the cause is fixed, {resume}.",
+        source=breaker_source(key),
         home=key,
         role=Role.BREAKER,
         title=f"{name} is stopped by its breaker" if on_dag else f"Connection {name} is blocked by its breaker",
@@ -104,7 +120,7 @@ def _delivery(event: Event) -> Iterator[Signal]:
         yield from _problems(
             event,
             "default",
-            f"{advice(event)} What is waiting stays in the outbox, and goes out on the task's next try.",
+            f"{_advice(event)} What is waiting stays in the outbox, and goes out on the task's next try.",
             source=source,
             role=Role.FINDING,
             title=f"Delivery from {outbox} has stopped",
@@ -130,7 +146,7 @@ def _notices(event: Event, title: str, next_step: str) -> Iterator[Notice]:
             incident=identifier,
             kind=MessageKind.NOTICE,
             title=title,
-            facts=event_facts(event, next_step, include_error=False),
+            facts=_facts(event, next_step, include_error=False),
             subject=Subject(dag_id=event.dag_id),
         )
         if channel := alerts.default or alerts.breaker:
@@ -141,7 +157,10 @@ def _firehose(event: Event) -> Iterator[Signal]:
     stream, details = event.details["stream"], event.details
     replayed = event.kind is EventKind.FIREHOSE_REPLAYED
     if not (any(details["left_out"].values()) if replayed else details["records"] or details["undecodable"]):
-        yield Ending(source=f"stream:{stream}", at=event.at, outcome=event.message)
+        if not details.get("refusal"):
+            # A clean triage says nothing about the records that other runs found.
+            occasion = None if replayed else event.run_id or ""
+            yield Ending(source=f"stream:{stream}", occasion=occasion, at=event.at, outcome=event.message)
         return
     yield from _problems(
         event,

@@ -61,7 +61,7 @@ def digest(messages: Sequence[Message]) -> Message:
     ordered = [message for kind in kinds for message in messages if message.kind is kind]
     facts = {f"{number}. {message.title}": _gist(message) for number, message in enumerate(ordered[:DIGEST_LINES], 1)}
     if rest := ordered[DIGEST_LINES:]:
-        facts[f"And {len(rest):,} more"] = _some(message.subject.feed or message.title for message in rest)
+        facts[f"And {len(rest):,} more"] = some_of(message.subject.feed or message.title for message in rest)
     identifier = stable_id(*(message.id for message in messages))
     title = f"Feed health: {', '.join(counts)}"
     return Message(id=identifier, incident=identifier, kind=kinds[0], title=title, facts=facts, subject=Subject())
@@ -96,8 +96,8 @@ def _extent(incident: Incident, lead: Problem) -> dict[str, str]:
     label = "Held back, as this explains it" if lead.is_root and not all(p.is_root for p in others) else "Also at risk"
     return stated(
         {
-            "Affected": f"{len(affected):,} in all: {_some(affected)}" if shared else None,
-            label: None if shared else _some(problem.title for problem in reversed(others)),
+            "Affected": f"{len(affected):,} in all: {some_of(affected)}" if shared else None,
+            label: None if shared else some_of(problem.title for problem in reversed(others)),
             "Since": describe_time(incident.opened_at, "UTC") if incident.messages else None,
             "Count": _count(incident),
         }
@@ -112,7 +112,7 @@ def _affected(problems: Iterable[Problem]) -> list[str]:
     return sorted({name for problem in problems if (name := problem.subject.feed or problem.subject.dag_id)})
 
 
-def _some(names: Iterable[str]) -> str:
+def some_of(names: Iterable[str], most: int = NAMES_SHOWN) -> str:
     distinct = list(dict.fromkeys(names))
-    rest = len(distinct) - NAMES_SHOWN
-    return ", ".join(distinct[:NAMES_SHOWN]) + (f" and {rest:,} more" if rest > 0 else "")
+    rest = len(distinct) - most
+    return ", ".join(distinct[:most]) + (f" and {rest:,} more" if rest > 0 else "")

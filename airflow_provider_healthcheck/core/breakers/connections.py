@@ -17,9 +17,9 @@ FAILING_PREFIX = f"{CONNECTION_PREFIX}failing."
 TASKS_TO_OPEN = 3
 WINDOW = timedelta(minutes=10)
 
-_CONNECTION_WIDE = {Cause.AUTH, Cause.BILLING, Cause.CAPACITY, Cause.UNAVAILABLE, Cause.CONNECTION}
+_CONNECTION_WIDE = {Cause.BILLING, Cause.CAPACITY, Cause.UNAVAILABLE, Cause.CONNECTION}
 # These share a cause with an outage, but concern one request, or Airflow itself.
-_NOT_THE_CONNECTION = {"airflow_outage", "job_too_big", "report_cancelled", "session_expired", "mentions_expiry"}
+_NOT_THE_CONNECTION = {"airflow_outage", "job_too_big", "report_cancelled"}
 _LONGEST_PROBE_FACTOR = 8
 _SIGHTING_KEY = re.compile(rf"{re.escape(FAILING_PREFIX)}(\d{{1,10}})\.([01])\.(\w+)\.(.+)")
 
@@ -62,6 +62,9 @@ class Sighting(NamedTuple):
 
 
 def is_connection_wide(diagnosis: Diagnosis) -> bool:
+    if diagnosis.cause is Cause.AUTH:
+        # An expired session ends with its task, and must not open a breaker that is never probed.
+        return diagnosis.kind is ErrorKind.BLOCKER
     return diagnosis.cause in _CONNECTION_WIDE and diagnosis.rule not in _NOT_THE_CONNECTION
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from airflow_provider_healthcheck.core.breakers.settings import BreakerSettings, Protection
+from airflow_provider_healthcheck.core.breakers.settings import BreakerSettings
 from airflow_provider_healthcheck.core.breakers.tripping import TOO_OLD_RULE
 from airflow_provider_healthcheck.core.errors.advice import diagnose
 from airflow_provider_healthcheck.core.errors.diagnosis import Cause, Side
@@ -35,7 +35,7 @@ def choose_rerun(missed: Sequence[MissedRun], settings: BreakerSettings, now: da
     return min(possible, key=lambda run: (run.reruns, run.date), default=None)
 
 
-def lost_run_fields(dag_id: str, run_id: str, protection: Protection) -> dict[str, Any]:
+def lost_run_fields(dag_id: str, run_id: str, routing: dict[str, Any]) -> dict[str, Any]:
     """The fields of the one event that reports a run as lost."""
     return {
         "id": stable_id(EventKind.RUN_LOST, dag_id, run_id),
@@ -43,5 +43,5 @@ def lost_run_fields(dag_id: str, run_id: str, protection: Protection) -> dict[st
         "run_id": run_id,
         "diagnosis": TOO_OLD,
         "message": f"Run {run_id} is older than the source's history window. Its data is lost, and was not requested.",
-        "details": protection.routing,
+        "details": routing,
     }

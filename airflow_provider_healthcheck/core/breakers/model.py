@@ -51,7 +51,6 @@ class Breaker(Record):
     closed_at: datetime | None = None
     reason: str = ""
     evidence: tuple[Failure, ...] = ()
-    routing: dict[str, Any] = {}  # noqa: RUF012
     due_at: datetime | None = None
     """When a connection's next probe, or a DAG's next rerun, may start."""
     probe: str | None = None

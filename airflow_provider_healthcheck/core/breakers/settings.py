@@ -55,12 +55,8 @@ class Protection(Record):
     breaker: BreakerSettings
     skip: tuple[str, ...] = ()
     """The tasks that are unsafe to repeat."""
-
-    @property
-    def routing(self) -> dict[str, Any]:
-        """The details that tell alerting where this DAG's events go."""
-        alerts = self.breaker.alerts
-        return {"alerts": alerts.model_dump(mode="json", exclude_none=True)} if alerts else {}
+    channels: tuple[str, ...] = ()
+    """Those that the DAG's notifiers and tasks name for themselves, so that they can be tested."""
 
     def to_json(self) -> str:
         return self.model_dump_json(exclude_defaults=True)

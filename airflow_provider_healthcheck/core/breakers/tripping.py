@@ -8,14 +8,15 @@ from airflow_provider_healthcheck.core.declarations.units import format_duration
 from airflow_provider_healthcheck.core.errors.diagnosis import ErrorKind
 
 TOO_OLD_RULE = "run_too_old"
+HELD_RULE = "run_held"
 _GRAVEST_FIRST = [ErrorKind.BLOCKER, ErrorKind.UNKNOWN, ErrorKind.TRANSIENT, ErrorKind.DATA]
 
 
 def counts_against_dag(failure: Failure) -> bool:
-    """A bad delivery is the sender's fault, and a run refused for its age says nothing about the next."""
+    """A bad delivery is the sender's fault. A run refused for its age, or held until it timed out, is not the DAG's."""
     if failure.exception == "CouldNotCheckError":
         return True
-    return failure.diagnosis.kind is not ErrorKind.DATA and failure.diagnosis.rule != TOO_OLD_RULE
+    return failure.diagnosis.kind is not ErrorKind.DATA and failure.diagnosis.rule not in (TOO_OLD_RULE, HELD_RULE)
 
 
 def gravest(failures: Sequence[Failure]) -> Failure:

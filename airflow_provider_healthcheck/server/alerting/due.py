@@ -1,19 +1,18 @@
 """Which waiting messages may go out now."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import datetime
 
 from sqlalchemy import delete, or_, select, update
 from sqlalchemy.orm import Session
 
 from airflow_provider_healthcheck.core.alerting.incident import Incident
-from airflow_provider_healthcheck.core.alerting.message import MessageKind, Subject
+from airflow_provider_healthcheck.core.alerting.message import MessageKind, scopes
 from airflow_provider_healthcheck.core.alerting.problem import Problem
 from airflow_provider_healthcheck.core.events import stable_id
 from airflow_provider_healthcheck.server.airflow_internals.alerting import TaskKey, unfinished_tasks
 from airflow_provider_healthcheck.server.alerting.outbox import Queued
-from airflow_provider_healthcheck.server.alerting.silences import scopes, silences_in_force
+from airflow_provider_healthcheck.server.alerting.silences import silenced_scopes
 from airflow_provider_healthcheck.server.alerting.store import AlertState, alert, alert_wait, load_incidents, outbox_row
 from airflow_provider_healthcheck.server.db.tables.alerts import alert_table
 from airflow_provider_healthcheck.server.db.writes import insert_new
@@ -42,7 +41,7 @@ def ready_to_send(session: Session, now: datetime) -> list[Queued]:
 def _not_held(session: Session, waiting: Sequence[Queued], now: datetime) -> list[Queued]:
     incidents = load_incidents(session, sorted({queued.message.incident for queued in waiting}))
     drafts = {incident.next_message_id: incident for incident in incidents}
-    silenced = {(silence.scope, silence.name) for silence in silences_in_force(session, now)}
+    silenced = silenced_scopes(session, now)
     trying = unfinished_tasks(session, {task for i in drafts.values() for p in i.news if (task := _may_heal(p, now))})
     free = []
     for queued in waiting:
@@ -63,14 +62,10 @@ def _reason_to_hold(
         return None
     if draft_of is None:
         return SILENCED if silenced.intersection(scopes(queued.message.subject)) else None
-    audible = [p for p in draft_of.news or draft_of.causes if not silenced.intersection(scopes(_with_connection(p)))]
+    audible = [p for p in draft_of.news or draft_of.causes if not silenced.intersection(p.scopes)]
     if not audible:
         return SILENCED
     return RETRYING if all(_may_heal(problem, now) in trying for problem in audible) else None
-
-
-def _with_connection(problem: Problem) -> Subject:
-    return problem.subject.model_copy(update={"connection": problem.dead_connection})
 
 
 def _may_heal(problem: Problem, now: datetime) -> TaskKey | None:
@@ -92,8 +87,5 @@ def _addressed(session: Session, queued: Queued, now: datetime) -> list[Queued]:
         insert_new(session, alert_table, [outbox_row(copy, channel, None, now, now)])
     if queued.channel not in told:
         session.execute(delete(alert_table).where(alert.id == message.id))
-    elif queued.fallback in told:
-        session.execute(update(alert_table).where(alert.id == message.id).values(fallback=None))
-        queued = replace(queued, fallback=None)
     session.commit()
     return [queued] if queued.channel in told else []

@@ -8,10 +8,12 @@ from sqlalchemy.orm import Session
 from airflow_provider_healthcheck.core.alerting.ledger import Ledger
 from airflow_provider_healthcheck.core.alerting.problem import Ending, Notice, Problem
 from airflow_provider_healthcheck.core.events import Event
+from airflow_provider_healthcheck.server.alerting.endings import quiet_endings
+from airflow_provider_healthcheck.server.alerting.outbox import prune_outbox
 from airflow_provider_healthcheck.server.alerting.reading import read_signals
-from airflow_provider_healthcheck.server.alerting.silences import record_silences
+from airflow_provider_healthcheck.server.alerting.restating import restated
+from airflow_provider_healthcheck.server.alerting.silences import record_silences, silenced_scopes
 from airflow_provider_healthcheck.server.alerting.store import load_incidents, lock_alerting, outbox_row, save_changes
-from airflow_provider_healthcheck.server.alerting.upkeep import prune_outbox, quiet_endings, restated
 from airflow_provider_healthcheck.server.db.tables.alerts import alert_table
 from airflow_provider_healthcheck.server.db.writes import insert_new
 
@@ -49,8 +51,10 @@ def remind(session: Session, now: datetime) -> None:
 
 
 def _change_incidents(session: Session, apply: Callable[[Ledger], None], now: datetime) -> None:
+    silenced = silenced_scopes(session, now)
+
     def attempt() -> Ledger:
-        ledger = Ledger(load_incidents(session), now)
+        ledger = Ledger(load_incidents(session), now, silenced)
         apply(ledger)
         return ledger
 

@@ -1,11 +1,11 @@
-"""The sender's side of the outbox: claiming messages, and recording how each attempt went."""
+"""The sender's side of the outbox: claiming messages, recording how each attempt went, and giving up."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Self
 
-from sqlalchemy import Row, select, update
+from sqlalchemy import Row, delete, select, update
 from sqlalchemy.orm import Session
 
 from airflow_provider_healthcheck.core.alerting.message import Message
@@ -18,11 +18,13 @@ from airflow_provider_healthcheck.server.alerting.store import (
     lock_alerting,
     save_incidents,
 )
-from airflow_provider_healthcheck.server.db.tables.alerts import alert_table
+from airflow_provider_healthcheck.server.db.tables.alerts import alert_table, incident_table
 from airflow_provider_healthcheck.server.log import store_events
 
 # Longer than any one send. If the sender dies, the message is due again when this runs out.
 CLAIM = timedelta(minutes=2)
+ABANDONED_AFTER = timedelta(days=7)
+KEPT_FOR = timedelta(days=90)
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,15 @@ def record_failure(session: Session, failed: Sequence[Queued], error: SendError,
         _update(session, [queued], target=target, due_at=now + wait, error=reason)
         events.append(_event(queued, EventKind.ALERT_FAILED, f"{queued.message.title}: {reason}", now))
     store_events(session, events)
+
+
+def prune_outbox(session: Session, now: datetime) -> None:
+    hopeless = (alert.state == AlertState.WAITING, alert.error.is_not(None), alert.created_at < now - ABANDONED_AFTER)
+    session.execute(update(alert_table).where(*hopeless).values(state=AlertState.ABANDONED))
+    # An open incident's messages say whom its recovery is for.
+    finished = alert.state.in_([AlertState.SENT, AlertState.ABANDONED])
+    still_open = alert.incident.in_(select(incident_table.c.id))
+    session.execute(delete(alert_table).where(finished, alert.due_at < now - KEPT_FOR, ~still_open))
 
 
 def _update(session: Session, some: Sequence[Queued], **values: Any) -> None:

@@ -1,86 +1,80 @@
 """Turning events into signals, with what only the database knows about them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from airflow_provider_healthcheck.core.alerting.feed_signals import feed_signals
-from airflow_provider_healthcheck.core.alerting.problem import Problem, Signal
+from airflow_provider_healthcheck.core.alerting.problem import Ending, Signal
+from airflow_provider_healthcheck.core.alerting.run_story import RUN_STORY_KINDS, RunStory
 from airflow_provider_healthcheck.core.alerting.signals import FAILURE_KINDS, SIGNALS, routes_of
+from airflow_provider_healthcheck.core.breakers.model import BreakerState, Scope
 from airflow_provider_healthcheck.core.events import Event, EventKind
-from airflow_provider_healthcheck.core.status.model import Status
 from airflow_provider_healthcheck.server.airflow_internals.models import DagRun
+from airflow_provider_healthcheck.server.alerting.routes import connections_of
+from airflow_provider_healthcheck.server.breakers.store import find_breaker
 from airflow_provider_healthcheck.server.db.tables.events import event_table
 from airflow_provider_healthcheck.server.db.tables.feeds import feed_table
 from airflow_provider_healthcheck.server.log import read_events
 from airflow_provider_healthcheck.server.monitor.versions import parse_feed
 
-_FAILS_A_TASK = (Status.MISSING, Status.FAILED, Status.UNCHECKED)
-
 logged = event_table.c
-_EXPLAINING = logged.kind.in_([EventKind.STATUS_CHANGED, EventKind.TASK_FAILED, EventKind.DELIVERY_REPORTED])
 
 
 def read_signals(session: Session, events: Sequence[Event]) -> list[Signal]:
-    uses = _connections(session, {event.feed for event in events if event.feed and _is_a_routed_status(event)})
-    signals: list[Signal] = []
+    routed = [event for event in events if event.details.get("alerts")]
+    uses = _connections(session, {e.feed for e in routed if e.feed and e.kind is EventKind.STATUS_CHANGED})
+    reader, signals = _Reader(session), list[Signal]()
     for event in events:
         if event.kind is EventKind.STATUS_CHANGED:
             signals += feed_signals(event, uses.get(event.feed or "", ()))
         elif event.kind in SIGNALS:
-            signals += _other_signals(session, event)
-    return signals
-
-
-def _is_a_routed_status(event: Event) -> bool:
-    return event.kind is EventKind.STATUS_CHANGED and bool(event.details.get("alerts"))
+            signals += reader.signals_of(event)
+    held = {(e.connection, str(e.details["alerts"])): e for e in routed if e.kind is EventKind.TASK_HELD}
+    return signals + [signal for event in held.values() for signal in _breaker_behind(session, event)]
 
 
 def _connections(session: Session, names: set[str]) -> dict[str, tuple[str, ...]]:
-    if not names:
-        return {}
-    rows = session.execute(select(feed_table.c.name, feed_table.c.declaration).where(feed_table.c.name.in_(names)))
-    feeds = [parse_feed(row.declaration) for row in rows if row.declaration]
-    places = {feed.name: (feed, feed.source, *feed.stages.values()) for feed in feeds}
-    return {
-        name: tuple(sorted({c for p in some if (c := getattr(p, "conn_id", None))})) for name, some in places.items()
-    }
+    declared = select(feed_table.c.declaration).where(feed_table.c.name.in_(names))
+    feeds = map(parse_feed, filter(None, session.scalars(declared))) if names else ()
+    return {feed.name: connections_of(feed) for feed in feeds}
 
 
-def _other_signals(session: Session, event: Event) -> Iterator[Signal]:
-    if event.kind in FAILURE_KINDS:
-        if not any(alerts.channels() for alerts in routes_of(event)) or not event.details.get("final", True):
-            return
-        story = read_events(session, logged.dag_id == event.dag_id, logged.run_id == event.run_id, _EXPLAINING)
-        event = _with_its_cause(event, story)
-        if event.kind is not EventKind.ALERT_REQUESTED and any(_speaks_for(other, event) for other in story):
-            return
-    signals = list(SIGNALS[event.kind](event))
-    audible = event.kind is EventKind.BREAKER_OPENED or not (routes_of(event) and _is_backfill(session, event))
-    yield from (signal for signal in signals if audible or not isinstance(signal, Problem))
+def _breaker_behind(session: Session, held: Event) -> Iterator[Signal]:
+    """A DAG whose tasks wait hears of the breaker too, though another DAG's failures opened it."""
+    breaker = find_breaker(session, Scope.CONNECTION, held.connection or "", lock=True)
+    if breaker and breaker.state is not BreakerState.CLOSED:
+        openings = read_events(session, logged.kind == EventKind.BREAKER_OPENED, logged.connection == breaker.name)
+        for opened in openings[-1:]:
+            details = opened.details | {"alerts": held.details["alerts"]}
+            yield from SIGNALS[opened.kind](opened.model_copy(update={"details": details}))
 
 
-def _with_its_cause(event: Event, story: Sequence[Event]) -> Event:
-    """A run's failure takes what it lacks from the record that was made where it happened."""
-    failures = [e for e in story if e.kind is EventKind.TASK_FAILED and e.details.get("final", True) and e.diagnosis]
-    cause = next((e for e in reversed(failures) if event.task_id in (None, e.task_id)), None)
-    if cause is None or event.kind is EventKind.TASK_FAILED:
-        return event
-    described = event.diagnosis and event.task_id
-    fields = ["connection", "error"] + ([] if described else ["task_id", "map_index", "diagnosis", "message"])
-    return event.model_copy(update={name: getattr(cause, name) for name in fields})
+class _Reader:
+    """Asks about each run once, since a mapped task can fail a thousand times in it."""
 
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._story, self._is_backfill = cache(self._read_story), cache(self._read_is_backfill)
 
-def _speaks_for(other: Event, failure: Event) -> bool:
-    """Whether the task failed over something that has its own alert."""
-    if not other.details.get("alerts") or failure.task_id not in (None, other.task_id):
-        return False
-    if other.kind is EventKind.STATUS_CHANGED:
-        return other.details["current"]["status"] in _FAILS_A_TASK
-    return other.kind is EventKind.DELIVERY_REPORTED and other.diagnosis is not None
+    def signals_of(self, event: Event) -> Iterable[Signal]:
+        routed = any(alerts.channels() for alerts in routes_of(event))
+        if event.kind in FAILURE_KINDS:
+            if not routed or not event.details.get("final", True):
+                return ()
+            story = self._story(event.dag_id, event.run_id)
+            event = story.with_its_cause(event)
+            if event.kind is not EventKind.ALERT_REQUESTED and story.is_told_otherwise(event):
+                return ()
+        silent = routed and event.run_id and self._is_backfill(event.dag_id, event.run_id)
+        return (signal for signal in SIGNALS[event.kind](event) if not silent or isinstance(signal, Ending))
 
+    def _read_story(self, dag_id: str | None, run_id: str | None) -> RunStory:
+        run = (logged.dag_id == dag_id, logged.run_id == run_id)
+        return RunStory(read_events(self._session, *run, logged.kind.in_(RUN_STORY_KINDS)))
 
-def _is_backfill(session: Session, event: Event) -> bool:
-    query = select(DagRun.run_type).where(DagRun.dag_id == event.dag_id, DagRun.run_id == event.run_id)
-    return session.scalar(query) == "backfill"
+    def _read_is_backfill(self, dag_id: str | None, run_id: str) -> bool:
+        query = select(DagRun.run_type).where(DagRun.dag_id == dag_id, DagRun.run_id == run_id)
+        return self._session.scalar(query) == "backfill"

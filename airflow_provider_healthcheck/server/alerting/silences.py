@@ -7,6 +7,7 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from airflow_provider_healthcheck.core.alerting.message import Subject
+from airflow_provider_healthcheck.core.alerting.message import scopes as scopes
 from airflow_provider_healthcheck.core.checks import Record
 from airflow_provider_healthcheck.core.events import Event, EventKind
 from airflow_provider_healthcheck.server.db.tables.alerts import silence_table
@@ -40,10 +41,8 @@ def rebuild_silences(session: Session) -> None:
     record_silences(session, read_events(session, event_table.c.kind == EventKind.SILENCED))
 
 
-def scopes(subject: Subject) -> list[tuple[str, str]]:
-    """The silences that would cover it, the narrowest first."""
-    names = {"feed": subject.feed, "dag": subject.dag_id, "connection": subject.connection}
-    return [(scope, name) for scope, name in names.items() if name]
+def silenced_scopes(session: Session, now: datetime) -> set[tuple[str, str]]:
+    return {(silence.scope, silence.name) for silence in silences_in_force(session, now)}
 
 
 def silences_in_force(session: Session, now: datetime) -> list[Silence]:

@@ -86,7 +86,9 @@ def _row(change: Change, drafted_for: datetime | None, now: datetime) -> dict[st
         if not change.released and any(problem.role is not Role.BLIND for problem in incident.problems):
             # A task has looked since, so there is no catching up to wait for.
             due = min(due, now + alert_wait())
-    return outbox_row(message, incident.channel, incident.causes[0].alerts.default, now, due)
+    # A recovery is of use only to those who were told: PagerDuty, for one, must get its own.
+    fallback = None if change.ending else incident.causes[0].alerts.default
+    return outbox_row(message, incident.channel, fallback, now, due)
 
 
 def outbox_row(message: Message, channel: str, fallback: str | None, now: datetime, due: datetime) -> dict[str, Any]:

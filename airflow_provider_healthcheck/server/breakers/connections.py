@@ -98,11 +98,11 @@ def _open_if_blocked(session: Session, breaker: Breaker, at: datetime, now: date
     tasks = "A task" if len(failures) == 1 else f"{len(failures)} tasks"
     reason = f"{tasks} failed on it ({name_diagnosis(evidence[-1].diagnosis)})."
     routing = {"alerts": list(routes.values())} if routes else {}
-    breaker = breaker.changed(opened_at=now, reason=reason, evidence=evidence, routing=routing)
+    breaker = breaker.changed(opened_at=now, reason=reason, evidence=evidence)
     cancel_releases(session, breaker.name)
     breaker = await_next_probe(session, breaker, now)
     message = f"Protected tasks that use the connection {breaker.name} now wait. {reason}"
-    announce(session, breaker, EventKind.BREAKER_OPENED, now, message)
+    announce(session, breaker, EventKind.BREAKER_OPENED, now, message, routing=routing)
 
 
 def await_next_probe(session: Session, breaker: Breaker, now: datetime) -> Breaker:

@@ -10,6 +10,7 @@ from airflow_provider_healthcheck.core.breakers.settings import Protection
 from airflow_provider_healthcheck.core.breakers.tripping import counts_against_dag, why_it_trips
 from airflow_provider_healthcheck.core.events import Event, EventKind
 from airflow_provider_healthcheck.core.failures import name_diagnosis
+from airflow_provider_healthcheck.runtime.protection import routing_of
 from airflow_provider_healthcheck.server.airflow_internals.models import DagModel, DagRun
 from airflow_provider_healthcheck.server.airflow_internals.runs import drain, is_backfill, lock_dag, resume
 from airflow_provider_healthcheck.server.breakers.pausing import is_running, person_paused, who_resumed
@@ -19,7 +20,7 @@ from airflow_provider_healthcheck.server.breakers.verdicts import (
     is_counted,
     judge_runs,
     run_failed_id,
-    timeout_diagnosis,
+    timeout_cause,
 )
 from airflow_provider_healthcheck.server.log import store_events
 
@@ -43,9 +44,9 @@ def note_failed_run(session: Session, run: DagRun, now: datetime, *, timed_out: 
     if not (locked := lock_breaker(session, run.dag_id, now)) or not (protection := locked[1].protection):
         return
     dag, breaker = locked
-    ended_by = timeout_diagnosis(session, run) if timed_out else None
+    ended_by, connection = timeout_cause(session, run) if timed_out else (None, None)
     failure = judge_runs(session, breaker, [run], ended_by).get(run.run_id)
-    if failure is None or not store_events(session, [_run_failed(run, failure, protection)]):
+    if failure is None or not store_events(session, [_run_failed(run, failure, connection, protection)]):
         return
     if breaker.state is not BreakerState.CLOSED:
         save_breaker(session, breaker.changed(counted_from=max(run.end_date or now, breaker.counted_from or now)))
@@ -94,7 +95,7 @@ def _trip_if_due(
         opened = breaker.changed(state=BreakerState.OPEN, reason=_explain(reason, evidence), evidence=evidence, **times)
         drain(dag)
         message = f"DAG {dag.dag_id} is being paused. {opened.reason}"
-        announce(session, opened.changed(routing=protection.routing), EventKind.BREAKER_OPENED, now, message)
+        announce(session, opened, EventKind.BREAKER_OPENED, now, message, routing=routing_of(protection))
 
 
 def _explain(reason: str, evidence: Sequence[Failure]) -> str:
@@ -103,7 +104,7 @@ def _explain(reason: str, evidence: Sequence[Failure]) -> str:
     return f"{reason[0].upper()}{reason[1:]}. The latest was {where} ({name_diagnosis(last.diagnosis)})."
 
 
-def _run_failed(run: DagRun, failure: Failure, protection: Protection) -> Event:
+def _run_failed(run: DagRun, failure: Failure, connection: str | None, protection: Protection) -> Event:
     culprit = f" in task {failure.task_id}" if failure.task_id else ""
     return Event(
         id=run_failed_id(run),
@@ -111,7 +112,8 @@ def _run_failed(run: DagRun, failure: Failure, protection: Protection) -> Event:
         kind=EventKind.RUN_FAILED,
         dag_id=run.dag_id,
         run_id=run.run_id,
+        connection=connection,
         diagnosis=failure.diagnosis,
         message=f"The run failed{culprit} ({name_diagnosis(failure.diagnosis)}).",
-        details={"backfill": is_backfill(run), **protection.routing},
+        details={"backfill": is_backfill(run), **routing_of(protection)},
     )

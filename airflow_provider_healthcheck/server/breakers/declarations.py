@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from sqlalchemy.orm import Session
 
 from airflow_provider_healthcheck.core.batches import batches
-from airflow_provider_healthcheck.core.breakers.model import Breaker, BreakerState, Scope
+from airflow_provider_healthcheck.core.breakers.model import Breaker, Scope
 from airflow_provider_healthcheck.core.breakers.settings import PROTECTION_ARGUMENT, Protection
 from airflow_provider_healthcheck.server.airflow_internals.models import default_argument
 from airflow_provider_healthcheck.server.airflow_internals.runs import lock_dag
@@ -43,8 +43,6 @@ def set_protection(
 ) -> None:
     lock_dag(session, dag_id)
     breaker = find_breaker(session, Scope.DAG, dag_id) or Breaker(scope=Scope.DAG, name=dag_id)
-    if protection and breaker.state is BreakerState.CLOSED:
-        breaker = breaker.changed(routing=protection.routing)
     # A new setting, such as probes or a lookback, applies at once.
     due_at = breaker.due_at if protection == breaker.protection else None
     save_breaker(session, breaker.changed(protection=protection, callback_version=callback_version, due_at=due_at))

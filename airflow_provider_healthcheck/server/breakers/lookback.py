@@ -14,6 +14,7 @@ from airflow_provider_healthcheck.core.breakers.model import Breaker, BreakerSta
 from airflow_provider_healthcheck.core.breakers.settings import Protection
 from airflow_provider_healthcheck.core.errors.diagnosis import Cause, ErrorKind
 from airflow_provider_healthcheck.core.events import Event, EventKind
+from airflow_provider_healthcheck.runtime.protection import routing_of
 from airflow_provider_healthcheck.server.airflow_internals import runs as airflow
 from airflow_provider_healthcheck.server.airflow_internals.models import DagModel, DagRun
 from airflow_provider_healthcheck.server.breakers.dags import lock_breaker
@@ -57,7 +58,7 @@ class _Lookback:
             return
         remedies, settings = dict([*self._failed_runs(), *self._skipped_runs()]), self.protection.breaker
         lost = [run for run in remedies if is_too_old(run.date, settings, self.now)]
-        fields = (lost_run_fields(self.dag.dag_id, run.run_id, self.protection) for run in lost)
+        fields = (lost_run_fields(self.dag.dag_id, run.run_id, routing_of(self.protection)) for run in lost)
         store_events(self.session, [Event(at=self.now, kind=EventKind.RUN_LOST, **each) for each in fields])
         if chosen := choose_rerun(list(remedies), settings, self.now):
             remedies[chosen]()

@@ -1,16 +1,27 @@
 """Telling from Airflow's audit log what people have done to a DAG that a breaker stopped."""
 
+import json
+import re
+from collections.abc import Iterator
 from datetime import datetime
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import exists, or_, select
 from sqlalchemy.orm import Session
 
 from airflow_provider_healthcheck.core.breakers.model import Breaker
 from airflow_provider_healthcheck.server.airflow_internals.models import DagModel
 from airflow_provider_healthcheck.server.airflow_internals.runs import Log
 
-_PAUSED_BY_API = ('"is_paused": true', '"scheduling_state": "paused"')
-_RESUMED_BY_API = ('"is_paused": false', '"scheduling_state": "active"')
+# These may concern any number of DAGs, and are not filed under one.
+_OF_MANY = ("bulk_dags", "patch_dags", "cli_dag_pause", "cli_dag_unpause")
+_LIKE_AS_GLOB = str.maketrans("%_~", "*?*")
+
+
+class _Request(NamedTuple):
+    actor: str | None
+    stops: bool
 
 
 def is_running(dag: DagModel) -> bool:
@@ -18,26 +29,55 @@ def is_running(dag: DagModel) -> bool:
 
 
 def person_paused(session: Session, dag: DagModel, breaker: Breaker) -> bool:
-    """True unless the pause is the end of our own drain, and nobody has asked for one since."""
-    if not dag.is_paused:
+    """Whether someone has asked for a pause or a drain since ours began, or the pause is not the end of ours."""
+    if is_running(dag):
         return False
-    entries = _audit_since(session, dag.dag_id, breaker.drained_at)
-    asked = any(_is(entry, "cli_dag_pause", _PAUSED_BY_API) for entry in entries)
-    return asked or all(entry.event != "drain_completed" for entry in entries)
+    if any(request.stops for request in _requests(session, dag.dag_id, breaker.drained_at)):
+        return True
+    drained = exists().where(Log.dag_id == dag.dag_id, Log.event == "drain_completed", Log.dttm >= breaker.drained_at)
+    return dag.is_paused and not session.scalar(select(drained))
 
 
 def who_resumed(session: Session, breaker: Breaker) -> str | None:
-    entries = _audit_since(session, breaker.name, breaker.opened_at)
-    resumed = (entry for entry in reversed(entries) if _is(entry, "cli_dag_unpause", _RESUMED_BY_API))
-    return next((entry.owner for entry in resumed), None)
+    requests = _requests(session, breaker.name, breaker.opened_at)
+    return next((request.actor for request in requests if not request.stops), None)
 
 
-def _is(entry: Log, command: str, api_arguments: tuple[str, ...]) -> bool:
-    by_api = entry.event == "patch_dag" and any(argument in (entry.extra or "") for argument in api_arguments)
-    return by_api or entry.event == command
+def _requests(session: Session, dag_id: str, since: datetime | None) -> Iterator[_Request]:
+    """The latest first."""
+    concerning = or_(Log.event.in_(_OF_MANY), (Log.event == "patch_dag") & (Log.dag_id == dag_id))
+    for entry in session.scalars(select(Log).where(concerning, Log.dttm >= since).order_by(Log.dttm.desc())).all():
+        try:
+            states = list(_states_asked(entry, dag_id))
+        except (ValueError, TypeError, AttributeError, re.error):
+            # Airflow also logs the requests that it then refuses as malformed.
+            continue
+        yield from (_Request(entry.owner, stops=state != "active") for state in states if state)
 
 
-def _audit_since(session: Session, dag_id: str, since: datetime | None) -> list[Log]:
-    events = ("drain_completed", "patch_dag", "cli_dag_pause", "cli_dag_unpause")
-    query = select(Log).where(Log.dag_id == dag_id, Log.event.in_(events), Log.dttm >= since)
-    return list(session.scalars(query.order_by(Log.dttm)))
+def _states_asked(entry: Log, dag_id: str) -> Iterator[str | None]:
+    arguments = json.loads(entry.extra or "{}")
+    if entry.event == "bulk_dags":
+        entities = (entity for action in arguments.get("actions", ()) for entity in action.get("entities", ()))
+        yield from (_state_in(entity) for entity in entities if entity.get("dag_id") == dag_id)
+    elif entry.event.startswith("cli_"):
+        as_regex = "--treat-dag-id-as-regex" in arguments.get("full_command", "")
+        if re.search(entry.dag_id or "", dag_id) if as_regex else entry.dag_id == dag_id:
+            yield "paused" if entry.event == "cli_dag_pause" else "active"
+    elif entry.event == "patch_dag" or _matches(arguments, dag_id):
+        yield _state_in(arguments)
+
+
+def _state_in(body: dict[str, Any]) -> str | None:
+    return body.get("scheduling_state") or {True: "paused", False: "active", None: None}.get(body.get("is_paused"))
+
+
+def _matches(filters: dict[str, Any], dag_id: str) -> bool:
+    """Filters on tags and owners are not applied: leaving a DAG paused is the safer mistake."""
+    shapes = {"dag_id_pattern": "*{}*", "dag_id_prefix_pattern": "{}*"}
+    globs = [
+        [shape.format(term.strip().lower().translate(_LIKE_AS_GLOB)) for term in filters[name].split("|")]
+        for name, shape in shapes.items()
+        if name in filters
+    ]
+    return bool(globs) and all(any(fnmatchcase(dag_id.lower(), glob) for glob in some) for some in globs)

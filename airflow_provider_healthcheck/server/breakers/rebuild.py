@@ -53,7 +53,6 @@ def _after(breaker: Breaker, event: Event) -> Breaker:
         state=BreakerState.OPEN,
         reason=event.details["reason"],
         evidence=tuple(map(Failure.model_validate, event.details["evidence"])),
-        routing={"alerts": event.details["alerts"]} if "alerts" in event.details else {},
         probed_at=None,
         **dict.fromkeys(["opened_at", "drained_at", "counted_from"], event.at),
     )

@@ -9,6 +9,7 @@ from airflow_provider_healthcheck.core.events import EventKind
 from airflow_provider_healthcheck.server.airflow_internals.runs import lock_dag
 from airflow_provider_healthcheck.server.breakers.connections import close_connection_breaker
 from airflow_provider_healthcheck.server.breakers.dags import close_dag_breaker
+from airflow_provider_healthcheck.server.breakers.pausing import is_running
 from airflow_provider_healthcheck.server.breakers.store import announce, closed, find_breaker, find_breakers
 from airflow_provider_healthcheck.server.db.tables.breakers import breaker_table
 
@@ -33,7 +34,7 @@ def reset_breaker(session: Session, key: str, actor: str, reason: str, now: date
         announce(session, closed(breaker, now), EventKind.BREAKER_CLOSED, now, reason, actor)
         return f"The breaker is closed. DAG {breaker.name} no longer exists."
     close_dag_breaker(session, dag, breaker, now, reason, actor)
-    if dag.is_paused:
+    if not is_running(dag):
         return f"The breaker is closed. DAG {breaker.name} stays paused, because a person paused it."
     return f"The breaker is closed, and DAG {breaker.name} is running again."
 

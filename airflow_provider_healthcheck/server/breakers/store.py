@@ -33,12 +33,18 @@ def save_breaker(session: Session, breaker: Breaker) -> Breaker:
 
 
 def announce(
-    session: Session, breaker: Breaker, kind: EventKind, now: datetime, message: str, actor: str | None = None
+    session: Session,
+    breaker: Breaker,
+    kind: EventKind,
+    now: datetime,
+    message: str,
+    actor: str | None = None,
+    routing: dict[str, Any] | None = None,
 ) -> None:
     """Save the breaker, and put the change in our log and in Airflow's audit log."""
     save_breaker(session, breaker)
     is_dag = breaker.scope is Scope.DAG
-    details: dict[str, Any] = {"key": breaker.key, "scope": breaker.scope.value, **breaker.routing}
+    details: dict[str, Any] = {"key": breaker.key, "scope": breaker.scope.value, **(routing or {})}
     if kind is EventKind.BREAKER_OPENED:
         details["reason"] = breaker.reason
         details["evidence"] = [failure.model_dump(mode="json", exclude_none=True) for failure in breaker.evidence]

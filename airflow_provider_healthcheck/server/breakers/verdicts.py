@@ -10,13 +10,14 @@ from sqlalchemy.orm import Session
 
 from airflow_provider_healthcheck.core.breakers.model import LAST_ERROR_KEY, Breaker, Failure
 from airflow_provider_healthcheck.core.breakers.settings import MOST_FAILURES
-from airflow_provider_healthcheck.core.breakers.tripping import counts_against_dag, gravest
+from airflow_provider_healthcheck.core.breakers.tripping import HELD_RULE, counts_against_dag, gravest
 from airflow_provider_healthcheck.core.errors.advice import diagnose
 from airflow_provider_healthcheck.core.errors.diagnosis import Cause, Diagnosis, Side
 from airflow_provider_healthcheck.core.events import EventKind, stable_id
 from airflow_provider_healthcheck.core.failures import failure_of
 from airflow_provider_healthcheck.server.airflow_internals.models import DagModel, DagRun, XComModelV2
 from airflow_provider_healthcheck.server.airflow_internals.runs import TaskInstance, is_backfill
+from airflow_provider_healthcheck.server.breakers.backlog import hold
 from airflow_provider_healthcheck.server.db.tables.events import event_table
 from airflow_provider_healthcheck.server.log import read_events
 
@@ -30,6 +31,11 @@ TIMED_OUT_WAITING = diagnose(
     side=Side.SOURCE,
     advice="The run timed out waiting for a delivery. Ask the sender.",
     rule="run_timeout",
+)
+TIMED_OUT_HELD = diagnose(
+    Cause.UNAVAILABLE,
+    advice="The run timed out waiting for a connection's breaker. Clear it once the connection works.",
+    rule=HELD_RULE,
 )
 _UNREPORTED = diagnose(Cause.OTHER, advice="No task said why. It was killed, marked failed or deadlocked: see the run.")
 
@@ -87,12 +93,15 @@ def judge_runs(
     return verdicts
 
 
-def timeout_diagnosis(session: Session, run: DagRun) -> Diagnosis:
-    """Airflow skips the tasks that were under way. If one was waiting for a file, the delivery is to blame."""
+def timeout_cause(session: Session, run: DagRun) -> tuple[Diagnosis, str | None]:
+    """Airflow skips the tasks that were under way. What one was waiting for is to blame: a connection, or a file."""
     task = TaskInstance
     cut_short = (task.dag_id == run.dag_id, task.run_id == run.run_id, task.state == "skipped", task.try_number > 0)
+    held_by = select(hold.connection).where(hold.task_instance_id == task.id, *cut_short)
+    if connection := session.scalar(held_by.limit(1)):
+        return TIMED_OUT_HELD, connection
     waiting = session.scalar(select(task.id).where(*cut_short, task.operator.in_(WAITS_FOR_DELIVERY)).limit(1))
-    return TIMED_OUT_WAITING if waiting else TIMED_OUT
+    return TIMED_OUT_WAITING if waiting else TIMED_OUT, None
 
 
 def _failed_tasks(session: Session, dag_id: str, run_ids: Sequence[str]) -> Sequence[Any]:

@@ -2,8 +2,6 @@
 
 from airflow.cli.cli_config import ActionCommand, Arg, GroupCommand, lazy_load_command, positive_int
 
-from airflow_provider_healthcheck.server.breakers.command import BREAKER_COMMAND
-
 # For a command with an argument stored as "output", Airflow sends its own log lines to stderr.
 _JSON = Arg(("--json",), dest="output", action="store_true", help="Print one JSON object and nothing else.")
 _FEED = Arg(("feed",), help="The feed's name.")
@@ -12,9 +10,23 @@ _SLOT = Arg(("--slot",), help="A date or time on the feed's clock, or an ISO tim
 _TIME_HELP = "A date or an ISO time, in UTC unless it has an offset."
 
 
-def _command(name: str, help: str, *args: Arg) -> ActionCommand:
-    body = lazy_load_command(f"{__package__}.{name}.{name}")
-    return ActionCommand(name=name, help=help, description=help, func=body, args=(*args, _JSON))
+def _command(name: str, help: str, *args: Arg, body: str | None = None) -> ActionCommand:
+    func = lazy_load_command(f"{__package__}.{body or f'{name}.{name}'}")
+    return ActionCommand(name=name, help=help, description=help, func=func, args=(*args, _JSON))
+
+
+def _breaker_commands() -> GroupCommand:
+    show = _command(
+        "list", "Show each breaker with its reason and backlog. Exits 1 if one is open.", body="breaker.show"
+    )
+    reset = _command(
+        "reset",
+        "Close a breaker, so that its DAG or its waiting tasks run again.",
+        Arg(("name",), help="A DAG's or a connection's id, or a key such as connection:warehouse."),
+        _REASON,
+        body="breaker.reset",
+    )
+    return GroupCommand(name="breaker", help="List and reset circuit breakers", subcommands=(show, reset))
 
 
 def get_cli_commands() -> list[GroupCommand]:
@@ -72,5 +84,5 @@ def get_cli_commands() -> list[GroupCommand]:
         Arg(("--dry-run",), action="store_true", help="Only count what would be deleted."),
     )
     rebuild = _command("rebuild", "Work every projection out again from the log.")
-    subcommands = (status, events, recover, accept, doctor, clean, rebuild, BREAKER_COMMAND)
+    subcommands = (status, events, recover, accept, doctor, clean, rebuild, _breaker_commands())
     return [GroupCommand(name="healthcheck", help="Watch feeds and circuit breakers", subcommands=subcommands)]

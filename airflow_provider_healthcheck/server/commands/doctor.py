@@ -4,25 +4,27 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from airflow_provider_healthcheck.core.alerting.retrying import SendError
+from airflow_provider_healthcheck.core.alerting.wording import some_of
 from airflow_provider_healthcheck.core.breakers.model import BreakerState, Scope
+from airflow_provider_healthcheck.core.plurals import counted
 from airflow_provider_healthcheck.core.timing.local_time import describe_time
 from airflow_provider_healthcheck.data.terminal import FINDING, HEALTHY, print_json, print_table
 from airflow_provider_healthcheck.server.airflow_internals.alerting import find_connection
 from airflow_provider_healthcheck.server.airflow_internals.database import transaction
 from airflow_provider_healthcheck.server.alerting.channels.opening import open_channel
 from airflow_provider_healthcheck.server.alerting.probe import send_test
-from airflow_provider_healthcheck.server.alerting.routes import channels_in_use
+from airflow_provider_healthcheck.server.alerting.routes import channels_in_use, connections_in_use
+from airflow_provider_healthcheck.server.alerting.views import count_undelivered
 from airflow_provider_healthcheck.server.breakers.store import find_breaker
 from airflow_provider_healthcheck.server.db.tables.feeds import feed_table
 from airflow_provider_healthcheck.server.health import is_migrated, step_health
 from airflow_provider_healthcheck.server.queries.monitor import NotMigratedError, explain_step
-from airflow_provider_healthcheck.server.queries.slots import FeedRow, declaration_of
 from airflow_provider_healthcheck.server.queries.summaries import problems_of
 
 _MOST_NAMED = 3
@@ -39,7 +41,7 @@ def doctor(args: Namespace) -> None:
         migrated = is_migrated(session)
         checks = [Check("tables", migrated, "They are up to date." if migrated else str(NotMigratedError()))]
         checks += _examine(session) if migrated else []
-        routes = channels_in_use(session) if migrated else {}
+        routes = channels_in_use(session, datetime.now(UTC)) if migrated else {}
     checks += [_route(channel, users, send=not args.no_alerts) for channel, users in routes.items()]
     healthy = all(check.ok for check in checks)
     if args.output:
@@ -57,22 +59,9 @@ def _examine(session: Session) -> Iterator[Check]:
             yield Check(step.name, True, f"It last ran at {describe_time(step.succeeded_at, 'UTC')}.")
     feeds = session.execute(select(feed_table).where(~feed_table.c.retired).order_by(feed_table.c.name)).all()
     yield from (Check(f"feed {feed.name}", False, problem) for feed in feeds for problem in problems_of(feed))
-    users: dict[str, list[str]] = {}
-    for feed in feeds:
-        for conn_id in _connections_of(feed):
-            users.setdefault(conn_id, []).append(feed.name)
-    yield from (_connection(session, conn_id, users[conn_id]) for conn_id in sorted(users))
-
-
-def _connections_of(feed: FeedRow) -> set[str]:
-    def within(part: Any) -> Iterator[str]:
-        if isinstance(part, dict) and isinstance(part.get("conn_id"), str):
-            yield part["conn_id"]
-        for child in part.values() if isinstance(part, dict) else part if isinstance(part, list) else ():
-            yield from within(child)
-
-    declaration = declaration_of(feed)
-    return set(within(declaration.model_dump(mode="json"))) if declaration else set()
+    yield from (_connection(session, conn_id, users) for conn_id, users in connections_in_use(session).items())
+    if undelivered := count_undelivered(session, None):
+        yield Check("alerts", False, f"No channel has accepted {counted(undelivered, 'message')}. See the Alerts page.")
 
 
 def _connection(session: Session, conn_id: str, users: list[str]) -> Check:
@@ -101,5 +90,4 @@ def _route(channel: str, users: list[str], *, send: bool) -> Check:
 
 
 def _used_by(users: list[str]) -> str:
-    others = len(users) - _MOST_NAMED
-    return f"Used by {', '.join(users[:_MOST_NAMED])}{f' and {others} more' if others > 0 else ''}."
+    return f"Used by {some_of(users, _MOST_NAMED)}."

@@ -9,7 +9,7 @@ from airflow_provider_healthcheck.data.terminal import HEALTHY
 from airflow_provider_healthcheck.server.actions.requests import Acting, RecoverRequest, RefusedError
 from airflow_provider_healthcheck.server.actions.slots import mark_recovered
 from airflow_provider_healthcheck.server.commands.choosing import MOST_SLOTS, slots_meant
-from airflow_provider_healthcheck.server.commands.running import OPERATOR, command, from_arguments, print_done
+from airflow_provider_healthcheck.server.commands.running import ADMINISTRATOR, command, from_arguments, print_done
 from airflow_provider_healthcheck.server.db.tables.feeds import slot_table
 from airflow_provider_healthcheck.server.monitor.rollup import UNRESOLVED_FOR
 from airflow_provider_healthcheck.server.queries.slots import FeedRow, find_feed, latest_slots
@@ -19,7 +19,7 @@ _MOST_LISTED = 20
 
 @command
 def recover(args: Namespace, acting: Acting) -> int:
-    feed = find_feed(acting.session, OPERATOR, args.feed)
+    feed = find_feed(acting.session, ADMINISTRATOR, args.feed)
     slot, control = _the_one_at_risk(args, acting, feed)
     request = from_arguments(RecoverRequest, args, slot=slot, control=control)
     print_done(args, mark_recovered(acting, feed, request))

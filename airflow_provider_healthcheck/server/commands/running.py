@@ -19,7 +19,7 @@ from airflow_provider_healthcheck.server.queries.monitor import NotMigratedError
 Model = TypeVar("Model", bound=BaseModel)
 
 
-class Operator:
+class _Administrator:
     """Whoever can run these commands holds the database's own credentials, so nothing is hidden from them."""
 
     dag_ids = None
@@ -29,7 +29,7 @@ class Operator:
         return True
 
 
-OPERATOR = Operator()
+ADMINISTRATOR = _Administrator()
 
 
 def command(body: Callable[[Namespace, Acting], int]) -> Callable[[Namespace], None]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from airflow_provider_healthcheck.data.terminal import FINDING, HEALTHY, print_json, print_line, print_table
 from airflow_provider_healthcheck.server.actions.requests import Acting
-from airflow_provider_healthcheck.server.commands.running import OPERATOR, command, from_arguments
+from airflow_provider_healthcheck.server.commands.running import ADMINISTRATOR, command, from_arguments
 from airflow_provider_healthcheck.server.queries.health import label_of
 from airflow_provider_healthcheck.server.queries.monitor import monitor_health
 from airflow_provider_healthcheck.server.queries.overview import FeedFilters, list_feeds
@@ -18,9 +18,9 @@ _ALL = 10**9
 @command
 def status(args: Namespace, acting: Acting) -> int:
     monitor = monitor_health(acting.session, acting.now)
-    name = args.feed and find_feed(acting.session, OPERATOR, args.feed).name
+    name = args.feed and find_feed(acting.session, ADMINISTRATOR, args.feed).name
     filters = from_arguments(FeedFilters, args, q=name).model_copy(update={"limit": _ALL})
-    overview = list_feeds(acting.session, OPERATOR, filters, acting.now, stale=not monitor.running)
+    overview = list_feeds(acting.session, ADMINISTRATOR, filters, acting.now, stale=not monitor.running)
     feeds = [feed for feed in overview.feeds if name in (None, feed.name)]
     if args.output:
         print_json({"monitor": monitor.model_dump(mode="json"), "feeds": [f.model_dump(mode="json") for f in feeds]})

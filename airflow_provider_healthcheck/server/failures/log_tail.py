@@ -29,12 +29,12 @@ NO_ERROR_LOGGED = diagnose(
 Records = Sequence[Mapping[str, Any]]
 
 
-class Finding(NamedTuple):
+class LoggedError(NamedTuple):
     diagnosis: Diagnosis
     exception: str | None = None
 
 
-def diagnose_log(records: Records, rules: Sequence[ErrorRule]) -> Finding | None:
+def diagnose_log(records: Records, rules: Sequence[ErrorRule]) -> LoggedError | None:
     """Only the last time the task ran counts: a rescheduled one writes every poke to the same log."""
     starts = [index for index, record in enumerate(records) if "::group::Pre Execute" in record["event"]]
     records = records[starts[-1] if starts else 0 :]
@@ -42,9 +42,9 @@ def diagnose_log(records: Records, rules: Sequence[ErrorRule]) -> Finding | None
     if raised:
         return _from_exception(records[raised[0]]["error_detail"], records[: raised[0]], rules)
     if any(_SIGNALLED.search(record["event"]) for record in records):
-        return Finding(_KILLED)
+        return LoggedError(_KILLED)
     if any(_EXITED.match(record["event"]) for record in records):
-        return Finding(classify(_output(records), rules), "SystemExit")
+        return LoggedError(classify(_output(records), rules), "SystemExit")
     return None
 
 
@@ -53,12 +53,12 @@ def _is_the_end(record: Mapping[str, Any]) -> bool:
     return bool(record["event"] in (_FAILED, "Top level error") or record["event"].startswith("Trigger failed"))
 
 
-def _from_exception(stacks: Records, before: Records, rules: Sequence[ErrorRule]) -> Finding:
+def _from_exception(stacks: Records, before: Records, rules: Sequence[ErrorRule]) -> LoggedError:
     diagnosis = classify(_as_traceback(stacks), rules)
     if diagnosis.rule is None and re.search(r"exit (code|status)", stacks[0]["exc_value"]):
         # A command's exception holds only its exit code. The reason is in what it printed last.
         diagnosis = classify(_output(before), rules)
-    return Finding(diagnosis, stacks[0]["exc_type"])
+    return LoggedError(diagnosis, stacks[0]["exc_type"])
 
 
 def _as_traceback(stacks: Records) -> str:

@@ -12,7 +12,7 @@ from airflow_provider_healthcheck.core.batches import batches
 from airflow_provider_healthcheck.core.breakers.model import LAST_ERROR_KEY, Failure, Scope
 from airflow_provider_healthcheck.core.events import Event, EventKind
 from airflow_provider_healthcheck.core.failures import failure_details, failure_id, failure_message
-from airflow_provider_healthcheck.runtime.protection import installed_rules
+from airflow_provider_healthcheck.runtime.protection import installed_rules, routing_of
 from airflow_provider_healthcheck.server.airflow_internals.models import XComModelV2
 from airflow_provider_healthcheck.server.airflow_internals.runs import (
     Log,
@@ -26,7 +26,7 @@ from airflow_provider_healthcheck.server.db.tables.breakers import sweep_table
 from airflow_provider_healthcheck.server.db.tables.events import event_table
 from airflow_provider_healthcheck.server.db.writes import upsert
 from airflow_provider_healthcheck.server.failures.healing import log_healed
-from airflow_provider_healthcheck.server.failures.log_tail import LINES_READ, NO_ERROR_LOGGED, Finding, diagnose_log
+from airflow_provider_healthcheck.server.failures.log_tail import LINES_READ, NO_ERROR_LOGGED, LoggedError, diagnose_log
 from airflow_provider_healthcheck.server.log import store_events
 
 log = logging.getLogger(__name__)
@@ -73,10 +73,10 @@ def _failure_event(session: Session, task: TaskInstance, event_id: str, now: dat
     if _was_only_cleared(session, task):
         return None
     at = task.updated_at if task.working_set else task.end_date
-    finding = _read_finding(task)
-    if finding is None and at and now - at < LOG_UPLOAD:
+    logged = _read_error(task)
+    if logged is None and at and now - at < LOG_UPLOAD:
         return None
-    diagnosis, exception = finding or Finding(NO_ERROR_LOGGED)
+    diagnosis, exception = logged or LoggedError(NO_ERROR_LOGGED)
     subject = {"dag_id": task.dag_id, "run_id": task.run_id, "task_id": task.task_id, "at": at or now}
     subject |= {"map_index": shown_map_index(session, task), "diagnosis": diagnosis}
     failure, final = Failure.model_validate({**subject, "exception": exception}), _was_last_try(task)
@@ -89,7 +89,7 @@ def _failure_event(session: Session, task: TaskInstance, event_id: str, now: dat
             "kind": EventKind.TASK_FAILED,
             "try_number": task.try_number,
             "message": failure_message(failure, final),
-            "details": details | (breaker.protection.routing if breaker and breaker.protection else {}),
+            "details": details | routing_of(breaker.protection if breaker else None),
         }
     )
 
@@ -104,7 +104,7 @@ def _was_only_cleared(session: Session, task: TaskInstance) -> bool:
     return not task.working_set and not session.scalar(select(audited))
 
 
-def _read_finding(task: TaskInstance) -> Finding | None:
+def _read_error(task: TaskInstance) -> LoggedError | None:
     try:
         return diagnose_log(read_log_tail(task, LINES_READ), installed_rules())
     except Exception:

@@ -16,6 +16,7 @@ from airflow_provider_healthcheck.server.db.tables.events import event_table
 from airflow_provider_healthcheck.server.db.tables.feeds import claim_table, feed_table, slot_table, version_table
 from airflow_provider_healthcheck.server.db.tables.reports import report_table
 from airflow_provider_healthcheck.server.db.tables.server import published_table
+from airflow_provider_healthcheck.server.health import last_pass
 from airflow_provider_healthcheck.server.log import event_batches
 from airflow_provider_healthcheck.server.monitor.declarations import settle_claims
 from airflow_provider_healthcheck.server.monitor.feeds import DECLARATION_KINDS, apply_declarations
@@ -72,5 +73,6 @@ def _rebuild_slots(session: Session, now: datetime) -> int:
         session.execute(update(feed_table).where(feed_table.c.started_at < horizon).values(listed_until=horizon))
         mentioned = mentioned.where(or_(event.slot >= horizon, event.kind != EventKind.SCHEMA_ACCEPTED))
     keys = [(row.feed, row.slot) for row in session.execute(mentioned.where(event.slot.is_not(None)))]
-    review_slots(session, keys, now, announce=False)
+    # What has fallen due since the monitor last ran is left for it to find, and so to alert on.
+    review_slots(session, keys, last_pass(session, "monitor") or now, announce=False)
     return len(keys)

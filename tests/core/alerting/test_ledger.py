@@ -107,3 +107,20 @@ def test_the_same_problem_again_is_no_news(again):
     for _ in range(3):
         channel.take([again], send=True)
     assert list(channel.heard.values()) == [["alert"]]
+
+
+def test_the_work_of_filing_feeds_under_one_connection_grows_only_with_their_number(monkeypatch):
+    is_root, looks = Problem.is_root.fget, []
+    monkeypatch.setattr(Problem, "is_root", property(lambda problem: looks.append(1) or is_root(problem)))
+
+    def work_for(count):
+        looks.clear()
+        channel = Channel()
+        blind = [of_a_feed(f"feed{n}", 0, Role.BLIND, 1, "lake" if n % 2 else None, "ops") for n in range(count)]
+        breaker = of_a_breaker("connection:lake", "ops")
+        channel.take([breaker, *blind], send=True)
+        channel.take([*map(end_of, blind), end_of(breaker)], send=True)
+        assert list(channel.heard.values()) == [["alert", "recovery"]]
+        return len(looks)
+
+    assert work_for(400) < 5 * work_for(100)

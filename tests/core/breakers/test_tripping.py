@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from airflow_provider_healthcheck import classify
+from airflow_provider_healthcheck import TransientError, classify
 from airflow_provider_healthcheck.core.breakers.blame import Address, blame_connection
 from airflow_provider_healthcheck.core.breakers.connections import Sighting, is_blocked, is_connection_wide, probe_wait
 from airflow_provider_healthcheck.core.breakers.model import Failure
@@ -72,6 +72,10 @@ def test_settings_that_cannot_work_are_refused(settings, problem):
 )
 def test_only_trouble_with_the_whole_connection_can_open_its_breaker(message, expected):
     assert is_connection_wide(classify(message)) is expected
+
+
+def test_an_auth_error_that_will_pass_opens_no_breaker_that_only_a_person_could_close():
+    assert not is_connection_wide(classify(TransientError("The token is being rotated.", cause="auth")))
 
 
 WAREHOUSE = {"warehouse": Address.parse("db.example.com", 5432)}

@@ -60,6 +60,8 @@ def test_a_huge_message_is_cut_to_the_channels_limits(deliver, receiver, form):
         assert len(body["blocks"]) <= 50
         assert len(body["blocks"][0]["text"]["text"]) <= 150
         assert max(len(node["text"]) for node in texts(body)) <= 3000
+        assert len(json.dumps(body["blocks"])) < 12_000
+    assert "The rest is on the board." in json.dumps(body)
 
 
 def test_slacks_200_that_says_no_is_a_failure(receiver, connection):
@@ -114,6 +116,19 @@ def test_a_test_on_pagerduty_leaves_nothing_open(receiver, connection):
         ("/events/v2/enqueue", "trigger"),
         ("/events/v2/enqueue", "resolve"),
     ]
+
+
+def test_acceptable_drift_is_a_change_on_pagerduty_and_pages_nobody(receiver, connection):
+    connection("pager", {"conn_type": "pagerduty_events", "host": receiver.url("events"), "password": "key"})
+    open_channel("pager").deliver(Message(id="m", incident="m", kind="notice", title="New", status="acceptable_drift"))
+    (post,) = receiver.posts
+    assert (post.path, post.body["routing_key"]) == ("/events/v2/change/enqueue", "key")
+    assert (set(post.body), post.body["payload"]["summary"]) == ({"routing_key", "payload", "links"}, "New")
+
+
+def test_a_url_in_the_password_is_never_sent_as_pagerdutys_key(receiver, connection):
+    tried = send_test(connection("pager", receiver.connection("events", format="pagerduty")))
+    assert ("no integration key" in tried.detail, receiver.posts) == (True, [])
 
 
 @pytest.mark.parametrize(("status", "accepted"), [(200, True), (500, False)])

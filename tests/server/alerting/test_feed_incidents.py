@@ -7,6 +7,7 @@ from airflow_provider_healthcheck.server.alerting.routes import channels_in_use
 from airflow_provider_healthcheck.server.alerting.silences import rebuild_silences
 from airflow_provider_healthcheck.server.alerting.views import list_silences
 from airflow_provider_healthcheck.server.db.tables.alerts import silence_table
+from airflow_provider_healthcheck.server.upkeep.rebuilding import rebuild_projections
 from tests.support.alerting import AUTH, OUTAGE
 from tests.support.feeds import arrived, checked, claims, event, looked, new_york, recovered
 
@@ -74,7 +75,7 @@ def test_each_control_goes_to_its_route_and_the_rest_to_the_default(desk):
     desk.tell(arrived("10:00"), checked("10:01", outcome="failed"), checked("10:01", "schema", "failed"))
     assert desk.heard("ops") == ["claims is At Risk: Failed (Validation)"]
     assert desk.heard("stewards") == ["claims is At Risk: Failed (Schema)"]
-    assert channels_in_use(desk.session) == {"ops": ["claims"], "stewards": ["claims"]}
+    assert channels_in_use(desk.session, desk.now) == {"ops": ["claims"], "stewards": ["claims"]}
 
 
 def test_a_feed_without_routes_alerts_nobody(desk):
@@ -241,3 +242,22 @@ def test_a_sensor_that_can_look_again_ends_its_incident_while_the_file_is_still_
     desk.tell(looked("10:20"))
     desk.at("11:30")
     assert desk.heard() == heard
+
+
+def test_a_bad_slot_is_told_though_a_catch_up_passes_the_next_at_once(desk):
+    desk.deploy(claims(alerts=OPS))
+    desk.tell(*delivered("05", "failed"), *delivered("06"))
+    assert desk.heard() == ["claims is At Risk: Failed (Validation)"]
+    desk.tell(*delivered("07"))
+    assert desk.heard()[1:] == ["Recovered: claims"]
+
+
+def test_a_slot_that_went_missing_while_the_monitor_was_down_is_told_after_a_rebuild(desk):
+    desk.deploy(claims(alerts=OPS))
+    desk.report(looked("06:31"))
+    desk.at("07:00")
+    desk.move(new_york("13:00"))
+    rebuild_projections(desk.session, desk.now)
+    desk.session.commit()
+    desk.at("13:01")
+    assert desk.heard() == [MISSING]

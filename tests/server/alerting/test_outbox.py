@@ -6,7 +6,7 @@ import pytest
 
 from airflow_provider_healthcheck import Alerts
 from airflow_provider_healthcheck.server.alerting import sending
-from airflow_provider_healthcheck.server.alerting.upkeep import prune_outbox
+from airflow_provider_healthcheck.server.alerting.outbox import prune_outbox
 from airflow_provider_healthcheck.server.alerting.views import count_undelivered, list_deliveries
 from airflow_provider_healthcheck.server.log import read_events, store_events
 from tests.support.alerting import breaker, dag_event
@@ -161,3 +161,13 @@ def test_only_finished_messages_of_closed_incidents_are_forgotten(any_desk):
     prune_outbox(any_desk.session, new_york("2027-06-01 00:00"))
     any_desk.session.commit()
     assert [delivery.state for delivery in any_desk.deliveries()] == ["waiting", "sent"]
+
+
+def test_a_recovery_waits_for_the_channel_that_was_told_and_is_not_spent_on_the_fallback(desk):
+    desk.tell(breaker("opened", "09:00", details=WITH_FALLBACK))
+    desk.receiver.answer("pager", 503)
+    desk.report(breaker("closed", "09:10"))
+    keep_trying(desk, 6)
+    desk.receiver.answer("pager", 200)
+    keep_trying(desk, 2)
+    assert (desk.heard("pager"), desk.heard("ops")) == ([STOPPED, RECOVERED], [])

@@ -1,11 +1,18 @@
 """Failed runs, breakers, outboxes and streams, and the consequences that they hold back."""
 
+from uuid import uuid4
+
 import pytest
+from airflow.api.common.delete_dag import delete_dag
 
 from airflow_provider_healthcheck import Alerts
+from airflow_provider_healthcheck.core.breakers.lookback import TOO_OLD
+from airflow_provider_healthcheck.core.breakers.settings import BreakerSettings, Protection
 from airflow_provider_healthcheck.core.errors.diagnosis import Cause
+from airflow_provider_healthcheck.runtime.protection import routing_of
+from airflow_provider_healthcheck.server.breakers.reset import reset_breaker
 from tests.support.alerting import AUTH, BUG, OUTAGE, breaker, dag_event, task_failed
-from tests.support.feeds import arrived, checked, claims, looked
+from tests.support.feeds import arrived, checked, claims, looked, new_york
 
 OPS = Alerts(default="ops")
 FIFTY = [f"feed_{number:02}" for number in range(50)]
@@ -207,3 +214,101 @@ def test_trouble_with_a_cause_of_its_own_is_not_hidden_behind_a_failed_run(desk)
     desk.tell(task_failed("09:00", run_id="earlier"))
     desk.tell(looked("09:30", "unchecked", diagnosis=denied))
     assert desk.heard() == [FAILED, "claims is At Risk: Could Not Check"]
+
+
+@pytest.mark.parametrize("succeeding", ["next", "run"])
+def test_a_task_that_stays_failed_is_told_though_a_run_succeeds_first(desk, succeeding):
+    desk.deploy()
+    desk.report(task_failed("09:00", task_id="land"))
+    desk.send(after=5)
+    desk.run("success", succeeding, task_state="failed" if succeeding == "run" else "success")
+    desk.at("09:00:10", "09:01")
+    assert desk.heard() == ["claims failed at land", "Recovered: claims"]
+
+
+def test_a_failure_that_is_cleared_and_succeeds_before_it_was_told_is_never_told(desk):
+    desk.deploy()
+    desk.report(task_failed("09:00"))
+    desk.send(after=5)
+    desk.run("success", task_state="success")
+    desk.at("09:00:10", "09:01")
+    assert desk.deliveries() == []
+
+
+def test_a_silenced_failure_that_later_runs_got_over_is_never_told(desk):
+    desk.deploy()
+    desk.tell(dag_event("action.silenced", "08:00", {"until": new_york("18:00").isoformat()}), task_failed("09:00"))
+    desk.run("success", "next")
+    desk.at("10:00", "18:01")
+    assert desk.deliveries() == []
+
+
+def test_a_crash_is_told_though_the_same_task_had_a_finding_that_has_healed(desk):
+    desk.deploy(claims(alerts=OPS))
+    desk.report(looked("09:00", "unchecked", diagnosis=AUTH))
+    desk.report(arrived("09:00:10"))
+    desk.tell(task_failed("09:01", task_id="land"))
+    assert desk.heard() == ["claims failed at land"]
+
+
+def test_a_finding_that_has_no_route_leaves_the_failed_task_to_be_told(desk):
+    desk.deploy(claims(alerts=Alerts(schema="stewards")))
+    desk.tell(arrived("10:00"), checked("10:01", outcome="failed"), task_failed("10:01", task_id="land"))
+    assert desk.heard() == ["claims failed at land"]
+
+
+def test_a_run_refused_for_its_age_is_one_notice_and_no_alert(desk):
+    desk.deploy()
+    desk.tell(dag_event("run.lost", "09:00", run_id="run"), task_failed("09:00", TOO_OLD))
+    assert desk.heard() == ["A run of claims can no longer be made up"]
+
+
+def test_documents_rejected_in_a_backfill_alert_nobody(desk):
+    desk.deploy()
+    desk.run("success", run_type="backfill")
+    desk.tell(dag_event("delivery.reported", "09:00", {"outbox": "out", "waiting": 0, "rejected": 2}, run_id="run"))
+    assert desk.deliveries() == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "details"),
+    [("failures", {"records": 0, "undecodable": 0}), ("replayed", {"left_out": {}, "refusal": "It takes no writes."})],
+)
+def test_a_clean_later_window_or_a_refused_replay_recovers_no_firehose_record(desk, kind, details):
+    desk.deploy()
+    desk.tell(dag_event("firehose.failures", "09:00", {"stream": "clicks", "records": 7}, run_id="first"))
+    desk.tell(dag_event(f"firehose.{kind}", "10:00", {"stream": "clicks", **details}, run_id="second"))
+    assert desk.heard() == ["Firehose clicks could not deliver records"]
+
+
+def test_the_breaker_of_a_deleted_dag_sends_no_reminders(desk):
+    desk.deploy()
+    desk.tell(breaker("opened", "09:00"))
+    delete_dag("claims")
+    desk.at("09:05", "20:00")
+    assert desk.heard() == [STOPPED, "Closed: claims"]
+
+
+def test_a_protected_dag_that_wants_no_reminders_gets_none(desk):
+    desk.deploy()
+    protection = Protection(breaker=BreakerSettings(alerts=Alerts(default="ops", remind_after=None)))
+    desk.tell(task_failed("09:00", details=routing_of(protection)))
+    desk.at("20:00")
+    assert desk.heard() == [FAILED]
+
+
+def test_a_dag_whose_tasks_are_held_hears_of_a_breaker_that_another_dag_opened(any_desk):
+    def tried(kind, at, **fields):
+        details = {"task_instance": str(uuid4()), "since": new_york(at).isoformat(), "final": True}
+        return dag_event(kind, at, details | fields.pop("details", {}), run_id="run", connection="lake", **fields)
+
+    desk = any_desk
+    desk.deploy()
+    desk.tell(tried("task.failed", "09:00", dag_id="unrouted", diagnosis=AUTH, details={"alerts": None}))
+    desk.tell(tried("task.held", "09:05"), tried("task.held", "09:05"))
+    desk.tell(tried("task.held", "09:10"))
+    assert desk.heard() == [BLOCKED]
+    reset_breaker(desk.session, "lake", "dana", "New key", desk.now)
+    desk.tell(tried("task.held", "09:11"))
+    desk.at("20:00")
+    assert desk.heard() == [BLOCKED, "Recovered: connection lake"]

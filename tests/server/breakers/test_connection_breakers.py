@@ -7,7 +7,8 @@ from sqlalchemy import select
 from airflow_provider_healthcheck import classify
 from airflow_provider_healthcheck.core.breakers.connections import BLOCKED_PREFIX, Blocked
 from airflow_provider_healthcheck.core.events import Event
-from airflow_provider_healthcheck.server.airflow_internals.runs import latest_reschedule
+from airflow_provider_healthcheck.server.airflow_internals.runs import latest_dag, latest_reschedule
+from airflow_provider_healthcheck.server.breakers.listener import on_dag_run_failed
 from airflow_provider_healthcheck.server.breakers.rebuild import rebuild_breakers
 from airflow_provider_healthcheck.server.breakers.reset import reset_breaker
 from airflow_provider_healthcheck.server.breakers.views import list_breakers
@@ -137,3 +138,16 @@ def test_the_breaker_its_backlog_and_its_variable_are_rebuilt_from_the_log(wareh
         warehouse.session.execute(table.delete())
     rebuild_breakers(warehouse.session, now())
     assert (warehouse.view(), warehouse.published().cause) == before
+
+
+def test_runs_that_time_out_while_they_wait_do_not_pause_their_dag(warehouse):
+    warehouse.go_down()
+    for _ in range(3):
+        task = warehouse.hold(60)
+        task.state, run = "skipped", task.dag_run
+        run.set_state("failed")
+        run.dag = latest_dag(warehouse.session, run.dag_id)
+        on_dag_run_failed(run, "timed_out")
+    assert warehouse.pipeline.state == "active"
+    failures = warehouse.pipeline.events("run.failed")
+    assert [(event.connection, event.diagnosis.kind) for event in failures] == [("warehouse", "transient")] * 3

@@ -1,3 +1,4 @@
+import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -223,3 +224,37 @@ def test_open_and_reset_breakers_are_rebuilt_from_the_log(any_db):
     any_db.execute(breaker_table.delete())
     rebuild_breakers(any_db, later())
     assert list_breakers(any_db) == before
+
+
+def in_bulk(dag_id, **state):
+    return {"actions": [{"action": "update", "entities": [{"dag_id": dag_id, **state}]}]}
+
+
+@pytest.mark.parametrize(
+    ("event", "dag_id", "arguments", "state"),
+    [
+        ("patch_dag", "orders", {"is_paused": True}, "paused"),
+        ("patch_dag", "orders", {"scheduling_state": "draining"}, "paused"),
+        ("bulk_dags", None, in_bulk("orders", is_paused=True), "paused"),
+        ("bulk_dags", None, in_bulk("other", is_paused=True), "active"),
+        ("patch_dags", None, {"dag_id_pattern": "~", "is_paused": True}, "paused"),
+        ("patch_dags", None, {"dag_id_pattern": "sales | RD_R", "scheduling_state": "paused"}, "paused"),
+        ("patch_dags", None, {"dag_id_prefix_pattern": "rders", "is_paused": True}, "active"),
+        ("cli_dag_pause", "^ord", {"full_command": "['dags', 'pause', '^ord', '--treat-dag-id-as-regex']"}, "paused"),
+        ("cli_dag_pause", "ord", {"full_command": "['dags', 'pause', 'ord']"}, "active"),
+    ],
+)
+def test_a_reset_leaves_paused_what_a_person_paused_in_any_way(db, event, dag_id, arguments, state):
+    pipeline = tripped(db)
+    db.add(Log(event, dag_id=dag_id, owner="lee", extra=json.dumps(arguments)))
+    db.commit()
+    reset_breaker(db, "orders", "dana", "Fixed", later())
+    assert pipeline.state == state
+
+
+def test_unpausing_many_dags_at_once_is_a_reset_in_that_persons_name(db):
+    pipeline = tripped(db)
+    db.add(Log("bulk_dags", owner="lee", extra=json.dumps(in_bulk("orders", scheduling_state="active"))))
+    pipeline.set_state("active")
+    tend(db)
+    assert [event.actor for event in pipeline.events("breaker.closed")] == ["lee"]

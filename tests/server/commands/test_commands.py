@@ -5,10 +5,17 @@ import json
 from types import SimpleNamespace
 
 import pytest
+from airflow.sdk import DAG
 
-from airflow_provider_healthcheck import Schema
+from airflow_provider_healthcheck import Alerts, Schema, protect
+from airflow_provider_healthcheck.notifications import HealthNotifier
+from airflow_provider_healthcheck.operators import FirehoseTriageOperator
+from airflow_provider_healthcheck.server.alerting.sending import send_due
+from airflow_provider_healthcheck.server.loop import run_step
+from tests.support.alerting import dag_event
 from tests.support.board import columns, unmigrated
-from tests.support.feeds import claims
+from tests.support.feeds import claims, new_york
+from tests.support.in_process import register_dag
 from tests.support.receivers import receiver  # noqa: F401
 
 
@@ -121,3 +128,29 @@ def test_without_the_tables_each_command_says_to_migrate(board, airflow):
         status, doctor = airflow("status"), airflow("doctor")
     assert (status.code, "airflow db migrate" in status.err) == (2, True)
     assert (doctor.code, "airflow db migrate" in doctor.out) == (1, True)
+
+
+def test_doctor_knows_the_channels_that_notifiers_and_tasks_name(board, airflow):
+    notifier = HealthNotifier("chat", fallback="mail")
+    with DAG("declares", on_failure_callback=notifier) as protected:
+        FirehoseTriageOperator(task_id="triage", stream="clicks", alerts=Alerts(default="streams"))
+        FirehoseTriageOperator.partial(task_id="each", alerts=Alerts(default="mapped")).expand(stream=["a"])
+    with DAG("reports") as plain:
+        FirehoseTriageOperator(task_id="triage", stream="clicks")
+    register_dag(protect(protected, alerts=Alerts(breaker="pager")))
+    register_dag(plain)
+    assert run_step("breakers", new_york("00:00"))
+    for at, dag_id, channel in [("01:00", "reports", "old"), ("02:00", "reports", "new"), ("02:00", "gone", "unused")]:
+        board.report(dag_event("alert.requested", at, {"channel": channel, "alerts": {}}, dag_id=dag_id))
+
+    checks = airflow("doctor", "--json", "--no-alerts").json()["checks"]
+    routes = {check["name"].removeprefix("route ") for check in checks if check["name"].startswith("route ")}
+    assert routes == {"chat", "mail", "streams", "mapped", "pager", "new"}
+
+
+def test_doctor_fails_while_an_alert_is_undelivered(board, airflow):
+    board.report(dag_event("run.lost", "00:00"))
+    send_due(new_york("00:01"))
+    board.at("00:01")
+    examined = airflow("doctor")
+    assert (examined.code, "No channel has accepted 1 message" in examined.out) == (1, True)

@@ -6,7 +6,13 @@ from urllib.parse import urlencode
 
 import requests
 
-from airflow_provider_healthcheck.core.alerting.forms import pagerduty_bodies, slack_body, teams_body, webhook_body
+from airflow_provider_healthcheck.core.alerting.forms import (
+    PAGERDUTY_ALERTS,
+    pagerduty_events,
+    slack_body,
+    teams_body,
+    webhook_body,
+)
 from airflow_provider_healthcheck.core.alerting.message import Message
 from airflow_provider_healthcheck.core.alerting.retrying import SendError
 from airflow_provider_healthcheck.core.errors.retry_after import parse_retry_after
@@ -123,8 +129,8 @@ class PagerDuty(WebChannel):
     def send(self, message: Message, link: str) -> None:
         # In a `pagerduty` connection the password is the REST API's token, which sends no events.
         key = self.extra.get("routing_key") or (self.connection.conn_type != "pagerduty" and self.connection.password)
-        if not key:
+        if not key or _is_url(key):
             raise misconfigured("the connection has no integration key. Put it in its extra, as 'routing_key'.")
         base = address_of(self.connection) or "https://events.pagerduty.com"
-        for body in pagerduty_bodies(message, link, key):
-            self.post(base.rstrip("/").removesuffix("/v2/enqueue") + "/v2/enqueue", body)
+        for path, body in pagerduty_events(message, link, key):
+            self.post(base.rstrip("/").removesuffix(PAGERDUTY_ALERTS) + path, body)

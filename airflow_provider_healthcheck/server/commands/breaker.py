@@ -1,4 +1,4 @@
-"""What ``airflow healthcheck breaker`` does."""
+"""``airflow healthcheck breaker``"""
 
 from argparse import Namespace
 from datetime import datetime
