@@ -1,6 +1,5 @@
 """A feed's landing controls, run with no waiting and nothing stored."""
 
-import tempfile
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import cached_property
@@ -19,9 +18,9 @@ from airflow_provider_healthcheck.core.completeness import judge_completeness, u
 from airflow_provider_healthcheck.core.declarations.feed import Feed
 from airflow_provider_healthcheck.core.declarations.names import LANDING
 from airflow_provider_healthcheck.core.declarations.stages import Table
-from airflow_provider_healthcheck.core.delivery import any_failed, as_declared, previous_digest
+from airflow_provider_healthcheck.core.delivery import any_failed, previous_digest
 from airflow_provider_healthcheck.core.events import Event, EventKind
-from airflow_provider_healthcheck.core.feed_state import History, PastSlot, declared_columns_id
+from airflow_provider_healthcheck.core.feed_state import History, PastSlot
 from airflow_provider_healthcheck.core.status.model import SlotStatus
 from airflow_provider_healthcheck.core.status.slot import slot_status
 from airflow_provider_healthcheck.core.timing.slots import Slot
@@ -29,6 +28,13 @@ from airflow_provider_healthcheck.core.waiting.sight import Sight
 from airflow_provider_healthcheck.core.waiting.verdict import Progress, file_count_failure, judge_failure, judge_look
 from airflow_provider_healthcheck.core.waiting.watch import Watch, watch_feed
 from airflow_provider_healthcheck.data.arrival import look_for_files
+from airflow_provider_healthcheck.data.landing import (
+    Checked,
+    DeliveryRules,
+    first_baseline,
+    landing_completeness,
+    landing_sums,
+)
 from airflow_provider_healthcheck.data.stores.base import BaseStore, Entry, Folder
 from airflow_provider_healthcheck.data.stores.open import LOCAL, kind_of, open_store
 
@@ -44,8 +50,8 @@ class DryRun:
     """Slots checked oldest first build up a baseline and usual counts, as they would have on the server."""
 
     def __init__(self, feed: Feed, now: datetime | None, *, use_connection: bool) -> None:
-        at_landing = tuple(rule for rule in feed.completeness if rule.stage == LANDING)
-        self._feed = feed.model_copy(update={"completeness": at_landing, "reconciliation": (), "stages": {}})
+        at_landing = {"completeness": landing_completeness(feed), "reconciliation": (), "stages": {}}
+        self._feed, self._sums = feed.model_copy(update=at_landing), landing_sums(feed)
         self._pretended_now, self.now = now, now or datetime.now(UTC)
         self._conn_id = feed.conn_id if use_connection else None
         self._history = History()
@@ -84,29 +90,12 @@ class DryRun:
     def _check_files(self, watch: Watch) -> SlotCheck:
         sight = look_for_files(watch, self._scan, whole_files=self._store.whole_files)
         look, results = judge_look(watch, sight, Progress(), self.now).report, []
-        if look.state is not ArrivalState.WAITING and (failure := file_count_failure(watch, sight)):
-            results = [failure]
-        elif look.state is ArrivalState.ARRIVED:
-            results = self._read(watch.slot, sight)
+        if look.state is ArrivalState.ARRIVED or (
+            look.state is ArrivalState.GAVE_UP and file_count_failure(watch, sight)
+        ):
+            checked = self._rules(watch.slot).check_only(self._store, watch, sight)
+            results = self._count_and_remember(watch.slot, checked)
         return SlotCheck(self._status(self._feed, watch.slot, look, *results), [file.url for file in sight.files])
-
-    def _read(self, slot: Slot, sight: Sight) -> list[CheckResult]:
-        from airflow_provider_healthcheck.data.file_checks import check_files
-        from airflow_provider_healthcheck.data.splitting.target import SplitTarget
-
-        feed = self._feed
-        with tempfile.TemporaryDirectory(prefix="healthcheck-") as folder:
-            found = check_files(
-                self._store,
-                sight.files,
-                structure=feed.structure,
-                schema=feed.schema,
-                baseline=self._baseline,
-                split=SplitTarget(open_store(folder), folder, feed.error_view) if feed.error_view else None,
-                manifest=sight.signals.get("manifest"),
-                previous_digest=previous_digest(self._history, slot),
-            )
-        return self._count_and_remember(slot, found.results, found.rows, found.digest)
 
     def _check_table(self, watch: Watch, table: Table) -> SlotCheck:
         from airflow_provider_healthcheck.hooks.tables import connect_table
@@ -116,23 +105,25 @@ class DryRun:
             if not rows.count():
                 look = judge_look(watch, Sight(rows=0), Progress(), self.now).report
                 return SlotCheck(self._status(feed, slot, look), [])
-            found = rows.check(feed.schema, self._baseline)
+            checked = self._rules(slot).check_table(rows)
         # One look at a table cannot tell when its rows came.
         untimed = feed.model_copy(update={"arrival": None})
-        return SlotCheck(self._status(untimed, slot, *self._count_and_remember(slot, found.results, found.rows)), [])
+        return SlotCheck(self._status(untimed, slot, *self._count_and_remember(slot, checked)), [])
 
-    def _count_and_remember(
-        self, slot: Slot, results: list[CheckResult], rows: int, digest: str | None = None
-    ) -> list[CheckResult]:
-        results = as_declared(results, self._feed.schema)
+    def _rules(self, slot: Slot) -> DeliveryRules:
+        feed, digest = self._feed, previous_digest(self._history, slot)
+        return DeliveryRules(feed.structure, feed.schema, self._baseline, feed.error_view, self._sums, digest)
+
+    def _count_and_remember(self, slot: Slot, checked: Checked) -> list[CheckResult]:
+        results, rows = list(checked.results), checked.landed.rows
         if self._feed.completeness and not any_failed(results):
             usual = usual_rows(self._history, slot, LANDING)
             results.append(judge_completeness(self._feed.completeness, LANDING, rows, usual))
         if not any_failed(results):
+            digest = next((result.digest for result in results if result.digest), None)
             past = PastSlot(slot=slot.at, rows={LANDING: rows}, digest=digest)
             self._history = History(slots=(*self._history.slots, past))
-            if self._baseline is None and declared_columns_id(self._feed.schema) is None:
-                self._baseline = next((r.columns for r in results if r.control is Control.SCHEMA), None)
+            self._baseline = self._baseline or first_baseline(self._feed.schema, results)
         return results
 
     def _status(self, feed: Feed, slot: Slot, *reports: Record) -> SlotStatus:

@@ -1,15 +1,20 @@
 """The task behind ``land``: wait for the delivery, then run every landing control in one pass."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from airflow_provider_healthcheck.core.declarations.feed import Feed
 from airflow_provider_healthcheck.core.waiting.sight import Sight
 from airflow_provider_healthcheck.core.waiting.verdict import Verdict
+from airflow_provider_healthcheck.data.stores.remote import FileChangedError
 from airflow_provider_healthcheck.hooks.lookout import Lookout
 from airflow_provider_healthcheck.operators.files.slot_view import SlotView, connection_to_blame
 from airflow_provider_healthcheck.runtime.assets import stage_asset
 from airflow_provider_healthcheck.runtime.subject import Subject
 from airflow_provider_healthcheck.sensors.arrival import ArrivalSensor
+
+if TYPE_CHECKING:
+    from airflow_provider_healthcheck.data.landing import Checked
+    from airflow_provider_healthcheck.operators.files.checks import DeliveryChecks
 
 
 class LandingOperator(ArrivalSensor):
@@ -34,13 +39,27 @@ class LandingOperator(ArrivalSensor):
             view = None
             if rules := self.error_view:
                 view = SlotView.place(rules, subject.slot.render(rules.path), subject.name, lookout.watch)
-            checked = checks.run(lookout, sight, view)
-            if not self.table and lookout.look().signature != sight.signature:
-                self.log.info("The delivery changed while it was being read, so it is waited for again.")
-                return None
+            checked = self._check_unless_changed(checks, lookout, sight, view)
+        if checked is None:
+            self.log.info("The delivery changed while it was being read, so it is waited for again.")
+            return None
         checks.accept(checked, view, self.conn_id)
         facts = {"slot": subject.slot.local.isoformat(), "rows": checked.landed.rows}
         context["outlet_events"][stage_asset(subject.name)].extra = facts
         if self.table:
             return [lookout.watch.source]
         return list(checked.landed.clean_files) if view else [file.url for file in sight.files]
+
+    def _check_unless_changed(
+        self, checks: "DeliveryChecks", lookout: Lookout, sight: Sight, view: SlotView | None
+    ) -> "Checked | None":
+        def has_changed() -> bool:
+            return not self.table and lookout.look().signature != sight.signature
+
+        try:
+            checked = checks.run(lookout, sight, view)
+        except (FileChangedError, FileNotFoundError):
+            if has_changed():
+                return None
+            raise
+        return None if has_changed() else checked

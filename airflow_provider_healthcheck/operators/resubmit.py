@@ -43,14 +43,16 @@ class ResubmitOperator(BaseOperator):
         self.conn_id, self.error_view_conn_id = self.feed and self.feed.conn_id, self.error_view.conn_id
 
     def execute(self, context: Any) -> list[str]:
+        from airflow_provider_healthcheck.data.landing import Checked
         from airflow_provider_healthcheck.data.splitting.resubmit import resubmit
-        from airflow_provider_healthcheck.operators.files.checks import Checked, DeliveryChecks
+        from airflow_provider_healthcheck.operators.files.checks import DeliveryChecks
 
         before = Split.of_task(context, self.split_task_id)
         if not before.landed.clean_files:
             raise CheckFailedError(f"The delivery failed in {self.split_task_id!r}, so no rows can be added to it.")
         view = before.view.beside(self.task_id)
         checks = DeliveryChecks(context, before.subject, self.structure, self.schema, self.feed)
+        rules = checks.rules()
         mended = resubmit(
             connect_store(before.landed.files[0].url, before.source_conn_id),
             before.view.connect().quarantine_url,
@@ -58,9 +60,9 @@ class ResubmitOperator(BaseOperator):
             split=view.connect(),
             structure=self.structure,
             schema=self.schema,
-            baseline=checks.baseline(),
+            baseline=rules.baseline,
             passed=before.landed.clean_files,
-            sums=checks.sums,
+            sums=rules.sums,
         )
         landed = _with_mended(before.landed, mended)
         checks.accept(

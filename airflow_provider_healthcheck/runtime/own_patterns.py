@@ -23,7 +23,7 @@ _CHOSEN_BY_THE_RUN = re.compile(r"\{\{[^}]*\b(dag_run|run_id|ti|task_instance|tr
 
 def own_renderer(fill: Callable[[str, Any], Any], context: Any, slot: Slot, pattern: Any, written: Any) -> Render:
     """``pattern`` is what ``written`` became in this run, and ``fill`` is the task's ``render_template``."""
-    chosen = _is_the_runs_own(written, slot)
+    chosen = _is_the_runs_own(written, pattern, slot)
 
     def render(other: Slot, template: str) -> str:
         is_pattern = template == pattern
@@ -31,14 +31,21 @@ def own_renderer(fill: Callable[[str, Any], Any], context: Any, slot: Slot, patt
             return template
         if other is not slot and ((is_pattern and chosen) or _is_same_delivery(other, slot)):
             return ""
+        if is_pattern and not isinstance(written, str):
+            return template
         return str(fill(written if is_pattern else template, _as_in_run_of(other, context, slot)))
 
     return render
 
 
-def _is_the_runs_own(written: Any, slot: Slot) -> bool:
+def _is_the_runs_own(written: Any, pattern: Any, slot: Slot) -> bool:
     """A path that the run or another task chose, or that spells out the run's date, needs no window."""
-    if not isinstance(written, str) or _CHOSEN_BY_THE_RUN.search(written):
+    if not isinstance(written, str):
+        # A DAG's parameter, or an item of a list that a group is mapped over, is still the author's own.
+        if written is None or any(written.iter_references()):
+            return True
+        written = str(pattern)
+    elif _CHOSEN_BY_THE_RUN.search(written):
         return True
     return not slot.several_a_day and re.search(slot.day.strftime(r"%Y[-/_]?%m[-/_]?%d"), written) is not None
 

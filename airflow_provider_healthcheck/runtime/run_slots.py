@@ -1,6 +1,6 @@
 """The slot of a check that has no feed: the run itself, on the DAG's schedule and clock."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
 
@@ -9,6 +9,10 @@ from airflow_provider_healthcheck.core.timing.calendar import Calendar, shared_c
 from airflow_provider_healthcheck.core.timing.local_time import DAY, utc
 from airflow_provider_healthcheck.core.timing.serving import SCHEDULED_RUN_TYPES, Run
 from airflow_provider_healthcheck.core.timing.slots import Slot, plan_slot
+
+_ANY_TIME = datetime(1900, 1, 1, tzinfo=UTC)
+# Long enough for a file that set off a run just before midnight, and too short for that of the day before.
+_TRIGGER_DELAY = timedelta(hours=12)
 
 
 def run_slot(dag: Any, run: Run, arrival: Arrival) -> Slot:
@@ -25,6 +29,19 @@ def run_slot(dag: Any, run: Run, arrival: Arrival) -> Slot:
         # The scheduled run before it, whose window it shares, was at most one step earlier.
         return slot.model_copy(update={"window_opens": min(slot.window_opens, slot.previous)})
     return slot
+
+
+def oldest_stand_in(dag: Any, run: Any, slot: Slot, *, has_feed: bool) -> datetime:
+    """How old the files may be that an operator takes when the slot's window holds none."""
+    if has_feed or run.run_type in SCHEDULED_RUN_TYPES:
+        # A late run writes its files after its window.
+        return utc(run.start_date or run.run_after)
+    if dag.timetable.can_be_scheduled:
+        return slot.window_opens
+    if dag.schedule is None and run.run_type == "manual":
+        # Nothing is ever due here, and a person asks about what is there.
+        return _ANY_TIME
+    return slot.at - _TRIGGER_DELAY
 
 
 def _on_calendar(calendar: Calendar, at: datetime, arrival: Arrival) -> Slot:

@@ -1,7 +1,6 @@
 """What tasks that look at a delivery share: they take a feed, or a source and controls of their own."""
 
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from airflow.sdk import DAG, BaseOperator
@@ -14,17 +13,14 @@ from airflow_provider_healthcheck.core.declarations.stages import Files, Table
 from airflow_provider_healthcheck.core.declarations.structure import Structure
 from airflow_provider_healthcheck.core.errors.exceptions import BlockerError
 from airflow_provider_healthcheck.core.patterns import escape
-from airflow_provider_healthcheck.core.timing.serving import SCHEDULED_RUN_TYPES
 from airflow_provider_healthcheck.core.timing.slots import Slot
 from airflow_provider_healthcheck.core.waiting.watch import Watch, plan_watch, watch_feed
-from airflow_provider_healthcheck.runtime.airflow_internals import map_index_of
 from airflow_provider_healthcheck.runtime.declare import declare
 from airflow_provider_healthcheck.runtime.own_patterns import own_renderer
+from airflow_provider_healthcheck.runtime.run_slots import oldest_stand_in
 from airflow_provider_healthcheck.runtime.subject import resolve_subject
 
 Control = TypeVar("Control", bound=Declaration)
-
-_ANY_TIME = datetime(1900, 1, 1, tzinfo=UTC)
 
 
 class SourceTask(BaseOperator):
@@ -115,8 +111,8 @@ class SourceTask(BaseOperator):
             return self.watch(context, slot, Arrival())
         if isinstance(self.source, str):
             watch = self.watch(context, slot, Arrival())
-            # A mapped task was handed its pattern.
-            return watch.without_window() if map_index_of(context["ti"]) >= 0 else self._widened(context, watch)
+            is_named = watch.pattern.is_literal and self._is_mapped_over_an_output(context)
+            return watch.without_window() if is_named else self._widened(context, watch)
         urls = tuple(map(str, self.source["files"] if isinstance(self.source, Mapping) else self.source))
         first = escape(urls[0]) if urls else "."
         render = own_renderer(self.render_template, context, slot, first, None)
@@ -136,10 +132,11 @@ class SourceTask(BaseOperator):
         return slot.render(template) if self.feed else str(self.render_template(template, context))
 
     def _widened(self, context: Any, watch: Watch) -> Watch:
-        """A late run writes its files after its window. With no feed, a run off the schedule has no delivery due."""
-        run = context["dag_run"]
-        expects_delivery = self.feed or run.run_type in SCHEDULED_RUN_TYPES
-        return watch.or_since((run.start_date or run.run_after) if expects_delivery else _ANY_TIME)
+        return watch.or_since(oldest_stand_in(context["dag"], context["dag_run"], watch.slot, has_feed=bool(self.feed)))
+
+    def _is_mapped_over_an_output(self, context: Any) -> bool:
+        written = context["dag"].get_task(context["ti"].task_id)
+        return written.is_mapped and "source" not in written.partial_kwargs and any(written.iter_mapped_dependencies())
 
     def _refuse_beside_feed(self, **given: Any) -> None:
         for key, value in given.items():

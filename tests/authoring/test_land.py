@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 from airflow.models.asset import AssetEvent
@@ -11,7 +12,8 @@ from sqlalchemy import select
 
 from airflow_provider_healthcheck import Completeness, Schema, Structure, Table, feed_dag, land
 from airflow_provider_healthcheck.core.feed_state import baseline_key
-from airflow_provider_healthcheck.operators.files import checks as delivery_checks
+from airflow_provider_healthcheck.data import file_checks
+from airflow_provider_healthcheck.data.stores.s3 import S3Store
 from tests.support.in_process import load_example
 from tests.support.landing import CLAIMS, COLUMNS, SLOT, claims_feed, codes, deliver, looks, outcomes, waive, warehouse
 
@@ -99,7 +101,7 @@ def test_a_manifest_catches_a_file_cut_at_a_rows_end(run_land, tmp_path):
 
 
 def test_a_file_that_grows_while_it_is_read_is_read_again(run_land, tmp_path, monkeypatch):
-    path, check_files = tmp_path / "claims_20260302.csv", delivery_checks.check_files
+    path, check_files = tmp_path / "claims_20260302.csv", file_checks.check_files
     deliver(path, CLAIMS + "3")
 
     def check_then_finish(*arguments, **options):
@@ -107,11 +109,27 @@ def test_a_file_that_grows_while_it_is_read_is_read_again(run_land, tmp_path, mo
         deliver(path, CLAIMS + "3,30.00\n")
         return found
 
-    monkeypatch.setattr(delivery_checks, "check_files", check_then_finish)
+    monkeypatch.setattr(file_checks, "check_files", check_then_finish)
     run = run_land(claims_feed(tmp_path))
     assert [(event.details["outcome"], event.details["rows"]) for event in run.of_kind("check.finished")] == [
         ("passed", 3)
     ]
+
+
+def test_a_file_replaced_on_s3_in_mid_read_is_read_again(run_land, s3, connection, monkeypatch):
+    bucket, open_file, versions = s3.create_bucket(), S3Store.open, [CLAIMS + "3,30.00\n"]
+    deliver_to_s3 = partial(s3.client().put_object, Bucket=bucket, Key="claims_20260302.csv")
+    deliver_to_s3(Body=CLAIMS)
+
+    def open_then_replace(store, url):
+        stream = open_file(store, url)
+        if versions:
+            deliver_to_s3(Body=versions.pop())
+        return stream
+
+    monkeypatch.setattr(S3Store, "open", open_then_replace)
+    run = run_land(claims_feed(f"s3://{bucket}", conn_id=connection("store", s3.connection)))
+    assert [(e.details["outcome"], e.details.get("rows")) for e in run.of_kind("check.finished")] == [("passed", 3)]
 
 
 def test_a_file_that_is_listed_but_cannot_be_read_is_unchecked(run_land, s3, connection):

@@ -76,6 +76,13 @@ def test_it_lists_the_files_that_count_and_judges_only_landing(check, tmp_path):
     }
 
 
+def test_a_column_that_land_could_not_total_fails_here_too(check, tmp_path):
+    deliver(tmp_path / "in" / "claims_20260302.csv")
+    stages = {"bronze": {"name": "b", "conn_id": "db", "date_column": "day"}}
+    code, result = check("--date", "2026-03-02", stages=stages, reconciliation=[{"target": "bronze", "sums": ["tax"]}])
+    assert (code, [finding["code"] for finding in result["findings"]]) == (1, ["NOT_SUMMABLE"])
+
+
 def test_a_day_off_is_not_applicable(check):
     code, result = check("--date", "2026-03-01")
     assert (code, result["status"], result["files"]) == (0, "not_applicable", [])

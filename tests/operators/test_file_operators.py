@@ -59,6 +59,13 @@ def test_with_a_feed_they_see_the_slots_files_and_allow_for_its_error_view(dag_t
     assert not (tmp_path / "out").exists()
 
 
+def test_a_delivery_whose_marker_has_not_come_does_not_pass(dag_test, tmp_path):
+    deliver(tmp_path / "claims_20260302.csv")
+    with DAG("unfinished") as dag:
+        StructureOperator(task_id="structure", feed=claims_feed(tmp_path, arrival={"marker": "_SUCCESS"}))
+    assert codes(dag_test(dag, logical_date=SLOT), "structure") == ["FILE_COUNT"]
+
+
 def test_schema_drift_needs_a_feed_with_a_schema():
     with DAG("wrong"), pytest.raises(ValueError, match="has no schema"):
         SchemaDriftOperator(task_id="schema", feed=claims_feed("in"))

@@ -4,7 +4,8 @@ from datetime import timedelta
 
 import pendulum
 import pytest
-from airflow.sdk import DAG, TaskGroup, task
+from airflow.models.dagrun import DagRun
+from airflow.sdk import DAG, TaskGroup, task, task_group
 
 from airflow_provider_healthcheck import Arrival, Completeness, ErrorView, Files, Schema, Structure, Table, land, verify
 from airflow_provider_healthcheck.core.feed_state import FEEDS_ARGUMENT
@@ -15,7 +16,6 @@ from airflow_provider_healthcheck.operators import (
     SchemaDriftOperator,
     StructureOperator,
 )
-from airflow_provider_healthcheck.runtime import source_task
 from airflow_provider_healthcheck.sensors import ArrivalSensor
 from tests.support.landing import CLAIMS, COLUMNS, SLOT, claims_feed, deliver, warehouse
 
@@ -65,14 +65,60 @@ def test_every_check_reads_the_files_that_the_sensor_counted(dag_test, tmp_path,
         assert rows_by_task(dag_test(dag, logical_date=SLOT)) == ALL_COUNT_TWO
 
 
-def test_yesterdays_file_never_passes_for_a_scheduled_runs(dag_test, tmp_path, add_checks, monkeypatch):
-    # dag.test() makes only manual runs.
-    monkeypatch.setattr(source_task, "SCHEDULED_RUN_TYPES", ("manual",))
+@pytest.fixture
+def run_type(monkeypatch):
+    """``dag.test()`` makes only manual runs, so their type is changed as they are made."""
+
+    def become(kind):
+        create = DagRun.__init__
+        monkeypatch.setattr(DagRun, "__init__", lambda run, **fields: create(run, **fields | {"run_type": kind}))
+
+    return become
+
+
+@pytest.mark.parametrize("kind", ["scheduled", "manual"])
+def test_yesterdays_file_never_passes_in_a_dag_with_a_schedule(dag_test, tmp_path, add_checks, run_type, kind):
+    run_type(kind)
     with DAG("stale", schedule="0 6 * * *") as dag:
         add_checks(deliver(tmp_path / "in" / "claims.csv", at=YESTERDAY))
     run = dag_test(dag, logical_date=SLOT)
     assert set(run.states.values()) == {"failed"}
     assert "outside this slot's window" in run.xcom("structure", "healthcheck.result")["findings"][0]["message"]
+
+
+def test_a_run_by_hand_for_a_past_day_checks_the_newer_file_that_is_there(dag_test, tmp_path):
+    with DAG("tried_out", schedule="0 6 * * *") as dag:
+        StructureOperator(task_id="structure", source=deliver(tmp_path / "claims.csv"))
+    assert rows_by_task(dag_test(dag, logical_date=SLOT - timedelta(days=9))) == {"structure": 2}
+
+
+def test_a_triggered_run_takes_last_nights_file_but_not_yesterdays(dag_test, tmp_path, run_type):
+    run_type("operator_triggered")
+    with DAG("triggered") as dag:
+        for name, at in {"last_night": SLOT - timedelta(hours=7), "yesterday": YESTERDAY}.items():
+            StructureOperator(task_id=name, source=deliver(tmp_path / f"{name}.csv", at=at))
+    assert dag_test(dag, logical_date=SLOT).states == {"last_night": "success", "yesterday": "failed"}
+
+
+def test_mapping_does_not_let_an_old_file_pass_unless_a_task_named_it(dag_test, tmp_path):
+    old, pattern = deliver(tmp_path / "claims.csv", at=YESTERDAY), f"{tmp_path}/*.csv"
+
+    @task
+    def find():
+        return [old, pattern]
+
+    @task_group
+    def group(source):
+        StructureOperator(task_id="listed", source=source)
+
+    with DAG("mapped", schedule="0 6 * * *") as dag:
+        found = find()
+        StructureOperator.partial(task_id="listed").expand(source=[old])
+        StructureOperator.partial(task_id="fixed", source=old).expand(name=found)
+        StructureOperator.partial(task_id="found").expand(source=found)
+        group.expand(source=[old])
+    states = dag_test(dag, logical_date=SLOT).states
+    assert {task_id for task_id, state in states.items() if state != "failed"} == {"find", ("found", 0)}
 
 
 def test_a_late_run_counts_what_it_wrote_itself_and_nothing_older(dag_test, tmp_path):

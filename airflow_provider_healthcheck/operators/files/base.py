@@ -1,6 +1,5 @@
 """What the operators that check a delivery without waiting for it share."""
 
-import tempfile
 from typing import TYPE_CHECKING, Any
 
 from airflow_provider_healthcheck.core.checks import CheckResult
@@ -8,7 +7,6 @@ from airflow_provider_healthcheck.core.declarations.schema import Schema
 from airflow_provider_healthcheck.core.timing.slots import Slot
 from airflow_provider_healthcheck.core.waiting.sight import Sight
 from airflow_provider_healthcheck.hooks.lookout import Lookout
-from airflow_provider_healthcheck.operators.files.slot_view import SlotView
 from airflow_provider_healthcheck.runtime.source_task import SourceTask
 from airflow_provider_healthcheck.runtime.subject import resolve_subject
 
@@ -37,9 +35,4 @@ class FileCheckOperator(SourceTask):
         return lookout, Sight() if self.table else lookout.look()
 
     def check_only(self, checks: "DeliveryChecks") -> list[CheckResult]:
-        """Check the delivery and keep no output. Rows that a feed's error view would take are not held against it."""
-        lookout, sight = self.look(checks.context, checks.subject.slot)
-        if not (self.feed and self.feed.error_view):
-            return checks.run(lookout, sight).results
-        with tempfile.TemporaryDirectory(prefix="healthcheck-") as folder:
-            return checks.run(lookout, sight, SlotView(folder=folder, conn_id=None, rules=self.feed.error_view)).results
+        return checks.run(*self.look(checks.context, checks.subject.slot)).results

@@ -1,24 +1,26 @@
-"""Running the landing controls on a delivery, for ``land`` and for each operator that stands alone."""
+"""The landing controls inside a task: with the state that the server publishes, and reported to its log."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
-from airflow_provider_healthcheck.core.checks import CheckResult, Control, Finding, FoundColumn, Outcome
+from airflow_provider_healthcheck.core.checks import CheckResult, Control, Outcome
 from airflow_provider_healthcheck.core.declarations.feed import Feed
 from airflow_provider_healthcheck.core.declarations.names import LANDING
 from airflow_provider_healthcheck.core.declarations.schema import Schema
-from airflow_provider_healthcheck.core.declarations.stages import Table
 from airflow_provider_healthcheck.core.declarations.structure import Structure
-from airflow_provider_healthcheck.core.delivery import any_failed, as_declared, previous_digest
-from airflow_provider_healthcheck.core.feed_state import History, Landed, LandedFile, declared_columns_id
+from airflow_provider_healthcheck.core.delivery import any_failed, previous_digest
+from airflow_provider_healthcheck.core.feed_state import History
 from airflow_provider_healthcheck.core.waiting.sight import Sight
-from airflow_provider_healthcheck.core.waiting.verdict import file_count_failure
-from airflow_provider_healthcheck.core.waiting.watch import Watch
 from airflow_provider_healthcheck.core.waivers import is_waived
-from airflow_provider_healthcheck.data.file_checks import check_files
-from airflow_provider_healthcheck.data.splitting.target import SplitTarget
+from airflow_provider_healthcheck.data.landing import (
+    Checked,
+    DeliveryRules,
+    first_baseline,
+    landing_completeness,
+    landing_sums,
+)
 from airflow_provider_healthcheck.hooks.lookout import Lookout
 from airflow_provider_healthcheck.operators.files.slot_view import SlotView
 from airflow_provider_healthcheck.operators.files.splits import Split
@@ -26,12 +28,6 @@ from airflow_provider_healthcheck.runtime.exceptions import CheckFailedError
 from airflow_provider_healthcheck.runtime.reporting import looking, record_landed, report
 from airflow_provider_healthcheck.runtime.state import propose_baseline, read_baseline, read_history
 from airflow_provider_healthcheck.runtime.subject import Subject
-
-
-class Checked(NamedTuple):
-    results: list[CheckResult]
-    landed: Landed
-    quarantine_files: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -42,14 +38,17 @@ class DeliveryChecks:
     schema: Schema | None
     feed: Feed | None = None
 
-    @property
-    def sums(self) -> list[str]:
-        """The columns whose totals ``verify`` will need."""
-        rules = self.feed.reconciliation if self.feed else ()
-        return list(dict.fromkeys(column for rule in rules if rule.source == LANDING for column in rule.sums))
-
-    def baseline(self) -> tuple[FoundColumn, ...] | None:
-        return read_baseline(self.subject.name, self.schema) if self.schema else None
+    def rules(self) -> DeliveryRules:
+        name, feed = self.subject.name, self.feed
+        history = read_history(name) if self.structure.refuse_repeat else History()
+        return DeliveryRules(
+            self.structure,
+            self.schema,
+            baseline=read_baseline(name, self.schema) if self.schema else None,
+            error_view=feed.error_view if feed else None,
+            sums=landing_sums(feed) if feed else (),
+            previous_digest=previous_digest(history, self.subject.slot),
+        )
 
     def looking(self, conn_id: str | None, *controls: Control) -> AbstractContextManager[None]:
         """An error in this block makes the controls unchecked."""
@@ -57,24 +56,26 @@ class DeliveryChecks:
         return looking(self.context, self.subject, controls or own, conn_id)
 
     def run(self, lookout: Lookout, sight: Sight, view: SlotView | None = None) -> Checked:
-        """One pass over the files, or the table's own queries."""
-        if lookout.watch.table:
-            return self._check_table(lookout.watch.table)
-        if refusal := _refusal(lookout.watch, sight):
-            return Checked([refusal], Landed(rows=0))
-        checked = self._check_files(lookout, sight, view.connect() if view else None)
-        if view and checked.quarantine_files and not checked.landed.clean_files and self._waived(checked.results):
-            return self._check_files(lookout, sight, replace(view.connect(), keep_clean=True))
+        """One pass over the files, or the table's own queries. Without ``view``, no output is kept."""
+        rules, watch = self.rules(), lookout.watch
+        if watch.table:
+            from airflow_provider_healthcheck.hooks.tables import connect_table
+
+            with connect_table(watch.table, self.subject.slot) as rows:
+                return rules.check_table(rows)
+        if view is None:
+            return rules.check_only(lookout.store, watch, sight)
+        split = view.connect()
+        checked = rules.check_files(lookout.store, watch, sight, split)
+        if checked.quarantine_files and not checked.landed.clean_files and self._waived(checked.results):
+            return rules.check_files(lookout.store, watch, sight, replace(split, keep_clean=True))
         return checked
 
     def report(self, results: Sequence[CheckResult]) -> dict[str, Any]:
         """Raises unless the results held. With no columns declared, a first good delivery becomes the baseline."""
         summary = report(self.context, self.subject, results)
-        learns = self.schema and declared_columns_id(self.schema) is None
-        if learns and all(result.outcome is Outcome.PASSED for result in results):
-            for result in results:
-                if result.control is Control.SCHEMA and result.columns and result.baseline is None:
-                    propose_baseline(self.context, self.subject, result.columns)
+        if columns := first_baseline(self.schema, results):
+            propose_baseline(self.context, self.subject, columns)
         return summary
 
     def accept(self, checked: Checked, view: SlotView | None, conn_id: str | None) -> dict[str, Any]:
@@ -90,7 +91,7 @@ class DeliveryChecks:
         return summary
 
     def _report_with_count(self, results: Sequence[CheckResult], rows: int) -> dict[str, Any]:
-        if not (rules := [rule for rule in (self.feed.completeness if self.feed else ()) if rule.stage == LANDING]):
+        if not (rules := self.feed and landing_completeness(self.feed)):
             return self.report(results)
         if any_failed(results):
             # The count of a broken delivery means nothing, unless a person lets it go on.
@@ -105,52 +106,3 @@ class DeliveryChecks:
     def _waived(self, results: Sequence[CheckResult]) -> bool:
         waivers = read_history(self.subject.name).waivers
         return all(is_waived(r, self.subject.slot.at, waivers) for r in results if r.outcome is Outcome.FAILED)
-
-    def _check_files(self, lookout: Lookout, sight: Sight, split: SplitTarget | None) -> Checked:
-        history = read_history(self.subject.name) if self.structure.refuse_repeat else History()
-        found = check_files(
-            lookout.store,
-            sight.files,
-            structure=self.structure,
-            schema=self.schema,
-            baseline=self.baseline(),
-            split=split,
-            manifest=sight.signals.get("manifest"),
-            previous_digest=previous_digest(history, self.subject.slot),
-            sums=self.sums,
-        )
-        landed = Landed(
-            files=tuple(LandedFile(url=file.url, size=file.size, version=file.version) for file in sight.files),
-            rows=found.rows,
-            quarantined=found.bad_rows if split else 0,
-            sums={column: str(total) for column, total in found.sums.items()},
-            clean_files=tuple(found.clean_files),
-            fingerprint=sight.signature,
-        )
-        results = [result.model_copy(update={"fingerprint": landed.fingerprint}) for result in found.results]
-        return Checked(as_declared(results, self.schema), landed, found.quarantine_files)
-
-    def _check_table(self, table: Table) -> Checked:
-        from airflow_provider_healthcheck.hooks.tables import connect_table
-
-        with connect_table(table, self.subject.slot) as rows:
-            found = rows.check(self.schema, self.baseline(), sums=self.sums, allow_empty=self.structure.allow_empty)
-        sums = {column: str(total) for column, total in found.sums.items()}
-        return Checked(as_declared(found.results, self.schema), Landed(rows=found.rows, sums=sums))
-
-
-def _refusal(watch: Watch, sight: Sight) -> CheckResult | None:
-    """Why the files are not worth reading."""
-    if sight.overflow:
-        return file_count_failure(watch, sight)
-    if watch.min_files and not sight.files and watch.named is None:
-        return _failure("FILE_COUNT", "0 file(s)", f"No delivery matches {watch.source}. {sight.passed_over}".strip())
-    if watch.manifest is None or "manifest" in sight.signals or len(sight.files) < watch.min_files:
-        return None
-    message = f"The manifest {watch.manifest.name} is not beside {watch.source}. Wait for it with an ArrivalSensor."
-    return _failure("MANIFEST", "No manifest", message)
-
-
-def _failure(code: str, found: str, message: str) -> CheckResult:
-    finding = Finding(control=Control.STRUCTURE, code=code, message=message)
-    return CheckResult(control=Control.STRUCTURE, outcome=Outcome.FAILED, found=found, findings=(finding,))

@@ -9,8 +9,10 @@ from airflow_provider_healthcheck.core.declarations.stages import Stage, Table
 from airflow_provider_healthcheck.core.declarations.structure import Structure
 from airflow_provider_healthcheck.core.status.checks import Part
 from airflow_provider_healthcheck.core.waiting.watch import Watch, plan_watch
+from airflow_provider_healthcheck.data.landing import DeliveryRules
 from airflow_provider_healthcheck.operators.stages.checks import Balance, Count
-from airflow_provider_healthcheck.operators.stages.file_places import FilesPlace, LandedPlace, Reading
+from airflow_provider_healthcheck.operators.stages.file_place import FilesPlace
+from airflow_provider_healthcheck.operators.stages.landed_place import LandedPlace
 from airflow_provider_healthcheck.operators.stages.places import Connections, Place, TablePlace
 from airflow_provider_healthcheck.runtime.reporting import landed
 from airflow_provider_healthcheck.runtime.state import read_baseline
@@ -74,9 +76,8 @@ class _Places:
         if task.table:
             return TablePlace(task.table, watch, self._connections)
         baseline = read_baseline(feed.name, feed.schema) if feed and feed.schema else None
-        return FilesPlace(
-            Reading(task.structure, task.schema, baseline, feed.error_view if feed else None), watch, self._connections
-        )
+        rules = DeliveryRules(task.structure, task.schema, baseline, feed.error_view if feed else None)
+        return FilesPlace(rules, watch, self._connections)
 
     def _make(self, stage: Stage) -> Place:
         slot = self._subject.slot
@@ -84,7 +85,7 @@ class _Places:
             watch = plan_watch(slot, stage, stage.conn_id, Arrival(), Structure())
             return TablePlace(stage, self._paced(watch), self._connections)
         watch = self._task.watch_written(self._context, slot, stage)
-        return FilesPlace(Reading(stage.structure), self._paced(watch), self._connections)
+        return FilesPlace(DeliveryRules(stage.structure), self._paced(watch), self._connections)
 
     def _paced(self, watch: Watch) -> Watch:
         return watch.model_copy(update={"poll_every": self._poll_every})

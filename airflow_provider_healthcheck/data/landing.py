@@ -1,0 +1,126 @@
+"""The landing controls on what one look saw. Every task that reads a delivery, and the dry run, goes through here."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import TYPE_CHECKING, NamedTuple
+
+from airflow_provider_healthcheck.core.checks import CheckResult, Control, Finding, FoundColumn, Outcome
+from airflow_provider_healthcheck.core.declarations.counts import Completeness
+from airflow_provider_healthcheck.core.declarations.error_view import ErrorView
+from airflow_provider_healthcheck.core.declarations.feed import Feed
+from airflow_provider_healthcheck.core.declarations.names import LANDING
+from airflow_provider_healthcheck.core.declarations.schema import Schema
+from airflow_provider_healthcheck.core.declarations.structure import Structure
+from airflow_provider_healthcheck.core.delivery import as_declared
+from airflow_provider_healthcheck.core.feed_state import Landed, LandedFile, declared_columns_id
+from airflow_provider_healthcheck.core.waiting.sight import Sight
+from airflow_provider_healthcheck.core.waiting.verdict import file_count_failure
+from airflow_provider_healthcheck.core.waiting.watch import Watch
+from airflow_provider_healthcheck.data.files import Store
+from airflow_provider_healthcheck.data.splitting.target import SplitTarget
+from airflow_provider_healthcheck.data.stores.local import LocalStore
+
+if TYPE_CHECKING:
+    from airflow_provider_healthcheck.data.tables.slot_rows import SlotRows
+
+
+class Checked(NamedTuple):
+    results: list[CheckResult]
+    landed: Landed
+    quarantine_files: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class DeliveryRules:
+    """What a delivery must meet, with what is known of those before it."""
+
+    structure: Structure
+    schema: Schema | None = None
+    baseline: tuple[FoundColumn, ...] | None = None
+    error_view: ErrorView | None = None
+    sums: Sequence[str] = ()
+    previous_digest: str | None = None
+
+    def check_files(self, store: Store, watch: Watch, sight: Sight, split: SplitTarget | None = None) -> Checked:
+        if refusal := _refusal(watch, sight):
+            return Checked([refusal], Landed(rows=0))
+        from airflow_provider_healthcheck.data.file_checks import check_files
+
+        found = check_files(
+            store,
+            sight.files,
+            structure=self.structure,
+            schema=self.schema,
+            baseline=self.baseline,
+            split=split,
+            manifest=sight.signals.get("manifest"),
+            previous_digest=self.previous_digest,
+            sums=self.sums,
+        )
+        landed = Landed(
+            files=tuple(LandedFile(url=file.url, size=file.size, version=file.version) for file in sight.files),
+            rows=found.rows,
+            quarantined=found.bad_rows if split else 0,
+            sums=_as_text(found.sums),
+            clean_files=tuple(found.clean_files),
+            fingerprint=sight.signature,
+        )
+        results = [result.model_copy(update={"fingerprint": landed.fingerprint}) for result in found.results]
+        return Checked(as_declared(results, self.schema), landed, found.quarantine_files)
+
+    def check_aside(self, store: Store, watch: Watch, sight: Sight, folder: str) -> Checked:
+        """Split into a local folder in place of the error view, whose files may be in use."""
+        split = SplitTarget(LocalStore(), folder, self.error_view) if self.error_view else None
+        return self.check_files(store, watch, sight, split)
+
+    def check_only(self, store: Store, watch: Watch, sight: Sight) -> Checked:
+        """Keep no output. Rows that the error view would take are still not held against the delivery."""
+        with tempfile.TemporaryDirectory(prefix="healthcheck-") as folder:
+            return self.check_aside(store, watch, sight, folder)
+
+    def check_table(self, rows: "SlotRows") -> Checked:
+        found = rows.check(self.schema, self.baseline, self.sums, self.structure.allow_empty)
+        return Checked(as_declared(found.results, self.schema), Landed(rows=found.rows, sums=_as_text(found.sums)))
+
+
+def landing_sums(feed: Feed) -> list[str]:
+    """The columns whose totals ``verify`` will need."""
+    return list(dict.fromkeys(column for rule in feed.reconciliation if rule.source == LANDING for column in rule.sums))
+
+
+def landing_completeness(feed: Feed) -> tuple[Completeness, ...]:
+    return tuple(rule for rule in feed.completeness if rule.stage == LANDING)
+
+
+def first_baseline(schema: Schema | None, results: Sequence[CheckResult]) -> tuple[FoundColumn, ...] | None:
+    """The columns of a good delivery, if none are declared and it had no baseline to be compared with."""
+    if not schema or declared_columns_id(schema) or any(result.outcome is not Outcome.PASSED for result in results):
+        return None
+    return next((r.columns for r in results if r.control is Control.SCHEMA and r.baseline is None), None)
+
+
+def _refusal(watch: Watch, sight: Sight) -> CheckResult | None:
+    """Why the files are not worth reading."""
+    if sight.overflow:
+        return file_count_failure(watch, sight)
+    if watch.min_files and not sight.files and watch.named is None:
+        return _failure("FILE_COUNT", "0 file(s)", f"No delivery matches {watch.source}. {sight.passed_over}".strip())
+    for role, signal in watch.signals.items():
+        if role not in sight.signals and len(sight.files) >= watch.min_files:
+            message = (
+                f"The {role} {signal.name} is not beside {watch.source}, so the files may be incomplete. "
+                "Wait for it with an ArrivalSensor."
+            )
+            return _failure("MANIFEST" if role == "manifest" else "FILE_COUNT", f"No {role}", message)
+    return None
+
+
+def _failure(code: str, found: str, message: str) -> CheckResult:
+    finding = Finding(control=Control.STRUCTURE, code=code, message=message)
+    return CheckResult(control=Control.STRUCTURE, outcome=Outcome.FAILED, found=found, findings=(finding,))
+
+
+def _as_text(sums: dict[str, Decimal]) -> dict[str, str]:
+    return {column: str(total) for column, total in sums.items()}
