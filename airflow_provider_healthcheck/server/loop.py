@@ -1,6 +1,7 @@
 """The background work, run by whichever API worker holds the lease."""
 
 import asyncio
+import gc
 import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
@@ -76,6 +77,9 @@ class Loop:
 @asynccontextmanager
 async def background_work(_app: Any) -> AsyncIterator[None]:
     """The API server's lifespan. Alerts go out on a thread of their own, so a slow channel never delays a status."""
+    # As Airflow does in its other long-lived processes. Otherwise the garbage collector walks every module and route
+    # about once a second under load, and whichever request it lands on waits 200 ms.
+    gc.freeze()
     loop, stopping = Loop(), asyncio.Event()
     workers = [asyncio.create_task(_repeat(work, stopping)) for work in (loop.run_pass, loop.send_alerts)]
     try:
