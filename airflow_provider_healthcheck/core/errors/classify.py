@@ -21,9 +21,11 @@ from airflow_provider_healthcheck.core.errors.rules import (
     clouds,
     databases,
     hints,
+    mistakes,
     overrides,
-    phrasing,
+    reasons,
     services,
+    symptoms,
 )
 from airflow_provider_healthcheck.core.errors.rules.rule import BuiltinRule
 from airflow_provider_healthcheck.core.errors.sides import find_side
@@ -31,7 +33,7 @@ from airflow_provider_healthcheck.core.errors.sides import find_side
 # Where a message holds two services' codes, the one that may pass decides.
 _SERVICES = sorted((*clouds.RULES, *services.RULES), key=lambda rule: rule.diagnosis.kind is not ErrorKind.TRANSIENT)
 _CODED = (*databases.RULES, *_SERVICES)
-_CLEAR = (*certain.RULES, *overrides.RULES, *_CODED, *phrasing.RULES)
+_CLEAR = (*certain.RULES, *overrides.RULES, *_CODED, *reasons.RULES, *mistakes.RULES, *symptoms.RULES)
 _DECLARED_IN_TEXT = {
     "BadDataError": BadDataError,
     "CheckFailedError": BadDataError,

@@ -7,7 +7,7 @@ from http import HTTPStatus
 from airflow_provider_healthcheck.core.errors.wording import code_name
 
 _REASONS = "|".join(status.phrase for status in HTTPStatus if status >= 400)
-_STATE = r"[0-9][0-9A-Z]{4}|HY[0-9T]\d\d|IM\d{3}"
+_STATE = r"[0-9][0-9A-Z]{4}|HY[0-9T]\d\d|(?:IM|XX|F0|P0)\d{3}"
 
 # Each family: a pattern that the text must match for the family to be in play, and where its codes stand.
 _FAMILIES = {
@@ -20,6 +20,7 @@ _FAMILIES = {
     "mysql": (
         "",
         rf"(?:^|: |\) |Error)\(([1-49]\d{{3}}|0), u?['\"]|(?i:error)[: ]+(\d{{4}}) \((?:{_STATE})\)"
+        r"|\bError (?:Code: )?(1(?!0[0-3])\d{3})[:.] "
         r"|OperationalError: \((\d{4}),|SQLSTATE\[\w{5}\](?:: [\w ]{1,40}: | \[)([1-4]\d{3})\b",
     ),
     "mssql": (
@@ -31,15 +32,15 @@ _FAMILIES = {
     "teradata": ("teradata", r"\[Error (\d+)\]"),
     "clickhouse": ("db::exception", r"Code: (\d+)"),
     "facebook": ("oauthexception|facebook|fbtrace|(#", r"\(#(\d+)\)|(?<!_)code\W{1,5}(\d+)"),
-    "tableau": ("", r"\b(409\d{3}): "),
+    "tableau": ("", r"\b(40[19]\d{3}): "),
     "grpc": ("", r"\b(\d\d?) [A-Z_]{7,}: |grpc_status\W{1,2}(\d+)"),
     "exit": ("", r"(?i:exit(?:ed with)?(?: status| code|_code)|return(?:ed)? ?code)\W{1,3}?(-?\d{1,3})\b"),
     "smtp": (
         "",
         r"\(([45]\d\d), b['\"]|\b([45]\d\d)(?:[ -]|, ['\"])[45]\.\d\.\d|error_(?:temp|perm): (\d+)"
-        r"|SMTP\w+\W{1,3}([45]\d\d),",
+        r"|SMTP\w+\W{1,3}([45]\d\d),|(?:^|: |\")(53[45]|55[0-4]|45[024])[ -](?!rows|records|bytes)\D",
     ),
-    "delivery": ("", r"\b5\d\d(?:[ -]|, b?['\"])(5\.\d\.\d{1,3})\b"),
+    "delivery": ("", r"\b5\d\d(?:[ -]#?|, b?['\"])(5\.\d\.\d{1,3})\b"),
     "recipient": ("recipientsrefused", r"['\"]: \(([45])\d\d, "),
     "winsock": ("", r"WinError (\d+)|Errno (1[01]\d{3})"),
     "http": (
@@ -47,15 +48,15 @@ _FAMILIES = {
         r"(?i:status|code|http(?:/[\d.]+)?|error|exception|response|returned|responded with|received|got)"
         r"[\s:=\"'(\[]{1,5}([45]\d\d)(?![\w.]\d|\w| (?:rows|bytes|records|col))"
         rf"|\b([45]\d\d)\W{{1,4}}(?i:{_REASONS}|client error|server error|error|response)"
-        r"|(?:(?i:api|https?|failed|with|->)\W{1,3}|(?<![\w\])])[(\[](?=\d{3}[)\]]))(40[134]|429|50[234])\b"
+        r"|(?:(?i:api|https?|failed|with|->)\W{1,3}|(?<![\w\])])[(\[](?=\d{3}[)\]]))(40[1-4]|429|50[234])\b"
         r"(?![.,]\d| (?:rows|bytes|records|col))"
-        r"|^ {0,8}([45]\d\d)(?::|\Z|(?-i: [A-Z]))|\b([45]\d\d) ?\{|\b([45]\d\d)\d{3}: [A-Z]",
+        r"|^ {0,8}([45]\d\d)(?::|\Z|(?-i: [A-Z]))|\b([45]\d\d) ?\{|\b([45]\d\d)\d{3}: [A-Z]|: (400) (?-i:[A-Z])",
     ),
 }
 _ODBC_STATE = re.compile(rf"\[({_STATE})\] ")
 _MYSQL_CONNECTOR = re.compile(rf"(?<!\d)(\d{{4}}) \((?:{_STATE})\): ")
 _ERRNO = re.compile(r"\[Errno (\d+)\]")
-_NAME = re.compile(r"\b[A-Za-z][A-Za-z0-9_]{4,70}\b")
+_NAME = re.compile(r"(?<!HTTPStatus\.)\b[A-Za-z][A-Za-z0-9_]{4,70}\b")
 _RAISED = re.compile(r"\A\s*(?:builtins\.)?([A-Za-z]+)(?::|\(|\s*\Z)|RetryError\[[^\n]{0,80} raised (\w+)")
 
 

@@ -19,6 +19,9 @@ _ECHOED = re.compile(
 _URL_PATH = re.compile(r"(://[^/\s]{1,200}|with url: )/[^\s'\"`(]*")
 # The user's own names, such as a table called rate_limits, say nothing about the error.
 _OWN_NAME = re.compile(r"""\b((?i:relation|table|column|dataset|schema|object|topic|model):? ['"`])[\w.:$-]{1,200}""")
+# Nor does the module of a class, except its package, nor the name that database drivers give to errors of any sort.
+_MODULE = re.compile(r"(?<![\w.])([a-z]\w{0,40})(?:\.[a-z_]\w{0,40}){0,8}\.(?=[A-Z]\w{1,60}[:)])")
+_CATCH_ALL_CLASS = re.compile(r"(?:^|(?<=\. ))InternalError_?(?= ?[:)])", re.MULTILINE)
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _SPACING = re.compile(r"(?:[\s_]|\\+[nrt])+")
 _CONTRACTIONS = {"’": "'", "\\'": "'", '\\"': '"', "can't": "cannot", "can not": "cannot", "n't": " not"}
@@ -41,6 +44,7 @@ def without_echoes(text: str) -> str:
 def plain_words(text: str) -> str:
     """Lower-case words, so that ``rateLimitExceeded`` and ``RATE_LIMIT_EXCEEDED`` read as a sentence would."""
     text = _OWN_NAME.sub(r"\1x", _URL_PATH.sub(r"\1 ", text))
+    text = _CATCH_ALL_CLASS.sub("", _MODULE.sub(r"\1. ", text))
     words = _SPACING.sub(" ", _WORD_BREAK.sub(" ", text)).lower()
     for short, full in _CONTRACTIONS.items():
         words = words.replace(short, full)

@@ -1,3 +1,4 @@
+import psycopg2.errors
 import pytest
 
 from airflow_provider_healthcheck import classify
@@ -42,6 +43,16 @@ connection | Unknown MySQL server host 'db.example.com'
 conflict | An error occurred (NoSuchUpload) when calling the UploadPart operation: it does not exist
 conflict | cursor "c_17" does not exist
 conflict | relation 40211 does not exist
+connection | The warehouse gave a connection or configuration error
+connection | The driver reports a bad connection
+conflict | Duplicate key value violates unique constraint "pg_class_relname_nsp_index"
+conflict | 403 The namespace is forbidden because it is being terminated
+conflict | 412 The object is not the one that you read
+throttled | An error occurred (ServiceQuotaExceededException): too many requests
+throttled | Could not fork a worker: cannot allocate memory
+throttled | The export exceeded the bandwidth of your project
+quota | 403 Quota exceeded for exports
+unavailable | Login failed: the server is in single user mode
 """
 CODES = """
 transient throttled | An error occurred (TooManyUpdates) when calling the PutParameter operation
@@ -62,6 +73,34 @@ blocker permission | orders api: 403 x
 transient unavailable | [503] x
 unknown other | varchar(503) x
 unknown other | finished with 403 rows
+transient conflict | Error 1213: x
+transient timeout | psycopg2.errors.QueryCanceled: x
+transient conflict | An error occurred (LedgerTaskRunningException) when calling the Close operation: x
+blocker config | An error occurred (InvalidLedgerName) when calling the Close operation: x
+blocker permission | 554 Go away
+unknown other | 554 rows were left
+blocker other | SQLSTATE XX001
+"""
+MISTAKES_IN_CODE = """
+InternalError: current transaction is aborted
+psycopg2.errors.InternalError_: the trigger gave up on order 7
+400 A window is not supported in this place at [4:17]
+SQL compilation error: that option is not allowed on a view
+sqlalchemy.exc.ArgumentError: this loader does not support that option
+ValueError: the version must be a pair
+ValueError: timeout has to be above zero
+ValueError: no handler found, could not find one for tea
+[Microsoft][ODBC Driver 18 for SQL Server]The cursor is busy
+float division by zero
+"""
+WRAPPED = """
+blocker config | (2003, "Can't connect to MySQL server on 'db' (certificate verify failed)")
+blocker config | 250001 (08001): Failed to connect to DB: acme:443. The identity provider sent another name.
+blocker config | TypeError: no password, and the private key is encrypted
+blocker permission | 500 Server Error ("Head https://registry.example.com/v2/etl: denied")
+blocker billing | 429 The project is over its spending cap
+blocker capacity | 429 Request too large for this model: tokens per min
+blocker capacity | The query exceeds the maximum query length. Shorten it and try again.
 """
 
 
@@ -98,3 +137,17 @@ def test_a_range_of_codes_holds_its_ends_and_a_negative_code_is_no_range():
         *("mysql:7", "mysql:10", "mysql:11", "mysql:12"),
         "exit:-9",
     }
+
+
+@pytest.mark.parametrize("message", MISTAKES_IN_CODE.strip().splitlines())
+def test_a_mistake_in_code_is_left_to_the_tasks_own_retries(message):
+    assert classify(message).kind == "unknown"
+
+
+@pytest.mark.parametrize(("expected", "message"), cases(WRAPPED))
+def test_a_reason_outranks_the_failure_that_wraps_it(expected, message):
+    assert verdict(message) == expected
+
+
+def test_a_drivers_catch_all_class_is_no_outage():
+    assert verdict(psycopg2.errors.InternalError_("the trigger gave up on order 7")) == "unknown other"

@@ -11,6 +11,10 @@ RULES = (
     ),
     builtin("airflow_refusal", "other", phrases=r"api server error: \{'status code': 4\d\d"),
     builtin("variable_missing", "config", phrases=r"variable \S+( \S+){0,5} (does not exist|not found)"),
+    builtin("key_passphrase", "config", phrases="private key is (not )?encrypted"),
+    builtin("fetch_failed", "connection", phrases="type error: (fetch failed|failed to fetch)"),
+    builtin("catalog_race", "conflict", phrases=r"unique constraint \W*pg (type|class|namespace|extension|proc) "),
+    builtin("lossy_cast", "bad_data", phrases="cannot safely cast"),
     builtin(
         "python_bug",
         "bug",
@@ -18,6 +22,7 @@ RULES = (
         builtin:NameError builtin:UnboundLocalError builtin:AttributeError builtin:TypeError builtin:KeyError
         builtin:IndexError builtin:ZeroDivisionError builtin:SyntaxError builtin:IndentationError builtin:TabError
         builtin:RecursionError builtin:NotImplementedError builtin:StopIteration builtin:AssertionError
+        builtin:ReferenceError
         """,
         phrases=r"""
         object (has no attribute|does not support|cannot be interpreted) | has no attribute ' | expected \w+ instance,
@@ -31,6 +36,13 @@ RULES = (
         invalid arguments were passed to | missing keyword argument | not found in axis | substring not found
         is not in list | event loop is (closed|already running) | object of type '~has no len
         is an invalid keyword argument | bytes-like object is required
+        argument (\d |'\w+' )?must be (an? )?(str|int|bytes|real|callable|sequence|type) | object must be str
+        only accepts keyword | expected (str|string|bytes)\b~(bytes-like|path ?like) | argument of type '~is not
+        cannot instantiate abstract | offset-naive and offset-aware | tz-naive and tz-aware
+        format (character|specifier) | arguments for format string | operation on closed file | running event loop
+        no current event loop | daemonic processes | only works in main thread | created in a thread can only
+        bad operand type | cannot multiply sequence | cannot be used in 'await' | method signature
+        float division by zero | modulo by zero | nil pointer dereference
         """,
     ),
     builtin(

@@ -13,22 +13,27 @@ _AWS = vendor(
     unavailable="""
     ServiceUnavailable InternalFailure InternalServiceError InternalServiceException InsufficientInstanceCapacity
     InsufficientCapacity InsufficientHostCapacity InsufficientClusterCapacity InsufficientDBInstanceCapacity
-    ModelNotReady ResourceNotReady KMSInternal KeyUnavailable DatabaseResuming DatabaseUnavailable
-    IDPCommunicationError SnapStartNotReady CodeArtifactUserPending FederationSourceRetryable ServiceFailure
+    ModelNotReady ResourceNotReady KMSInternal KeyUnavailable DatabaseResuming DatabaseUnavailable IDPCommunicationError
+    SnapStartNotReady CodeArtifactUserPending FederationSourceRetryable ServiceFailure InternalServerException
+    EC2Unexpected EFSIOException InternalStreaming DatabaseConnectionException
     """,
     timeout="OperationTimeout DependencyTimeout ModelTimeout RequestTimeoutException",
     conflict="""
-    ConcurrentModification OperationAborted TransactionConflict TransactionInProgress ConditionalRequestConflict
-    InvalidClusterState InvalidDBInstanceState InvalidDBClusterState CrawlerRunning CrawlerStopping ConcurrentUpdate
-    IncorrectInstanceState SchedulerTransitioning QueueDeletedRecently ReplicatedWriteConflict RestoreAlreadyInProgress
-    InvalidClusterSnapshotState InvalidDBSnapshotState
+    ConcurrentModification OperationAborted TransactionInProgress ConditionalRequestConflict InvalidClusterState
+    InvalidDBInstanceState InvalidDBClusterState CrawlerRunning CrawlerStopping ConcurrentUpdate IncorrectInstanceState
+    SchedulerTransitioning QueueDeletedRecently ReplicatedWriteConflict RestoreAlreadyInProgress
+    InvalidClusterSnapshotState InvalidDBSnapshotState VersionMismatchException InvalidSequenceToken IllegalSessionState
+    IllegalWorkflowState ConcurrentAccess ResourceContention
     """,
     auth="""
     InvalidAccessKeyId SignatureDoesNotMatch InvalidClientTokenId UnrecognizedClient InvalidSignature AuthFailure
     InvalidIdentityToken IncompleteSignature MissingAuthenticationToken IDPRejectedClaim UnauthorizedSSOTokenError
     SSOTokenLoadError InvalidSecurity
     """,
-    permission="AllAccessDisabled UnauthorizedOperation KMSAccessDenied EC2AccessDenied InvalidPayer",
+    permission="""
+    AllAccessDisabled UnauthorizedOperation KMSAccessDenied EC2AccessDenied InvalidPayer KMSKeyNotAccessible
+    KMSOptInRequired SNSNoAuthorization
+    """,
     not_found="""
     NoSuchBucket NoSuchKey NoSuchEntity NoSuchVersion EntityNotFound ResourceNotFound ClusterNotFound
     DBInstanceNotFound DBClusterNotFound DBSnapshotNotFound NonExistentQueue QueueDoesNotExist ParameterNotFound
@@ -39,6 +44,9 @@ _AWS = vendor(
     ServiceQuotaExceeded VcpuLimitExceeded InstanceLimitExceeded AddressLimitExceeded TooManyBuckets VolumeLimitExceeded
     ResourceNumberLimitExceeded CodeStorageExceeded ClusterQuotaExceeded NumberOfNodesQuotaExceeded
     SnapshotQuotaExceeded ClusterSnapshotQuotaExceeded InstanceQuotaExceeded VpcLimitExceeded
+    MaxSpotInstanceCountExceeded ResourceLimitExceeded DBInstanceQuotaExceeded NumberOfNodesPerClusterLimitExceeded
+    RulesPerSecurityGroupLimitExceeded ActivityLimitExceeded StateMachineLimitExceeded ClusterSubnetGroupQuotaExceeded
+    ClusterParameterGroupQuotaExceeded
     """,
     config="""
     NoCredentialsError PartialCredentialsError NoRegionError ProfileNotFound PermanentRedirect InvalidBucketName
@@ -46,7 +54,10 @@ _AWS = vendor(
     InvalidObjectState KMSDisabled KMSInvalidState DisabledException RequestTimeTooSkewed RegionDisabled
     AccountSendingPaused MailFromDomainNotVerified AccessControlListNotSupported InvalidStorageClass IncorrectKey
     MalformedPolicyDocument InvalidSubnetID InvalidSecurityGroupID HttpEndpointNotEnabled InvalidRegionError
-    UnknownServiceError InvalidKMSResource InvalidCiphertext
+    UnknownServiceError InvalidKMSResource InvalidCiphertext NoCredentialProviders InvalidRuntime InvalidZipFile
+    InvalidS3Object UnknownOperationException ClusterSubnetGroupNotFound InvalidVPCNetworkState
+    SubnetIPAddressLimitReached BucketAlreadyExists DecryptionFailure EncryptionFailure GlueEncryption InvalidKeyUsage
+    MessageRejected TooManyParts TooManyEntriesInBatchRequest
     """,
     bad_data="EntityTooLarge ItemCollectionSizeLimitExceeded BatchRequestTooLong InvalidMessageContents",
 )
@@ -89,7 +100,10 @@ _AZURE = vendor(
     conflict="""
     LeaseAlreadyPresent LeaseIdMissing LeaseLost LeaseIdMismatchWithBlobOperation ContainerBeingDeleted InvalidBlockList
     AnotherOperationInProgress TableBeingDeleted QueueBeingDeleted ShareBeingDeleted BlobBeingRehydrated resourceLocked
-    PendingCopyOperation SharingViolation MessageLockLost SessionLockLost resourceModified
+    PendingCopyOperation SharingViolation MessageLockLost SessionLockLost resourceModified AppendPositionConditionNotMet
+    SourceConditionNotMet TargetConditionNotMet BlobOverwritten LeaseAlreadyBroken LeaseNotPresentWithBlobOperation
+    LeaseNotPresentWithContainerOperation LeaseIdMismatchWithLeaseOperation InvalidFlushPosition InvalidBlobOrBlock
+    DeletePending FilesystemBeingDeleted ShareSnapshotInProgress PopReceiptMismatch AccountBeingCreated
     """,
     auth="""
     InvalidAuthenticationInfo InvalidAuthenticationToken NoAuthenticationInformation InvalidAuthenticationTokenTenant
@@ -111,7 +125,8 @@ _AZURE = vendor(
     config="""
     CredentialUnavailable BlobArchived InvalidResourceName InvalidBlobType FeatureNotSupportedForAccount SkuNotAvailable
     EndpointUnsupportedAccountFeatures AccountRequiresHttps InvalidApiVersionParameter NoRegisteredProviderFound
-    aadsts:50011,70011,90002,500011,900023,900144,1002012
+    aadsts:50011,70011,90002,500011,900023,900144,1002012 ContainerDisabled ShareDisabled CannotVerifyCopySource
+    InvalidBlobTier MissingRequiredQueryParameter
     """,
 )
 _DATABRICKS = vendor(

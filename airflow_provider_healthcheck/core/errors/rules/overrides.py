@@ -37,13 +37,14 @@ RULES = (
         "billing",
         phrases=r"""
         insufficient (quota\W+(param|code|message|you)|credits?|funds|balance) | code\W+insufficient quota
-        payment required | credit balance is too low | out of credits | billing hard limit | spend(ing)? limit
+        payment required | credit balance is too low | out of credits | billing hard limit
         trial (period |account )?(has |is )?(ended|expired|over) | subscription ~(expired|inactive|disabled|suspended)
         unpaid (invoice|balance|bill) | past.due | overdue (payment|invoice|balance) | outstanding balance
-        non-?payment | lack of payment | payments? (have|has) failed | payment method | billing issue
-        account is in arrears | licen[sc]e (has |is )?expired | maximum credits exceeded | disabled subscription
+        non-?payment | lack of payment | payments? (have|has) failed | billing issue | account is in arrears
+        licen[sc]e (has |is )?expired | maximum credits exceeded | disabled subscription
         credits? (have been |are |is )?(exhausted|depleted) | no credits | enough credits | status\W+(code\W+)?402\b
-        error\W+402\b
+        error\W+402\b | payment method(?! to your account to increase) | spend(ing)? (limit|cap) | due to billing
+        budget ~(exceeded|exhausted|reached)
         """,
     ),
     builtin(
@@ -54,15 +55,23 @@ RULES = (
         phrases="""
         daily ~(limit|quota) | per.day | quota exceeded~youtube | youtube~quota exceeded | total requests limit exceeded
         exceeded your <a | 24.hour (limit|period|window) | exceeded quota for (imports|number of|total number|partition)
+        download quota | user sending (quota|limit)
         """,
         advice="A daily allowance is used up and will renew. If this recurs, ask for a higher one or request less.",
     ),
     builtin(
+        "too_big_for_any_try",
+        "capacity",
+        codes="http:414,431",
+        phrases="request too large for ~per min | message larger than max",
+    ),
+    builtin(
         "rate_window",
         "throttled",
-        phrases="""
-        per.(second|minute|hour|100 seconds|10 seconds) | exceeded rate limits | secondary rate limit
-        rate limit exceeded for | secondly | too many concurrent | concurrent (runs|requests|queries) ~(exceeded|limit)
+        phrases=r"""
+        exceeded rate limits | secondary rate limit | rate limit exceeded for | secondly | too many concurrent
+        concurrent (runs|requests|queries) ~(exceeded|limit) | login rate exceeded | can be queued
+        queued (queries|jobs) ~(limit|exceeded) | per.(second|min(ute)?\b|hour|100 seconds|10 seconds)
         """,
     ),
     builtin(
@@ -70,13 +79,18 @@ RULES = (
         "throttled",
         phrases="max(imum)? concurrent | concurrent (compute|job runs|executions) | too many simultaneous",
     ),
-    builtin("allowance_capped", "quota", phrases="resource monitor ~exceeded | monthly ~(limit|quota)"),
+    builtin(
+        "allowance_capped",
+        "quota",
+        phrases=r"resource monitor ~exceeded | monthly ~(limit|quota|allowance) | quota exceeded\W+cannot create",
+    ),
     builtin(
         "not_yet_visible",
         "unavailable",
         phrases=r"""
         not found: job | invalid instance id\.not found | cannot be assumed by lambda
-        underlying files have been updated | eventual(ly)? consisten
+        underlying files have been updated | eventual(ly)? consisten | does not refer to a valid principal
+        not (yet )?propagated
         """,
         advice="Something just made or changed is not visible yet. Try again; if it lasts, check its name and region.",
     ),
@@ -88,18 +102,25 @@ RULES = (
         upload{_LAPSED} | specified parts{_LAPSED} | cursor(?! field){_NAME}{_LAPSED} | portal{_NAME}{_LAPSED}
         prepared statement{_NAME}{_LAPSED} | prepared statement{_NAME} already exists | page token{_LAPSED}
         iterator{_LAPSED} | lease{_LAPSED} | transaction{_NAME}{_LAPSED} | operation handle{_LAPSED} | snapshot too old
-        no search context found
+        no search context found | invalid (operation|query|statement) handle
         """,
         advice="Something that this try had opened was lost or ran out. The next try opens a new one.",
     ),
+    builtin("view_broken", "config", codes="snowflake:2037,2057 ora:4063 mysql:1356 mssql:4413"),
     builtin(
         "switched_off",
         "config",
         phrases=r"""
         no active warehouse | warehouse ~is suspended | cluster (is|has been) paused | project (is|has been) paused
         unsupported startup parameter | tenant(/| or )user ~not found | no tenant identifier
-        hot standby mode is disabled
+        hot standby mode is disabled | connect(or|ion) is paused | database \S+ is not currently accepting connections
         """,
+    ),
+    builtin(
+        "registry_refusal",
+        "permission",
+        only_with="http:500",
+        phrases=r"manifest for ~not found | https?://\S+\W+(unauthorized|denied)\b",
     ),
     builtin("mail_needs_tls", "config", phrases="starttls (is required|command first)"),
     builtin("mail_relay_deferred", "unavailable", phrases=r"45\d\W+(b')?4\.\d\.\d+ ~(relay|blocked|denied)"),
@@ -131,6 +152,7 @@ RULES = (
         "history_window",
         "history_window",
         side="source",
+        codes="ora:1291,1292,8180",
         phrases=r"""
         retention (start date|window) | beyond ~retention | outside ~(retention|lookback|look-back)
         exceeds ~retention period | date ~too (far in the past|old|far back) | too far (in the past|back)
@@ -143,6 +165,8 @@ RULES = (
         invalid snapshot time | lookback (window|period) | look-back (window|period)
         purged (binary logs|required binary) | could not find first log file name | offset out of range
         wal segment ~already been removed | no longer be in the oplog | change stream history lost
+        stream \S+ (has become|is) stale | slot ~(been|was) invalidated | binlog ~(purged|no longer available)
+        before the (earliest|oldest)
         """,
     ),
     builtin("address_refused", "permission", phrases="ip restricted | blocked because of many connection errors"),
@@ -155,7 +179,7 @@ RULES = (
         token ~(been|was|is) revoked | lwa secret token ~expired | reauthentication is needed | sso session ~expired
         deleted client | disabled client | consent ~(revoked|withdrawn) | expired and refresh failed
         token ~expired \d+ (hour|day) | expired access/refresh token | not approved this consumer
-        session is not valid for use
+        session is not valid for use | refresh(ing)? (the |an )?(access |oauth )?token\W+40[01]\b
         """,
         advice="The authorisation was revoked or has lapsed. Have the account's owner grant it again, "
         "then put the new token in the connection.",
@@ -164,12 +188,15 @@ RULES = (
         "session_expired",
         "auth",
         kind="transient",
-        codes="ExpiredIterator ExpiredToken TokenRefreshRequired RequestExpired INVALID_SESSION_ID"
-        " ExpiredAuthenticationToken snowflake:390114 snowflake:390112 snowflake:390111",
+        codes="""
+        snowflake:390111,390112,390114 tableau:401002 ExpiredIterator ExpiredToken TokenRefreshRequired RequestExpired
+        INVALID_SESSION_ID ExpiredAuthenticationToken
+        """,
         phrases="""
         security token included in the request is expired | provided token has expired | jwt (is |has )?expired
         access token you provided has expired | authentication token has expired | signature expired
         session no longer exists | session not found | invalid session handle | invalid query locator
+        token-identified principal~expired | session (has )?expired or invalid
         """,
         advice="A short-lived token ran out. The next try gets a new one; if it is stored in the connection, renew it.",
     ),
@@ -197,7 +224,8 @@ RULES = (
         side="source",
         phrases=r"""
         report~ (was|is|been|got) cancell?ed | report (cancell?ed|fatal) | report~status\W+(is\W+)?(cancell?ed|fatal)
-        processing status\W+(is\W+)?(cancell?ed|fatal) | report ~not (yet )?ready
+        processing status\W+(is\W+)?(cancell?ed|fatal) | report ~not (yet )?ready | async\w* (report|job)~failed
+        ad ?report job
         """,
         advice="The source gave up on the report. Request it again; Amazon also cancels a report that has no data.",
     ),
@@ -230,7 +258,8 @@ RULES = (
         cache lookup failed | relation \d+ does not exist | due to data movement
         dropped by (a )?concurrent transaction | please apply your changes to the latest version
         too many dml statements outstanding | would affect rows in the streaming buffer | currently accessing it
-        table definition has changed | table is truncated | cached plan must not change | to be re-prepared
+        table definition has changed | table is truncated | to be re-prepared | because it is being (terminated|deleted)
+        is being deleted | cached (statement )?plan (must not change|is invalid) | next expected sequence
         """,
     ),
     builtin(
@@ -243,7 +272,20 @@ RULES = (
         state\W+(pending|restarting|resizing) | server does not exist or access denied | unavailable or does not exist
         server was not found or was not accessible | connect to (local )?(my ?sql )?server~(no such file|through socket)
         server running locally | database is in transition | name ?node is in safe mode | server login retry
-        database system is not accepting | not yet prepared node | title>\s?50[234]
+        database system is not accepting | not yet prepared node | title>\s?50[234] | in the middle of a restore
+        is being recovered | waiting to start: (container creating|pod initializing) | single user mode
+        currently (not accessible|inaccessible) | database is read-only | to be running~but is
+        listener does not currently know
+        """,
+    ),
+    builtin(
+        "tls_refused",
+        "config",
+        phrases="""
+        certificate (verify failed|verification failed|has expired|is not valid|signed by unknown|is not trusted)
+        self.signed certificate | unable to get local issuer | pkix path | hostname mismatch | wrong version number
+        authority that is not trusted | x509: | alert (handshake failure|protocol version|unknown ca|bad certificate)
+        unsafe legacy renegotiation | key too small
         """,
     ),
     builtin(
@@ -252,9 +294,13 @@ RULES = (
         phrases=r"""
         too many (\w+ )?(connections|clients) | remaining connection slots | max user connections
         connection limit ~(exceeded|reached) | max client conn | maximum number of (sessions|connections|processes)
+        max(imum)? (clients?|connections?|pool size) ~reached | max number of clients | cannot open further sessions
+        connection pool ~(full|exhausted|limit) | could not fork | cannot create a new thread
+        too many open files in system | exceeded the 'max | unable to create new native thread
         """,
         advice="The server has no free connection. Put these tasks in a pool, or raise its connection limit.",
     ),
+    builtin("too_many_requests", "throttled", phrases="too many requests"),
     builtin(
         "redshift_disk_full",
         "capacity",
@@ -272,7 +318,8 @@ RULES = (
         insufficient (disk|storage|free space) | storage (is )?full | table '[^']*' is full | filegroup is full
         transaction log ~is full | reached its size quota | unable to extend | flood.stage | mailbox (is )?full
         could not (extend|write to) ~file | free disk space | error 28 from storage | temp file limit | storage.full
-        drive storage quota | wraparound data loss | out of (storage )?space | could not allocate space
+        drive storage quota | wraparound data loss | out of (storage )?space | could not allocate space | space exceeded
+        database (or disk )?is full | volume ~is full
         """,
     ),
 )

@@ -14,7 +14,8 @@ _GAP = ".{0,100}?"
 _LITERAL_START = re.compile(r"[a-z0-9 :'\"<,=/-]*(?![?*{])")
 _REACH = 80
 _MOST_COMPLAINTS = 20
-_SENTENCE_END = re.compile(r"[.!?;] |['\"], ?['\"]")
+# The prefixes of boto3 and ODBC end a sentence too: they name operations, drivers and servers in every message.
+_SENTENCE_END = re.compile(r"[.!?;] |['\"], ?['\"]| operation: |\](?=[a-z])")
 _SIDES = {"bad_data": "destination", "history_window": "source"}
 
 
@@ -56,9 +57,10 @@ class BuiltinRule:
     codes: frozenset[str]
     wordings: tuple[Phrase | Statement, ...]
     only_with: frozenset[str]
+    unless: frozenset[str]
 
     def matches(self, codes: set[str], words: str = "") -> bool:
-        if self.only_with and self.only_with.isdisjoint(codes):
+        if (self.only_with and self.only_with.isdisjoint(codes)) or not self.unless.isdisjoint(codes):
             return False
         return not self.codes.isdisjoint(codes) or any(wording.is_in(words) for wording in self.wordings)
 
@@ -72,6 +74,7 @@ def builtin(
     subjects: str = "",
     complaints: str = "",
     only_with: str = "",
+    unless: str = "",
     kind: str | None = None,
     side: str | None = None,
     advice: str | None = None,
@@ -83,7 +86,7 @@ def builtin(
     ``phrases`` are patterns set apart by a line end or `` | ``. They are matched against ``plain_words``, from the
     start of a word, and ``~`` stands for a short stretch of anything. ``subjects`` and ``complaints`` are written the
     same way and make a ``Statement``; a subject is a whole word, singular or plural. A rule with ``only_with``
-    also needs one of those codes.
+    also needs one of those codes, and one with ``unless`` needs none of those.
     """
     diagnosis = diagnose(
         Cause(cause),
@@ -94,7 +97,7 @@ def builtin(
         rule=name,
     )
     statements = [Statement(_parse(subjects, r"(?:e?s)?\b"), _parse(complaints))] if subjects else []
-    return BuiltinRule(diagnosis, _codes(codes), (*_parse(phrases), *statements), _codes(only_with))
+    return BuiltinRule(diagnosis, _codes(codes), (*_parse(phrases), *statements), _codes(only_with), _codes(unless))
 
 
 def vendor(name: str, **codes_by_cause: str) -> tuple[BuiltinRule, ...]:

@@ -24,7 +24,8 @@ _SALESFORCE = vendor(
     REQUIRED_FIELD_MISSING STRING_TOO_LONG DUPLICATE_VALUE DUPLICATES_DETECTED INVALID_EMAIL_ADDRESS MALFORMED_ID
     FIELD_CUSTOM_VALIDATION_EXCEPTION FIELD_INTEGRITY_EXCEPTION INVALID_OR_NULL_FOR_RESTRICTED_PICKLIST
     INVALID_TYPE_ON_FIELD_IN_RECORD INVALID_CROSS_REFERENCE_KEY NUMBER_OUTSIDE_VALID_RANGE DUPLICATE_EXTERNAL_ID
-    FIELD_FILTER_VALIDATION_EXCEPTION INACTIVE_OWNER_OR_USER
+    FIELD_FILTER_VALIDATION_EXCEPTION INACTIVE_OWNER_OR_USER JSON_PARSER_ERROR CANNOT_INSERT_UPDATE_ACTIVATE_ENTITY
+    INVALID_ID_FIELD DUPLICATE_USERNAME
     """,
 )
 _FACEBOOK = vendor(
@@ -69,8 +70,7 @@ _KAFKA = vendor(
     UnknownLeaderEpoch GroupCoordinatorNotAvailable NotCoordinatorForGroup GroupLoadInProgress StaleMetadata
     """,
     conflict="""
-    MemberIdRequired RebalanceInProgress CommitFailedError UnknownMemberId IllegalGeneration ConcurrentTransactions
-    ProducerFenced
+    MemberIdRequired RebalanceInProgress UnknownMemberId IllegalGeneration ConcurrentTransactions ProducerFenced
     InvalidProducerEpoch UnstableOffsetCommit ReassignmentInProgress
     """,
     auth="SaslAuthenticationFailed SaslAuthentication",
@@ -87,9 +87,9 @@ _KAFKA = vendor(
 _MAIL = vendor(
     "mail",
     unavailable="recipient:4",
-    auth="SMTPAuthenticationError smtp:530,534,535",
+    auth="smtp:530,534,535",
     config="SMTPNotSupportedError",
-    bad_data="recipient:5 delivery:5.1.1,5.1.2,5.1.3,5.1.10,5.3.4",
+    bad_data="recipient:5 delivery:5.1.0,5.1.1,5.1.2,5.1.3,5.1.6,5.1.10,5.2.3,5.3.4",
 )
 _CLIENTS = vendor(
     "client",
@@ -97,7 +97,7 @@ _CLIENTS = vendor(
     BadHostKeyException SSLCertVerificationError MissingSchema InvalidSchema InvalidURL UnsupportedProtocol
     NoSuchModuleError AirflowConfigException TemplateNotFound AirflowOptionalProviderFeatureException IncompatiblePeer
     InvalidImageName CreateContainerConfigError ErrImagePull ErrImageNeverPull ImagePullBackOff ConfigException
-    LocationParseError DbtProfileError DbtProjectError EnvVarMissingError UninstalledPackagesFoundError
+    LocationParseError DbtProfileError DbtProjectError EnvVarMissingError UninstalledPackagesFoundError InvalidHeader
     """,
 )
 _READERS = builtin(
@@ -106,7 +106,8 @@ _READERS = builtin(
     codes="""
     UnicodeDecodeError UnicodeEncodeError EmptyDataError OutOfBoundsDatetime IntCastingNaNError DateParseError
     ArrowTypeError BadZipFile BadGzipFile MalformedData ConversionSyntax NumberFormatException DateTimeParseException
-    ParquetDecodingException SchemaColumnConvertNotSupportedException AvroTypeException
+    ParquetDecodingException SchemaColumnConvertNotSupportedException AvroTypeException NonExistentTimeError
+    AmbiguousTimeError IllegalCharacterError XLRDError ExpatError XMLSyntaxError MalformedInputException UnicodeError
     """,
 )
 
