@@ -7,6 +7,7 @@ import pytest
 from airflow.models.connection import Connection
 
 from airflow_provider_healthcheck.core.alerting.message import Message
+from airflow_provider_healthcheck.core.alerting.retrying import SendError
 from airflow_provider_healthcheck.server.alerting.channels.opening import open_channel
 from airflow_provider_healthcheck.server.alerting.channels.web import address_of
 from airflow_provider_healthcheck.server.alerting.probe import send_test
@@ -191,3 +192,18 @@ def test_a_plain_http_connection_is_recognised_by_its_host(connection, url, kind
 )
 def test_the_address_is_read_however_the_connection_spells_it(fields, url):
     assert address_of(Connection(**fields)) == url
+
+
+def test_an_apprise_service_gets_no_more_than_it_takes_and_still_the_link(deliver, receiver, monkeypatch):
+    monkeypatch.setattr("apprise.plugins.custom_json.NotifyJSON.body_maxlen", 500)
+    config = {"path": receiver.url("other").replace("http", "json")}
+    deliver({"conn_type": "apprise", "extra": {"config": config}}, facts={"Found": "x" * 600})
+    (body,) = receiver.bodies("other")
+    assert len(body["title"]) + len(body["message"]) <= 500
+    assert body["message"].endswith("/healthcheck/")
+
+
+def test_pagerduty_through_apprise_is_refused_since_a_recovery_would_page(connection):
+    connection("pager", {"conn_type": "apprise", "extra": {"config": {"path": "pagerduty://key@token"}}})
+    with pytest.raises(SendError, match="pagerduty_events"):
+        open_channel("pager")
