@@ -189,8 +189,12 @@ def test_changing_the_time_zone_moves_the_next_due_time_and_can_be_undone(live, 
         expect(page.locator("#preview")).to_contain_text("10:15 UTC")
     fill(mine, Time_zone="Asia/Tokyo")
     expect(mine.locator("#preview")).to_contain_text("10:15 JST")
+    click(mine, re.compile("Alerts"))
+    fill(mine, Remind_after="None")
     click(mine, "Save & Publish")
     expect(mine.get_by_role("row", name="Version 2")).to_contain_text("Asia/Tokyo")
+    published = live.client().get("/healthcheck/api/v1/setup/feeds/wizard_zones").json()["declaration"]
+    assert Feed.model_validate_json(published).alerts.remind_after is None
     reload_published(live, "wizard_zones")
 
     def next_slot():

@@ -1,7 +1,5 @@
 """The application that Airflow's API server mounts. A plugin's routes are open unless it closes them itself."""
 
-from typing import Any
-
 from fastapi import APIRouter, Depends, FastAPI
 from starlette.types import Lifespan
 
@@ -13,25 +11,20 @@ from airflow_provider_healthcheck.server.web.api import alerts as alerts_api
 from airflow_provider_healthcheck.server.web.api import breakers as breakers_api
 from airflow_provider_healthcheck.server.web.api import events as events_api
 from airflow_provider_healthcheck.server.web.api import feeds as feeds_api
-from airflow_provider_healthcheck.server.web.failures import explain_failures
+from airflow_provider_healthcheck.server.web.api import silences as silences_api
 from airflow_provider_healthcheck.server.web.guards import refuse_other_sites
 from airflow_provider_healthcheck.server.web.pages import alerts, breakers, dags, events, feeds
+from airflow_provider_healthcheck.server.web.refusals import REFUSALS, explain_refusals
 from airflow_provider_healthcheck.server.web.wizard import api as wizard_api
 from airflow_provider_healthcheck.server.web.wizard import pages as wizard
 
-_API_ROUTERS = (feeds_api.router, breakers_api.router, alerts_api.router, events_api.router, wizard_api.router)
-_PAGE_ROUTERS = (feeds.router, dags.router, breakers.router, alerts.router, events.router, wizard.router)
+_API = (feeds_api, breakers_api, alerts_api, silences_api, events_api, wizard_api)
+_PAGES = (feeds, dags, breakers, alerts, events, wizard)
 _DESCRIPTION = (
     "The health of feeds, breakers and alerts, the event log, and the actions of the board. Every route takes "
     "Airflow's own login, and shows only the DAGs that the caller may read. An action needs a reason and the right "
     "to edit the DAG."
 )
-_FAILURES: dict[int | str, dict[str, Any]] = {
-    401: {"description": "Not signed in."},
-    403: {"description": "Not allowed."},
-    404: {"description": "There is no such thing, or the caller may not read its DAG."},
-    503: {"description": "The tables are not migrated."},
-}
 
 
 def create_app(lifespan: Lifespan[FastAPI] | None) -> FastAPI:
@@ -48,7 +41,7 @@ def create_app(lifespan: Lifespan[FastAPI] | None) -> FastAPI:
     app.include_router(assets.router)
     app.include_router(_needing_tables())
     app.add_api_route("/openapi.json", lambda: app.openapi() | {"servers": [{"url": "."}]}, include_in_schema=False)
-    explain_failures(app)
+    explain_refusals(app)
     return app
 
 
@@ -62,8 +55,8 @@ def _needing_tables() -> APIRouter:
             migrated = True
 
     router = APIRouter(dependencies=[Depends(tables)])
-    for api in _API_ROUTERS:
-        router.include_router(api, prefix="/api/v1", responses=_FAILURES)
-    for pages in _PAGE_ROUTERS:
-        router.include_router(pages, include_in_schema=False)
+    for api in _API:
+        router.include_router(api.router, prefix="/api/v1", responses=REFUSALS)
+    for pages in _PAGES:
+        router.include_router(pages.router, include_in_schema=False)
     return router

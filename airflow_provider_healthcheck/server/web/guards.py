@@ -1,6 +1,7 @@
 """What keeps other sites, and text that holds markup, from acting with the user's login."""
 
 from fastapi import HTTPException, Request, status
+from fastapi.security import HTTPBearer
 
 # The board shares Airflow's origin, so no inline script or style may ever run in it.
 PAGE_HEADERS = {
@@ -8,6 +9,8 @@ PAGE_HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
+# Read as Airflow reads it: with a blank token, the login is the cookie's.
+_bearer_token = HTTPBearer(auto_error=False)
 
 
 async def refuse_other_sites(request: Request) -> None:
@@ -15,7 +18,7 @@ async def refuse_other_sites(request: Request) -> None:
 
     A form cannot set a header. A script can where Airflow's CORS settings let it, but the browser then says so.
     """
-    if request.method == "GET" or request.headers.get("Authorization", "").lower().startswith("bearer "):
+    if request.method == "GET" or await _bearer_token(request):
         return
     from_here = request.headers.get("Sec-Fetch-Site", "same-origin") == "same-origin"
     if not (from_here and request.headers.get("X-Requested-With") == "healthcheck"):

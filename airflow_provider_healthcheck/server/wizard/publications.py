@@ -10,6 +10,7 @@ from airflow_provider_healthcheck.core.declarations.differences import Differenc
 from airflow_provider_healthcheck.core.declarations.feed import Feed
 from airflow_provider_healthcheck.core.events import Event, EventKind
 from airflow_provider_healthcheck.core.feed_state import PUBLISHED_FEEDS_KEY, PublishedFeed, PublishedFeeds
+from airflow_provider_healthcheck.server.actions.requests import RefusedError
 from airflow_provider_healthcheck.server.db.tables.publications import publication_table
 from airflow_provider_healthcheck.server.log import store_events
 from airflow_provider_healthcheck.server.state.publishing import publish
@@ -26,10 +27,6 @@ class Publication(Record):
     declaration: str
     changes: tuple[Difference, ...] = ()
     """From the version before."""
-
-
-class EditedMeanwhileError(Exception):
-    """Someone else published the feed after this edit began."""
 
 
 def publications(session: Session, name: str) -> list[Publication]:
@@ -64,7 +61,7 @@ def publish_feed(session: Session, feed: Feed, *, based_on: int, author: str, no
     latest = next(iter(publications(session, feed.name)), None)
     if based_on != (latest.version if latest else 0):
         newer = f"{latest.author} published version {latest.version}" if latest else "No version was published"
-        raise EditedMeanwhileError(f"{newer} of {feed.name}, and this edit began from version {based_on}.")
+        raise RefusedError(f"{newer} of {feed.name}, and this edit began from version {based_on}.")
     version = based_on + 1
     row = {
         "feed": feed.name,

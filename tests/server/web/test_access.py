@@ -65,6 +65,11 @@ def test_a_user_sees_only_their_dags_in_lists_totals_filters_and_exports(feeds):
     assert feeds.get("events", "limited", dag_id="payroll")["events"] == []
 
 
+def test_the_log_does_not_give_away_a_hidden_feeds_zone(feeds):
+    hidden, absent = (feeds.page("events", "limited", feed=name, slot=SLOT) for name in ("payroll", "nothing"))
+    assert hidden.replace("payroll", "nothing") == absent
+
+
 @pytest.mark.parametrize("path", ["feeds/{}", "api/v1/feeds/{}", "dags/{}", "cards/{}/arrival?slot=2027-01-05T11:30Z"])
 def test_a_hidden_feed_looks_like_one_that_does_not_exist(feeds, path):
     assert feeds.request("GET", path.format("open_orders"), "limited").status_code == 200
@@ -95,10 +100,14 @@ def test_a_viewer_is_told_why_there_are_no_buttons(feeds):
 def test_running_tasks_again_also_takes_the_right_to_clear_them(board):
     board.deploy(claims(name="guarded"))
     board.at("00:00", "11:00")
+    board.deliver(claims(name="guarded"), outcome="failed")
+    for user, offered in [("admin", True), ("editor", False)]:
+        card = board.page("cards/guarded/structure", user, slot=SLOT)
+        assert ('data-action="check-again"' in card, 'data-offers="continue"' in card) == (offered, offered)
     assert board.act("feeds/guarded/check-again", slot=SLOT).status_code == 403
     assert board.act("feeds/guarded/accept", slot=SLOT, check_again=True).status_code == 403
     assert board.act("feeds/guarded/recover", **RECOVERY, continue_run=True).status_code == 403
-    assert board.act("feeds/guarded/recover", **RECOVERY).status_code == 200
+    assert board.act("feeds/guarded/recover", **RECOVERY | {"control": "structure"}).status_code == 200
 
 
 @pytest.mark.parametrize(
@@ -107,6 +116,7 @@ def test_running_tasks_again_also_takes_the_right_to_clear_them(board):
         ({}, 403),
         ({"Sec-Fetch-Site": "cross-site"}, 403),
         ({"Authorization": "Basic eDp5"}, 403),
+        ({"Authorization": "Bearer  ", "Sec-Fetch-Site": "cross-site"}, 403),
         ({"X-Requested-With": "healthcheck", "Sec-Fetch-Site": "cross-site"}, 403),
         ({"X-Requested-With": "healthcheck", "Sec-Fetch-Site": "same-site"}, 403),
         ({"X-Requested-With": "healthcheck", "Sec-Fetch-Site": "same-origin"}, 200),

@@ -60,6 +60,25 @@ def test_the_overview_gives_times_in_the_feeds_zone(board):
     )
 
 
+def test_a_filtered_or_paged_overview_speaks_only_of_what_it_shows(board):
+    board.deploy(claims(), claims(name="parked", active=False))
+    board.at("00:00", "11:00")
+    assert "No matching feed is at risk" in read(board, q="parked").text
+    assert "No feed is at risk" not in read(board, q="parked").text
+    assert "No feeds yet" not in read(board, offset=50).text
+
+
+def test_what_is_expected_is_said_in_words_even_where_it_is_the_default(board):
+    board.deploy(claims(), claims(name="plain", arrival={}, start="2027-01-05T11:00Z", completeness={"min_rows": 1500}))
+    board.at("00:00")
+    assert "Due By 10:15. Breached 30m after that, and Missing 2h after." in read(board, "feeds/claims").text
+    plain = read(board, "feeds/plain").text
+    assert "Due Within 1h of the slot. Missing 2h after that." in plain
+    assert "Starts 2027-01-05 06:00 EST" in plain
+    assert "At least 1,500 rows in landing." in plain
+    assert "Alerts Nobody is told." in plain
+
+
 def test_a_card_gives_expected_found_cause_next_step_and_the_log(board):
     board.deploy(claims())
     board.at("00:00")
@@ -117,12 +136,20 @@ def test_a_feeds_page_has_its_figures_charts_and_flow(board):
         outcome = "passed" if rows == loaded else "failed"
         board.report(checked(f"{day} {at}", "reconciliation", outcome, subject_of(feed, day), rows=loaded, **counts))
     page = read(board, "feeds/claims").text
-    assert "On-time rate 50% 1 of the last 2 slots" in page
-    assert "Next slot is due 10:15 EST Thu 7 Jan" in page
+    assert "On-time rate 50% 1 of 2 recent slots" in page
+    assert "Next due in 22h 15m Thu 7 Jan, 10:15 EST" in page
     assert "Arrived 2027-01-06 11:15 EST, 1h late" in page
     assert "2027-01-05 06:30 EST: 1,000 rows" in page
     assert "landing 1,204 Failed 10 rows short 4 quarantined bronze 1,190" in page
     assert "landing 1,004 no gap 4 quarantined bronze 1,000" in read(board, "feeds/claims", slot=SLOT).text
+
+
+def test_the_next_due_time_is_todays_until_todays_delivery_comes(board):
+    board.deploy(claims())
+    board.at("00:00", "09:00")
+    assert "Next due in 1h 15m Tue 5 Jan" in read(board, "feeds/claims").text
+    board.deliver(claims(), at="08:59")
+    assert "Next due in 1d 1h Wed 6 Jan" in read(board, "feeds/claims").text
 
 
 def test_a_stopped_monitor_is_announced_and_leaves_no_green(board):
@@ -258,3 +285,5 @@ def test_a_clash_does_not_name_a_dag_that_the_reader_may_not_see(board):
     for path in ("", "feeds/open_claims", "api/v1/feeds"):
         assert "a DAG that you may not read" in (page := board.page(path, "limited"))
         assert "secret_project" not in page
+    for path in ("setup/feeds/open_claims", "api/v1/setup/feeds/open_claims"):
+        assert "secret_project" not in board.page(path, "limited")

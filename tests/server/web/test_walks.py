@@ -223,15 +223,28 @@ def test_the_board_follows_airflows_theme_and_exports_the_log(live, page):
     ] * 3
 
 
-def test_a_page_that_cannot_refresh_stops_looking_healthy(live, page):
+@pytest.mark.parametrize("answer", [{"status": 401}, {"status": 200, "body": "<h1>A proxy asks you to sign in</h1>"}])
+def test_a_page_that_cannot_refresh_stops_looking_healthy_until_it_can(live, page, answer):
     page.clock.install()
     page.goto(f"{live.url}/healthcheck/?q=walk_zoned")
     passed = cell(page, "Structure", "walk_zoned").locator("svg")
     green = passed.evaluate("icon => getComputedStyle(icon).color")
-    page.context.clear_cookies()
+    page.route("**/healthcheck/?q=*", lambda route: route.fulfill(**answer), times=1)
     page.clock.fast_forward(11_000)
     expect(page.get_by_text("This page is out of date.")).to_be_visible()
     expect(passed).not_to_have_css("color", green)
+    page.clock.fast_forward(11_000)
+    expect(passed).to_have_css("color", green)
+
+
+def test_an_open_card_follows_the_page(live, page):
+    page.clock.install()
+    page.goto(f"{live.url}/healthcheck/?q=walk_zoned")
+    cell(page, "Structure", "walk_zoned").click()
+    expect(page.locator("#card")).to_contain_text("Healthy")
+    page.route("**/cards/**", lambda route: route.fulfill(body='<div class="verdict">Unknown</div>'))
+    page.clock.fast_forward(11_000)
+    expect(page.locator("#card")).to_have_text("Unknown")
 
 
 def test_the_commands_print_json_and_nothing_else(live):

@@ -2,15 +2,19 @@ import json
 import threading
 
 import pytest
+from airflow.api.common.delete_dag import delete_dag
 from airflow.models.variable import Variable
+from airflow.sdk import DAG
 from sqlalchemy import select
 
 from airflow_provider_healthcheck import Feed, load_published_feeds
 from airflow_provider_healthcheck.core.feed_state import PUBLISHED_FEEDS_KEY
 from airflow_provider_healthcheck.core.feed_yaml import read_document
+from airflow_provider_healthcheck.runtime.declare import declare
 from airflow_provider_healthcheck.server.wizard.drafts import to_draft
 from tests.support.feeds import claims
 from tests.support.in_process import register_dag
+from tests.support.live import USERS
 
 TABLE = {"name": "bronze.t", "conn_id": "warehouse", "date_column": "day"}
 
@@ -195,3 +199,35 @@ def test_the_schedule_is_previewed_while_other_fields_are_still_wrong(board, roo
 
 def test_an_oversized_draft_is_refused(board, draft):
     assert "may take up to" in post(board, "check", feed=draft | {"domain": "x" * 200_000}).text
+
+
+@pytest.mark.parametrize("changes", [{"name": "\ud800"}, {"arrival": {"\ud800": 1}}, {"domain": "a\x00"}])
+def test_text_that_no_database_can_hold_is_refused(board, draft, changes):
+    body, headers = json.dumps({"feed": draft | changes}), {"Content-Type": "application/json"}
+    reply = board.request("POST", "api/v1/setup/check", headers=headers, content=body)
+    assert (reply.status_code, "NUL or a broken character" in reply.text) == (422, True)
+
+
+def test_a_published_feed_says_when_another_dag_holds_its_name(board, draft, monkeypatch):
+    post(board, "feeds", feed=draft)
+    rival = DAG("secret_project")
+    declare(rival, Feed(**draft))
+    register_dag(rival)
+    board.at("00:01")
+    register_dag(load(board, monkeypatch)["enrollment"])
+    board.at("00:02")
+    setup = board.get("setup/feeds/enrollment")
+    assert (setup["running"], "secret_project" in setup["problem"]) == (False, False)
+
+
+def test_the_history_of_a_deleted_dags_feed_is_not_for_every_publisher(board, draft, monkeypatch):
+    dag = DAG("payroll")
+    declare(dag, claims(name="open_pay"))
+    register_dag(dag)
+    board.at("00:01")
+    delete_dag("payroll")
+    board.at("00:02")
+    monkeypatch.setitem(USERS, "limited", "admin")
+    assert board.request("GET", "api/v1/setup/feeds/open_pay", "limited").status_code == 404
+    taking_over = {"feed": draft | {"name": "open_pay"}}
+    assert [post(board, "feeds", user, **taking_over).status_code for user in ("limited", "admin")] == [422, 200]

@@ -13,8 +13,8 @@ from airflow_provider_healthcheck.server.breakers import reset, views
 from airflow_provider_healthcheck.server.queries import backlogs
 from airflow_provider_healthcheck.server.queries.asking import Text
 from airflow_provider_healthcheck.server.queries.breakers import find_breaker
-from airflow_provider_healthcheck.server.web.api.feeds import REFUSABLE
 from airflow_provider_healthcheck.server.web.dependencies import ActingDep, NowDep, ViewerDep, require
+from airflow_provider_healthcheck.server.web.refusals import REFUSABLE
 
 router = APIRouter(tags=["Breakers and backlogs"])
 

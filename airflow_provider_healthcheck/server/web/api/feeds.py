@@ -1,6 +1,6 @@
 """Feeds, and the actions on one of their slots."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Query
 
@@ -20,8 +20,7 @@ from airflow_provider_healthcheck.server.web.dependencies import (
     ViewerDep,
     require,
 )
-
-REFUSABLE: dict[int | str, dict[str, Any]] = {409: {"description": "It makes no sense now. Nothing was changed."}}
+from airflow_provider_healthcheck.server.web.refusals import REFUSABLE
 
 router = APIRouter(prefix="/feeds", tags=["Feeds"])
 

@@ -19,5 +19,5 @@ def events_page(query: Annotated[EventQuery, Query()], page: PageDep, session: S
     choices = {"kinds": EventKind, "error_kinds": ErrorKind, "sides": Side}
     exported = query.model_dump(exclude={"limit", "cursor"})
     log = list_events(session, page.viewer, query)
-    zones = zones_of(session, {event.feed for event in log.events} | {query.feed})
+    zones = zones_of(session, {event.feed for event in log.events})
     return page.whole("events.html", query=query, log=log, zones=zones, exported=exported, **choices)

@@ -1,10 +1,12 @@
 """The overview, a feed's page and the card of one cell."""
 
+from datetime import datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
 from airflow_provider_healthcheck.core.checks import Control
+from airflow_provider_healthcheck.core.declarations.feed import Feed
 from airflow_provider_healthcheck.core.status.model import SlotStatus, Status
 from airflow_provider_healthcheck.server.airflow_internals.permissions import SessionDep
 from airflow_provider_healthcheck.server.queries.asking import Time
@@ -13,11 +15,12 @@ from airflow_provider_healthcheck.server.queries.feed import SlotQuery, describe
 from airflow_provider_healthcheck.server.queries.health import Health
 from airflow_provider_healthcheck.server.queries.overview import FeedFilters, list_feeds
 from airflow_provider_healthcheck.server.queries.slots import declaration_of, find_slot
+from airflow_provider_healthcheck.server.queries.summaries import FeedSummary
 from airflow_provider_healthcheck.server.web.charts import arrival_chart, row_chart, usual_lateness
 from airflow_provider_healthcheck.server.web.dependencies import FeedDep
+from airflow_provider_healthcheck.server.web.expectations import describe_expectations
 from airflow_provider_healthcheck.server.web.flow import flow_steps
 from airflow_provider_healthcheck.server.web.rendering import PageDep
-from airflow_provider_healthcheck.server.web.settings import describe_settings
 
 _STATUS_CHOICES = [
     (Health.AT_RISK, "At Risk"),
@@ -52,8 +55,8 @@ def feed_page(feed: FeedDep, query: Annotated[FeedPageQuery, Query()], page: Pag
         arrivals=arrival_chart(detail.slots),
         row_counts=row_chart(detail.slots),
         lateness=usual_lateness(detail.slots),
-        upcoming=declaration.slot_at(feed.next_slot) if declaration and feed.next_slot else None,
-        settings=describe_settings(declaration) if declaration else [],
+        next_due=_next_due(detail.feed, declaration, page.now),
+        expectations=describe_expectations(declaration) if declaration else [],
     )
 
 
@@ -61,6 +64,15 @@ def feed_page(feed: FeedDep, query: Annotated[FeedPageQuery, Query()], page: Pag
 def control_card(feed: FeedDep, control: Control, slot: Time, page: PageDep, session: SessionDep) -> Response:
     card = card_of(session, page.viewer, feed, find_slot(session, feed, slot), control)
     return page.part("card.html", feed=feed, card=card)
+
+
+def _next_due(feed: FeedSummary, declaration: Feed | None, now: datetime) -> datetime | None:
+    """The latest slot's own, while its delivery is still awaited."""
+    if declaration is None:
+        return None
+    if feed.latest and feed.latest.controls[Control.ARRIVAL].status is Status.PENDING and feed.latest.slot.due > now:
+        return feed.latest.slot.due
+    return declaration.slot_at(feed.next_slot).due if feed.next_slot else None
 
 
 def _worth_a_word(slot: SlotStatus) -> list[Control]:

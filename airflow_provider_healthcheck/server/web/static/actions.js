@@ -1,19 +1,13 @@
 // A [data-action] button opens the dialog of that name, whose form is sent to the REST API as JSON.
 import { close as closeCard } from "./cards.js";
 import { refresh } from "./refresh.js";
+import { explain, post } from "./requests.js";
 
 const HOUR_MS = 3_600_000;
 const TOAST_MS = 8_000;
+const NO_ANSWER = "Airflow did not answer. Look in the event log to see whether this was saved, then try again.";
 const toast = document.getElementById("toast");
 let request;
-
-export function post(url, body) {
-  return fetch(url, {
-    method: "POST",
-    headers: { "Content-Type": "application/json", "X-Requested-With": "healthcheck" },
-    body: JSON.stringify(body),
-  });
-}
 
 function openDialog(button) {
   const { action, url, fields, subject, offers = "" } = button.dataset;
@@ -42,21 +36,15 @@ function valueOf(input) {
 
 async function submit(form) {
   const typed = [...form.elements].filter((input) => input.name).map((input) => [input.name, valueOf(input)]);
-  const response = await post(request.url, { ...request.fields, ...Object.fromEntries(typed) }).catch(() => null);
-  const reply = await response?.json().catch(() => null);
-  if (!response?.ok) {
-    form.querySelector(".dialog-error").textContent = explain(reply?.detail);
+  const { ok, reply } = await post(request.url, { ...request.fields, ...Object.fromEntries(typed) });
+  if (!ok) {
+    form.querySelector(".dialog-error").textContent = explain(reply, NO_ANSWER);
     return;
   }
   form.closest("dialog").close();
   toast.textContent = reply.message;
   setTimeout(() => toast.textContent === reply.message && toast.replaceChildren(), TOAST_MS);
   await refresh();
-}
-
-function explain(detail) {
-  if (Array.isArray(detail)) return detail.map(({ loc, msg }) => `${loc.at(-1)}: ${msg}`).join(" ");
-  return detail ?? "Airflow did not answer. Look in the event log to see whether this was saved, then try again.";
 }
 
 document.addEventListener("click", ({ target }) => {

@@ -1,4 +1,7 @@
 // The card of a [data-card] cell. Hovering previews it; a click, a tap or Enter pins it and moves focus into it.
+import { swap } from "./refresh.js";
+import { getPage } from "./requests.js";
+
 const HOVER_MS = 200;
 const GAP = 8;
 const card = document.getElementById("card");
@@ -12,20 +15,21 @@ const anchor = () => document.querySelector(`[data-card="${CSS.escape(shown)}"]`
 async function open(cell, pin) {
   clearTimeout(timer);
   close();
-  const address = (shown = cell.dataset.card);
+  shown = cell.dataset.card;
   pinned = pin;
-  const html = await load(address);
-  if (shown !== address || !anchor()) return;
-  card.innerHTML = html;
-  card.showPopover();
-  place(anchor().getBoundingClientRect());
-  anchor().setAttribute("aria-expanded", "true");
-  if (pin) card.focus({ preventScroll: true });
+  if ((await draw()) && pin) card.focus({ preventScroll: true });
 }
 
-async function load(address) {
-  const response = await fetch(address).catch(() => null);
-  return response?.ok ? response.text() : document.getElementById("card-unavailable").innerHTML;
+async function draw() {
+  const address = shown;
+  const page = await getPage(address, ".verdict");
+  if (shown !== address) return false;
+  if (!anchor()) return close();
+  swap(card, page?.body ?? document.getElementById("card-unavailable").cloneNode(true));
+  card.togglePopover(true);
+  place(anchor().getBoundingClientRect());
+  anchor().setAttribute("aria-expanded", "true");
+  return true;
 }
 
 export function close() {
@@ -69,6 +73,7 @@ document.addEventListener("click", ({ target }) => {
   else pinned = true;
 });
 
+document.addEventListener("refreshed", () => shown && draw());
 document.addEventListener("keydown", ({ key }) => key === "Escape" && close());
 card.addEventListener("focusout", ({ relatedTarget }) => {
   if (relatedTarget && !card.contains(relatedTarget) && relatedTarget !== anchor()) close();

@@ -9,6 +9,9 @@ document.addEventListener("click", (event) => {
   window.parent.dispatchEvent(new PopStateEvent("popstate"));
 });
 
+// Under a DAG's own tabs, a second row of them is one too many.
+document.documentElement.toggleAttribute("data-in-tab", /\/plugin\/health$/.test(window.parent.location.pathname));
+
 // A date being typed changes at every digit, so typed fields wait for Enter or the button.
 let typing = false;
 document.addEventListener("keydown", () => (typing = true));

@@ -1,28 +1,20 @@
 // Keeps every [data-live] region current. A page that cannot be refreshed stops looking healthy.
+import { getPage } from "./requests.js";
+
 const EVERY_MS = 10_000;
-const GIVE_UP_MS = 20_000;
 
 export async function refresh() {
-  let fresh;
-  try {
-    const response = await fetch(location.href, { signal: AbortSignal.timeout(GIVE_UP_MS) });
-    if (!response.ok) return showOffline(true);
-    fresh = new DOMParser().parseFromString(await response.text(), "text/html");
-  } catch {
-    return showOffline(true);
-  }
-  showOffline(false);
+  const fresh = await getPage(location.href, "#masthead[data-live]");
+  document.documentElement.toggleAttribute("data-offline", !fresh);
+  if (!fresh) return;
   for (const region of document.querySelectorAll("[data-live]")) swap(region, fresh.getElementById(region.id));
-}
-
-function showOffline(offline) {
-  document.documentElement.toggleAttribute("data-offline", offline);
+  document.dispatchEvent(new Event("refreshed"));
 }
 
 // What the server last sent for each region, so that one that has not changed is left alone.
 const drawn = new Map([...document.querySelectorAll("[data-live]")].map((region) => [region.id, region.innerHTML]));
 
-function swap(region, fresh) {
+export function swap(region, fresh) {
   if (drawn.get(region.id) === fresh.innerHTML) return;
   drawn.set(region.id, fresh.innerHTML);
   const focused = region.contains(document.activeElement) && selectorOf(document.activeElement);
@@ -32,7 +24,7 @@ function swap(region, fresh) {
 }
 
 function selectorOf(element) {
-  const name = ["id", "data-card", "href", "data-url"].find((attribute) => element.hasAttribute(attribute));
+  const name = ["id", "data-card", "href", "data-url", "aria-label"].find((attribute) => element.hasAttribute(attribute));
   return name && `[${name}="${CSS.escape(element.getAttribute(name))}"]`;
 }
 

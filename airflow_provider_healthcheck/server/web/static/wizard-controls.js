@@ -3,6 +3,7 @@ import { form, get, set, state } from "./wizard-draft.js";
 import { element, entries, field, grid, redraw, settings } from "./wizard-fields.js";
 
 const COLUMN_TYPES = ["string", "int", "float", "decimal(12,2)", "bool", "date", "timestamp"];
+const ON_DRIFT = new Map([["accept", "Pass new columns"], ["rescue", "Also keep misfit values"], ["fail", "Fail any change"]]);
 const stageNames = () => (get("stages") ?? []).map((stage) => stage.key).filter(Boolean);
 
 function section(title, purpose, body, toggle) {
@@ -47,7 +48,7 @@ function structure() {
 function schema() {
   const column = (prefix) => settings("Column", prefix, ["key", "type", "required"], { key: { label: "Column name" }, type: { suggestions: COLUMN_TYPES, example: "int" } });
   const baseline = element("p", { class: "hint" }, "List no columns, and the first good delivery becomes the baseline.");
-  return [...settings("Schema", "schema", ["on_drift", "any_order"], { omit: ["columns"] }), baseline, entries("schema.columns", "column", column)];
+  return [...settings("Schema", "schema", ["on_drift", "any_order"], { omit: ["columns"], on_drift: { wording: ON_DRIFT } }), baseline, entries("schema.columns", "column", column)];
 }
 
 function errorView() {

@@ -6,6 +6,7 @@ const LABELS = {
   min_files: "Fewest files", max_files: "Most files", min_bytes: "Smallest size", max_bytes: "Largest size",
   min_rows: "Fewest rows", max_rows: "Most rows", max_bad: "Most bad rows", max_quarantined: "Most quarantined rows",
   header: "Has a header", timezone: "Time zone", key: "Key columns", sums: "Columns to total",
+  on_delay: "Alert when Delayed", include_error: "Include error text", usual_within: "Near the usual count",
 };
 const EXAMPLES = {
   by: "10:15", within: "1h", grace: "30m", missing_after: "2h", give_up_after: "1d", not_before: "18:00", marker: "_SUCCESS",
@@ -40,6 +41,7 @@ const numberOrText = (text) => (String(Number(text)) === text ? Number(text) : t
 
 function parse(text, name, property) {
   if (text.trim() === "") return undefined;
+  if (property.default != null && allows(property, "null") && /^none$/i.test(text.trim())) return null;
   if (name === "delimiter") return text;
   if (name === "holidays") return /^\s*\d/.test(text) ? commaList(text) : text.trim();
   if (allows(property, "object")) return Object.fromEntries(commaList(text).map((pair) => pair.split(/\s*=\s*/)).map(([a, b = ""]) => [a, b]));
@@ -52,7 +54,7 @@ function show(value) {
   return value && typeof value === "object" ? Object.entries(value).map((pair) => pair.join("=")).join(", ") : (value ?? "");
 }
 
-function input(key, name, property, { choices, suggestions, example = EXAMPLES[name], blank }) {
+function input(key, name, property, { choices, suggestions, example = EXAMPLES[name], blank, wording = new Map() }) {
   const [value, fallback] = [get(key), property.default];
   if (property.type === "boolean") {
     const onchange = ({ target }) => set(key, target.checked === fallback ? undefined : target.checked);
@@ -61,14 +63,15 @@ function input(key, name, property, { choices, suggestions, example = EXAMPLES[n
   choices ??= kindsOf(property).find((kind) => kind.enum)?.enum;
   if (choices) {
     const options = [...new Set([...choices, value])].filter((choice) => choice && choice !== fallback);
-    const first = element("option", { value: "" }, fallback ?? blank ?? "Not set");
-    const rest = options.map((choice) => element("option", { selected: choice === value }, choice));
+    const first = element("option", { value: "" }, wording.get(fallback) ?? fallback ?? blank ?? "Not set");
+    const rest = options.map((choice) => element("option", { value: choice, selected: choice === value }, wording.get(choice) ?? choice));
     return [element("select", { onchange: ({ target }) => set(key, target.value || undefined) }, first, rest)];
   }
+  const typed = value === null ? "None" : show(value);
   const placeholder = show(fallback) === "" ? example && `e.g. ${example}` : show(fallback);
   const oninput = ({ target }) => set(key, parse(target.value, name, property));
   const list = suggestions && element("datalist", { id: `list-${key}` }, suggestions.map((text) => element("option", { value: text })));
-  return [element("input", { value: show(value), placeholder, list: list?.id, autocomplete: "off", spellcheck: "false", oninput }), list];
+  return [element("input", { value: typed, placeholder, list: list?.id, autocomplete: "off", spellcheck: "false", oninput }), list];
 }
 
 // `key` is the path in the draft, and its last part names a property of `model`.

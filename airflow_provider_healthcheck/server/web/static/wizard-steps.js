@@ -1,5 +1,5 @@
 // What each of the wizard's four steps shows, and which of the feed's keys belong to it.
-import { post } from "./actions.js";
+import { explain, post } from "./requests.js";
 import { controlsStep, tableFields } from "./wizard-controls.js";
 import { form, get, save, set, state } from "./wizard-draft.js";
 import { button, element, field, grid, redraw } from "./wizard-fields.js";
@@ -13,12 +13,12 @@ function identity() {
   name.querySelector("input").disabled ||= form.basedOn > 0;
   const isTable = typeof get("source") === "object";
   const roots = form.allowance.roots;
-  const hint = `Write the date as {{ ds }} or {{ ds_nodash }}, and * for a part that varies.${roots.length ? ` It must be under ${roots.join(" or ")}.` : ""}`;
+  const hint = `For the date, write {{ ds }} (2027-01-04) or {{ ds_nodash }} (20270104). Write * for a part that varies.${roots.length ? ` It must be under ${roots.join(" or ")}.` : ""}`;
   const files = [
     field("Feed", "source", { whole: true, hint, suggestions: roots, example: `${(roots[0] ?? "s3://landing").replace(/\/$/, "")}/enrollment_{{ ds_nodash }}.csv` }),
     field("Feed", "conn_id", { hint: "Not needed for a local folder." }),
   ];
-  const swap = button(isTable ? "The source is files" : "The source is a table", () => (set("source", isTable ? undefined : {}), set("conn_id", undefined), redraw()));
+  const swap = button(isTable ? "Watch files instead" : "Watch a table instead", () => (set("source", isTable ? undefined : {}), set("conn_id", undefined), redraw()));
   return [
     grid(name, field("Feed", "domain", { example: "Claims" }), field("Feed", "source_system", { example: "Acme" })),
     ...(isTable ? tableFields("source") : [grid(files)]),
@@ -43,8 +43,8 @@ function route(name, label) {
     const channel = get(key) ?? get("alerts.default");
     outcome.textContent = channel ? "Sending…" : "Choose a channel first.";
     if (!channel) return;
-    const reply = await post(`${API}/test-alert`, { channel }).then((response) => response.json()).catch(() => ({}));
-    outcome.textContent = reply.detail ?? "Airflow did not answer.";
+    const { reply } = await post(`${API}/test-alert`, { channel });
+    outcome.textContent = explain(reply, "Airflow did not answer.");
   });
   const options = { label, choices: form.allowance.channels, blank: name === "default" ? "Nobody" : "The fallback", hint: "" };
   return field("Alerts", key, { ...options, after: element("div", { class: "row" }, test, outcome) });

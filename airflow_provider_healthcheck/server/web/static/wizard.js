@@ -1,10 +1,11 @@
 // Moving between the steps, showing each problem beside its field, and publishing.
-import { post } from "./actions.js";
+import { explain, post } from "./requests.js";
 import { forget, form, isEdited, save, state } from "./wizard-draft.js";
 import { button, element } from "./wizard-fields.js";
 import { API, STEPS } from "./wizard-steps.js";
 
 const TYPING_PAUSE_MS = 250;
+const SOURCES_SHOWN = 2;
 const NO_ANSWER = "Airflow did not answer. Nothing that you typed is lost: try again.";
 const byId = (id) => document.getElementById(id);
 
@@ -66,30 +67,22 @@ function refuse(...content) {
 }
 
 function showPreview({ description, cron, slots }) {
-  const line = ({ slot, due, source }) => element("li", {}, element("strong", {}, slot), element("span", { class: "muted" }, `Due ${due}`), source && element("code", { class: "muted" }, source));
+  const line = ({ slot, due, source }, position) =>
+    element("li", {}, element("strong", {}, slot), element("span", { class: "muted" }, `Due ${due}`), source && position < SOURCES_SHOWN && element("code", { class: "muted" }, source));
   const understood = [element("p", {}, element("strong", {}, description), " ", element("code", { class: "muted nowrap" }, cron)), element("ol", {}, slots.map(line))];
   byId("preview").replaceChildren(...(cron ? understood : [element("p", { class: "muted" }, "They show once the schedule and the time zone are understood.")]));
-}
-
-async function send(path, body) {
-  const response = await post(`${API}/${path}`, body).catch(() => null);
-  return { ok: response?.ok, status: response?.status, reply: await response?.json().catch(() => null) };
 }
 
 async function check() {
   clearTimeout(timer);
   const turn = ++checks;
-  const { ok, reply } = await send("check", { feed: state.draft, based_on: state.basedOn });
+  const { ok, reply } = await post(`${API}/check`, { feed: state.draft, based_on: state.basedOn });
   if (turn !== checks) return ok;
-  if (!ok) return refuse(explain(reply?.detail));
+  if (!ok) return refuse(explain(reply, NO_ANSWER));
   problems = reply.problems;
   showPreview(reply);
   showProblems();
   return true;
-}
-
-function explain(detail) {
-  return Array.isArray(detail) ? detail.map(({ key, message, msg }) => msg ?? `${key}: ${message}`).join(" ") : (detail ?? NO_ANSWER);
 }
 
 async function next() {
@@ -102,11 +95,11 @@ async function next() {
 async function publish() {
   refuse();
   byId("publish").disabled = true;
-  const { ok, status, reply } = await send("feeds", { feed: state.draft, based_on: state.basedOn, note: state.note });
+  const { ok, status, reply } = await post(`${API}/feeds`, { feed: state.draft, based_on: state.basedOn, note: state.note });
   byId("publish").disabled = false;
   if (ok) return open(reply.feed);
   if (status === 409 && form.basedOn) return offerToOverwrite(reply.detail);
-  if (!reply?.detail?.[0]?.key) return refuse(explain(reply?.detail));
+  if (!reply?.detail?.[0]?.key) return refuse(explain(reply, NO_ANSWER));
   problems = reply.detail;
   STEPS.forEach((_, step) => visited.add(step));
   goTo(Math.min(...problems.map(stepOf)));
@@ -120,9 +113,9 @@ async function offerToOverwrite(refusal) {
 }
 
 async function restore(version) {
-  const { ok, reply } = await send(`feeds/${form.draft.name}/restore`, { version, based_on: form.basedOn });
+  const { ok, reply } = await post(`${API}/feeds/${form.draft.name}/restore`, { version, based_on: form.basedOn });
   if (ok) open(reply.feed);
-  else refuse(explain(reply?.detail));
+  else refuse(explain(reply, NO_ANSWER));
 }
 
 function open(name) {

@@ -1,6 +1,7 @@
 """Checking, publishing, restoring and exporting a feed's declaration."""
 
 import json
+import re
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -17,16 +18,20 @@ from airflow_provider_healthcheck.server.queries.asking import NotFoundError, Te
 from airflow_provider_healthcheck.server.web.dependencies import NowDep, require
 from airflow_provider_healthcheck.server.web.wizard.rights import PublisherDep, SetupDep
 from airflow_provider_healthcheck.server.wizard.drafts import Draft, DraftReview, FieldProblem, read_draft, review_draft
-from airflow_provider_healthcheck.server.wizard.publications import EditedMeanwhileError, Publication, publish_feed
+from airflow_provider_healthcheck.server.wizard.publications import Publication, publish_feed
 from airflow_provider_healthcheck.server.wizard.setups import Setup, why_name_is_taken
+
+_LARGEST_DRAFT = LARGEST_FILE // 10
 
 router = APIRouter(prefix="/setup", tags=["Setting up feeds"])
 
 
 def _bounded(draft: Draft) -> Draft:
-    text = json.dumps(draft)
-    if len(text) > LARGEST_FILE // 10 or "\\u0000" in text:
-        raise ValueError(f"A published feed may take up to {LARGEST_FILE // 10:,} bytes, and holds no NUL character.")
+    text = json.dumps(draft, ensure_ascii=False)
+    if re.search(r"\\u0000|[\ud800-\udfff]", text):
+        raise ValueError("Text cannot hold a NUL or a broken character.")
+    if len(text.encode()) > _LARGEST_DRAFT:
+        raise ValueError(f"A published feed may take up to {_LARGEST_DRAFT:,} bytes.")
     return draft
 
 
@@ -108,14 +113,12 @@ def _publish(request: DraftRequest, publisher: SignedIn, now: datetime) -> Publi
     if feed is None or problems:
         raise HTTPException(status.HTTP_422_UNPROCESSABLE_CONTENT, [problem.model_dump() for problem in problems])
     require(publisher.may_edit(feed.name), f"edit the DAG {feed.name}")
-    try:
-        return publish_feed(
-            publisher.session, feed, based_on=request.based_on, author=publisher.name, note=request.note, now=now
-        )
-    except EditedMeanwhileError as error:
-        raise RefusedError(str(error)) from None
+    return publish_feed(
+        publisher.session, feed, based_on=request.based_on, author=publisher.name, note=request.note, now=now
+    )
 
 
 def _name_problems(request: DraftRequest, publisher: SignedIn) -> list[FieldProblem]:
-    taken = not request.based_on and why_name_is_taken(publisher.session, str(request.feed.get("name", "")))
+    name = str(request.feed.get("name", ""))
+    taken = not request.based_on and why_name_is_taken(publisher.session, name, publisher.may_edit)
     return [FieldProblem(key="name", message=taken)] if taken else []

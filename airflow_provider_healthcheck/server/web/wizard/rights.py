@@ -12,7 +12,9 @@ from airflow_provider_healthcheck.server.wizard.setups import Setup, find_setup
 
 def may_see(viewer: SignedIn, setup: Setup) -> bool:
     """Until its DAG exists, a published feed is only an entry in a Variable."""
-    return setup.dag_id in viewer.dag_ids if setup.dag_exists else viewer.may_edit_variables()
+    if setup.versions and not setup.dag_exists:
+        return viewer.may_edit_variables()
+    return setup.dag_id in viewer.dag_ids
 
 
 def may_republish(viewer: SignedIn, setup: Setup) -> bool:

@@ -1,6 +1,7 @@
 """A request that cannot be served: JSON for the REST API, and a page that says what to do for a person."""
 
 from http import HTTPStatus
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -14,6 +15,14 @@ from airflow_provider_healthcheck.server.queries.monitor import NotMigratedError
 from airflow_provider_healthcheck.server.web.links import Links
 from airflow_provider_healthcheck.server.web.rendering import render
 
+# For the API's description: what any route may answer, and what an action may also.
+REFUSALS: dict[int | str, dict[str, Any]] = {
+    401: {"description": "Not signed in."},
+    403: {"description": "Not allowed."},
+    404: {"description": "There is no such thing, or the caller may not read its DAG."},
+    503: {"description": "The tables are not migrated."},
+}
+REFUSABLE: dict[int | str, dict[str, Any]] = {409: {"description": "It makes no sense now. Nothing was changed."}}
 _STATUSES: dict[type[Exception], HTTPStatus] = {
     NotFoundError: HTTPStatus.NOT_FOUND,
     RefusedError: HTTPStatus.CONFLICT,
@@ -27,7 +36,7 @@ _TITLES = {
 }
 
 
-def explain_failures(app: FastAPI) -> None:
+def explain_refusals(app: FastAPI) -> None:
     for error in (*_STATUSES, HTTPException, RequestValidationError):
         app.add_exception_handler(error, _explain)
 
