@@ -1,6 +1,7 @@
 """The demo's feeds: one for each way that a day can go. `healthcheck demo` lands their files.
 
-Needs a SQLite connection `warehouse` with the table `orders (feed, feed_date, order_id, amount)`.
+Needs a SQLite connection `warehouse` with the table `orders (feed, feed_date, order_id, amount)`, and a webhook
+connection `chat_dataops`.
 """
 
 import csv
@@ -11,6 +12,7 @@ import pendulum
 from airflow.sdk import BaseHook, task
 
 from airflow_provider_healthcheck import (
+    Alerts,
     Arrival,
     Completeness,
     ErrorView,
@@ -39,6 +41,7 @@ def daily(name, domain, source_system, **controls):
         "stages": {"warehouse": Table(name="orders", conn_id="warehouse", where=where)},
         "completeness": [Completeness(min_rows=100)],
         "reconciliation": [Reconciliation(source="landing", target="warehouse")],
+        "alerts": Alerts(default="chat_dataops"),
     }
     return Feed(
         name=name,
@@ -55,9 +58,7 @@ FEEDS = [
     daily("web_orders", "Sales", "Storefront"),
     daily("store_orders", "Sales", "Point of sale"),
     daily("partner_orders", "Sales", "Partner portal", arrival=Arrival(within="0s", grace="12h", settle="2s")),
-    daily(
-        "wholesale_orders", "Supply", "Warehouse system", arrival=Arrival(within="0s", missing_after="10s", settle="2s")
-    ),
+    daily("wholesale_orders", "Supply", "ERP", arrival=Arrival(within="0s", missing_after="10s", settle="2s")),
     daily("returns", "Supply", "Storefront"),
     daily("refunds", "Finance", "Payments"),
     daily("invoices", "Finance", "Billing", error_view=ErrorView(path=f"{FOLDER}/checked", format="csv")),

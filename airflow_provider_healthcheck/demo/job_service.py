@@ -7,11 +7,11 @@
 import json
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
+
+from airflow_provider_healthcheck.demo.serving import LocalServer, Receiver
 
 
 @dataclass
@@ -28,10 +28,9 @@ class _Job:
             self.ends_at, self.outcome = 0, "cancelled"
 
 
-class JobService(ThreadingHTTPServer):
+class JobService(LocalServer):
     def __init__(self, port: int, seconds: float) -> None:
-        super().__init__(("127.0.0.1", port), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        super().__init__(_Handler, port)
         self.jobs: dict[str, _Job] = {}
         self._seconds = seconds
         self._by_key: dict[str | None, _Job] = {}
@@ -47,40 +46,27 @@ class JobService(ThreadingHTTPServer):
             return job
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(Receiver):
     server: JobService
 
     def do_GET(self) -> None:
-        self._reply(self.server.jobs.get(self.path.removeprefix("/jobs/")))
+        self._describe(self.server.jobs.get(self.path.removeprefix("/jobs/")))
 
     def do_POST(self) -> None:
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        body = self.read_body()
         if self.path == "/jobs":
-            self._reply(self.server.start(self.headers.get("Idempotency-Key"), json.loads(body or "{}")))
+            self._describe(self.server.start(self.headers.get("Idempotency-Key"), json.loads(body or "{}")))
             return
         job = self.server.jobs.get(self.path.removeprefix("/jobs/").removesuffix("/cancel"))
         if job:
             job.cancel()
-        self._reply(job)
+        self._describe(job)
 
-    def _reply(self, job: _Job | None) -> None:
+    def _describe(self, job: _Job | None) -> None:
         body = json.dumps(job.describe() if job else {"error": "no such job"}).encode()
-        self.send_response(200 if job else 404)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_: Any, **__: Any) -> None:
-        """Requests would drown the demo's own output."""
+        self.reply(200 if job else 404, body)
 
 
-@contextmanager
-def serve_jobs(port: int = 0, seconds: float = 20) -> Iterator[JobService]:
-    """Serve on the loopback interface. ``seconds`` is how long a job takes unless its start says otherwise."""
-    with JobService(port, seconds) as service:
-        threading.Thread(target=service.serve_forever, args=(0.05,), daemon=True).start()
-        try:
-            yield service
-        finally:
-            service.shutdown()
+def serve_jobs(port: int = 0, seconds: float = 20) -> AbstractContextManager[JobService]:
+    """``seconds`` is how long a job takes unless its start says otherwise."""
+    return JobService(port, seconds).serving()
