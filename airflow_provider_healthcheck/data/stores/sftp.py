@@ -24,9 +24,9 @@ _REQUEST_SIZE = 32 * 1024
 class SftpStore(TreeStore):
     """URLs are ``sftp:///path`` or ``sftp://host/path``. The connection alone decides which server is called."""
 
-    def __init__(self, ssh: Any, host: str) -> None:
+    def __init__(self, ssh: Any, host: str, port: int) -> None:
         weakref.finalize(self, ssh.close)
-        self._host = host
+        self._host, self._server = host.lower(), f"{host.lower()}:{port}"
         self._sftp = _start_session(ssh)
         self._lock = threading.Lock()  # Replies on one channel get mixed up between threads.
 
@@ -119,10 +119,10 @@ class SftpStore(TreeStore):
 
     def _path(self, url: str) -> str:
         _, server, path = split_url(url)
-        if (host := server.rpartition("@")[2].partition(":")[0]) and host.lower() != self._host.lower():
+        if (named := server.rpartition("@")[2]).lower() not in ("", self._host, self._server):
             raise ValueError(
-                f"{url} names the server {host!r}, but the connection is to {self._host!r}. "
-                f"If {host!r} is a folder, write sftp:///{host}/{path}."
+                f"{url} names the server {named!r}, but the connection is to {self._server!r}. "
+                f"If {named!r} is a folder, write sftp:///{named}/{path}."
             )
         return f"/{path}"
 

@@ -36,6 +36,11 @@ def test_an_sftp_folder_written_as_the_host_is_explained(connection, tmp_path):
         list(connect_store("sftp://inbox/*", connection("vendor", definition)).find("sftp://inbox/*"))
 
 
+def test_a_url_that_names_another_port_is_not_read_from_the_connections(serve):
+    with pytest.raises(ValueError, match=r"names the server '127\.0\.0\.1:1'"):
+        list(serve().find("sftp://127.0.0.1:1/*"))
+
+
 def test_a_long_folder_is_listed_whole(serve, tmp_path):
     for number in range(700):
         (tmp_path / f"{number}.csv").touch()
