@@ -3,7 +3,7 @@
 import getpass
 import json
 from collections import Counter
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -219,3 +219,20 @@ def test_no_secret_or_row_value_reached_the_log(live, world):
     assert "password authentication failed" in logged
     for private in (WRONG_PASSWORD, world.stopped.password, "hunter2x", "tok-8f3a9c1d77", "Ada Example"):
         assert private not in logged
+
+
+@pytest.mark.parametrize("in_bulk", [True, False])
+def test_airflows_audit_log_shows_who_unpaused_many_dags_at_once(live, in_bulk):
+    from airflow_provider_healthcheck.core.breakers.model import Breaker
+    from airflow_provider_healthcheck.server.breakers.pausing import who_resumed
+
+    live.deploy("err_idle", "from airflow.sdk import DAG\ndag = DAG('err_idle')", "err_idle")
+    idle, other = (Breaker(scope="dag", name=name, opened_at=datetime.now(UTC)) for name in ("err_idle", "other"))
+    if in_bulk:
+        update = {"action": "update", "entities": [{"dag_id": "err_idle", "is_paused": False}]}
+        live.api("PATCH", "/dags/bulk", json={"actions": [update]})
+    else:
+        live.api("PATCH", "/dags", params={"dag_id_pattern": "rr_idl"}, json={"scheduling_state": "active"})
+    assert not live.api("GET", "/dags/err_idle")["is_paused"]
+    with live.session() as session:
+        assert (who_resumed(session, idle), who_resumed(session, other)) == ("admin", None)
