@@ -6,7 +6,7 @@ import sys
 
 
 def run() -> int:
-    if sys.argv[1:2] == ["check"]:
+    if sys.argv[1:2] in (["check"], ["diff"]):
         _leave_out_what_checks_never_use()
     from airflow_provider_healthcheck.cli.main import main
 

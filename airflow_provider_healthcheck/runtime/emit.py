@@ -18,6 +18,7 @@ from airflow_provider_healthcheck.runtime.airflow_internals import (
     map_index_of,
     push_to_database,
     push_to_database_async,
+    redact,
 )
 
 log = logging.getLogger(__name__)
@@ -115,6 +116,8 @@ def _pack(ti: Any, kind: EventKind, fields: Mapping[str, Any]) -> tuple[str, str
         task = {name: getattr(ti, name) for name in ("dag_id", "run_id", "task_id", "try_number")} if ti else {}
         if ti and map_index_of(ti) >= 0:
             task["map_index"] = map_index_of(ti)
+        if fields.get("error"):
+            fields = {**fields, "error": redact(fields["error"])}
         event = Event.model_validate({"at": datetime.now(UTC), "kind": kind, **task, **fields})
         return EVENT_KEY_PREFIX + event.id, event.model_dump_json(exclude_none=True)
     except Exception:

@@ -7,6 +7,7 @@ import pytest
 from airflow.sdk import DAG, Variable, task
 from airflow.sdk.exceptions import AirflowRuntimeError, ErrorType
 from airflow.sdk.execution_time.comms import ErrorResponse
+from airflow.sdk.log import mask_secret
 from sqlalchemy import select
 
 from airflow_provider_healthcheck.core.events import LARGEST_DETAILS, LONGEST_MESSAGE, Event
@@ -127,6 +128,15 @@ def test_outside_a_worker_an_event_goes_by_variable_and_never_by_xcom(monkeypatc
     monkeypatch.setattr(airflow_internals.BaseXCom, "set", lambda *_, **__: pytest.fail("This would hang the parser"))
     emit({"ti": SimpleNamespace(dag_id="d", run_id="r", task_id="t", try_number=1, map_index=None)}, "run.failed")
     assert [Event.model_validate_json(text).dag_id for text in sent.values()] == ["d"]
+
+
+def test_a_secret_that_airflow_knows_is_masked_in_any_error(dag_test):
+    def work(context):
+        mask_secret("opensesame")
+        emit(context, "task.failed", error="Login with opensesame was refused")
+
+    [event] = run_in_a_task(dag_test, work).of_kind("task.failed")
+    assert event.error == "Login with *** was refused"
 
 
 def test_awkward_text_is_stored_and_bounded(dag_test):

@@ -13,6 +13,7 @@ EXACT = Context(prec=200)
 NOTHING = r"[^\s\S]"
 """The pattern that no text matches."""
 _SAFE_INT_DIGITS = 18
+_POINT_OR_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}")
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,8 @@ class Number(Spelling):
     """What separates thousands, if anything may."""
     zeros: bool = True
     """Whether leading zeros are allowed. Where nobody declared a number, they mark a code."""
+    wary: bool = False
+    """Whether 1.250 is refused, since its file has not shown that the point is not one between thousands."""
 
     @property
     def pattern(self) -> str:
@@ -92,7 +95,7 @@ class Number(Spelling):
         return f"+-{self.point}{self.group}"
 
     def parse(self, text: str) -> int | float | Decimal:
-        if not self._shape.fullmatch(text):
+        if not self._shape.fullmatch(text) or (self.wary and _POINT_OR_THOUSANDS.fullmatch(text)):
             raise ValueError(self.type)
         plain = text.replace(self.group, "").replace(self.point, ".")
         if self.type == "float":
@@ -125,7 +128,9 @@ class Number(Spelling):
     def _bounded(self, *, whole_fraction: bool) -> str:
         before, after = self._room
         whole, point = self._whole(before), re.escape(self.point)
-        if self.type == "float":
+        if self.wary:
+            after = 2 if self.type == "float" else min(after, 2)
+        elif self.type == "float":
             return f"-?{whole}(?:{point}[0-9]+)?(?:[eE][+-]?[0-9][0-9]?)?"
         fraction = f"[0-9]{{1,{after}}}" if after else "00?" if whole_fraction else None
         return f"-?{whole}(?:{point}{fraction})?" if fraction else f"-?{whole}"

@@ -15,7 +15,7 @@ from airflow_provider_healthcheck.data.tables.forms import compare_as_stored
 from airflow_provider_healthcheck.data.tables.rows import Rows
 
 EXAMPLES_OF_EACH = 10
-_BUCKETS = 16_384
+_BUCKETS = 1 << 14
 
 
 class Difference(NamedTuple):
@@ -60,11 +60,12 @@ def _suspects(both: str, key: list[str], others: list[str], side: str) -> str:
     When few rows differ, this leaves only a few thousand to group.
     """
     # Hashed twice, since the hash of several columns is a plain mix of theirs.
-    digest = f"CAST(HASH(HASH({', '.join(key + others)})) >> 1 AS BIGINT) AS digest"
-    bucket = f"CAST(HASH({', '.join(key) or 'digest'}) % {_BUCKETS} AS USMALLINT)"
-    hashed = f"SELECT {', '.join([*key, digest])}, CAST({side} AS TINYINT) AS side FROM ({both})"
-    unbalanced = f"SELECT {bucket} FROM hashed GROUP BY ALL HAVING SUM(side * digest) <> 0 OR SUM(side) <> 0"
-    return f"WITH hashed AS MATERIALIZED ({hashed}) SELECT * FROM hashed WHERE {bucket} IN ({unbalanced})"
+    digest = f"CAST((HASH(HASH({', '.join(key + others)})) >> 1) | 1 AS BIGINT)"
+    bucket = f"CAST(HASH({', '.join(key) or digest}) & {_BUCKETS - 1} AS USMALLINT)"
+    hashed = f"SELECT {', '.join([*key, bucket])} AS bucket, {side} * {digest} AS signed FROM ({both})"
+    unbalanced = "SELECT bucket FROM hashed GROUP BY ALL HAVING SUM(signed) <> 0"
+    suspects = f"SELECT *, ABS(signed) AS digest, SIGN(signed) AS side FROM hashed WHERE bucket IN ({unbalanced})"
+    return f"WITH hashed AS MATERIALIZED ({hashed}) {suspects}"
 
 
 def _unequal_rows(both: str, key: list[str], others: list[str], side: str) -> str:

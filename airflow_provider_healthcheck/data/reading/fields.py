@@ -159,7 +159,9 @@ def _choose_marks(standard: Number, values: Sequence[str], unclear_points: bool)
     if standard.type == "int":
         return standard
     if not any("," in text or text.count(".") > 1 for text in values):
-        return None if unclear_points else standard
+        if not unclear_points:
+            return standard
+        return None if any("." in text for text in values) else replace(standard, wary=True)
     readings = _readings(standard)
     plain, grouped, comma = (_fitting(reading, values) for reading in readings)
     if len(plain) >= max(len(grouped), len(comma)):

@@ -61,18 +61,18 @@ def guess_from(values: Iterable[str]) -> Guess:
     return guess
 
 
-def find_unclear_points(columns: Sequence[Collection[str]], delimiter: str) -> set[int]:
-    """The places of columns of values such as 1.250, in a file that may well put points between thousands."""
+def find_unclear_points(columns: Sequence[Collection[str]], delimiter: str) -> dict[int, Guess]:
+    """By place, the columns of whole numbers and values such as 1.250, if the file may put points between thousands."""
     unclear = {
-        place
+        place: UNCLEAR_POINT if any("." in text for text in texts) else guess_from(texts)
         for place, texts in enumerate(columns)
-        if all(UNCLEAR_POINT.admit(text).ambiguous for text in texts) and any("." in text for text in texts)
+        if all(UNCLEAR_POINT.admit(text).ambiguous for text in texts)
     }
-    others = [guess_from(texts) for place, texts in enumerate(columns) if unclear and place not in unclear]
-    if _DECIMAL_POINT in others or _GROUPED in others:
-        return set()
+    others = {guess_from(texts) for place, texts in enumerate(columns) if unclear and place not in unclear}
     # Spreadsheets write semicolons where the comma is the decimal mark.
-    return unclear if delimiter == ";" or _DECIMAL_COMMA in others else set()
+    if others & {_DECIMAL_POINT, _GROUPED} or not (delimiter == ";" or _DECIMAL_COMMA in others):
+        return {}
+    return {place: WHOLE_SO_FAR if guess is _WHOLE else guess for place, guess in unclear.items()}
 
 
 def _may_match(spelling: Spelling, text: str) -> bool:
@@ -104,8 +104,11 @@ UNCLEAR_POINT = Guess(
 )
 """No value leads here by itself, since 1.250 is a fraction unless the rest of its file casts doubt on that."""
 _FRACTIONS = (_DECIMAL_POINT, _UNCLEAR_COMMA, _DECIMAL_COMMA, _GROUPED)
+_WHOLE = Guess(Number("int", zeros=False), (*_FRACTIONS, UNCLEAR_POINT))
+WHOLE_SO_FAR = Guess(_WHOLE.spelling, (_WHOLE, UNCLEAR_POINT, *_FRACTIONS))
+"""Whole numbers in a file that casts such doubt, where 1.250 may follow."""
 _GUESSES = (
-    Guess(Number("int", zeros=False), (*_FRACTIONS, UNCLEAR_POINT)),
+    _WHOLE,
     *_FRACTIONS,
     Guess(Boolean(true=("true",), false=("false",))),
     *(guess for layout in YEAR_FIRST + NAMED_MONTH for guess in _moments(layout)),

@@ -9,12 +9,7 @@ from airflow_provider_healthcheck.core.plurals import counted
 from airflow_provider_healthcheck.data.reading.chunks import BadRow, Cells, Chunk, Fault, Judge, Origin, Row
 from airflow_provider_healthcheck.data.reading.fields import Reading, plan_field
 from airflow_provider_healthcheck.data.reading.header import Header, TopRow, holds_values, is_value, unnamed_column
-from airflow_provider_healthcheck.data.reading.inference import (
-    UNCLEAR_POINT,
-    Guess,
-    find_unclear_points,
-    guess_from,
-)
+from airflow_provider_healthcheck.data.reading.inference import Guess, find_unclear_points, guess_from
 
 SAMPLE_ROWS = 1000
 """At most this many rows settle how a file spells its dates and numbers."""
@@ -40,14 +35,14 @@ class TableLayout:
             self._sample.pop()
         columns = [list(filter(None, column)) for column in zip(*self._sample, strict=True)] or [[]] * len(self.names)
         distinct = list(map(set, columns))
-        unclear = find_unclear_points(distinct, delimiter) if delimiter else set()
+        unclear = find_unclear_points(distinct, delimiter) if delimiter else {}
         fields = [
             plan_field(self.names[place], distinct[place], reading, unclear_points=place in unclear)
             for place in self.places
         ]
         self.judge = Judge(fields, reading.rescue)
         self.guesses: dict[str, Guess] = {
-            column.name: UNCLEAR_POINT if place in unclear else guess_from(distinct[place])
+            column.name: unclear.get(place) or guess_from(distinct[place])
             for place, column in zip(self.places, fields, strict=True)
             if column.spelling is None
         }

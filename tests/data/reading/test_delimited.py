@@ -177,6 +177,15 @@ def test_a_point_marks_decimals_where_nothing_casts_doubt_on_it(tmp_path, text, 
     assert clean_rows(check(tmp_path, text, columns, split=split_into(tmp_path)))[0]["price"] == 1.2
 
 
+@pytest.mark.parametrize("kind", [None, "float", "decimal(8,2)", "decimal(8,3)"])
+def test_such_a_point_is_not_read_as_decimals_after_many_whole_numbers(tmp_path, kind):
+    start = "item;price\n" + "Tea;950\n" * 1500
+    report = check(tmp_path, start + "Jam;1.200\nTea;2\n", kind and {"item": "string", "price": kind})
+    assert (types(report)["price"], codes(report)) == (("string", []) if kind is None else ("float", ["TYPE_MISMATCH"]))
+    plain = check(tmp_path, start + "Jam;1.25\nTea;0.120\n", kind and {"item": "string", "price": kind})
+    assert (types(plain)["price"], codes(plain)) == (kind or "float", [])
+
+
 def test_a_short_header_over_rows_of_words_is_not_taken_for_a_title(tmp_path):
     report = check(tmp_path, "name,city\nAnn,Oslo,NO\nBo,Rome,IT\nCy,Riga,LV\n")
     assert (report.bad_rows, list(types(report))) == (3, ["name", "city"])
