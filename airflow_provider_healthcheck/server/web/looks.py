@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from airflow_provider_healthcheck.core.checks import CheckResult, Control, Outcome
 from airflow_provider_healthcheck.core.events import Event, EventKind
-from airflow_provider_healthcheck.core.status.model import SlotStatus, Status
+from airflow_provider_healthcheck.core.status.model import ControlStatus, SlotStatus, Status
 from airflow_provider_healthcheck.server.queries.health import Health, health_of, label_of
 from airflow_provider_healthcheck.server.web import formatting
 from airflow_provider_healthcheck.server.web.flow import describe_gap
@@ -47,6 +47,11 @@ def reported_status(event: Event) -> Status | None:
     if event.kind is EventKind.STATUS_CHANGED and "current" in event.details:
         return Status(event.details["current"]["status"])
     return None
+
+
+def holds_up_its_run(verdict: ControlStatus) -> bool:
+    """A person marked it as Recovered, but its task has not got past the failure."""
+    return verdict.note is not None and any(r.outcome is Outcome.FAILED and not r.waived for r in verdict.results)
 
 
 def gist(slot: SlotStatus, control: Control, stale: bool = False) -> str:

@@ -19,7 +19,7 @@ from airflow_provider_healthcheck.server.web import formatting
 from airflow_provider_healthcheck.server.web.dependencies import MonitorDep, NowDep, ViewerDep
 from airflow_provider_healthcheck.server.web.guards import PAGE_HEADERS
 from airflow_provider_healthcheck.server.web.links import Links
-from airflow_provider_healthcheck.server.web.looks import gist, look, reported_status
+from airflow_provider_healthcheck.server.web.looks import gist, holds_up_its_run, look, reported_status
 
 _templates = Environment(
     loader=FileSystemLoader(Path(__file__).parent / "templates"),
@@ -30,7 +30,7 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.globals |= {"Control": Control, "Status": Status, "STRIP_LENGTH": STRIP_LENGTH}
-_templates.globals |= {"look": look, "gist": gist, "reported_status": reported_status, "zip": zip}
+_templates.globals |= {helper.__name__: helper for helper in (look, gist, holds_up_its_run, reported_status, zip)}
 _templates.filters |= {"visible": show_invisible, "exactly": describe_time, "as_time": datetime.fromisoformat}
 _templates.filters |= {name: getattr(formatting, name) for name in formatting.__all__}
 

@@ -100,8 +100,11 @@ def test_a_plain_recovery_runs_nothing_and_the_run_can_be_let_go_on_later(any_bo
     dag_run = run([arrived("10:00"), checked("10:00", outcome="failed")], land="failed", **HELD_UP)
     assert any_board.act("feeds/claims/recover", slot=SLOT, control="structure").is_success
     assert states(any_board, dag_run)["land"] == "failed"
+    assert 'data-action="continue"' in any_board.page("cards/claims/structure", slot=SLOT)
     assert any_board.act("feeds/claims/recover", slot=SLOT, control="structure", continue_run=True).is_success
     assert states(any_board, dag_run)["land"] is None
+    any_board.report(checked("23:00", outcome="failed", waived=True))
+    assert 'data-action="continue"' not in any_board.page("cards/claims/structure", slot=SLOT)
 
 
 @pytest.mark.parametrize(("state", "offered"), [("deferred", False), ("failed", True)])

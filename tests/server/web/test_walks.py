@@ -91,12 +91,10 @@ def cell(board, control, feed):
     return board.get_by_role("button", name=f"{control} of {feed}:").first
 
 
-def act(board, name, reason, tick=None):
+def act(board, name, reason):
     board.get_by_role("button", name=name).first.click()
     dialog = board.locator("dialog[open]")
     dialog.get_by_label("Reason").fill(reason)
-    if tick:
-        dialog.get_by_label(tick).check()
     dialog.get_by_role("button", name=name.removesuffix("…")).click()
     expect(dialog).to_have_count(0)
 
@@ -184,7 +182,8 @@ def test_mark_a_breach_recovered_on_a_phone_and_see_the_name_and_reason(live, ne
 
 def test_let_a_run_continue_and_check_another_again(live, page, runs, folder):
     board = open_in_airflow(page, live, "feeds/walk_thin")
-    act(board, "Mark as Recovered", "A quiet day", tick="Also let the run continue")
+    act(board, "Mark as Recovered", "A quiet day")
+    act(board, "Let the run continue", "The load is still wanted")
     deliver(folder, "walk_empty", "id\n1\n")
     board.get_by_role("link", name="Feeds", exact=True).click()
     cell(board, "Structure", "walk_empty").click()
@@ -229,10 +228,11 @@ def test_a_page_that_cannot_refresh_stops_looking_healthy_until_it_can(live, pag
     page.goto(f"{live.url}/healthcheck/?q=walk_zoned")
     passed = cell(page, "Structure", "walk_zoned").locator("svg")
     green = passed.evaluate("icon => getComputedStyle(icon).color")
-    page.route("**/healthcheck/?q=*", lambda route: route.fulfill(**answer), times=1)
+    page.route("**/healthcheck/?q=*", lambda route: route.fulfill(**answer))
     page.clock.fast_forward(11_000)
     expect(page.get_by_text("This page is out of date.")).to_be_visible()
     expect(passed).not_to_have_css("color", green)
+    page.unroute_all()
     page.clock.fast_forward(11_000)
     expect(passed).to_have_css("color", green)
 
