@@ -44,7 +44,7 @@ def init(path: str, name: str | None, timezone: str, date_format: str | None, as
         return FINDING
     except ValidationError as error:
         raise UsageError(" ".join(f"{key[-1]}: {problem}" for key, problem in list_problems(error))) from None
-    except (OSError, ValueError, ImportError) as error:
+    except Exception as error:  # Each store's library has errors of its own.
         raise UsageError(str(error)) from error
     if as_json:
         print_json({"feed": values, "doubts": proposal.doubts})

@@ -70,7 +70,7 @@ def _connect_sftp(conn_id: str | None) -> BaseStore:
 
     # The hook would repeat a rejected password, which can lock the account.
     hook = SSHHook(ssh_conn_id=conn_id or "sftp_default", conn_retry_attempts=1)
-    return SftpStore(hook.get_conn(), hook.remote_host, hook.port)
+    return SftpStore(hook.get_conn(), hook.remote_host, hook.port or 22)
 
 
 _CONNECTORS = {"s3": _connect_s3, "gcs": _connect_gcs, "azure": _connect_azure, "sftp": _connect_sftp}

@@ -150,6 +150,12 @@ def test_an_empty_place_is_a_wrong_call_and_unreadable_files_are_a_finding(tmp_p
     assert "HTML" in capsys.readouterr().err
 
 
+def test_a_store_that_cannot_be_listed_is_a_wrong_call(s3, monkeypatch, capsys):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3.url)
+    assert main(["feed", "init", "s3://no-such-bucket/in"]) == 2
+    assert "NoSuchBucket" in capsys.readouterr().err
+
+
 def test_spellings_that_one_day_would_leave_open_are_stated(tmp_path, init):
     for day in WEEKDAYS[7:11]:
         (tmp_path / f"sales_{day:%Y%m%d}.csv").write_text(f"day;amount\n{day:%d/%m/%Y};1.200,50\nEnd of report\n")
