@@ -6,10 +6,11 @@ import re
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from airflow_provider_healthcheck.data.reading.blocks import wrong_encoding
+from airflow_provider_healthcheck.data.reading.blocks import Proof, count_marks, wrong_encoding
 from airflow_provider_healthcheck.data.reading.chunks import Chunk, Contents, Origin, merge_guesses
 from airflow_provider_healthcheck.data.reading.fields import Reading
 from airflow_provider_healthcheck.data.reading.json_records import ObjectLayout, decode
+from airflow_provider_healthcheck.data.reading.object_pattern import ObjectPattern
 from airflow_provider_healthcheck.data.reading.refusals import (
     LONGEST_RECORD,
     UnreadableError,
@@ -29,7 +30,11 @@ def open_json_document(pieces: Iterator[bytes], reading: Reading) -> Contents:
     first = list(islice(batches, 2))
     if not is_array and not reading.listed and list(map(len, first)) == [1]:
         _check_not_an_envelope(first[0][0][1])
-    layout = ObjectLayout(chain(*first[:1]), reading)
+    sample = list(chain(*first[:1]))
+    layout, space = ObjectLayout(sample, reading), _SPACE.pattern
+    before = f"{space},{space}" if is_array else space
+    records = [record for _, record in sample]
+    pattern = ObjectPattern(layout, records, space=space, before=before, after="", tally_mark="{")
 
     def chunks() -> Iterator[Chunk]:
         for batch in chain(first, batches):
@@ -38,6 +43,8 @@ def open_json_document(pieces: Iterator[bytes], reading: Reading) -> Contents:
             merge_guesses(layout.guesses, chunk.guesses)
             check_column_count(len(layout.guesses))
             yield layout.judge.finish(chunk, list(filter(None, rows)))
+            cursor.prove = pattern.proof(layout.guesses)
+        yield Chunk(rows=cursor.proven)
 
     return Contents("json", layout.judge, chunks(), layout.cells_of, layout.guesses)
 
@@ -72,6 +79,11 @@ class _Cursor:
     def __init__(self, pieces: Iterator[bytes]) -> None:
         self._pieces = codecs.iterdecode(pieces, "utf-8")
         self._text, self._at, self._line = "", 0, 1
+        self._bytes, self._byte_at = b"", 0
+        """The same text and place, for the proof."""
+        self.prove: Proof | None = None
+        self.proven = 0
+        """How many records the proof has let it pass over."""
 
     def peek(self) -> str:
         """The next character that is not white space, or nothing at the end."""
@@ -81,14 +93,14 @@ class _Cursor:
                 return self._text[self._at : self._at + 1]
 
     def values(self) -> Iterator[Item]:
-        while self.peek():
+        while self._pass_proven():
             yield self._value()
 
     def elements(self) -> Iterator[Item]:
         self._skip("[")
         if self.peek() != "]":
             yield self._value()
-        while self.peek() != "]":
+        while self._pass_proven() != "]":
             self._skip(",")
             self.peek()
             yield self._value()
@@ -96,10 +108,18 @@ class _Cursor:
         if self.peek():
             raise self._broken()
 
+    def _pass_proven(self) -> str:
+        """Then peek."""
+        if self.prove and (end := self.prove(self._bytes, start := self._byte_at)) > start:
+            self.proven += count_marks(self._bytes, b"{", start, end)
+            self._line += count_marks(self._bytes, b"\n", start, end)
+            self._at, self._byte_at = self._at + len(self._bytes[start:end].decode()), end
+        return self.peek()
+
     def _skip(self, mark: str) -> None:
         if self.peek() != mark:
             raise self._broken()
-        self._at += 1
+        self._move_to(self._at + 1)
 
     def _value(self) -> Item:
         while True:
@@ -118,8 +138,9 @@ class _Cursor:
                 return origin, value
 
     def _move_to(self, position: int) -> None:
-        self._line += self._text.count("\n", self._at, position)
-        self._at = position
+        passed = self._text[self._at : position]
+        self._line += passed.count("\n")
+        self._at, self._byte_at = position, self._byte_at + len(passed.encode())
 
     def _refill(self) -> bool:
         if len(self._text) - self._at > LONGEST_RECORD:
@@ -130,6 +151,7 @@ class _Cursor:
             raise wrong_encoding() from None
         if more:
             self._text, self._at = self._text[self._at :] + more, 0
+            self._bytes, self._byte_at = self._text.encode(), 0
         return bool(more)
 
     def _broken(self) -> UnreadableError:

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from airflow_provider_healthcheck.data.reading import blocks, streams
+from airflow_provider_healthcheck.data.reading import blocks, json_document, streams
 from tests.support.deliveries import check, clean_rows, codes, findings, quarantined, split_into, types
 
 VALUES = {
@@ -33,6 +33,7 @@ def tiny_blocks(monkeypatch):
     monkeypatch.setattr(streams, "HEAD", 8)
     monkeypatch.setattr(blocks, "FIRST_BLOCK", 100)
     monkeypatch.setattr(blocks, "BLOCK", 37)
+    monkeypatch.setattr(json_document, "_CHUNK_CHARACTERS", 100)
 
 
 @st.composite
@@ -110,6 +111,43 @@ def test_json_rows_read_are_those_passed_plus_those_quarantined(tmp_path, table,
     assert (checked.rows, checked.bad_rows) == (faults.count(None), len(rows) - faults.count(None))
     assert clean_rows(split) == [row for row, fault in zip(rows, faults, strict=True) if not fault]
     assert [row.raw for row in quarantined(split)] == [text for text, fault in zip(texts, faults, strict=True) if fault]
+
+
+ODD_VALUES = [
+    '"x"',
+    '"é漢"',
+    '"{"',
+    '"\\u007b"',
+    '" "',
+    '"\u00a0"',
+    '""',
+    "null",
+    "1.5",
+    "01",
+    '{"a": 1}',
+    "[]",
+    '"',
+    "7",
+]
+
+
+@settings(in_a_folder, max_examples=200)
+@given(
+    values=st.lists(st.tuples(*[st.sampled_from(ODD_VALUES + [usual] * 20) for usual in ("7", '"é"')]), max_size=20),
+    separator=st.sampled_from([",", " ,\n ", ",,", "", "\n\n"]),
+    is_array=st.booleans(),
+)
+def test_proven_json_records_are_judged_as_decoded_ones(tmp_path, monkeypatch, values, separator, is_array):
+    monkeypatch.setattr(blocks, "BLOCK", 200)
+    columns = {"id": "int", "name": {"type": "string", "required": True}}
+    usual, *rest = (f'{{\n"id": {number},\n"name": {name} }}' for number, name in [("1", '"a"'), *values])
+    content = ("," if is_array else "").join([usual] * 9) + "".join(separator + text for text in rest)
+    content = f"[{content}]" if is_array else content
+
+    checked = check(tmp_path, content, columns, name="feed.json")
+    split = check(tmp_path, content, columns, name="feed.json", split=split_into(tmp_path))
+
+    assert (checked.rows, checked.bad_rows, findings(checked)) == (split.rows, split.bad_rows, findings(split))
 
 
 @settings(in_a_folder, max_examples=300)
