@@ -41,9 +41,11 @@ def _check_holidays(declared: Holidays) -> Holidays:
 def _as_start(given: Any) -> Any:
     try:
         if isinstance(given, str):
-            return date.fromisoformat(given) if len(given) <= 10 else datetime.fromisoformat(given)
+            given = date.fromisoformat(given) if len(given) <= 10 else datetime.fromisoformat(given)
     except ValueError:
         raise ValueError(f"{given!r} is not a date or time. Write 2027-01-04 or 2027-01-04T06:00.") from None
+    if isinstance(given, date) and not 1970 < given.year < 3000:
+        raise ValueError(f"{given} is too far off. Write the first day that a delivery is expected, as in 2027-01-04.")
     return given
 
 

@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from airflow_provider_healthcheck.core.checks import CheckResult, Control, Finding, Record
 from airflow_provider_healthcheck.core.errors.diagnosis import Diagnosis
+from airflow_provider_healthcheck.core.events import stable_id
 from airflow_provider_healthcheck.core.timing.slots import Slot
 
 
@@ -108,6 +109,11 @@ class ControlStatus(Record):
     @property
     def label(self) -> str:
         return self.status.label(self.control)
+
+    @property
+    def version(self) -> str:
+        """Changes when a check finds anything else."""
+        return stable_id(*(result.model_dump_json() for result in self.results))
 
 
 class SlotStatus(Record):

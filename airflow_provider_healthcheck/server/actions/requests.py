@@ -33,14 +33,18 @@ class SlotRequest(Reasoned):
     slot: Time
 
 
-class RecoverRequest(SlotRequest):
+class ReviewedRequest(SlotRequest):
+    seen: Text | None = Field(default=None, description="Set by the board, so that only what it showed is agreed to.")
+
+
+class RecoverRequest(ReviewedRequest):
     control: Control
     continue_run: bool = Field(
         default=False, description="Waive the findings for these exact files, and rerun what failed."
     )
 
 
-class AcceptRequest(SlotRequest):
+class AcceptRequest(ReviewedRequest):
     check_again: bool = Field(default=False, description="Also rerun the slot's failed tasks.")
 
 

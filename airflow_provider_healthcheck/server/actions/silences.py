@@ -2,11 +2,11 @@
 
 from datetime import timedelta
 
-from airflow_provider_healthcheck.core.alerting.message import Subject
+from airflow_provider_healthcheck.core.alerting.message import Subject, scopes
 from airflow_provider_healthcheck.core.events import EventKind
 from airflow_provider_healthcheck.core.timing.local_time import describe_time
 from airflow_provider_healthcheck.server.actions.requests import Acting, Done, Reasoned, RefusedError, SilenceRequest
-from airflow_provider_healthcheck.server.alerting.silences import scopes, silences_in_force
+from airflow_provider_healthcheck.server.alerting.silences import silences_in_force
 
 LONGEST_SILENCE = timedelta(days=90)
 

@@ -5,7 +5,7 @@ from typing import Any
 from airflow_provider_healthcheck.core.checks import Control, Outcome
 from airflow_provider_healthcheck.core.events import EventKind
 from airflow_provider_healthcheck.core.feed_state import Recovery, declared_columns_id
-from airflow_provider_healthcheck.core.status.model import SlotStatus
+from airflow_provider_healthcheck.core.status.model import ControlStatus, SlotStatus
 from airflow_provider_healthcheck.core.waivers import waiver_fingerprint
 from airflow_provider_healthcheck.server.actions.requests import (
     AcceptRequest,
@@ -13,6 +13,7 @@ from airflow_provider_healthcheck.server.actions.requests import (
     Done,
     RecoverRequest,
     RefusedError,
+    ReviewedRequest,
     SlotRequest,
 )
 from airflow_provider_healthcheck.server.actions.rerun import describe_rerun, rerun
@@ -23,6 +24,7 @@ from airflow_provider_healthcheck.server.queries.slots import FeedRow, declarati
 def mark_recovered(acting: Acting, feed: FeedRow, request: RecoverRequest) -> Done:
     slot = find_slot(acting.session, feed, request.slot)
     verdict = slot.controls[request.control]
+    _require_as_seen(verdict, request)
     what = f"{request.control.capitalize()} of {feed.name} for {slot.slot.describe()}"
     failures = [result for result in verdict.results if result.outcome is Outcome.FAILED]
     if request.continue_run and not failures:
@@ -38,6 +40,7 @@ def mark_recovered(acting: Acting, feed: FeedRow, request: RecoverRequest) -> Do
 
 def accept_schema(acting: Acting, feed: FeedRow, request: AcceptRequest) -> Done:
     slot = find_slot(acting.session, feed, request.slot)
+    _require_as_seen(slot.controls[Control.SCHEMA], request)
     proposal, declaration = proposed_columns(acting.session, feed, slot), declaration_of(feed)
     if not (proposal and proposal.changes):
         raise RefusedError(f"{feed.name} has no change of columns to accept for {slot.slot.describe()}.")
@@ -58,6 +61,11 @@ def check_again(acting: Acting, feed: FeedRow, request: SlotRequest) -> Done:
     cleared = rerun(acting.session, feed, slot)
     acting.log(EventKind.CHECK_REQUESTED, request, details={"cleared_tasks": cleared}, **_subject(feed, slot))
     return _done(f"Checking {feed.name} for {slot.slot.describe()} again.", feed, cleared)
+
+
+def _require_as_seen(verdict: ControlStatus, request: ReviewedRequest) -> None:
+    if request.seen not in (None, verdict.version):
+        raise RefusedError("The check has run again since you opened this. Close it, and review the new result.")
 
 
 def _subject(feed: FeedRow, slot: SlotStatus) -> dict[str, Any]:

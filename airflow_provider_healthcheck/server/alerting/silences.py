@@ -6,8 +6,7 @@ from datetime import datetime
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from airflow_provider_healthcheck.core.alerting.message import Subject
-from airflow_provider_healthcheck.core.alerting.message import scopes as scopes
+from airflow_provider_healthcheck.core.alerting.message import Subject, scopes
 from airflow_provider_healthcheck.core.checks import Record
 from airflow_provider_healthcheck.core.events import Event, EventKind
 from airflow_provider_healthcheck.server.db.tables.alerts import silence_table

@@ -26,6 +26,8 @@ BRONZE = {"bronze": TABLE}
         ({"schedule": "0 0 30 2 *"}, "schedule", "never"),
         ({"holidays": "Narnia"}, "holidays", "'US'"),
         ({"start": "last week"}, "start", "2027-01-04"),
+        ({"start": "9999-12-31"}, "start", "too far off"),
+        ({"start": "0001-01-01T00:00+05:00"}, "start", "too far off"),
         ({"name": "claims daily"}, "name", "letters, digits"),
         ({"conn_id": "postgres://me:secret@host"}, "conn_id", "aws_default"),
         ({"source": "sfpt://landing/x"}, "source", "Did you mean 'sftp'"),

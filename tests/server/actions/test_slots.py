@@ -1,5 +1,8 @@
 """Mark as Recovered and Accept schema change."""
 
+import json
+import re
+
 import pytest
 
 from airflow_provider_healthcheck import Schema
@@ -27,6 +30,22 @@ def test_a_recovery_covers_that_slot_and_control_only_and_keeps_the_name_and_rea
     )
     assert (structure["status"], controls(any_board, "2027-01-06")["arrival"]["status"]) == ("failed", "missing")
     assert any_board.get("feeds/claims")["punctuality"] == {"on_time": 0, "slots": 2}
+
+
+@pytest.mark.parametrize("action", ["accept", "recover"])
+def test_a_result_that_came_after_the_card_was_opened_is_not_agreed_to(board, action):
+    def open_card():
+        card = board.page("cards/claims/schema", slot=SLOT)
+        return json.loads(re.search(rf"data-action=.{action}.[^>]*data-fields='(.*?)'", card)[1])
+
+    board.deploy(DECLARED)
+    board.at("00:00", "10:05")
+    board.deliver(DECLARED, found=columns(key="int"))
+    stale = open_card()
+    board.deliver(DECLARED, "10:04", found=columns(other="int"))
+    refused = board.act(f"feeds/claims/{action}", **stale)
+    assert (refused.status_code, "review the new result" in refused.text) == (409, True)
+    assert board.act(f"feeds/claims/{action}", **open_card()).is_success
 
 
 def test_a_failure_after_a_recovery_shows_again(board):
