@@ -9,7 +9,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 AIRFLOW = "apache-airflow==3.4.1"
-OLDEST_PYTHON, NEWEST_PYTHON = "3.11", "3.13"
+OLDEST_PYTHON, NEWEST_PYTHON = "3.11", "3.14"
 
 
 def uv(*arguments):
