@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from airflow_provider_healthcheck.cli import output
-from airflow_provider_healthcheck.cli.inputs import build_from_options, find_files, read_schema
+from airflow_provider_healthcheck.cli.inputs import access_errors, build_from_options, find_files, read_schema
 from airflow_provider_healthcheck.cli.options import FILE, json_flag, reading_options
 from airflow_provider_healthcheck.cli.output import UsageError
 from airflow_provider_healthcheck.core.checks import CheckResult, Outcome
@@ -16,8 +16,8 @@ from airflow_provider_healthcheck.core.declarations.names import LANDING
 from airflow_provider_healthcheck.core.declarations.structure import Structure
 from airflow_provider_healthcheck.core.patterns import Pattern
 from airflow_provider_healthcheck.data.file_checks import FileReport, check_files
-from airflow_provider_healthcheck.data.files import StoredFile
 from airflow_provider_healthcheck.data.splitting.target import SplitTarget
+from airflow_provider_healthcheck.data.stores.base import StoredFile
 from airflow_provider_healthcheck.data.stores.local import local_path
 from airflow_provider_healthcheck.data.stores.open import LOCAL, kind_of, open_store
 
@@ -55,8 +55,7 @@ def check(
     file_format = file_format and _FORMAT_ALIASES.get(file_format.lower(), file_format.lower())
     structure = build_from_options(Structure, format=file_format, allow_empty=min_rows == 0, **reading)
     declared = read_schema(schema)
-    # The libraries of remote stores share no class of error.
-    no_access = (Exception,) if "://" in f"{path} {good}" else (OSError, ImportError)
+    no_access = access_errors(path, good)
     with output.refusing(ValueError, *no_access):
         store = open_store(path)
         files = [file for file in find_files(store, path) if file.url != manifest]

@@ -8,7 +8,7 @@ import click
 import duckdb
 
 from airflow_provider_healthcheck.cli import output
-from airflow_provider_healthcheck.cli.inputs import build_from_options, find_files, read_schema
+from airflow_provider_healthcheck.cli.inputs import access_errors, build_from_options, find_files, read_schema
 from airflow_provider_healthcheck.cli.options import FILE, json_flag, reading_options
 from airflow_provider_healthcheck.cli.output import UsageError
 from airflow_provider_healthcheck.core.declarations.schema import Schema
@@ -69,17 +69,18 @@ def diff(
 
 
 def _open(scratch: Scratch, path: str, structure: Structure, schema: Schema | None) -> Rows:
-    with output.refusing(OSError, ValueError, ImportError):
+    with output.refusing(ValueError, *access_errors(path)):
         store = open_store(path)
         files = find_files(store, path)
     if not files:
         raise UsageError(f"No file matches {path}.")
     try:
-        with output.refusing(OSError, ImportError):
-            return scratch.add_files(store, files, structure, schema, path)
-    except BadDataError as error:
+        return scratch.add_files(store, files, structure, schema, path)
+    except (BadDataError, duckdb.Error) as error:
         # The two sides' files often have the same name.
         raise BadDataError(f"In {path}: {error}") from error
+    except access_errors(path) as error:
+        raise UsageError(str(error)) from error
 
 
 def _compare(

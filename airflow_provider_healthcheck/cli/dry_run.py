@@ -35,7 +35,7 @@ from airflow_provider_healthcheck.data.landing import (
     landing_completeness,
     landing_sums,
 )
-from airflow_provider_healthcheck.data.stores.base import BaseStore, Entry, Folder
+from airflow_provider_healthcheck.data.stores.base import Entry, Folder, Store
 from airflow_provider_healthcheck.data.stores.open import LOCAL, kind_of, open_store
 
 
@@ -73,7 +73,7 @@ class DryRun:
             return SlotCheck(self._status(self._feed, slot, look, blind), [], scrub(f"{type(error).__name__}: {error}"))
 
     @cached_property
-    def _store(self) -> BaseStore:
+    def _store(self) -> Store:
         url = str(self._feed.source)
         if self._conn_id is None or kind_of(url) == LOCAL:
             return open_store(url)

@@ -14,11 +14,11 @@ import click
 from airflow_provider_healthcheck.cli.firehose_report import print_replay, print_triage
 from airflow_provider_healthcheck.cli.options import json_flag
 from airflow_provider_healthcheck.cli.output import FINDING, HEALTHY, UsageError, print_json, progress
-from airflow_provider_healthcheck.data.files import StoredFile
 from airflow_provider_healthcheck.data.firehose.failures import Failures
 from airflow_provider_healthcheck.data.firehose.recovery import Recovery
 from airflow_provider_healthcheck.data.firehose.streams import Stream, describe_stream
 from airflow_provider_healthcheck.data.firehose.window import read_window
+from airflow_provider_healthcheck.data.stores.base import StoredFile
 from airflow_provider_healthcheck.data.stores.open import open_store
 
 _STREAM_NAME = re.compile(r"[\w.-]{1,64}", re.ASCII)

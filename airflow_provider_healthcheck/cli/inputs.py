@@ -10,7 +10,7 @@ from airflow_provider_healthcheck.cli.output import UsageError
 from airflow_provider_healthcheck.core.declarations.base import Declaration, list_problems
 from airflow_provider_healthcheck.core.declarations.schema import Schema
 from airflow_provider_healthcheck.core.patterns import Pattern
-from airflow_provider_healthcheck.data.files import Store, StoredFile
+from airflow_provider_healthcheck.data.stores.base import Store, StoredFile
 from airflow_provider_healthcheck.data.stores.deliveries import find_deliveries
 
 Declared = TypeVar("Declared", bound=Declaration)
@@ -22,6 +22,11 @@ def build_from_options(model: type[Declared], **options: Any) -> Declared:
     except ValidationError as error:
         problems = (f"--{str(key[0]).replace('_', '-')}: {text}" for key, text in list_problems(error))
         raise UsageError("\n".join(problems)) from None
+
+
+def access_errors(*urls: str | None) -> tuple[type[Exception], ...]:
+    """What it raises when one of these places cannot be reached. The libraries of remote stores share no class."""
+    return (Exception,) if any("://" in (url or "") for url in urls) else (OSError, ImportError)
 
 
 def read_schema(path: Path | None) -> Schema | None:

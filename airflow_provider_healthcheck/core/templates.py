@@ -1,5 +1,6 @@
 """The sandboxed Jinja that a feed's paths and filters are written in."""
 
+import re
 from collections.abc import Mapping
 from functools import cache, lru_cache
 from typing import Any
@@ -39,8 +40,6 @@ def _sandbox() -> _SlotSandbox:
 
 @lru_cache(maxsize=4096)
 def _compile(text: str) -> Template:
-    if len(text) > LONGEST_TEMPLATE:
-        raise ValueError(f"it is longer than {LONGEST_TEMPLATE} characters")
     tree = _sandbox().parse(text)
     for node in tree.find_all(nodes.Node):
         if not isinstance(node, _ALLOWED_NODES):
@@ -51,7 +50,11 @@ def _compile(text: str) -> Template:
 def render(text: str, values: Mapping[str, Any]) -> str:
     """Fill in a template, or raise a ``ValueError`` that says what it may use."""
     try:
-        return _compile(text).render(values)
+        if len(text) > LONGEST_TEMPLATE:
+            raise ValueError(f"it is longer than {LONGEST_TEMPLATE} characters")
+        # Feeds differ mostly in the plain start of a path. Without it, they share a few compiled templates.
+        plain = re.split(r"[{\s]", text, maxsplit=1)[0]
+        return plain + _compile(text.removeprefix(plain)).render(values)
     except Exception as error:
         raise ValueError(
             f"The template {text[:200]!r} is not usable: {str(error).rstrip('.')}. It may use {', '.join(values)}."

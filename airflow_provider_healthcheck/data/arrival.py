@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator
 from airflow_provider_healthcheck.core.patterns import Pattern
 from airflow_provider_healthcheck.core.waiting.sight import Sight, counting_signal, pick, why_not_counted
 from airflow_provider_healthcheck.core.waiting.watch import Watch
-from airflow_provider_healthcheck.data.files import StoredFile
-from airflow_provider_healthcheck.data.stores.base import Entry, Scan, find_matches
+from airflow_provider_healthcheck.data.stores.base import Entry, Scan, StoredFile, find_matches
 from airflow_provider_healthcheck.data.stores.deliveries import TooManyFilesError, capped
 
 

@@ -14,10 +14,10 @@ from airflow_provider_healthcheck.core.proposal.rhythm import Rhythm, daily_rhyt
 from airflow_provider_healthcheck.core.schedule.describe import describe
 from airflow_provider_healthcheck.core.values.standard import format_to_state
 from airflow_provider_healthcheck.data.file_checks import FileReport, check_files
-from airflow_provider_healthcheck.data.files import Store, StoredFile
 from airflow_provider_healthcheck.data.reading.formats import named_format
 from airflow_provider_healthcheck.data.reading.scan import Scan, plan_reading
 from airflow_provider_healthcheck.data.reading.tally import join_guesses
+from airflow_provider_healthcheck.data.stores.base import Store, StoredFile
 from airflow_provider_healthcheck.data.stores.deliveries import find_deliveries
 
 DELIVERIES_READ = 7

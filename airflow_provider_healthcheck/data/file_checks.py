@@ -9,10 +9,10 @@ from airflow_provider_healthcheck.core.declarations.schema import Schema, column
 from airflow_provider_healthcheck.core.declarations.structure import Structure
 from airflow_provider_healthcheck.core.drift import quote_name
 from airflow_provider_healthcheck.core.plurals import counted
-from airflow_provider_healthcheck.data.files import Store, StoredFile
 from airflow_provider_healthcheck.data.reading.scan import Scan, plan_reading
 from airflow_provider_healthcheck.data.reading.tally import Tally
 from airflow_provider_healthcheck.data.splitting.target import SplitTarget
+from airflow_provider_healthcheck.data.stores.base import Store, StoredFile
 from airflow_provider_healthcheck.data.verdicts import structure as structure_checks
 from airflow_provider_healthcheck.data.verdicts.columns import check_drift, check_parts
 from airflow_provider_healthcheck.data.verdicts.manifest import Stated, read_manifest

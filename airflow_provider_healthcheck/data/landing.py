@@ -18,8 +18,8 @@ from airflow_provider_healthcheck.core.feed_state import Landed, LandedFile, dec
 from airflow_provider_healthcheck.core.waiting.sight import Sight
 from airflow_provider_healthcheck.core.waiting.verdict import file_count_failure
 from airflow_provider_healthcheck.core.waiting.watch import Watch
-from airflow_provider_healthcheck.data.files import Store
 from airflow_provider_healthcheck.data.splitting.target import SplitTarget
+from airflow_provider_healthcheck.data.stores.base import Store
 from airflow_provider_healthcheck.data.stores.local import LocalStore
 
 if TYPE_CHECKING:

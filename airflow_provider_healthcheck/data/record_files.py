@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from airflow_provider_healthcheck.core.patterns import name_of
 from airflow_provider_healthcheck.data.rejected import describe_rejected
 from airflow_provider_healthcheck.data.splitting.quarantine import encode_row
-from airflow_provider_healthcheck.data.stores.base import BaseStore
+from airflow_provider_healthcheck.data.stores.base import Store
 from airflow_provider_healthcheck.data.versioned import list_files
 
 _PASSED = "passed.jsonl"
@@ -15,7 +15,7 @@ _LARGEST_PART = 16 * 2**20
 
 
 class RecordFiles:
-    def __init__(self, store: BaseStore, folder: str, source: str) -> None:
+    def __init__(self, store: Store, folder: str, source: str) -> None:
         self.passed_url, self.quarantine_url = folder + _PASSED, folder + _QUARANTINE
         self._store, self._parts, self._source = store, f"{folder}.parts/", source
         self._pending = {_PASSED: bytearray(), _QUARANTINE: bytearray()}

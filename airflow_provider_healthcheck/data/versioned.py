@@ -6,8 +6,7 @@ import msgspec
 
 from airflow_provider_healthcheck.core.errors.exceptions import BlockerError
 from airflow_provider_healthcheck.core.patterns import name_of
-from airflow_provider_healthcheck.data.files import Store, StoredFile
-from airflow_provider_healthcheck.data.stores.base import BaseStore
+from airflow_provider_healthcheck.data.stores.base import Store, StoredFile
 
 FORMAT_VERSION = 1
 
@@ -24,7 +23,7 @@ class Versioned(msgspec.Struct, kw_only=True):
 Content = TypeVar("Content", bound=Versioned)
 
 
-def read_versioned(store: BaseStore, url: str, model: type[Content]) -> Content:
+def read_versioned(store: Store, url: str, model: type[Content]) -> Content:
     return decode_versioned(store.read(url), url, model)
 
 
@@ -45,7 +44,7 @@ def write_versioned(store: Store, url: str, content: Versioned) -> None:
         stream.write(msgspec.json.encode(content))
 
 
-def list_files(store: BaseStore, prefix: str) -> list[StoredFile]:
+def list_files(store: Store, prefix: str) -> list[StoredFile]:
     """One folder's files by name, without the hidden drafts that a killed writer leaves."""
     files = (entry for entry in store.scan(prefix, False) if isinstance(entry, StoredFile))
     return sorted(file for file in files if name_of(file.url)[:1] not in ("", "."))

@@ -8,7 +8,7 @@ from typing import Any
 from airflow_provider_healthcheck.data.firehose.failures import Failures
 from airflow_provider_healthcheck.data.firehose.streams import Stream, describe_stream
 from airflow_provider_healthcheck.data.firehose.window import Moment, read_window
-from airflow_provider_healthcheck.data.stores.base import BaseStore
+from airflow_provider_healthcheck.data.stores.base import Store
 from airflow_provider_healthcheck.data.stores.open import kind_of
 from airflow_provider_healthcheck.hooks.aws import DEFAULT_CONNECTION, aws_hook
 from airflow_provider_healthcheck.hooks.storage import check_connection, connect_store
@@ -21,7 +21,7 @@ class FirehoseAccess:
     stream_name: str | None
     aws_conn_id: str | None
     region_name: str | None
-    _stores: dict[str, BaseStore] = field(default_factory=dict, init=False)
+    _stores: dict[str, Store] = field(default_factory=dict, init=False)
 
     @cached_property
     def client(self) -> Any:
@@ -40,7 +40,7 @@ class FirehoseAccess:
             return Failures.under(self._connect, source, since, until, now)
         return Failures.of_stream(self._connect, self.stream, read_window(since, until, now))
 
-    def _connect(self, url: str) -> BaseStore:
+    def _connect(self, url: str) -> Store:
         if (kind := kind_of(url)) not in self._stores:
             self._stores[kind] = connect_store(url, self.aws_conn_id if kind == "s3" else None)
         return self._stores[kind]

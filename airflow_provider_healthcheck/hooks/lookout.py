@@ -5,7 +5,7 @@ from functools import cached_property
 from airflow_provider_healthcheck.core.waiting.sight import Sight
 from airflow_provider_healthcheck.core.waiting.watch import Watch
 from airflow_provider_healthcheck.data.arrival import look_for_files
-from airflow_provider_healthcheck.data.stores.base import BaseStore
+from airflow_provider_healthcheck.data.stores.base import Store
 from airflow_provider_healthcheck.hooks.storage import connect_store
 
 
@@ -16,7 +16,7 @@ class Lookout:
         self.watch = watch
 
     @cached_property
-    def store(self) -> BaseStore:
+    def store(self) -> Store:
         return connect_store(self.watch.source, self.watch.conn_id)
 
     def look(self) -> Sight:

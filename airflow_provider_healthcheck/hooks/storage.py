@@ -3,7 +3,7 @@
 from airflow.sdk import BaseHook
 
 from airflow_provider_healthcheck.core.errors.exceptions import BlockerError
-from airflow_provider_healthcheck.data.stores.base import BaseStore
+from airflow_provider_healthcheck.data.stores.base import Store
 from airflow_provider_healthcheck.data.stores.local import LocalStore
 from airflow_provider_healthcheck.data.stores.open import LOCAL, kind_of, naming_the_extra
 from airflow_provider_healthcheck.hooks.aws import DEFAULT_CONNECTION, aws_hook
@@ -19,7 +19,7 @@ _CONNECTION_TYPES = {
 
 
 @fetching_connections()
-def connect_store(url: str, conn_id: str | None) -> BaseStore:
+def connect_store(url: str, conn_id: str | None) -> Store:
     """A new client for the store that holds ``url``. This blocks, so keep it off the event loop.
 
     Without ``conn_id`` the provider's default connection is used. A local path needs none.
@@ -41,13 +41,13 @@ def check_connection(conn_id: str, kind: str, url: str) -> None:
         )
 
 
-def _connect_s3(conn_id: str | None) -> BaseStore:
+def _connect_s3(conn_id: str | None) -> Store:
     from airflow_provider_healthcheck.data.stores.s3 import S3Store
 
     return S3Store(aws_hook("s3", conn_id or DEFAULT_CONNECTION).get_conn())
 
 
-def _connect_gcs(conn_id: str | None) -> BaseStore:
+def _connect_gcs(conn_id: str | None) -> Store:
     from airflow.providers.google.cloud.hooks.gcs import GCSHook
 
     from airflow_provider_healthcheck.data.stores.gcs import GcsStore
@@ -55,7 +55,7 @@ def _connect_gcs(conn_id: str | None) -> BaseStore:
     return GcsStore(GCSHook(gcp_conn_id=conn_id or GCSHook.default_conn_name).get_conn())
 
 
-def _connect_azure(conn_id: str | None) -> BaseStore:
+def _connect_azure(conn_id: str | None) -> Store:
     from airflow.providers.microsoft.azure.hooks.wasb import WasbHook
 
     from airflow_provider_healthcheck.data.stores.azure import AzureStore
@@ -63,7 +63,7 @@ def _connect_azure(conn_id: str | None) -> BaseStore:
     return AzureStore(WasbHook(wasb_conn_id=conn_id or WasbHook.default_conn_name).get_conn())
 
 
-def _connect_sftp(conn_id: str | None) -> BaseStore:
+def _connect_sftp(conn_id: str | None) -> Store:
     from airflow.providers.ssh.hooks.ssh import SSHHook
 
     from airflow_provider_healthcheck.data.stores.sftp import SftpStore

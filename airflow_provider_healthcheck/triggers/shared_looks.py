@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from airflow_provider_healthcheck.core.waiting.sight import Sight
 from airflow_provider_healthcheck.core.waiting.watch import Watch
 from airflow_provider_healthcheck.data.arrival import look_for_files, patterns_of
-from airflow_provider_healthcheck.data.stores.base import BaseStore
+from airflow_provider_healthcheck.data.stores.base import Store
 from airflow_provider_healthcheck.data.stores.open import kind_of
 from airflow_provider_healthcheck.data.stores.shared_scans import SharedScans, Unshared
 from airflow_provider_healthcheck.hooks.storage import connect_store
@@ -27,8 +27,8 @@ class _Desk:
         self.loop = asyncio.get_running_loop()
         self._threads = ThreadPoolExecutor(LOOKS_AT_ONCE, thread_name_prefix="healthcheck-look")
         self._waiting: list[Watch] = []
-        self._round: asyncio.Task[tuple[BaseStore, SharedScans, datetime]] | None = None
-        self._client: asyncio.Future[BaseStore] | None = None
+        self._round: asyncio.Task[tuple[Store, SharedScans, datetime]] | None = None
+        self._client: asyncio.Future[Store] | None = None
         self._unshared: Unshared = set()
 
     async def look(self, watch: Watch) -> Look:
@@ -42,20 +42,20 @@ class _Desk:
             self._client = None  # The keys may have been rotated, or the session dropped.
             raise
 
-    async def _open_round(self) -> tuple[BaseStore, SharedScans, datetime]:
+    async def _open_round(self) -> tuple[Store, SharedScans, datetime]:
         await asyncio.sleep(GATHER_SECONDS)
         watches, self._waiting, self._round = self._waiting, [], None
         store = await self._connect(watches[0])
         patterns = [pattern for watch in watches for pattern in patterns_of(watch)]
         return store, SharedScans(store, patterns, self._unshared), datetime.now(UTC)
 
-    def _connect(self, watch: Watch) -> asyncio.Future[BaseStore]:
+    def _connect(self, watch: Watch) -> asyncio.Future[Store]:
         if self._client is None:
             self._client = asyncio.wrap_future(self._threads.submit(connect_store, watch.source, watch.conn_id))
             self.loop.call_later(CLIENT_SECONDS, self._expire, self._client)
         return self._client
 
-    def _expire(self, client: asyncio.Future[BaseStore]) -> None:
+    def _expire(self, client: asyncio.Future[Store]) -> None:
         """An edited connection then takes effect, and an idle session ends."""
         if self._client is client:
             self._client, self._unshared = None, set()

@@ -214,3 +214,9 @@ def test_parts_are_read_as_one_file_would_be(save, diff, tmp_path):
     save("part_2.csv", "id,day\n2,25/02/2026\n")
     whole = save("whole.parquet", {"id": [1, 2], "day": [date(2026, 2, 1), date(2026, 2, 25)]})
     assert counts(diff(f"{tmp_path}/part_*.csv", whole, "--key", "id")) == [2, 2, 0, 0, 0]
+
+
+def test_a_store_that_cannot_be_listed_is_a_wrong_call(save, s3, monkeypatch, capsys):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3.url)
+    assert main(["diff", save("left.csv", LEFT), "s3://no-such-bucket/*.csv"]) == 2
+    assert "NoSuchBucket" in capsys.readouterr().err

@@ -68,17 +68,20 @@ class Calendar:
         raise ValueError(f"The schedule {self.cron!r} fires only on holidays. Change it or the holidays.")
 
 
-@lru_cache(maxsize=8192)
 def _step_day(cron: str, day: date, *, forward: bool) -> date:
     """The nearest day after or before ``day`` on which the schedule fires."""
-    day_fields = cron.split()[2:]
-    if day_fields == ["*"] * 3:
-        return day + DAY if forward else day - DAY
-    days = croniter(" ".join(["0", "0", *day_fields]), datetime.combine(day, time()))
     try:
-        found: datetime = days.get_next(datetime) if forward else days.get_prev(datetime)
+        return _nearest_day(" ".join(cron.split()[2:]), day, forward)
     except CroniterBadDateError:
         raise ValueError(f"The schedule {cron!r} never fires. Check its day and month.") from None
+
+
+@lru_cache(maxsize=8192)
+def _nearest_day(day_fields: str, day: date, forward: bool) -> date:
+    if day_fields == "* * *":
+        return day + DAY if forward else day - DAY
+    days = croniter(f"0 0 {day_fields}", datetime.combine(day, time()))
+    found: datetime = days.get_next(datetime) if forward else days.get_prev(datetime)
     return found.date()
 
 

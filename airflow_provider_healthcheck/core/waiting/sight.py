@@ -12,7 +12,7 @@ from airflow_provider_healthcheck.core.patterns import folder_of
 from airflow_provider_healthcheck.core.waiting.watch import Signal, Watch
 
 if TYPE_CHECKING:
-    from airflow_provider_healthcheck.data.files import StoredFile
+    from airflow_provider_healthcheck.data.stores.base import StoredFile
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from sqlglot import exp
 from airflow_provider_healthcheck.core.declarations.schema import Schema
 from airflow_provider_healthcheck.core.declarations.structure import Structure
 from airflow_provider_healthcheck.data.comparing.text_rows import TextRows
-from airflow_provider_healthcheck.data.files import Store, StoredFile
 from airflow_provider_healthcheck.data.reading.formats import is_plain_parquet, named_format
+from airflow_provider_healthcheck.data.stores.base import Store, StoredFile
 from airflow_provider_healthcheck.data.tables.database import Database
 from airflow_provider_healthcheck.data.tables.engines import DUCKDB
 from airflow_provider_healthcheck.data.tables.rows import Rows

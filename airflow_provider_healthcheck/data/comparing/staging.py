@@ -13,9 +13,9 @@ from airflow_provider_healthcheck.core.declarations.schema import Schema, column
 from airflow_provider_healthcheck.core.declarations.structure import Structure
 from airflow_provider_healthcheck.core.errors.exceptions import BadDataError
 from airflow_provider_healthcheck.core.values.spellings import TEXT
-from airflow_provider_healthcheck.data.files import Store, StoredFile
 from airflow_provider_healthcheck.data.reading.batches import plan_batches, scan_batches
 from airflow_provider_healthcheck.data.reading.fields import Expected
+from airflow_provider_healthcheck.data.stores.base import Store, StoredFile
 from airflow_provider_healthcheck.data.tables.rows import Rows
 from airflow_provider_healthcheck.data.tables.values import column_text
 

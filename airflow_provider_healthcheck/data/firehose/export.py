@@ -6,18 +6,17 @@ from typing import Any
 
 import msgspec
 
-from airflow_provider_healthcheck.data.files import Store, StoredFile
 from airflow_provider_healthcheck.data.firehose.payloads import NOT_JSON
 from airflow_provider_healthcheck.data.firehose.records import FailedRecord, Undecodable, read_object
 from airflow_provider_healthcheck.data.firehose.triage import Triage, triage_files
 from airflow_provider_healthcheck.data.splitting.quarantine import QuarantinedRow, encode_row
-from airflow_provider_healthcheck.data.stores.base import BaseStore
+from airflow_provider_healthcheck.data.stores.base import Store, StoredFile
 
 DECODED = "decoded.jsonl"
 UNDECODABLE = "undecodable.jsonl"
 
 
-def export_files(store: BaseStore, files: Iterable[StoredFile], out_store: Store, out: str) -> Triage:
+def export_files(store: Store, files: Iterable[StoredFile], out_store: Store, out: str) -> Triage:
     """Triage, and replace the two files in ``out``. Each appears whole or not at all."""
     folder = out.rstrip("/") + "/"
     with out_store.write(folder + DECODED) as decoded, out_store.write(folder + UNDECODABLE) as undecodable:

@@ -5,16 +5,15 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from airflow_provider_healthcheck.data.files import StoredFile
 from airflow_provider_healthcheck.data.firehose.export import export_files
 from airflow_provider_healthcheck.data.firehose.finding import OWN_FOLDER, find_files_under, find_stream_files
 from airflow_provider_healthcheck.data.firehose.streams import Stream
 from airflow_provider_healthcheck.data.firehose.triage import Triage, triage_files
 from airflow_provider_healthcheck.data.firehose.window import Moment, Window, read_bounds
-from airflow_provider_healthcheck.data.stores.base import BaseStore
+from airflow_provider_healthcheck.data.stores.base import Store, StoredFile
 from airflow_provider_healthcheck.data.stores.open import LOCAL, kind_of
 
-Connect = Callable[[str], BaseStore]
+Connect = Callable[[str], Store]
 """Gives the store that holds a URL."""
 
 
@@ -39,7 +38,7 @@ class Failures:
         return cls(connect, location, files, reads_everything=True)
 
     @property
-    def store(self) -> BaseStore:
+    def store(self) -> Store:
         return self.connect(self.location)
 
     def triage(self, out: str | None = None) -> Triage:
@@ -47,7 +46,7 @@ class Failures:
             return triage_files(self.store, self.files)
         return export_files(self.store, self.files, self.store_for_output(out), out)
 
-    def store_for_output(self, folder: str) -> BaseStore:
+    def store_for_output(self, folder: str) -> Store:
         """Refuses a folder whose files would be read as error files the next time."""
         is_inside = _as_folder(folder).startswith(_as_folder(self.location))
         if self.reads_everything and is_inside and OWN_FOLDER not in f"{folder}/":

@@ -7,11 +7,10 @@ from functools import cache
 from zoneinfo import ZoneInfo
 
 from airflow_provider_healthcheck.core.patterns import Pattern, folder_of, name_of
-from airflow_provider_healthcheck.data.files import StoredFile
 from airflow_provider_healthcheck.data.firehose.prefixes import evaluate, literal_start, names_the_hour
 from airflow_provider_healthcheck.data.firehose.streams import Stream
 from airflow_provider_healthcheck.data.firehose.window import Window
-from airflow_provider_healthcheck.data.stores.base import BaseStore, Entry, Folder
+from airflow_provider_healthcheck.data.stores.base import Entry, Folder, Store, StoredFile
 
 OWN_FOLDER = ".healthcheck/"
 """Where replay keeps its ledger. Nothing in it is an error file."""
@@ -21,7 +20,7 @@ _FILE_NAME = re.compile(r"(?P<stream>.+)-\d+-(?P<time>\d{4}(?:-\d\d){5})-.+")
 _ListLevel = Callable[[str], list[Entry]]
 
 
-def find_stream_files(store: BaseStore, stream: Stream, window: Window) -> list[StoredFile]:
+def find_stream_files(store: Store, stream: Stream, window: Window) -> list[StoredFile]:
     """Enter only the folders of the hours in the window. Files are chosen whole, by their oldest record's hour."""
 
     @cache
@@ -40,7 +39,7 @@ def find_stream_files(store: BaseStore, stream: Stream, window: Window) -> list[
     return sorted(found)
 
 
-def find_files_under(store: BaseStore, location: str, window: Window) -> list[StoredFile]:
+def find_files_under(store: Store, location: str, window: Window) -> list[StoredFile]:
     """A file, every file in a folder, or a pattern's matches. It is an error if there is none at all."""
     files = [file for file in _files_at(store, location) if not _is_ours_or_a_marker(file.url, location)]
     if not files and not _is_folder(store, location):
@@ -48,7 +47,7 @@ def find_files_under(store: BaseStore, location: str, window: Window) -> list[St
     return sorted(file for file in files if _time_of(file, UTC) in window)
 
 
-def _files_at(store: BaseStore, location: str) -> Iterator[StoredFile]:
+def _files_at(store: Store, location: str) -> Iterator[StoredFile]:
     under = location.rstrip("/") + "/"
     files = [entry for entry in store.scan(under, True) if isinstance(entry, StoredFile)]
     if files:
@@ -61,7 +60,7 @@ def _is_ours_or_a_marker(url: str, location: str) -> bool:
     return url.endswith("/") or f"/{OWN_FOLDER}" in "/" + url.removeprefix(location)
 
 
-def _is_folder(store: BaseStore, location: str) -> bool:
+def _is_folder(store: Store, location: str) -> bool:
     bare = location.rstrip("/")
     return any(entry.url == bare + "/" for entry in store.scan(bare, False)) or name_of(bare) == "."
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from airflow_provider_healthcheck.core.patterns import folder_of, name_of
 from airflow_provider_healthcheck.data.firehose.finding import OWN_FOLDER
 from airflow_provider_healthcheck.data.firehose.records import FailedRecord
-from airflow_provider_healthcheck.data.stores.base import BaseStore
+from airflow_provider_healthcheck.data.stores.base import Store
 from airflow_provider_healthcheck.data.stores.open import LOCAL, kind_of
 from airflow_provider_healthcheck.data.stores.remote import split_url
 from airflow_provider_healthcheck.data.versioned import Versioned, list_files, read_versioned, write_versioned
@@ -36,7 +36,7 @@ def ledger_folder(file_url: str, stream: str, state: str | None) -> str:
 class Ledger:
     """Pages are only ever added, so a crash or a second replay cannot undo an entry."""
 
-    def __init__(self, store: BaseStore, folder: str) -> None:
+    def __init__(self, store: Store, folder: str) -> None:
         self._store, self._folder = store, folder
         pages = [read_versioned(store, file.url, _Page) for file in list_files(store, folder)]
         self._sent = {name for page in pages for name in page.sent}

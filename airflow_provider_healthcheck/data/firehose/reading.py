@@ -10,10 +10,9 @@ from typing import Any, BinaryIO
 from isal import igzip
 from isal.igzip_lib import IsalError
 
-from airflow_provider_healthcheck.data.files import StoredFile
 from airflow_provider_healthcheck.data.firehose.payloads import GZIP_MAGIC
 from airflow_provider_healthcheck.data.firehose.records import FailedRecord, Undecodable, decode_line
-from airflow_provider_healthcheck.data.stores.base import BaseStore
+from airflow_provider_healthcheck.data.stores.base import Store, StoredFile
 
 LONGEST_LINE = 32 * 2**20
 _KEPT_OF_LONG_LINE = 1000
@@ -22,7 +21,7 @@ _FILES_AHEAD = 8
 
 
 def read_error_files(
-    store: BaseStore, files: Iterable[StoredFile]
+    store: Store, files: Iterable[StoredFile]
 ) -> Iterator[tuple[str, Iterator[FailedRecord | Undecodable]]]:
     """Each file's URL, and an item for each of its lines that is not blank. Errors of access are raised."""
     for url, content in _fetch_ahead(store, files):
@@ -30,7 +29,7 @@ def read_error_files(
             yield url, _read_lines(_decompressed(stream))
 
 
-def _fetch_ahead(store: BaseStore, files: Iterable[StoredFile]) -> Iterator[tuple[str, Future[bytes] | None]]:
+def _fetch_ahead(store: Store, files: Iterable[StoredFile]) -> Iterator[tuple[str, Future[bytes] | None]]:
     """A failing stream writes a small file every minute, and waiting for each in turn would take most of the time."""
     with ThreadPoolExecutor(_FILES_AHEAD) as pool:
         ahead: deque[tuple[str, Future[bytes] | None]] = deque()

@@ -6,14 +6,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from airflow_provider_healthcheck.data.files import StoredFile
 from airflow_provider_healthcheck.data.firehose.diagnosis import Fault
 from airflow_provider_healthcheck.data.firehose.ledger import Ledger, RecordNames, ledger_folder
 from airflow_provider_healthcheck.data.firehose.putting import Entry, batch_entries, put_batch
 from airflow_provider_healthcheck.data.firehose.reading import read_error_files
 from airflow_provider_healthcheck.data.firehose.records import FailedRecord, Undecodable
 from airflow_provider_healthcheck.data.firehose.splitting import LARGEST_RECORD, Part, split_collections
-from airflow_provider_healthcheck.data.stores.base import BaseStore
+from airflow_provider_healthcheck.data.stores.base import Store, StoredFile
 
 _UNDECODABLE = "undecodable"
 
@@ -41,9 +40,9 @@ class ReplayReport:
 
 @dataclass
 class Replay:
-    store: BaseStore
+    store: Store
     """Holds the error files."""
-    ledger_store: BaseStore
+    ledger_store: Store
     stream: str | None
     """Without one, a preview cannot tell what was sent already."""
     state: str | None = None

@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
-from airflow_provider_healthcheck.data.files import StoredFile
 from airflow_provider_healthcheck.data.firehose.diagnosis import Fault
 from airflow_provider_healthcheck.data.firehose.reading import read_error_files
 from airflow_provider_healthcheck.data.firehose.records import FailedRecord, Undecodable
-from airflow_provider_healthcheck.data.stores.base import BaseStore
+from airflow_provider_healthcheck.data.stores.base import Store, StoredFile
 
 MOST_GROUPS_SHOWN = 200
 _MOST_POSITIONS_SHOWN = 20
@@ -79,7 +78,7 @@ class Triage:
         }
 
 
-def triage_files(store: BaseStore, files: Iterable[StoredFile], keep: Keep | None = None) -> Triage:
+def triage_files(store: Store, files: Iterable[StoredFile], keep: Keep | None = None) -> Triage:
     """Decode and count every line, handing each to ``keep`` with its file's URL."""
     triage = Triage()
     for url, items in read_error_files(store, files):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from airflow_provider_healthcheck.data.stores.base import BaseStore
+from airflow_provider_healthcheck.data.stores.base import Store
 from airflow_provider_healthcheck.data.stores.open import kind_of
 from airflow_provider_healthcheck.data.versioned import DamagedFileError, Versioned, decode_versioned
 
@@ -54,7 +54,7 @@ def check_atomic(url: str) -> str:
 
 @dataclass(frozen=True)
 class Outbox:
-    store: BaseStore
+    store: Store
     url: str
 
     def __post_init__(self) -> None:

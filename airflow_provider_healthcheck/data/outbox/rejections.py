@@ -8,9 +8,9 @@ import msgspec
 
 from airflow_provider_healthcheck.core.declarations.units import RowLimit
 from airflow_provider_healthcheck.core.errors.exceptions import BlockerError
-from airflow_provider_healthcheck.data.files import Store
 from airflow_provider_healthcheck.data.outbox.layout import Document, Segment
 from airflow_provider_healthcheck.data.rejected import describe_rejected
+from airflow_provider_healthcheck.data.stores.base import Store
 
 MOST_IN_A_ROW = 100
 

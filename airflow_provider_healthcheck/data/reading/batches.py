@@ -8,9 +8,9 @@ from airflow_provider_healthcheck.core.declarations.base import suggest
 from airflow_provider_healthcheck.core.declarations.schema import Schema, column_key
 from airflow_provider_healthcheck.core.declarations.structure import Structure
 from airflow_provider_healthcheck.core.errors.exceptions import BadDataError
-from airflow_provider_healthcheck.data.files import Store, StoredFile
 from airflow_provider_healthcheck.data.reading.scan import Scan, plan_reading
 from airflow_provider_healthcheck.data.reading.tally import Tally
+from airflow_provider_healthcheck.data.stores.base import Store, StoredFile
 
 
 def read_batches(

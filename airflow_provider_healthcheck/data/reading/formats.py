@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from itertools import chain
 
 from airflow_provider_healthcheck.core.declarations.structure import Structure
-from airflow_provider_healthcheck.data.files import Store, StoredFile
 from airflow_provider_healthcheck.data.reading.blocks import read_utf8, wrong_encoding
 from airflow_provider_healthcheck.data.reading.chunks import Contents
 from airflow_provider_healthcheck.data.reading.fields import Reading
 from airflow_provider_healthcheck.data.reading.refusals import UnreadableError, empty_file
 from airflow_provider_healthcheck.data.reading.streams import ZIP_MAGIC, Plain, Tap, open_plain
+from airflow_provider_healthcheck.data.stores.base import Store, StoredFile
 
 _PARQUET_MAGIC = b"PAR1"
 _BY_SUFFIX = {"tsv": "csv", "psv": "csv", "ndjson": "jsonl", "pq": "parquet", "parq": "parquet", "xlsm": "xlsx"} | {

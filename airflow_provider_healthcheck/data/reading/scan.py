@@ -10,13 +10,13 @@ from airflow_provider_healthcheck.core.checks import Control, FoundColumn
 from airflow_provider_healthcheck.core.declarations.schema import Column, Schema, column_key
 from airflow_provider_healthcheck.core.declarations.structure import Structure
 from airflow_provider_healthcheck.core.values.spellings import EXACT
-from airflow_provider_healthcheck.data.files import Store, StoredFile
 from airflow_provider_healthcheck.data.reading.chunks import RESCUED, Chunk, Contents, Fault, read_cell
 from airflow_provider_healthcheck.data.reading.fields import AmbiguousError, Expected, Reading, expect
 from airflow_provider_healthcheck.data.reading.formats import named_format, open_contents
 from airflow_provider_healthcheck.data.reading.refusals import UnreadableError
 from airflow_provider_healthcheck.data.reading.streams import Tap
 from airflow_provider_healthcheck.data.reading.tally import Tally, found_columns, join_guesses
+from airflow_provider_healthcheck.data.stores.base import Store, StoredFile
 
 if TYPE_CHECKING:
     from airflow_provider_healthcheck.data.reading.rules import Rules

@@ -11,10 +11,10 @@ from airflow_provider_healthcheck.core.values.moments import Moment
 from airflow_provider_healthcheck.core.values.spellings import Number
 from airflow_provider_healthcheck.core.values.standard import standard_spelling
 from airflow_provider_healthcheck.core.visible import show_invisible
-from airflow_provider_healthcheck.data.files import StoredFile
 from airflow_provider_healthcheck.data.reading.chunks import Cells, Chunk, Contents, Fault
 from airflow_provider_healthcheck.data.reading.fields import Field
 from airflow_provider_healthcheck.data.reading.inference import UNSEEN, Guess
+from airflow_provider_healthcheck.data.stores.base import StoredFile
 
 _FIRST_LINES = 5
 _ADVICE = {

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from airflow_provider_healthcheck.data.files import Store
+from airflow_provider_healthcheck.data.stores.base import Store
 
 
 class QuarantinedRow(NamedTuple):

@@ -10,7 +10,6 @@ from airflow_provider_healthcheck.core.declarations.schema import Schema, column
 from airflow_provider_healthcheck.core.declarations.structure import Structure
 from airflow_provider_healthcheck.core.errors.exceptions import BadDataError
 from airflow_provider_healthcheck.data.file_checks import FileReport, with_findings
-from airflow_provider_healthcheck.data.files import Store
 from airflow_provider_healthcheck.data.reading.batches import read_batches
 from airflow_provider_healthcheck.data.reading.cells import cell_text
 from airflow_provider_healthcheck.data.reading.chunks import BadRow, Cells, Chunk, Contents, Fault, Origin, Row
@@ -21,6 +20,7 @@ from airflow_provider_healthcheck.data.reading.tally import Tally
 from airflow_provider_healthcheck.data.splitting.quarantine import QuarantinedRow, read_quarantine
 from airflow_provider_healthcheck.data.splitting.split import Split, open_split
 from airflow_provider_healthcheck.data.splitting.target import SplitTarget
+from airflow_provider_healthcheck.data.stores.base import Store
 from airflow_provider_healthcheck.data.verdicts.totals import total_of
 
 Fixed = str | Mapping[str, object] | None

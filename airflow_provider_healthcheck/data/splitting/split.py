@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 
 from airflow_provider_healthcheck.core.checks import Control
-from airflow_provider_healthcheck.data.files import StoredFile
 from airflow_provider_healthcheck.data.reading.chunks import BadRow, Chunk
 from airflow_provider_healthcheck.data.reading.fields import Reading
 from airflow_provider_healthcheck.data.reading.tally import Tally
 from airflow_provider_healthcheck.data.splitting.clean import CleanWriter
 from airflow_provider_healthcheck.data.splitting.quarantine import QuarantinedRow, encode_row
 from airflow_provider_healthcheck.data.splitting.target import SplitTarget
+from airflow_provider_healthcheck.data.stores.base import StoredFile
 
 
 class _DiscardError(Exception):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from airflow_provider_healthcheck.core.declarations.error_view import ErrorView
-from airflow_provider_healthcheck.data.files import Store
+from airflow_provider_healthcheck.data.stores.base import Store
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,11 @@ from azure.core import MatchConditions
 from azure.core.exceptions import ResourceExistsError, ResourceModifiedError, ResourceNotFoundError
 from azure.storage.blob import BlobPrefix, BlobServiceClient
 
-from airflow_provider_healthcheck.data.files import StoredFile
-from airflow_provider_healthcheck.data.stores.base import BaseStore, Entry, Folder
+from airflow_provider_healthcheck.data.stores.base import Entry, Folder, Store, StoredFile
 from airflow_provider_healthcheck.data.stores.remote import expecting_file, open_in_ranges, split_url, staged_on_disk
 
 
-class AzureStore(BaseStore):
+class AzureStore(Store):
     """URLs are ``abfs://container/path`` or ``abfss://container@account.dfs.core.windows.net/path``."""
 
     # A Data Lake file or an append blob is listed while it is still growing.

@@ -1,12 +1,21 @@
-"""What every store shares: finding a pattern's files with as little listing as it needs."""
+"""Files, and the places that hold them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from datetime import datetime
 from typing import BinaryIO, NamedTuple
 
 from airflow_provider_healthcheck.core.patterns import Pattern
-from airflow_provider_healthcheck.data.files import StoredFile
+
+
+class StoredFile(NamedTuple):
+    url: str
+    """A local path, or a URL with its scheme."""
+    size: int
+    modified: datetime
+    version: str
+    """Changes whenever the content may have: an ETag, or the size and time."""
 
 
 class Folder(NamedTuple):
@@ -29,10 +38,11 @@ def find_matches(scan: Scan, pattern: Pattern) -> Iterator[StoredFile]:
             yield entry
 
 
-class BaseStore(ABC):
-    """Nothing is cached: every call asks the store. One store may be used from several threads."""
+class Store(ABC):
+    """A local disk, a bucket or a server. Nothing is cached, and one store may be used from several threads."""
 
     whole_files: bool
+    """Whether a file shows only once it is complete."""
 
     def find(self, pattern: str) -> Iterator[StoredFile]:
         """Every match as it is listed, hidden and unfinished files included."""
@@ -48,17 +58,21 @@ class BaseStore(ABC):
         """The files and folders whose URL starts with ``prefix``: on its level, or only the files at any depth."""
 
     @abstractmethod
-    def stat(self, url: str) -> StoredFile: ...
+    def stat(self, url: str) -> StoredFile:
+        """Raises ``FileNotFoundError`` if it is not there."""
 
     @abstractmethod
-    def open(self, url: str) -> BinaryIO: ...
+    def open(self, url: str) -> BinaryIO:
+        """A seekable stream."""
 
     @abstractmethod
-    def write(self, url: str) -> AbstractContextManager[BinaryIO]: ...
+    def write(self, url: str) -> AbstractContextManager[BinaryIO]:
+        """A stream whose file appears, or replaces the old one, only if the block ends without an error."""
 
     @abstractmethod
     def create(self, url: str, content: bytes) -> None:
         """Write a whole file, or raise ``FileExistsError``. Of several writers, exactly one succeeds."""
 
     @abstractmethod
-    def delete(self, url: str) -> None: ...
+    def delete(self, url: str) -> None:
+        """Does nothing if it is not there."""

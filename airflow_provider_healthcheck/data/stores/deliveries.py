@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import islice
 
 from airflow_provider_healthcheck.core.patterns import Pattern
-from airflow_provider_healthcheck.data.files import Store, StoredFile
+from airflow_provider_healthcheck.data.stores.base import Store, StoredFile
 
 MOST_FILES = 10_000
 

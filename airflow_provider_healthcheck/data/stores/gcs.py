@@ -7,12 +7,11 @@ from typing import Any, BinaryIO
 from google.api_core.exceptions import NotFound, PreconditionFailed
 from google.cloud.storage import Client
 
-from airflow_provider_healthcheck.data.files import StoredFile
-from airflow_provider_healthcheck.data.stores.base import BaseStore, Entry, Folder
+from airflow_provider_healthcheck.data.stores.base import Entry, Folder, Store, StoredFile
 from airflow_provider_healthcheck.data.stores.remote import expecting_file, open_in_ranges, split_url, staged_on_disk
 
 
-class GcsStore(BaseStore):
+class GcsStore(Store):
     whole_files = True
 
     def __init__(self, client: Any) -> None:

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from airflow_provider_healthcheck.core.patterns import folder_of
-from airflow_provider_healthcheck.data.files import StoredFile
-from airflow_provider_healthcheck.data.stores.base import Entry, Folder
+from airflow_provider_healthcheck.data.stores.base import Entry, Folder, StoredFile
 from airflow_provider_healthcheck.data.stores.tree import TreeStore, draft_beside
 
 

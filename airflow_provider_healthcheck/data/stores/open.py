@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from importlib import import_module
 
 from airflow_provider_healthcheck.core.declarations.locations import check_location
-from airflow_provider_healthcheck.data.stores.base import BaseStore
+from airflow_provider_healthcheck.data.stores.base import Store
 from airflow_provider_healthcheck.data.stores.local import LocalStore
 
 LOCAL = "local"
@@ -18,12 +18,12 @@ def kind_of(url: str) -> str:
     return _KINDS.get(scheme, LOCAL) if separator else LOCAL
 
 
-def open_store(url: str) -> BaseStore:
+def open_store(url: str) -> Store:
     """The store that holds ``url``, with the credentials that its own library finds in the environment."""
     if (kind := kind_of(url)) == LOCAL:
         return LocalStore()
     with naming_the_extra(kind):
-        store: BaseStore = getattr(import_module(f"{__package__}.{kind}"), f"{kind.title()}Store").from_environment(url)
+        store: Store = getattr(import_module(f"{__package__}.{kind}"), f"{kind.title()}Store").from_environment(url)
     return store
 
 

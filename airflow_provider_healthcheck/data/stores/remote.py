@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any, BinaryIO, NamedTuple
 
 from airflow_provider_healthcheck.core.errors.exceptions import TransientError
-from airflow_provider_healthcheck.data.files import StoredFile
+from airflow_provider_healthcheck.data.stores.base import StoredFile
 
 SMALLEST_FETCH = 256 * 1024
 LARGEST_FETCH = 16 * 1024 * 1024

@@ -6,12 +6,11 @@ from typing import Any, BinaryIO
 
 from botocore.exceptions import ClientError
 
-from airflow_provider_healthcheck.data.files import StoredFile
-from airflow_provider_healthcheck.data.stores.base import BaseStore, Entry, Folder
+from airflow_provider_healthcheck.data.stores.base import Entry, Folder, Store, StoredFile
 from airflow_provider_healthcheck.data.stores.remote import open_in_ranges, split_url, staged_on_disk
 
 
-class S3Store(BaseStore):
+class S3Store(Store):
     whole_files = True
 
     def __init__(self, client: Any) -> None:

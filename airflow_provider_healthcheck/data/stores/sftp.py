@@ -12,8 +12,7 @@ from typing import Any, BinaryIO
 from paramiko import SFTPClient
 
 from airflow_provider_healthcheck.core.errors.exceptions import BlockerError
-from airflow_provider_healthcheck.data.files import StoredFile
-from airflow_provider_healthcheck.data.stores.base import Entry, Folder
+from airflow_provider_healthcheck.data.stores.base import Entry, Folder, StoredFile
 from airflow_provider_healthcheck.data.stores.remote import open_in_ranges, split_url, staged_on_disk
 from airflow_provider_healthcheck.data.stores.tree import TreeStore, draft_beside
 

@@ -9,7 +9,7 @@ from itertools import islice, takewhile
 from operator import attrgetter
 
 from airflow_provider_healthcheck.core.patterns import Pattern, folder_of
-from airflow_provider_healthcheck.data.stores.base import BaseStore, Entry, Folder
+from airflow_provider_healthcheck.data.stores.base import Entry, Folder, Store
 from airflow_provider_healthcheck.data.stores.remote import split_url
 from airflow_provider_healthcheck.data.stores.tree import TreeStore
 
@@ -28,7 +28,7 @@ Unshared = set[tuple[str, bool]]
 class SharedScans:
     """For one round of looks. It is thrown away afterwards, so nothing is ever stale. It adds to ``unshared``."""
 
-    def __init__(self, store: BaseStore, patterns: Iterable[Pattern], unshared: Unshared) -> None:
+    def __init__(self, store: Store, patterns: Iterable[Pattern], unshared: Unshared) -> None:
         self._store = store
         self._listings: dict[tuple[str, bool], list[_Listing]] = defaultdict(list)
         scans = [(pattern.prefix, pattern.descends) for pattern in patterns]
@@ -51,7 +51,7 @@ class SharedScans:
 class _Listing:
     """The listing of what some prefixes have in common, made when it is first needed."""
 
-    def __init__(self, store: BaseStore, prefixes: list[str], deep: bool, unshared: Unshared) -> None:
+    def __init__(self, store: Store, prefixes: list[str], deep: bool, unshared: Unshared) -> None:
         self._store, self._prefixes, self.deep, self._unshared = store, prefixes, deep, unshared
         self._common = os.path.commonprefix(prefixes)  # noqa: RUF071  A prefix may end inside a name.
         self._lock = threading.Lock()

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 
 from airflow_provider_healthcheck.core.patterns import folder_of, name_of
-from airflow_provider_healthcheck.data.stores.base import BaseStore, Entry, Folder
+from airflow_provider_healthcheck.data.stores.base import Entry, Folder, Store
 
 
 def draft_beside(path: str) -> str:
@@ -13,7 +13,7 @@ def draft_beside(path: str) -> str:
     return f"{folder_of(path)}.{uuid.uuid4().hex}.part"
 
 
-class TreeStore(BaseStore):
+class TreeStore(Store):
     whole_files = False
 
     def scan(self, prefix: str, deep: bool) -> Iterator[Entry]:

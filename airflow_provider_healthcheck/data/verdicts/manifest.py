@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
-from airflow_provider_healthcheck.data.files import Store, StoredFile
+from airflow_provider_healthcheck.data.stores.base import Store, StoredFile
 
 LARGEST_MANIFEST = 16 << 20
 _HASH_BY_LENGTH = {32: "md5", 40: "sha1", 64: "sha256", 128: "sha512"}

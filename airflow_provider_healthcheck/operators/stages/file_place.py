@@ -11,8 +11,8 @@ from airflow_provider_healthcheck.core.feed_state import Landed
 from airflow_provider_healthcheck.core.reconciliation import Measures
 from airflow_provider_healthcheck.core.waiting.sight import Sight
 from airflow_provider_healthcheck.core.waiting.watch import Watch
-from airflow_provider_healthcheck.data.files import Store
 from airflow_provider_healthcheck.data.landing import Checked, DeliveryRules
+from airflow_provider_healthcheck.data.stores.base import Store
 from airflow_provider_healthcheck.data.stores.local import LocalStore
 from airflow_provider_healthcheck.data.tables.rows import Rows
 from airflow_provider_healthcheck.hooks.lookout import Lookout

@@ -9,7 +9,7 @@ from airflow_provider_healthcheck.core.checks import Control, Finding
 from airflow_provider_healthcheck.core.declarations.names import LANDING
 from airflow_provider_healthcheck.core.feed_state import Landed, LandedFile
 from airflow_provider_healthcheck.core.reconciliation import Measures, Total
-from airflow_provider_healthcheck.data.files import Store, StoredFile
+from airflow_provider_healthcheck.data.stores.base import Store, StoredFile
 from airflow_provider_healthcheck.data.tables.errors import CannotMeasureError
 from airflow_provider_healthcheck.data.tables.rows import Rows
 from airflow_provider_healthcheck.operators.files.slot_view import SlotView

@@ -11,7 +11,7 @@ from airflow_provider_healthcheck.core.waiting.sight import Sight
 from airflow_provider_healthcheck.core.waiting.verdict import Progress, file_count_failure, judge_failure, judge_look
 from airflow_provider_healthcheck.core.waiting.watch import Watch, watch_feed
 from airflow_provider_healthcheck.data.arrival import look_for_files
-from airflow_provider_healthcheck.data.files import StoredFile
+from airflow_provider_healthcheck.data.stores.base import StoredFile
 from airflow_provider_healthcheck.data.stores.deliveries import MOST_FILES
 
 TABLE = {"name": "claims", "conn_id": "db", "date_column": "day"}
