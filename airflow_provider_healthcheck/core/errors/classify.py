@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from itertools import product
 
 from airflow_provider_healthcheck.core.errors.advice import diagnose
 from airflow_provider_healthcheck.core.errors.custom import ErrorRule
@@ -57,8 +58,8 @@ def classify(error: BaseException | str, rules: Sequence[ErrorRule] = (), *, now
     for failure in failures:
         if found := _declared(failure, rules) or _by_rule(failure, rules):
             return _with_particulars(found, failure, now)
-    for failure in failures:
-        if found := _first(hints.RULES, failure.field_codes) or _first(hints.RULES, failure.codes, failure.words):
+    for weak, failure in product((hints.RULES, hints.LAST_RESORT), failures):
+        if found := _first(weak, failure.field_codes) or _first(weak, failure.codes, failure.words):
             return _with_particulars(found, failure, now)
     return diagnose(Cause.OTHER)
 

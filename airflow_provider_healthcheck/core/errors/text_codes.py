@@ -7,7 +7,7 @@ from http import HTTPStatus
 from airflow_provider_healthcheck.core.errors.wording import code_name
 
 _REASONS = "|".join(status.phrase for status in HTTPStatus if status >= 400)
-_STATE = r"[0-9][0-9A-Z]{4}|HY[0-9T]\d\d|(?:IM|XX|F0|P0)\d{3}"
+_STATE = r"[0-9][0-9A-Z]{4}|HY[0-9CT]\d\d|(?:IM|XX|F0|P0)\d{3}"
 
 # Each family: a pattern that the text must match for the family to be in play, and where its codes stand.
 _FAMILIES = {
@@ -38,7 +38,7 @@ _FAMILIES = {
     "smtp": (
         "",
         r"\(([45]\d\d), b['\"]|\b([45]\d\d)(?:[ -]|, ['\"])[45]\.\d\.\d|error_(?:temp|perm): (\d+)"
-        r"|SMTP\w+\W{1,3}([45]\d\d),|(?:^|: |\")(53[45]|55[0-4]|45[024])[ -](?!rows|records|bytes)\D",
+        r"|SMTP\w+\W{1,3}([45]\d\d),|(?:^|: |\")(53[45]|55[0-4]|45[024])[ -](?!rows|records|bytes|[KMG]B)\D",
     ),
     "delivery": ("", r"\b5\d\d(?:[ -]#?|, b?['\"])(5\.\d\.\d{1,3})\b"),
     "recipient": ("recipientsrefused", r"['\"]: \(([45])\d\d, "),

@@ -22,6 +22,8 @@ _OWN_NAME = re.compile(r"""\b((?i:relation|table|column|dataset|schema|object|to
 # Nor does the module of a class, except its package, nor the name that database drivers give to errors of any sort.
 _MODULE = re.compile(r"(?<![\w.])([a-z]\w{0,40})(?:\.[a-z_]\w{0,40}){0,8}\.(?=[A-Z]\w{1,60}[:)])")
 _CATCH_ALL_CLASS = re.compile(r"(?:^|(?<=\. ))InternalError_?(?= ?[:)])", re.MULTILINE)
+# Nor do a service's guesses at what else may be wrong.
+_GUESS = re.compile(r"(?:possible causes include|this (?:might|may|could) be caused by|you may need to)[^.]{0,400}")
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _SPACING = re.compile(r"(?:[\s_]|\\+[nrt])+")
 _CONTRACTIONS = {"’": "'", "\\'": "'", '\\"': '"', "can't": "cannot", "can not": "cannot", "n't": " not"}
@@ -48,7 +50,7 @@ def plain_words(text: str) -> str:
     words = _SPACING.sub(" ", _WORD_BREAK.sub(" ", text)).lower()
     for short, full in _CONTRACTIONS.items():
         words = words.replace(short, full)
-    return words
+    return _GUESS.sub("", words)
 
 
 def code_name(name: str) -> str:

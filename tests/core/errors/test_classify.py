@@ -99,7 +99,7 @@ def test_the_messages_cover_every_cause_and_each_has_advice():
 
 
 def test_every_phrase_is_a_valid_pattern_with_a_literal_start():
-    for rule in (*_CLEAR, *hints.RULES):
+    for rule in (*_CLEAR, *hints.RULES, *hints.LAST_RESORT):
         for wording in rule.wordings:
             for phrase in [wording] if isinstance(wording, Phrase) else [*wording.subjects, *wording.complaints]:
                 assert len(phrase.start) >= 2, phrase
@@ -158,6 +158,7 @@ def test_a_wait_named_in_the_text_is_read(message, seconds):
     [
         (RuntimeError("could not connect"), PermissionError(13, "x"), "from", "blocker permission"),
         (RuntimeError("the load failed"), ConnectionResetError(104, "x"), "while handling", "transient connection"),
+        (RuntimeError("gave up after 3 tries"), RuntimeError("401 Unauthorized"), "while handling", "blocker auth"),
         (TimeoutError("timed out"), FileNotFoundError(2, "x"), "while handling", "transient timeout"),
         (RuntimeError("rate limited"), KeyError("orders"), "from", "transient throttled"),
         (RuntimeError("the load failed"), FileNotFoundError(2, "x"), "from None", "unknown other"),

@@ -17,6 +17,10 @@ transient throttled | Too many exports for one seller
 transient connection | The tunnel was severed
 transient unavailable | No healthy shard
 transient unavailable | The warehouse is still resuming
+transient unavailable | The warehouse was stopped under the query
+transient unavailable | The upload failed after 4 tries
+blocker config | The peer's certificate is not trusted here
+blocker config | We have no hostkey for that server
 transient timeout | The copy did not finish within the allotted time
 transient conflict | Another writer holds the ledger
 transient conflict | The index cannot be changed while it is rebuilt
@@ -53,6 +57,14 @@ throttled | Could not fork a worker: cannot allocate memory
 throttled | The export exceeded the bandwidth of your project
 quota | 403 Quota exceeded for exports
 unavailable | Login failed: the server is in single user mode
+unavailable | (451, b'4.3.0 The spool has no space left')
+throttled | (452, b'4.5.3 Too many recipients')
+throttled | Too fast: 90 tokens per min. Add a payment method to go faster.
+quota | 403 The limit of 500 exports per 24 hrs is reached
+timeout | ErrImagePull: the registry timed out
+unavailable | 0/4 nodes are available: insufficient memory
+conflict | 404 The table does not exist, as it is being created
+connection | The connection was reset. Possible causes include insufficient memory on the server.
 """
 CODES = """
 transient throttled | An error occurred (TooManyUpdates) when calling the PutParameter operation
@@ -80,6 +92,10 @@ blocker config | An error occurred (InvalidLedgerName) when calling the Close op
 blocker permission | 554 Go away
 unknown other | 554 rows were left
 blocker other | SQLSTATE XX001
+blocker config | An error occurred (NotImplemented) when calling the PutObject operation: x
+blocker config | [HYC00] x
+blocker config | ImagePullBackOff
+unknown bug | DPY-2005: x
 """
 MISTAKES_IN_CODE = """
 InternalError: current transaction is aborted
@@ -92,11 +108,22 @@ ValueError: timeout has to be above zero
 ValueError: no handler found, could not find one for tea
 [Microsoft][ODBC Driver 18 for SQL Server]The cursor is busy
 float division by zero
+ArrowNotImplementedError: sorting this is not implemented
+byte indices must be integers, not Connection
+The load failed after 3 tries: name 'rows' is not defined
 """
 WRAPPED = """
 blocker config | (2003, "Can't connect to MySQL server on 'db' (certificate verify failed)")
 blocker config | 250001 (08001): Failed to connect to DB: acme:443. The identity provider sent another name.
 blocker config | TypeError: no password, and the private key is encrypted
+blocker config | Failed to connect to DB: acme.snowflakecomputing.com:443. That role is filtered out.
+blocker config | 250001 (08001): Failed to connect to DB. Verify the account name, acme.
+transient connection | Failed to connect to DB: bad connection
+blocker auth | 500 Server Error: the password is wrong
+blocker auth | The sync failed after 3 tries: 401 Unauthorized
+blocker not_found | 423 Client Error: Locked for url: https://acme.myshopify.com/admin
+blocker config | {"type": "OAuthException", "code": 100, "is_transient": false, "message": "grain is invalid"}
+data bad_data | Invalid timestamp: 'access denied'
 blocker permission | 500 Server Error ("Head https://registry.example.com/v2/etl: denied")
 blocker billing | 429 The project is over its spending cap
 blocker capacity | 429 Request too large for this model: tokens per min

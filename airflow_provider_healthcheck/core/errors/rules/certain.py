@@ -29,20 +29,21 @@ RULES = (
         object is not (subscriptable|callable|iterable) | name '[^']*' is not defined | referenced before assignment
         cannot access local variable | unexpected keyword argument | got multiple values for (keyword )?argument
         unsupported operand type | required (positional|keyword-only) argument | positional arguments? but
-        not supported between instances | list index out of range | tuple index out of range | string indices must be
-        list indices must be | unhashable type | can only concatenate | maximum recursion depth
-        is not json serializable | changed size during iteration | cannot unpack non-iterable
+        not supported between instances | list index out of range | tuple index out of range | unhashable type
+        can only concatenate | maximum recursion depth | is not json serializable | cannot unpack non-iterable
         truth value of an? ~ is ambiguous | cannot pickle | not all arguments converted
         invalid arguments were passed to | missing keyword argument | not found in axis | substring not found
         is not in list | event loop is (closed|already running) | object of type '~has no len
         is an invalid keyword argument | bytes-like object is required
         argument (\d |'\w+' )?must be (an? )?(str|int|bytes|real|callable|sequence|type) | object must be str
         only accepts keyword | expected (str|string|bytes)\b~(bytes-like|path ?like) | argument of type '~is not
-        cannot instantiate abstract | offset-naive and offset-aware | tz-naive and tz-aware
-        format (character|specifier) | arguments for format string | operation on closed file | running event loop
-        no current event loop | daemonic processes | only works in main thread | created in a thread can only
-        bad operand type | cannot multiply sequence | cannot be used in 'await' | method signature
-        float division by zero | modulo by zero | nil pointer dereference
+        cannot instantiate abstract | offset-naive and offset-aware | format (character|specifier)
+        arguments for format string | operation on closed file | running event loop | no current event loop
+        daemonic processes | only works in main thread | created in a thread can only | bad operand type
+        cannot multiply sequence | cannot be used in 'await' | method signature | float division by zero
+        modulo by zero | nil pointer dereference | indices must be | unsupported format string | unbound method
+        descriptor '\w+' (requires|for) | must be real number | number is required, not | unsupported type for timedelta
+        update sequence element | replacement index \d | changed (size )?during iteration | tz-naive | not '?none type
         """,
     ),
     builtin(
@@ -64,14 +65,14 @@ RULES = (
     builtin(
         "value_does_not_fit",
         "bad_data",
-        phrases=r"""
+        phrases="""
         invalid input (syntax|value) for | invalid literal for | values? (were|was|is|are) not valid
         could not convert (string|value|['"]) | value too long for | data too long for | would be truncated
         out of range value for column | incorrect (string|integer|decimal|double|date|datetime|time) value
         does not match format | conversion failed when converting | codec cannot (de|en)code
         invalid byte sequence for encoding | numeric value ~ is not recognized | timestamp '~ is not recognized
         date '~ is not recognized | boolean value '~ is not recognized | invalid isoformat string
-        unknown (datetime )?string format
+        unknown (datetime )?string format | invalid (timestamp|date|datetime|numeric value):
         """,
     ),
     builtin(

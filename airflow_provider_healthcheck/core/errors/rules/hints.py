@@ -57,10 +57,28 @@ RULES = (
         not (signed|logged) in | please (sign|log) ?in | run \W?\w+ (auth |sso )?login
         """,
     ),
-    builtin("mentions_expiry", "auth", kind="transient", phrases="token ~expired | session ~expired | expired ~token"),
+    builtin(
+        "mentions_expiry",
+        "auth",
+        kind="transient",
+        phrases="token ~expired | session ~expired | expired ~token | request has expired",
+    ),
     builtin("mentions_refusal", "permission", phrases="forbidden | authori[sz]ation (error|exception) | not permitted"),
     *statements.REFUSALS,
-    builtin("snowflake_sign_in_refused", "config", only_with="snowflake:250001", phrases="failed to connect to db:"),
+    builtin(
+        "snowflake_sign_in_refused",
+        "config",
+        phrases=r"failed to connect to db: (\S+:443\. |\S+snowflake) | verify the account name",
+    ),
+    builtin(
+        "not_offered",
+        "config",
+        codes="http:501,505 grpc:12 sqlstate:HYC00,IM001 UNIMPLEMENTED",
+        phrases=r"""
+        occurred \(not implemented | code\W+not implemented | feature ~not implemented | functionality ~not implemented
+        """,
+        advice="The server or driver lacks something that the client uses. Match their versions, or turn it off.",
+    ),
     builtin("database_unreachable", "connection", codes="sqlstate:08 snowflake:250001,250003 dpy:6005 ora:12500-12571"),
     builtin(
         "mentions_connection",
@@ -99,7 +117,8 @@ RULES = (
         phrases=r"""
         execution (was )?(cancell?ed|interrupted) | query ~(cancell?ed|interrupted|killed) by | zombie | heartbeat
         severe error occurred | low on resource | evicted | failed ~after \d[\d.]* ?(ms|s|secs?|seconds)\b
-        query ~cancell?ed on user | canceling statement | was (interrupted|aborted)
+        query ~cancell?ed on user | canceling statement | was (interrupted|aborted) | killed externally
+        state changed externally
         """,
     ),
     builtin(
@@ -124,12 +143,12 @@ RULES = (
         phrases=r"""
         server error | unavailable | not ready | something went wrong | an unknown error (has )?occurred
         at (this|the) (time|moment) | right now | intermittent | in a (few|moment|while) | please wait | not yet
-        unexpected (\w+ )?(error|failure) (has )?occurred | unknown server | try the \w+ again | retrying
-        safe to retry | can be retried | resubmit | please (re)?try(?! (a|an|using|with|to|the following)\b)
+        unexpected (\w+ )?(error|failure) (has )?occurred | unknown server | try the \w+ again | safe to retry
+        can be retried | resubmit | please (re)?try(?! (a|an|using|with|to|the following)\b)
         try again(?<!and try again)(?<!then try again) | unknown error\W+(error desc|$)
         internal(?<!generic internal) (\w+ )?(error|failure|fault) | try later | later\W*$ | failed to initiali[sz]e\W*$
         problem processing | failed \d+ times | giving up\W*$
-        could not (be )?(process|complete)(ed)? (your|the) request
+        could not (be )?(process|complete)(ed)? (your|the) request | retrying(?<!before retrying) | to be retried
         """,
     ),
     builtin("unreadable_reply", "malformed_reply", codes="JSONDecodeError", phrases=r"expecting ~: line \d+ column"),
@@ -159,10 +178,10 @@ RULES = (
         codes="sqlstate:22000 ArrowInvalid DataError ParserError SchemaError SchemaErrors",
         phrases=r"""
         is not of type ' | is a required property | is not one of \[ | additional properties are not allowed
-        validation errors? for | validation error: | could not (parse|convert) | corrupt | type mismatch
+        validation errors? for | could not (parse|convert) | corrupt | type mismatch
         value ~(out of range|too (long|large|big)|overflow) | invalid ~for (column|field|type)
         malformed (json|xml|value) | errors\W+\w+\W+(is (invalid|too|not)|must|cannot|has|does not)
-        is not a valid \w+\W*$
+        is not a valid \w+\W*$ | validation error:
         """,
     ),
     *statements.BAD_DATA,
@@ -170,11 +189,11 @@ RULES = (
     builtin(
         "request_invalid",
         "config",
-        unless="builtin:ValueError builtin:RuntimeError ProgrammingError SQLAlchemyError",
+        unless="builtin:ValueError builtin:RuntimeError ProgrammingError SQLAlchemyError IdempotencyError",
         codes="""
         ValidationException InvalidParameterValue InvalidParameterCombination InvalidParameterException http:405,415,426
         InvalidArgumentException InvalidQueryParameterValue InvalidHeaderValue FAILED_PRECONDITION InvalidInput
-        InvalidTemplateDeployment
+        InvalidTemplateDeployment ErrImagePull ImagePullBackOff
         """,
         phrases=r"""
         failed to satisfy constraint | aadsts | init script ~failed | unsupported (?!type)
@@ -185,7 +204,7 @@ RULES = (
         must (contain|specify|include|provide) | cannot be (passed|requested|combined|used (with|together))
         mutually exclusive | allowed values | been (deprecated|removed|migrated|retired)
         occurred \((invalid (?!request exc|operation)|missing|malformed|unsupported)
-        occurred \([a-z ]{0,60}(disabled|paused|not verified|too (large|long))
+        occurred \([a-z ]{0,60}(disabled|paused|not verified|too (large|long)) | not allow | only allows
         """,
         advice=_REFUSED,
     ),
@@ -203,5 +222,17 @@ RULES = (
         expected
         """,
         advice=_REFUSED,
+    ),
+)
+
+# Says only that a client thought the error worth retrying, so any hint from the error that it met comes first.
+LAST_RESORT = (
+    builtin(
+        "tries_ran_out",
+        "unavailable",
+        phrases=r"""
+        after \d+ (tries|attempts?|retries|seconds|minutes) | max(imum)? (number of )?(retries|retry|attempts)
+        exhausted (all )?(retries|attempts) | retry limit | retries (were )?(exceeded|exhausted)
+        """,
     ),
 )

@@ -55,7 +55,8 @@ RULES = (
         invalid batch\W+(field|record) | malformed (parquet|orc|avro|utf) | more than requested number of rows
         time zone displacement | test failed\. query | expectations? ~(not met|failed)
         quality (check|gate|test)s? ~fail | following tests have failed | index row ~(size|bytes) | need to escape
-        schema resolution
+        schema resolution | unsupported cast from | cannot mix | cannot infer ~type | straddling object
+        partial failure error | too many errors encountered
         """,
     ),
     builtin(
@@ -63,11 +64,10 @@ RULES = (
         "bug",
         phrases=r"""
         column ~(does not exist|not found|cannot be resolved|is ambiguous) | unknown column | invalid column name
-        no such (column|function) | function \S+\(~does not exist | operator does not exist | unrecognized name
-        invalid identifier | no matching signature | must appear in the group by | ambiguous column | is undefined
-        name ~ not found inside | depends on a (node|source) named | parameter validation failed
-        syntax error(?! or acc) | values to unpack | function not found | found a cycle
-        cannot resolve ~given input columns | cannot apply operator | assertion (failure|failed)
+        no such (column|function) | operator does not exist | unrecognized name | invalid identifier
+        no matching signature | must appear in the group by | ambiguous column | is undefined | name ~ not found inside
+        depends on a (node|source) named | parameter validation failed | values to unpack | function not found
+        found a cycle | cannot resolve ~given input columns | cannot apply operator | assertion (failure|failed)
         is of type ~but expression is of type | without a filter over column | internal exception: internal error
         current transaction is aborted | until invalid transaction is rolled back
         cannot run inside a transaction block | is required for bind parameter | busy with results for another
@@ -76,7 +76,9 @@ RULES = (
         no match for field ref | mismatched character | not exist on type ' | please run connect
         neither grouped nor aggregated | must be qualified with | not supported on redshift tables | accessor with
         invalid comparison between | indexer is out-of-bounds | out of bounds for axis | could not be broadcast
-        function with name ~does not exist
+        function with name ~does not exist | cannot unmarshal ~into go struct | cannot perform operation: another
+        expressions of type | received unknown parameter | no kernel matching
+        syntax error(?! or acc|: line \d+, column) | function [\w. ]{1,60}\(~does not exist
         """,
     ),
 )

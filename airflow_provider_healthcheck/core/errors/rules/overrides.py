@@ -4,6 +4,7 @@ from airflow_provider_healthcheck.core.errors.rules.rule import builtin
 
 _NAME = r"""( id)?( "[^"]{1,80}"| [\da-f-]{1,40})?"""
 _LAPSED = "( id)? (is |was |has |does |could )?(not (be )?(exist|found|valid)|expired|invalid|no longer)"
+_MAIL_DEFERRED = "smtp:421,425,426,432,450-455"
 
 RULES = (
     builtin(
@@ -43,8 +44,7 @@ RULES = (
         non-?payment | lack of payment | payments? (have|has) failed | billing issue | account is in arrears
         licen[sc]e (has |is )?expired | maximum credits exceeded | disabled subscription
         credits? (have been |are |is )?(exhausted|depleted) | no credits | enough credits | status\W+(code\W+)?402\b
-        error\W+402\b | payment method(?! to your account to increase) | spend(ing)? (limit|cap) | due to billing
-        budget ~(exceeded|exhausted|reached)
+        error\W+402\b | spend(ing)? (limit|cap) | due to billing | budget ~(exceeded|exhausted|reached)
         """,
     ),
     builtin(
@@ -54,8 +54,8 @@ RULES = (
         retry_after="1h",
         phrases="""
         daily ~(limit|quota) | per.day | quota exceeded~youtube | youtube~quota exceeded | total requests limit exceeded
-        exceeded your <a | 24.hour (limit|period|window) | exceeded quota for (imports|number of|total number|partition)
-        download quota | user sending (quota|limit)
+        exceeded your <a | exceeded quota for (imports|number of|total number|partition) | download quota
+        user sending (quota|limit) | 24.(hour|hr)s? (limit|period|window) | per 24
         """,
         advice="A daily allowance is used up and will renew. If this recurs, ask for a higher one or request less.",
     ),
@@ -90,7 +90,7 @@ RULES = (
         phrases=r"""
         not found: job | invalid instance id\.not found | cannot be assumed by lambda
         underlying files have been updated | eventual(ly)? consisten | does not refer to a valid principal
-        not (yet )?propagated
+        not (yet )?propagated | not present in metadata | does not host this topic | worker environment
         """,
         advice="Something just made or changed is not visible yet. Try again; if it lasts, check its name and region.",
     ),
@@ -123,7 +123,8 @@ RULES = (
         phrases=r"manifest for ~not found | https?://\S+\W+(unauthorized|denied)\b",
     ),
     builtin("mail_needs_tls", "config", phrases="starttls (is required|command first)"),
-    builtin("mail_relay_deferred", "unavailable", phrases=r"45\d\W+(b')?4\.\d\.\d+ ~(relay|blocked|denied)"),
+    builtin("mail_throttled", "throttled", only_with=_MAIL_DEFERRED, phrases="throttl | rate | too many | limit"),
+    builtin("mail_deferred", "unavailable", unless="mssql:20018", codes=_MAIL_DEFERRED),
     builtin(
         "mail_sender_refused",
         "permission",
@@ -138,8 +139,12 @@ RULES = (
         side="destination",
         phrases=r"records?\S{0,40}\.data' failed to satisfy",
     ),
-    builtin("clock_or_delay", "timeout", phrases="request date header too old"),
-    builtin("plan_used_up", "billing", phrases="check your plan and billing"),
+    builtin("clock_or_delay", "timeout", phrases="request date header too old | signature not yet current"),
+    builtin(
+        "plan_used_up",
+        "billing",
+        phrases="check your plan and billing | payment method | problem with your (aws )?account",
+    ),
     builtin("pod_lacks_limits", "config", phrases="failed quota: ~must specify"),
     builtin(
         "namespace_quota",
@@ -170,6 +175,7 @@ RULES = (
         """,
     ),
     builtin("address_refused", "permission", phrases="ip restricted | blocked because of many connection errors"),
+    builtin("token_request_busy", "conflict", phrases="request is already being processed"),
     builtin(
         "grant_revoked",
         "auth",
@@ -215,7 +221,7 @@ RULES = (
         authentication timeout | canceling authentication due to timeout | login timeout expired
         error (when )?retrieving credentials from ~(timeout|timed out|too many|429|rate exceeded|50\d)
         temporary authentication failure | temporarily unavailable | too many login attempts | retrieve verification key
-        could not be validated | ocsp ~(timeout|failed|unavailable)
+        could not be validated | ocsp ~(timeout|failed|unavailable) | credentials from service endpoint
         """,
     ),
     builtin(
@@ -238,7 +244,7 @@ RULES = (
         store ~(been|was|is) (deleted|closed|deactivated|frozen) | shop ~(been|was|is) (deleted|closed|deactivated)
         page ~(been|was|is) (deleted|removed|unpublished) | channel ~(been|was|is) (deleted|closed|terminated|archived)
         channel (not found|closed\W+reason|suspended) | store not found | shop not found
-        object with id ~does not exist | aliases you requested do not exist
+        object with id ~does not exist | aliases you requested do not exist | locked for url: \S+myshopify
         """,
         advice="The store, page or channel is gone or closed. Ask its owner, then remove it from the pipeline.",
     ),
@@ -259,7 +265,7 @@ RULES = (
         dropped by (a )?concurrent transaction | please apply your changes to the latest version
         too many dml statements outstanding | would affect rows in the streaming buffer | currently accessing it
         table definition has changed | table is truncated | to be re-prepared | because it is being (terminated|deleted)
-        is being deleted | cached (statement )?plan (must not change|is invalid) | next expected sequence
+        cached (statement )?plan (must not change|is invalid) | next expected sequence | is being (deleted|created)
         """,
     ),
     builtin(
@@ -275,17 +281,22 @@ RULES = (
         database system is not accepting | not yet prepared node | title>\s?50[234] | in the middle of a restore
         is being recovered | waiting to start: (container creating|pod initializing) | single user mode
         currently (not accessible|inaccessible) | database is read-only | to be running~but is
-        listener does not currently know
+        listener does not currently know | nodes are available:
         """,
     ),
     builtin(
         "tls_refused",
         "config",
         phrases="""
-        certificate (verify failed|verification failed|has expired|is not valid|signed by unknown|is not trusted)
         self.signed certificate | unable to get local issuer | pkix path | hostname mismatch | wrong version number
-        authority that is not trusted | x509: | alert (handshake failure|protocol version|unknown ca|bad certificate)
+        authority that is not trusted | alert (handshake failure|protocol version|unknown ca|bad certificate)
         unsafe legacy renegotiation | key too small
+        certificate (verify failed|verification failed|signed by unknown|required) | x509:
+        """,
+        subjects="certificate | cert | host ?key | host identification",
+        complaints="""
+        not (ok|valid|trusted|match) | invalid | untrusted | expired | has changed | mismatch | is required
+        unable to verify | cannot be verified | no host ?key
         """,
     ),
     builtin(

@@ -19,7 +19,6 @@ RULES = (
         too (quickly|rapidly) | shopify security rejection
         """,
     ),
-    builtin("mail_deferred", "unavailable", codes="smtp:421,425,426,432,450-455"),
     builtin(
         "no_credentials",
         "config",
@@ -43,19 +42,22 @@ RULES = (
         sign.?in (failed|error) | auth (fail|error)
         invalid (\w+ ){0,2}(credentials?|password|username|api.?key|access key|client secret|login|signature|jwt)
         invalid (access|auth\w*|bearer|oauth\w*|api|security|personal access)( access)? token
-        incorrect (\w+ ){0,2}(password|credentials|api.?key|username) | wrong (password|credentials) | bad credentials
-        password ~(incorrect|invalid|expired|not accepted|must be changed) | wrongpass | noauth | bad auth
+        incorrect (\w+ ){0,2}(password|credentials|api.?key|username) | bad credentials | wrongpass | noauth | bad auth
         token ~(is invalid|not valid|invalid\W*$) | api.?key ~(invalid|not valid|expired|revoked|disabled|deleted)
         credentials? ~(invalid|not valid|incorrect|rejected|revoked) | expired api.?key | secret ~(expired|invalid)
-        account ~(locked|disabled|suspended|deactivated|blocked|terminated) | user ~(locked|disabled|deactivated)
-        access denied for user ~using password | permission denied \((publickey|password) | unauthenticated
-        could not (be )?authenticate | unable to authenticate | not authenticated | requires authentication
-        signature we calculated does not match | access key ~does not exist | role "[^"]*" (does not exist|is not perm)
-        been revoked | re-?authori[sz]e | personal access token ~expired | mfa ~required | multi-factor authentication
-        active access token must be used | access token (is )?(missing|required) | api key (is )?(missing|required)
+        user ~(locked|disabled|deactivated) | access denied for user ~using password
+        permission denied \((publickey|password) | unauthenticated | could not (be )?authenticate
+        unable to authenticate | not authenticated | requires authentication | signature we calculated does not match
+        access key ~does not exist | role "[^"]*" (does not exist|is not perm) | been revoked | re-?authori[sz]e
+        personal access token ~expired | mfa ~required | multi-factor authentication | active access token must be used
+        access token (is )?(missing|required) | api key (is )?(missing|required)
         missing (access token|api key|authorization) | password (was )?not (given|provided) | cannot generate sspi
         signature (verification failed|is invalid) | ticket expired | no kerberos credentials
         token ~(malformed|not recognized) | cannot be made with ~key
+        password ~(incorrect|invalid|expired|not accepted|must be changed|is wrong)
+        wrong (password|credentials|client secret)
+        account ~(locked|disabled|suspended|deactivated|blocked|terminated|frozen) | authentication methods failed
+        invalid appsecret
         """,
     ),
     builtin(
@@ -90,7 +92,7 @@ RULES = (
         only (the )?(owner|admin\w*|superuser)s? (can|may) | not (shared|accessible) (with|by|to) | secure-file-priv
         not able to access | denied the request | administratively prohibited | send as denied
         access is not (allowed|permitted) | retention policy | legal hold | protected (cell|range|branch)
-        violates pod security | acl filtering | immutable due to
+        violates pod security | acl filtering | immutable due to | access restrictions | cannot call api for
         """,
     ),
     builtin(
@@ -133,7 +135,9 @@ RULES = (
         path already exists | other objects depend on it | manifest file ~(not|invalid)
         incompatible table partitioning | different partitioning spec | value cannot be null\W+parameter
         connection string ~(blank|malformed|invalid) | moved permanently | bucket name is not available
-        run \W?dbt deps
+        run \W?dbt deps | connection is insecure | no mechanism available | expected \w+ key\b | uri ?syntax
+        storage class | unable to acquire ~environment handle | cluster validation error | proxy appears to only use
+        pem lib | ssl module is not available | status\W+broken
         """,
     ),
     builtin(
@@ -165,7 +169,7 @@ RULES = (
         too many partitions | max cost limit | query is too (large|complex) | too many subqueries | memory alloc
         max result size | exceed\w* the maximum (query|statement|sql) (length|size) | not enough memory
         size must be (smaller|less) than | too many rows present | memory (usage|quota) ~exceed | memory exhausted
-        lock table size | exceeded ~(memory|disk) (limit|quota) | scanned limit
+        lock table size | exceeded ~(memory|disk) (limit|quota) | scanned limit | row size too large
         """,
         advice="The work needs more memory than it is given. Process less at a time, or give it more.",
     ),
@@ -175,11 +179,11 @@ RULES = (
         phrases=r"""
         exceeded (its|the|your) (\w+ )?quota | storage (quota|limit) | resource monitor
         exceed\w* the (maximum )?number of allowed | limit for bytes billed | custom quota | quota increase
-        maximum number of (\w+ ){1,2}(has been |is |was )?(reached|exceeded) | limit of \d+ (tables|cells)
-        quota '[^']*' exceeded | exceeding approved | upgrade your plan | reached ~(plan|account|usage) limit
-        usage limits? | more v ?cpu capacity | number of cells | consumed ~quota | insufficient \S+ quota
-        reached (the )?(maximum|minimum) value of sequence | slots are in use
+        limit of \d+ (tables|cells) | quota '[^']*' exceeded | exceeding approved | upgrade your plan
+        reached ~(plan|account|usage) limit | usage limits? | more v ?cpu capacity | number of cells | consumed ~quota
+        insufficient \S+ quota | reached (the )?(maximum|minimum) value of sequence | slots are in use
         maximum number of (\w+ ){1,3}(allowed|per)\b | cannot (have|create) more than \d | not have ~quota
+        maximum number of (\S+ ){1,3}(has been |is |was )?(reached|exceeded)
         """,
     ),
 )

@@ -96,7 +96,7 @@ _CLIENTS = vendor(
     config="""
     BadHostKeyException SSLCertVerificationError MissingSchema InvalidSchema InvalidURL UnsupportedProtocol
     NoSuchModuleError AirflowConfigException TemplateNotFound AirflowOptionalProviderFeatureException IncompatiblePeer
-    InvalidImageName CreateContainerConfigError ErrImagePull ErrImageNeverPull ImagePullBackOff ConfigException
+    InvalidImageName CreateContainerConfigError ErrImageNeverPull ConfigException
     LocationParseError DbtProfileError DbtProjectError EnvVarMissingError UninstalledPackagesFoundError InvalidHeader
     """,
 )

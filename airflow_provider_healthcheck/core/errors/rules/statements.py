@@ -25,7 +25,11 @@ unmatched | unrecogni[sz]ed | no longer valid | must be a valid | mismatch | not
 _ABSENT = r"missing | required | not (been )?(set|provided|specified|supplied|given|present) | is empty | must provide"
 
 PASSING = (
-    builtin("said_to_pass", "unavailable", phrases="temporar(y (error|fail|problem|issue)|ily) | transient"),
+    builtin(
+        "said_to_pass",
+        "unavailable",
+        phrases=r"temporar(y (error|fail|problem|issue)|ily) | transient(?<!non-transient)(?!\W+false)",
+    ),
     builtin(
         "too_much_at_once",
         "throttled",
@@ -33,7 +37,7 @@ PASSING = (
         subjects="""
         request | call | quer(y|ie) | connection | session | client | job | operation | attempt | transaction | thread
         slot | traffic | message | statement | execution | run | task | export | report | update | login | connect
-        consumer | worker | process | upload | download | invocation | load
+        consumer | worker | process | upload | download | invocation | load | limit
         """,
         complaints=r"""
         too many (?!(columns|fields|values|arg|param|errors|redirects|sql|dotted|rows|tables|partitions))
@@ -73,14 +77,16 @@ PASSING = (
         complaints=r"""
         not (yet |currently )?(ready|running|reachable|healthy|respond|accepting|serving|online|started|up\b)
         is not available | no (healthy|available|alive|live|active|reachable|response|listener) | unhealthy | offline
-        down\b | busy | crash | restart(ing|ed) | reboot | recovering | warming | waking
-        is (still )?(starting|stopping|resuming|upgrading|scaling|provisioning|pending) | state\W+\w+ing\b | failover
+        down\b | busy | crash | reboot | recovering | warming | waking
+        is (still )?(starting|stopping|resuming|upgrading|scaling|provisioning|pending) | state\W+\w+ing\b
         failing over | draining | degraded | outage | lost\b | maintenance | at capacity | over capacity | experiencing
         went away | died | exited unexpectedly | terminated (unexpectedly|abnormally)
         unexpectedly (stopped|terminated|exited) | failed to (respond|resume|recover) | unable to (handle|serve|service)
         encountered an? (\w+ )?(error|problem) | experienced | not responsive | no \w+ available | run out of available
-        in the kill state | unbound | not coordinated | is terminated | has stopped | unstable
-        being (restarted|upgraded|replaced)
+        in the kill state | not coordinated | is terminated | has stopped | unstable
+        being (restarted|upgraded|replaced) | unexpected state | resize mode | unbound (immediate|persistent)
+        restart(ing|(?<!must be restart)ed) | was (stopped|terminated) | been (stopped|terminated)
+        failover(?<!auto failover)
         """,
     ),
     builtin(

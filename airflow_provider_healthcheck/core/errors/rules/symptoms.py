@@ -17,13 +17,14 @@ RULES = (
         transaction (was )?aborted(?!, commands) | rebalanc | currently being | is a duplicate of | sync is currently
         not in (the )?(active|available) state | currently (creating|updating) | resource version~too old
         too old resource version | number of waiters for this lock | has not yet finished
-        not (yet )?(finished|completed) yet | still (running|processing|in progress) | maximum poll interval
-        being (modified|updated|resized|restored) | another (operation|job|process|request) ~is | restart transaction
-        is active for pid | currently undergoing | retry (the )?transaction | modify the same
-        pre-?conditions? you specified | optimistic (lock|concurrency) | version conflict | update conflict
-        is not in (an? |the )?'?(running|ready|valid)'? state | operation running on | lock (is )?(held|not available)
+        not (yet )?(finished|completed) yet | maximum poll interval | being (modified|updated|resized|restored)
+        another (operation|job|process|request) ~is | restart transaction | is active for pid | currently undergoing
+        retry (the )?transaction | modify the same | pre-?conditions? you specified | optimistic (lock|concurrency)
+        version conflict | update conflict | operation running on | lock (is )?(held|not available)
         was (changed|modified|updated) (by another|since|during|while) | changed (while|during)
-        is (already )?in use by | address already in use | was rescheduled
+        is (already )?in use by | address already in use | was rescheduled | conditional header
+        is not in (an? |the )?'?(running|ready|valid|active|available)'? state
+        still (running|processing|in progress|being)
         """,
     ),
     builtin("mail_refused", "permission", unless="error_perm", codes="smtp:521,525,541,550,551,553,554"),
@@ -48,6 +49,7 @@ RULES = (
         SSLZeroReturnError EndpointConnectionError NewConnectionError NoValidConnectionsError AutoReconnect
         UnknownHostException ClientConnectorError RemoteProtocolError SMTPServerDisconnected ClosedPoolError
         SQLRecoverableException SQLTransientConnectionException NoHttpResponseException ClosedChannelException
+        errno:ENOBUFS,EADDRNOTAVAIL,ENETRESET
         """,
         phrases=r"""
         connection (was |has been |is |already |unexpectedly |forcibly )*(reset|refused|aborted|closed|lost|broken)
@@ -73,6 +75,7 @@ RULES = (
         http/?2 ~(stream|framing|error) | transfer closed with | recv failure | send failure
         failure (when )?(receiving|sending) | server misbehaving | no address associated with hostname
         network name is no longer | has been disconnected | premature (close|eof) | decryption failed or bad
+        no buffer space | only one usage of each socket | minus one from a read
         """,
     ),
     builtin(
@@ -80,14 +83,14 @@ RULES = (
         "timeout",
         codes="errno:ETIMEDOUT ETIMEDOUT TimeoutError",
         phrases=r"""
-        timed.out | deadline (exceeded|expired) | timeout (expired|exceeded|occurred|reached|error|exception|while)
-        read time.?out | connect(ion)? time.?out | request time.?out | statement timeout | gateway time.?out
-        socket timeout | i/o timeout | handshake timeout | timeout (period )?(of ~)?(elapsed|exceeded) | task timeout
-        timeout waiting | operation timeout | too long to (respond|reply|answer|issue|send|complete|finish|start)
-        took too long | taken too long | taking too long | execution time exceeded | within the timeout
-        running for too long | query timeout | took (longer|more) than | max attempts exceeded | timeout after
+        deadline (exceeded|expired) | timeout (expired|exceeded|occurred|reached|error|exception|while) | read time.?out
+        connect(ion)? time.?out | request time.?out | statement timeout | gateway time.?out | socket timeout
+        i/o timeout | handshake timeout | timeout (period )?(of ~)?(elapsed|exceeded) | task timeout | timeout waiting
+        operation timeout | too long to (respond|reply|answer|issue|send|complete|finish|start) | took too long
+        taken too long | taking too long | execution time exceeded | within the timeout | running for too long
+        query timeout | took (longer|more) than | max attempts exceeded | timeout after
         time-?out (has been |was )?(reached|exceeded) | expired before | has passed since
-        operation did not complete \(
+        operation did not complete \( | timed.?out
         """,
     ),
     builtin(
@@ -103,8 +106,8 @@ RULES = (
         insufficient capacity | not have (sufficient|enough) ~(capacity|resources available) | loading the dataset
         shutdown in progress | preempt | was evicted | spot instance | retrying ~may solve | gr[ae]ylist
         running with the --read-only option | is transient\W+true | server (had|encountered) an (unexpected )?error
-        error \d+:\d+; incident \d | nodes are available: | no endpoints available | against a read.only replica
-        is (offline|down)\b | not the (leader|coordinator|controller) | in-sync replicas | not aware of this member
+        error \d+:\d+; incident \d | no endpoints available | against a read.only replica | is (offline|down)\b
+        not the (leader|coordinator|controller) | in-sync replicas | not aware of this member
         coordinator is (loading|not) | no (available |live )?brokers | brokers are down | not (primary|master)\b
         no primary (available|server) | try a different zone | capacity ~not available | no (spot )?capacity
         node (was )?(lost|shut ?down|not ready) | all shards failed | stockout | read-only transaction
@@ -127,6 +130,7 @@ RULES = (
         non.?json (response|reply) | response ~not (valid )?json | but failed to decode it | no element found: line 1
         extra data: line \d | garbage packet | bad packet length | number of bytes specified by the content-length
         not enough data (for|to) satisfy | invalid (http )?(header|status line) (received|from)
+        unpack from requires a buffer
         """,
     ),
     builtin(
