@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import msgspec
 import pytest
 import requests
@@ -35,6 +37,15 @@ def never_iterated(document):
 def test_a_result_that_only_looks_like_success_acknowledges_nothing(function):
     with pytest.raises((TypeError, RuntimeError), match="python_callable"):
         through_function(function, in_batches=False)(BATCH)
+
+
+@pytest.mark.parametrize("wrap", [lambda future: future, lambda future: [future]], ids=["one", "several"])
+def test_a_send_that_fails_in_the_background_acknowledges_nothing(wrap):
+    def publish():
+        raise ConnectionResetError
+
+    with ThreadPoolExecutor(1) as pool, pytest.raises(ConnectionResetError):
+        through_function(lambda document: wrap(pool.submit(publish)), in_batches=False)(BATCH)
 
 
 def test_a_returned_response_with_an_error_status_acknowledges_nothing():
