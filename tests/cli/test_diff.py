@@ -121,6 +121,12 @@ def test_text_loses_no_digit_on_the_way(save, diff, one, other):
     assert counts(diff(*files, "--key", "id")) == [1, 1, 0, 0, 1]
 
 
+def test_a_column_of_floats_costs_the_amounts_beside_it_no_digit(save, diff):
+    rows = "id,rate,amount\n1,1.5e-30,123456789012345678.0{}\n"
+    files = save("a.csv", rows.format(1)), save("b.csv", rows.format(2))
+    assert counts(diff(*files, "--key", "id")) == [1, 1, 0, 0, 1]
+
+
 def test_a_column_on_one_side_only_is_a_difference_unless_ignored(save, diff):
     files = save("a.csv", "id,loaded\n1,x\n"), save("b.csv", "id\n1\n")
     code, result = diff(*files, "--key", "id")

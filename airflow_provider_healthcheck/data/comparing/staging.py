@@ -1,7 +1,6 @@
 """Writing rows to a local Parquet file, a batch at a time, for DuckDB to read."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -11,9 +10,8 @@ from pyarrow.parquet import ParquetWriter
 
 from airflow_provider_healthcheck.core.declarations.schema import Schema, column_key
 from airflow_provider_healthcheck.core.declarations.structure import Structure
-from airflow_provider_healthcheck.core.errors.exceptions import BadDataError
 from airflow_provider_healthcheck.core.values.spellings import TEXT
-from airflow_provider_healthcheck.data.reading.batches import plan_batches, scan_batches
+from airflow_provider_healthcheck.data.reading.batches import BadRowError, plan_batches, scan_batches
 from airflow_provider_healthcheck.data.reading.fields import Expected
 from airflow_provider_healthcheck.data.stores.base import Store, StoredFile
 from airflow_provider_healthcheck.data.tables.rows import Rows
@@ -48,11 +46,15 @@ def stage_files(
         typed = replace(scan, reading=replace(scan.reading, expected=expected))
         return [_write_batches(new_path(), scan_batches(typed, file)) for file in files]
 
-    if exact := dict(_guessed_floats_as_decimals(columns)):
-        # A number too large or too fine for a decimal was a float to begin with.
-        with suppress(BadDataError):
+    exact = dict(_guessed_floats_as_decimals(columns))
+    while True:
+        try:
             return stage(columns | exact)
-    return stage(columns)
+        except BadRowError as error:
+            if error.columns.isdisjoint(exact):
+                raise
+            # A column with a number too large or too fine for a decimal held floats to begin with.
+            exact = {key: column for key, column in exact.items() if key not in error.columns}
 
 
 def _guessed_floats_as_decimals(columns: Mapping[str, Expected]) -> Iterator[tuple[str, Expected]]:

@@ -13,6 +13,11 @@ from airflow_provider_healthcheck.data.reading.tally import Tally
 from airflow_provider_healthcheck.data.stores.base import Store, StoredFile
 
 
+class BadRowError(BadDataError):
+    columns: frozenset[str] = frozenset()
+    """The keys of the columns found at fault so far."""
+
+
 def read_batches(
     store: Store,
     file: StoredFile,
@@ -44,7 +49,9 @@ def scan_batches(scan: Scan, file: StoredFile, columns: Sequence[str] | None = N
     tally, empty = Tally(file), None
     for chunk in scan.read(tally):
         if chunk.bad:
-            raise BadDataError(next(tally.row_findings()).message)
+            error = BadRowError(next(tally.row_findings()).message)
+            error.columns = frozenset(column_key(column) for _, column in tally.faults if column)
+            raise error
         if chunk.table is not None:
             table = chunk.table if columns is None else _select(chunk.table, columns, tally)
             empty = table.schema
