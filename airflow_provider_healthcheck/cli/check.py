@@ -17,7 +17,6 @@ from airflow_provider_healthcheck.core.declarations.structure import Structure
 from airflow_provider_healthcheck.core.patterns import Pattern
 from airflow_provider_healthcheck.data.file_checks import FileReport, check_files
 from airflow_provider_healthcheck.data.splitting.target import SplitTarget
-from airflow_provider_healthcheck.data.stores.base import StoredFile
 from airflow_provider_healthcheck.data.stores.local import local_path
 from airflow_provider_healthcheck.data.stores.open import LOCAL, kind_of, open_store
 
@@ -59,7 +58,8 @@ def check(
     with output.refusing(ValueError, *no_access):
         store = open_store(path)
         files = [file for file in find_files(store, path) if file.url != manifest]
-        split = _target(good, bad, max_bad, path, files)
+        inputs = [*(file.url for file in files), *map(str, filter(None, (schema, manifest)))]
+        split = _target(good, bad, max_bad, path, inputs)
         listing = store.stat(manifest) if manifest else None
     size = sum(file.size for file in files)
     with output.refusing(*no_access), output.progress("Checking", size) as advance:
@@ -74,9 +74,7 @@ def check(
     return output.HEALTHY if report.passed else output.FINDING
 
 
-def _target(
-    good: str | None, bad: str | None, max_bad: str | None, path: str, files: list[StoredFile]
-) -> SplitTarget | None:
+def _target(good: str | None, bad: str | None, max_bad: str | None, path: str, inputs: list[str]) -> SplitTarget | None:
     if good is None and bad is None and max_bad is None:
         return None
     if not good or not bad:
@@ -86,7 +84,7 @@ def _target(
     if kind_of(good) != kind_of(bad) or os.path.isdir(good) or os.path.isdir(bad):
         raise UsageError("--good and --bad must be files in the same kind of store.")
     outputs = {_resolve(good), _resolve(bad)}
-    if len(outputs) == 1 or outputs & {_resolve(file.url) for file in files}:
+    if len(outputs) == 1 or outputs & set(map(_resolve, inputs)):
         raise UsageError("--good and --bad must differ from each other and from the files that are read.")
     if any(Pattern(_resolve(path)).matches(url) for url in outputs):
         raise UsageError(f"The next run would read --good or --bad as part of {path}. Write them elsewhere.")

@@ -73,6 +73,7 @@ def test_good_rows_are_written_only_if_the_delivery_passes(capsys, limit, code):
         (["mixed.csv", "--good", "g.csv"], "both --good and --bad"),
         (["mixed.csv", "--good", "g.txt", "--bad", "b"], ".parquet or .csv"),
         (["mixed.csv", "--good", "./mixed.csv", "--bad", "b"], "must differ"),
+        (["mixed.csv", "--schema", "schema.yaml", "--good", "g.csv", "--bad", "schema.yaml"], "must differ"),
         (["*.csv", "--good", "g.csv", "--bad", "b"], "Write them elsewhere"),
         (["mixed.csv", "--good", "g.csv", "--bad", "b", "--max-bad", "0.5"], "ambiguous"),
     ],
