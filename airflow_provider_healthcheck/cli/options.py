@@ -7,8 +7,15 @@ from typing import Any
 
 import click
 
+from airflow_provider_healthcheck.core.timing.years import check_not_far_off
+
+
+def _day(text: str) -> date:
+    return check_not_far_off(date.fromisoformat(text))
+
+
 FILE = click.Path(path_type=Path, readable=False)
-DAY: dict[str, Any] = {"type": date.fromisoformat, "metavar": "YYYY-MM-DD"}
+DAY: dict[str, Any] = {"type": _day, "metavar": "YYYY-MM-DD"}
 
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else.")
 

@@ -17,9 +17,12 @@ Declared = TypeVar("Declared", bound=Declaration)
 KeyPath = tuple[str | int, ...]
 
 # Plain YAML would read 10:15 as 615, 010 as 8 and a column named "no" as False.
-_WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+_NOTHING = ("", "~", "null")
+_TRUTHS = {"true": True, "false": False}
 _INTEGER = re.compile(r"-?(0|[1-9]\d{0,30})")
 _FRACTION = re.compile(r"-?(0|[1-9]\d*)\.\d+")
+# Left empty, these have their defaults. Only a written null switches a control off.
+_SECTIONS = (("arrival",), ("structure",), ("schema",), ("alerts",))
 # A file that gives one of these keys means it instead of the other, whatever its defaults say.
 _RIVALS = {"by": "within", "within": "by"}
 
@@ -73,8 +76,11 @@ def read_document(content: bytes, origin: str) -> Document:
         reader.check_nesting(content)
         root = yaml.compose(content, yaml.CBaseLoader)
     except yaml.MarkedYAMLError as error:
-        advice = "Check the indentation, and put quotes around a value that starts with { or * or holds ': '."
-        raise reader.refuse(error.problem_mark, (), f"This is not YAML: {error.problem}. {advice}") from None
+        advice = "Check the indentation, and put quotes around a value that starts with {, * or @, or holds ': '."
+        problem = f"This is not YAML: {error.problem}. {advice}"
+        if error.problem == "but found another document":
+            problem = "A second document starts here. Give each declaration a file of its own."
+        raise reader.refuse(error.problem_mark, (), problem) from None
     except yaml.YAMLError:
         raise reader.refuse(None, (), "This is not UTF-8 text. Save it as UTF-8.") from None
     if not isinstance(root, yaml.MappingNode):
@@ -106,11 +112,11 @@ class _Reader:
             raise self.refuse(node.start_mark, (), f"The file's aliases expand past {limits}.")
         if isinstance(node, yaml.SequenceNode):
             return [self.read(item, (*path, index)) for index, item in enumerate(node.value)]
-        return self._read_mapping(node, path) if isinstance(node, yaml.MappingNode) else _read_scalar(node)
+        return self._read_mapping(node, path) if isinstance(node, yaml.MappingNode) else _read_scalar(node, path)
 
     def _read_mapping(self, node: yaml.MappingNode, path: KeyPath) -> dict[str, Any]:
         values: dict[str, Any] = {}
-        for key, value in node.value:
+        for key, value in _pairs(node):
             if not isinstance(key, yaml.ScalarNode):
                 raise self.refuse(key.start_mark, path, "Put quotes around a value that starts with {{.")
             if key.value in values:
@@ -123,12 +129,33 @@ class _Reader:
         return DeclarationFileError(Place(self.origin, mark.line + 1 if mark else 1).problem(path, message))
 
 
-def _read_scalar(node: Any) -> Any:
+def _pairs(node: yaml.MappingNode) -> list[tuple[yaml.Node, yaml.Node]]:
+    """Between braces YAML ends a value at any comma, so ``decimal(12,2)`` has to be put together again."""
+    pairs: list[tuple[yaml.Node, yaml.Node]] = []
+    for key, value in node.value:
+        if pairs and _spells(pairs[-1][1], r"decimal ?\( ?\d+") and _spells(key, r"\d+ ?\)") and _spells(value, ""):
+            name, start = pairs.pop()
+            pairs.append((name, yaml.ScalarNode(start.tag, f"{start.value},{key.value}", start.start_mark)))
+        else:
+            pairs.append((key, value))
+    return pairs
+
+
+def _spells(node: yaml.Node, pattern: str) -> bool:
+    return isinstance(node, yaml.ScalarNode) and bool(re.fullmatch(pattern, node.value, re.IGNORECASE))
+
+
+def _read_scalar(node: Any, path: KeyPath) -> Any:
+    """Only what can be spelt again as it was written is converted, since its key may want the text."""
     text: str = node.value
     if node.style:
         return text
+    if not text and path in _SECTIONS:
+        return {}
+    if text.lower() in _NOTHING and not isinstance(path[-1], int):
+        return None
     if _INTEGER.fullmatch(text):
         return int(text)
     if _FRACTION.fullmatch(text) and repr(float(text)) == text:
         return float(text)
-    return _WORDS.get(text.lower(), text)
+    return _TRUTHS.get(text, text)

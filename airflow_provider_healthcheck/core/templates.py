@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from functools import cache, lru_cache
+from inspect import isbuiltin, ismethod
 from typing import Any
 
 from jinja2 import StrictUndefined, Template, nodes
@@ -30,9 +31,15 @@ class _SlotSandbox(ImmutableSandboxedEnvironment):
         """Leave ``str.format`` unwrapped, so that it is refused like any other unlisted method."""
 
 
+def _refuse_uncalled(value: Any) -> Any:
+    if ismethod(value) or isbuiltin(value):
+        raise ValueError(f"{value.__name__} is a method, so call it: {value.__name__}(...)")
+    return value
+
+
 @cache
 def _sandbox() -> _SlotSandbox:
-    sandbox = _SlotSandbox(undefined=StrictUndefined)
+    sandbox = _SlotSandbox(undefined=StrictUndefined, finalize=_refuse_uncalled)
     sandbox.globals.clear()
     sandbox.filters = {name: sandbox.filters[name] for name in _FILTERS}
     return sandbox

@@ -86,6 +86,12 @@ def test_a_wrong_file_is_a_wrong_call_that_names_the_line(preview, content, mess
     assert message in err
 
 
+@pytest.mark.parametrize("day", ["0001-01-01", "9999-12-31"])
+def test_a_day_too_far_off_is_a_wrong_call(preview, day):
+    code, _, err = preview(FEED, "--from", day)
+    assert (code, "too far off" in err) == (2, True)
+
+
 def test_a_missing_file_is_a_wrong_call(tmp_path, capsys):
     assert main(["feed", "preview", str(tmp_path / "none.yaml")]) == 2
     assert "No such file" in capsys.readouterr().err

@@ -38,8 +38,10 @@ def list_problems(error: ValidationError) -> list[tuple[tuple[str | int, ...], s
 
 
 class Declaration(BaseModel):
-    # Validators are built on first use, which keeps imports quick.
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, hide_input_in_errors=True)
+    # Validators are built on first use, which keeps imports quick. In YAML, a sheet named 2026 is a number.
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", defer_build=True, hide_input_in_errors=True, coerce_numbers_to_str=True
+    )
 
     @model_validator(mode="before")
     @classmethod

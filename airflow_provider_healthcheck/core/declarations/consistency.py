@@ -6,6 +6,7 @@ from itertools import islice, pairwise
 from typing import TYPE_CHECKING
 
 from airflow_provider_healthcheck.core.declarations.base import FieldError, suggest
+from airflow_provider_healthcheck.core.declarations.counts import UNNAMED_TARGET
 from airflow_provider_healthcheck.core.declarations.names import LANDING
 from airflow_provider_healthcheck.core.declarations.stages import FILTER_STANDS_STILL, Files, Table
 from airflow_provider_healthcheck.core.patterns import Pattern, folder_of
@@ -55,6 +56,8 @@ def _check_stage_names(feed: "Feed") -> None:
             (("reconciliation", index, "source"), rule.source),
             (("reconciliation", index, "target"), rule.target),
         ]
+        if rule.target == UNNAMED_TARGET and rule.target not in known:
+            raise FieldError("reconciliation", index, "target", problem="Name the stage that the rows must reach.")
         if rule.target == LANDING:
             raise FieldError("reconciliation", index, "target", problem="Rows start at landing. Make it the source.")
     for path, stage in named:

@@ -9,6 +9,8 @@ from airflow_provider_healthcheck.core.declarations.names import LANDING
 from airflow_provider_healthcheck.core.declarations.stages import Stage
 from airflow_provider_healthcheck.core.declarations.units import RowCap, Tolerance, parse_row_limit
 
+UNNAMED_TARGET = "target"
+
 
 def _as_names(given: Any) -> Any:
     return [given] if isinstance(given, str) else given
@@ -37,7 +39,8 @@ class Reconciliation(Declaration):
     """The source's rows must equal the target's rows plus those quarantined on the way."""
 
     source: str = LANDING
-    target: str
+    target: str = UNNAMED_TARGET
+    """In a feed, one of its stages. A check that stands alone need not name its target."""
     tolerance: Tolerance = parse_row_limit(0)
     quarantine: Stage | None = None
     """Where the step put the rows that it rejected."""

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from datetime import date, datetime, time
+from datetime import date, datetime, time, tzinfo
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -19,10 +19,11 @@ from airflow_provider_healthcheck.core.declarations.stages import Source, Stage
 from airflow_provider_healthcheck.core.declarations.structure import Structure
 from airflow_provider_healthcheck.core.schedule.parse import to_cron
 from airflow_provider_healthcheck.core.timing.calendar import Calendar, shared_calendar
-from airflow_provider_healthcheck.core.timing.days_off import Holidays, days_off
+from airflow_provider_healthcheck.core.timing.days_off import Holidays, parse_holidays
 from airflow_provider_healthcheck.core.timing.local_time import check_timezone, instants
 from airflow_provider_healthcheck.core.timing.serving import slot_served
 from airflow_provider_healthcheck.core.timing.slots import Slot, plan_slot
+from airflow_provider_healthcheck.core.timing.years import check_not_far_off
 
 if TYPE_CHECKING:
     import pendulum
@@ -33,20 +34,17 @@ def _check_schedule(text: str) -> str:
     return text
 
 
-def _check_holidays(declared: Holidays) -> Holidays:
-    days_off(declared)
-    return declared
+def _as_zone_name(given: Any) -> Any:
+    return str(getattr(given, "key", given)) if isinstance(given, tzinfo) else given
 
 
 def _as_start(given: Any) -> Any:
     try:
-        if isinstance(given, str):
-            given = date.fromisoformat(given) if len(given) <= 10 else datetime.fromisoformat(given)
+        if isinstance(given, str | int | float):  # Pydantic would take 20270104 for seconds since 1970.
+            given = (date if len(str(given)) <= 10 else datetime).fromisoformat(str(given))
     except ValueError:
         raise ValueError(f"{given!r} is not a date or time. Write 2027-01-04 or 2027-01-04T06:00.") from None
-    if isinstance(given, date) and not 1970 < given.year < 3000:
-        raise ValueError(f"{given} is too far off. Write the first day that a delivery is expected, as in 2027-01-04.")
-    return given
+    return check_not_far_off(given) if isinstance(given, date) else given
 
 
 def _as_several(given: Any) -> Any:
@@ -68,8 +66,8 @@ with warnings.catch_warnings():
         source: Source
         conn_id: ConnId | None = None
         schedule: Annotated[str, AfterValidator(_check_schedule)]
-        timezone: Annotated[str, AfterValidator(check_timezone)] = "UTC"
-        holidays: Annotated[Holidays, AfterValidator(_check_holidays)] = ()
+        timezone: Annotated[str, BeforeValidator(_as_zone_name), AfterValidator(check_timezone)] = "UTC"
+        holidays: Annotated[Holidays, BeforeValidator(parse_holidays)] = ()
         start: Annotated[datetime | date, BeforeValidator(_as_start)] | None = None
         """The first slot is the first from this local date or time on; by default, from when the server sees it."""
         active: bool = True

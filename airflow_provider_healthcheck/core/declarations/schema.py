@@ -50,6 +50,8 @@ def _check_pattern(pattern: str) -> str:
 
 
 def _as_literal(given: Any) -> Any:
+    if not isinstance(given, str | int | float | date | Decimal):
+        raise ValueError(f"{given!r} is not text, a number or a date. An empty cell always passes, unless required.")
     return str(given) if isinstance(given, date | Decimal) else given
 
 
@@ -107,6 +109,8 @@ class Column(Declaration):
 
 
 def _as_column(given: Any) -> Any:
+    if isinstance(given, type):
+        raise ValueError(f"Name the type in quotes. {suggest(given.__name__, SIMPLE_TYPES)}")
     return {"type": given} if given is None or isinstance(given, str) else given
 
 

@@ -1,7 +1,8 @@
 import subprocess
 import sys
-from datetime import time, timedelta
+from datetime import UTC, time, timedelta
 
+import pendulum
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -25,6 +26,14 @@ BRONZE = {"bronze": TABLE}
         ({"schedule": "61 6 * * *"}, "schedule", "61"),
         ({"schedule": "0 0 30 2 *"}, "schedule", "never"),
         ({"holidays": "Narnia"}, "holidays", "'US'"),
+        ({"holidays": ["US", "2027-01-18"]}, "holidays", "'US' is not a date"),
+        ({"holidays": [0]}, "holidays", "0 is not a date"),
+        ({"start": 86400 * 400}, "start", "2027-01-04"),
+        ({"source": "s3:/landing/x"}, "source", "s3://"),
+        ({"source": "x_{{ slot.to_date_string }}.csv"}, "source", "to_date_string(...)"),
+        ({"schema": {"columns": {"id": str}}}, "schema.columns.id", "Did you mean 'string'?"),
+        ({"schema": {"columns": {"id": {"allowed": ["a", None]}}}}, "schema.columns.id.allowed.1", "empty cell"),
+        ({"stages": BRONZE, "reconciliation": [{"tolerance": 0}]}, "reconciliation.0.target", "Name the stage"),
         ({"start": "last week"}, "start", "2027-01-04"),
         ({"start": "9999-12-31"}, "start", "too far off"),
         ({"start": "0001-01-01T00:00+05:00"}, "start", "too far off"),
@@ -100,6 +109,15 @@ def test_a_template_cannot_leave_its_sandbox_or_run_long(template):
 @pytest.mark.parametrize(("text", "clock"), [("6:30", time(6, 30)), ("12 am", time(0)), ("12:05 P.M.", time(12, 5))])
 def test_clock_times_as_people_write_them(text, clock):
     assert Arrival(by=text).by == clock
+
+
+@pytest.mark.parametrize(("zone", "name"), [(pendulum.timezone("Asia/Tokyo"), "Asia/Tokyo"), (UTC, "UTC")])
+def test_a_zone_may_be_given_as_an_object(zone, name):
+    assert claims(timezone=zone) == claims(timezone=name)
+
+
+def test_a_reconciliation_outside_a_feed_needs_no_stage_names():
+    assert Reconciliation(tolerance="1%") == Reconciliation(source="landing", target="target", tolerance="1%")
 
 
 def test_sizes_and_limits_keep_their_units():
