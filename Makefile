@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PACKAGE := airflow_provider_healthcheck
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --editable
 
 .DEFAULT_GOAL := help
 .PHONY: help install lint test cluster-test package-test demo demo-check bench
@@ -11,7 +12,7 @@ help: ## List the targets
 .venv/installed: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --editable ".[all]" --group dev
+	$(INSTALL) ".[all]" --group dev
 	touch $@
 
 install: .venv/installed ## Build .venv with every extra
@@ -27,7 +28,7 @@ test: lint ## Run every check and test
 	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 cluster-test: install ## Run 50 feeds on a Celery cluster while each part of it fails in turn
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --editable . --group cluster
+	$(INSTALL) . --group cluster
 	HEALTHCHECK_REQUIRE_PROGRAMS=1 $(BIN)/pytest --capture=no --tb=short -vv --no-header tests/cluster/faults.py
 
 package-test: install ## Install the wheel and the git URL afresh, and run the demo from each
@@ -40,4 +41,5 @@ demo-check: install ## Run the demo unattended and check its results
 	$(BIN)/healthcheck demo --check
 
 bench: install ## Run the benchmarks, or those named in ARGS
+	$(INSTALL) . --group bench
 	$(BIN)/python -m benchmarks $(ARGS)

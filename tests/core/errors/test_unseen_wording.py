@@ -23,6 +23,9 @@ blocker config | The peer's certificate is not trusted here
 blocker config | We have no hostkey for that server
 transient timeout | The copy did not finish within the allotted time
 transient conflict | Another writer holds the ledger
+transient conflict | The group coordinator was not found
+blocker auth | Please check the login and password
+blocker config | The handshake ended with no matching server->client cipher
 transient conflict | The index cannot be changed while it is rebuilt
 data bad_data | Unescaped delimiter in the third record
 data bad_data | That value cannot be represented exactly

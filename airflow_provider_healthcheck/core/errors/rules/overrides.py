@@ -281,7 +281,7 @@ RULES = (
         database system is not accepting | not yet prepared node | title>\s?50[234] | in the middle of a restore
         is being recovered | waiting to start: (container creating|pod initializing) | single user mode
         currently (not accessible|inaccessible) | database is read-only | to be running~but is
-        listener does not currently know | nodes are available:
+        listener does not currently know of service | nodes are available:
         """,
     ),
     builtin(

@@ -43,6 +43,7 @@ RULES = (
         invalid (\w+ ){0,2}(credentials?|password|username|api.?key|access key|client secret|login|signature|jwt)
         invalid (access|auth\w*|bearer|oauth\w*|api|security|personal access)( access)? token
         incorrect (\w+ ){0,2}(password|credentials|api.?key|username) | bad credentials | wrongpass | noauth | bad auth
+        check (your|the) (user ?name|login|e-?mail) and password
         token ~(is invalid|not valid|invalid\W*$) | api.?key ~(invalid|not valid|expired|revoked|disabled|deleted)
         credentials? ~(invalid|not valid|incorrect|rejected|revoked) | expired api.?key | secret ~(expired|invalid)
         user ~(locked|disabled|deactivated) | access denied for user ~using password
@@ -111,7 +112,7 @@ RULES = (
         deprecated version | version ~no longer supported | command not found | executable file not found
         read-only file system | environment variable ~(not set|missing|required) | improperly configured
         authentication (plugin|method|mechanism) ~(not supported|cannot be loaded) | unsupported sasl mechanism
-        key ~(is disabled|pending deletion) | no matching (host key|key exchange|cipher) | exec format error
+        key ~(is disabled|pending deletion) | no matching (\S+ )?(host key|key exchange|cipher|mac\b) | exec format error
         requester pays | invalid fernet | misconfigured | no acceptable (kex|host key|cipher)
         not (been )?(\w+ly )?configured | invalid ~config\w* file | no output location | unable to verify/create output
         work group ~is disabled | not activated in this region | requires a quota project

@@ -93,7 +93,7 @@ PASSING = (
         "group_changed",
         "conflict",
         subjects="consumer group | active group | group (generation|member|coordinator) | epoch",
-        complaints="not (valid|part|coordinated) | kicked | stale | unknown | illegal | old | fenced",
+        complaints="not (valid|part|coordinated) | kicked | stale | unknown | illegal | old | fenced | failed to find | not found",
     ),
     builtin(
         "took_too_long",
