@@ -36,6 +36,12 @@ def check_feed(feed: "Feed") -> None:
     for path, place in places(feed):
         if isinstance(place, Table) and place.where:
             _check_filter_moves(feed, (*path, "where"), place.where)
+        elif isinstance(place, Files):
+            _check_can_match((*path, "path"), slot.render(place.path))
+        elif isinstance(place, str):
+            _check_can_match(path, slot.render(place))
+    if isinstance(feed.source, Table):
+        _refuse_keys_for_files(feed)
     _check_window(feed)
     _check_error_view(feed, slot)
 
@@ -93,6 +99,24 @@ def _check_filter_moves(feed: "Feed", path: KeyPath, where: str) -> None:
     slots = islice(feed.calendar.starting(_SAMPLE_DAY), _SAMPLE_SLOTS)
     if any(one == other for one, other in pairwise(feed.slot_at(at).render(where) for at in slots)):
         raise FieldError(*path, problem=FILTER_STANDS_STILL)
+
+
+def _check_can_match(path: KeyPath, pattern: str) -> None:
+    if pattern.endswith("/"):
+        raise FieldError(*path, problem="It names a folder, so no file could match. End it with * or *.csv.")
+    try:
+        if "[" in pattern:  # Only a range can be wrong, and compiling every pattern would slow the parsing of DAGs.
+            Pattern(pattern).matches("")
+    except ValueError as error:
+        raise FieldError(*path, problem=str(error)) from None
+
+
+def _refuse_keys_for_files(feed: "Feed") -> None:
+    structure = feed.structure.model_dump(exclude_defaults=True, exclude={"allow_empty"})
+    arrival = feed.arrival.model_dump(exclude_defaults=True, include={"marker", "pick"}) if feed.arrival else {}
+    for section, keys in (("structure", structure), ("arrival", arrival)):
+        if keys:
+            raise FieldError(section, min(keys), problem="It is about files, and the source is a table. Remove it.")
 
 
 def _check_window(feed: "Feed") -> None:
