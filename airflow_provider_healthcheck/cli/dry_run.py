@@ -63,14 +63,16 @@ class DryRun:
             return self._check_table(watch, watch.table) if watch.table else self._check_files(watch)
         except Exception as error:
             from airflow_provider_healthcheck.core.errors.classify import classify
-            from airflow_provider_healthcheck.core.errors.masking import scrub
+            from airflow_provider_healthcheck.core.errors.masking import mask_secrets
 
             diagnosis = classify(error)
             look = judge_failure(watch, diagnosis, Progress(), self.now).report
             blind = CheckResult(
                 control=Control.STRUCTURE, outcome=Outcome.UNCHECKED, found=look.cause, diagnosis=diagnosis
             )
-            return SlotCheck(self._status(self._feed, slot, look, blind), [], scrub(f"{type(error).__name__}: {error}"))
+            return SlotCheck(
+                self._status(self._feed, slot, look, blind), [], mask_secrets(f"{type(error).__name__}: {error}")
+            )
 
     @cached_property
     def _store(self) -> Store:

@@ -37,12 +37,7 @@ class ReconciliationOperator(StageOperator):
         else:
             if isinstance(target, str | PathLike):
                 target = Files(path=str(target), conn_id=None if self.table else self.conn_id)
-            given = (
-                reconciliation
-                if isinstance(reconciliation, Reconciliation)
-                else {"target": "target", **(reconciliation or {})}
-            )
-            rule = Reconciliation.model_validate(given)
+            rule = Reconciliation.model_validate(reconciliation or {})
             self.source_stage, self.reconciliation = rule.source, [rule]
             self.stages = {rule.target: TypeAdapter(Stage).validate_python(target)}
         self.name_connections()

@@ -1,5 +1,6 @@
 import json
 import random
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -85,6 +86,12 @@ def test_a_rejected_record_is_kept_as_it_came_with_its_position_and_reason(tmp_p
     assert (row["file"], row["line"], row["reason"]) == ("task", 2, "BadDataError: negative total")
     assert (json.loads(row["raw"]), task.read("passed")) == ({"id": 2, "total": -1}, [{"sent": 1}])
     assert list(tmp_path.glob(".parts/*")) == []
+
+
+def test_a_record_that_fails_in_the_background_is_not_counted_as_passed(tmp_path):
+    with ThreadPoolExecutor(1) as pool:
+        (task := Task(tmp_path)).run("abc", lambda record: pool.submit(raising({"b": BadDataError()}), record))
+    assert ([row["line"] for row in task.read("quarantine")], task.saved["passed"]) == ([2], 2)
 
 
 def test_without_an_error_view_the_first_bad_record_stops_the_rest():

@@ -33,7 +33,9 @@ def add_checks(tmp_path, connection):
         StructureOperator(task_id="structure", source=source, structure=Structure(max_files=1))
         SchemaDriftOperator(task_id="schema", source=source, schema=schema)
         ErrorViewOperator(task_id="split", source=source, schema=schema, error_view=view)
-        CompletenessOperator(task_id="count", source=source, completeness=Completeness(min_rows=2, max_rows=2))
+        CompletenessOperator(
+            task_id="count", source=source, completeness=[Completeness(min_rows=2), Completeness(max_rows=2)]
+        )
         ReconciliationOperator(task_id="balance", source=source, target=target)
 
     return add

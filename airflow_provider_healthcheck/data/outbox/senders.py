@@ -3,7 +3,6 @@
 import hashlib
 import inspect
 from collections.abc import Callable
-from concurrent.futures import Future
 from typing import Any
 from urllib.parse import quote
 
@@ -22,18 +21,10 @@ def through_function(function: Callable[..., object], *, in_batches: bool) -> Se
 
     def send(batch: list[Document]) -> None:
         documents, keys = [msgspec.json.decode(item.document) for item in batch], [item.key for item in batch]
-        if confirm(_outcome(call(documents, keys) if in_batches else call(documents[0], keys[0]))) is False:
+        if confirm(call(documents, keys) if in_batches else call(documents[0], keys[0])) is False:
             raise RuntimeError("python_callable returned False, which acknowledges nothing. Raise an error to say why.")
 
     return send
-
-
-def _outcome(returned: object) -> object:
-    """A client that sends in the background returns futures, and nothing is delivered until they are done."""
-    if isinstance(returned, list | tuple):
-        for item in returned:
-            _outcome(item)
-    return returned.result() if isinstance(returned, Future) else returned
 
 
 def _with_key(function: Callable[..., object]) -> Callable[[Any, Any], object]:

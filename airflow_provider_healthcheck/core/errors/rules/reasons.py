@@ -112,8 +112,8 @@ RULES = (
         deprecated version | version ~no longer supported | command not found | executable file not found
         read-only file system | environment variable ~(not set|missing|required) | improperly configured
         authentication (plugin|method|mechanism) ~(not supported|cannot be loaded) | unsupported sasl mechanism
-        key ~(is disabled|pending deletion) | no matching (\S+ )?(host key|key exchange|cipher|mac\b) | exec format error
-        requester pays | invalid fernet | misconfigured | no acceptable (kex|host key|cipher)
+        key ~(is disabled|pending deletion) | no matching (\S+ )?(host key|key exchange|cipher|mac\b)
+        exec format error | requester pays | invalid fernet | misconfigured | no acceptable (kex|host key|cipher)
         not (been )?(\w+ly )?configured | invalid ~config\w* file | no output location | unable to verify/create output
         work group ~is disabled | not activated in this region | requires a quota project
         invalid (project|account|tenant|marketplace|profile|bucket|workspace) (id|name) | marketplaces? ~not valid

@@ -93,7 +93,7 @@ PASSING = (
         "group_changed",
         "conflict",
         subjects="consumer group | active group | group (generation|member|coordinator) | epoch",
-        complaints="not (valid|part|coordinated) | kicked | stale | unknown | illegal | old | fenced | failed to find | not found",
+        complaints="not (valid|part|coordinated|found) | to find | kicked | stale | unknown | illegal | old | fenced",
     ),
     builtin(
         "took_too_long",
