@@ -44,6 +44,7 @@ class Lease:
         self._outbox, self._generation, self._expires, self._term = outbox, generation, state.expires, term
         self._writing = threading.Lock()
         self._is_over = False
+        self._saved_at = time.monotonic()
 
     @classmethod
     def claim(cls, outbox: Outbox, segment: Segment, latest: int, term: float) -> "Lease | None":
@@ -65,7 +66,8 @@ class Lease:
     def settle(self, count: int) -> None:
         with self._writing:
             self.settled += count
-            self._save(renew=True)
+            if not self._until_writable():
+                self._save(renew=True)
 
     def remove_segment(self) -> None:
         """The segment goes first: without its leases it would look unsent."""
@@ -95,6 +97,8 @@ class Lease:
     def _try_to_save(self, *, renew: bool) -> None:
         try:
             with self._writing:
+                if wait := self._until_writable():
+                    time.sleep(wait)
                 self._save(renew=renew)
         except Exception:
             log.warning("Could not update the lease on %s; it will run out by itself", self.segment.name, exc_info=True)
@@ -106,8 +110,14 @@ class Lease:
         expires = time.time() + self._term if renew and self._is_safe() else 0
         url = self._outbox.lease_url(self.segment.name, self._generation)
         write_versioned(self._outbox.store, url, LeaseState(expires=expires, settled=self.settled))
+        self._saved_at = time.monotonic()
         # A write that ends after the old term may have come too late to stop a takeover.
         self._expires = expires if time.time() < self._expires else 0
+
+    def _until_writable(self) -> float:
+        if self._is_over:
+            return 0
+        return max(0, self._saved_at + self._outbox.store.seconds_between_rewrites - time.monotonic())
 
     def _is_safe(self) -> bool:
         return time.time() <= self._expires - self._term * _MARGIN

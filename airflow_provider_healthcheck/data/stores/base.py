@@ -43,6 +43,8 @@ class Store(ABC):
 
     whole_files: bool
     """Whether a file shows only once it is complete."""
+    seconds_between_rewrites: float = 0
+    """How often one file may be replaced."""
 
     def find(self, pattern: str) -> Iterator[StoredFile]:
         """Every match as it is listed, hidden and unfinished files included."""

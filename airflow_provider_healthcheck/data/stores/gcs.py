@@ -13,6 +13,7 @@ from airflow_provider_healthcheck.data.stores.remote import expecting_file, open
 
 class GcsStore(Store):
     whole_files = True
+    seconds_between_rewrites = 1
 
     def __init__(self, client: Any) -> None:
         self.client = client

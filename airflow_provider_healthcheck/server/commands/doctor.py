@@ -17,8 +17,8 @@ from airflow_provider_healthcheck.core.timing.local_time import describe_time
 from airflow_provider_healthcheck.data.terminal import FINDING, HEALTHY, print_json, print_table
 from airflow_provider_healthcheck.server.airflow_internals.alerting import find_connection
 from airflow_provider_healthcheck.server.airflow_internals.database import transaction
+from airflow_provider_healthcheck.server.alerting.channel_test import send_test
 from airflow_provider_healthcheck.server.alerting.channels.opening import open_channel
-from airflow_provider_healthcheck.server.alerting.probe import send_test
 from airflow_provider_healthcheck.server.alerting.routes import channels_in_use, connections_in_use
 from airflow_provider_healthcheck.server.alerting.views import count_undelivered
 from airflow_provider_healthcheck.server.breakers.store import find_breaker

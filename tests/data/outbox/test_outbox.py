@@ -8,6 +8,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import time_machine
@@ -22,7 +23,7 @@ from airflow_provider_healthcheck.core.errors.exceptions import (
     RetriesSpentError,
     TransientError,
 )
-from airflow_provider_healthcheck.data.outbox import intake
+from airflow_provider_healthcheck.data.outbox import intake, leases
 from airflow_provider_healthcheck.data.outbox.backlog import list_waiting, measure_backlog, tidy
 from airflow_provider_healthcheck.data.outbox.courier import Courier
 from airflow_provider_healthcheck.data.outbox.intake import store_documents
@@ -128,6 +129,33 @@ def test_stored_equals_acknowledged_plus_rejected_plus_waiting(tmp_path_factory,
 
 class Crash(BaseException):
     pass
+
+
+def test_a_store_that_limits_rewrites_gets_few_and_a_stop_still_repeats_nothing(tmp_path, monkeypatch):
+    clock, written = SimpleNamespace(now=0), []
+
+    def sleep(seconds):
+        clock.now += seconds
+
+    class Limited(LocalStore):
+        seconds_between_rewrites = 1
+
+        def write(self, url):
+            written.extend([clock.now] if "/leases/" in url else [])
+            return super().write(url)
+
+    def receive(documents):
+        sleep(0.25)
+        if documents == [6]:
+            raise BlockerError
+
+    monkeypatch.setattr(leases, "time", SimpleNamespace(time=time.time, monotonic=lambda: clock.now, sleep=sleep))
+    outbox = Outbox(Limited(), str(tmp_path))
+    store_documents(outbox, range(10), "run")
+    with pytest.raises(BlockerError):
+        drain(outbox, receive, batch_size=1)
+    assert written == [1, 2]
+    assert [document for document, _ in delivered(outbox)] == [6, 7, 8, 9]
 
 
 class CrashingStore(LocalStore):

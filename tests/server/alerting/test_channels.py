@@ -8,9 +8,9 @@ from airflow.models.connection import Connection
 
 from airflow_provider_healthcheck.core.alerting.message import Message
 from airflow_provider_healthcheck.core.alerting.retrying import SendError
+from airflow_provider_healthcheck.server.alerting.channel_test import send_test
 from airflow_provider_healthcheck.server.alerting.channels.opening import open_channel
 from airflow_provider_healthcheck.server.alerting.channels.web import address_of
-from airflow_provider_healthcheck.server.alerting.probe import send_test
 
 MARKUP = "<!channel> <at>Ann</at> <b>x</b> [a](http://b) *_c_* {{ 7*7 }} =1+1"
 TITLE = f"{MARKUP} =?utf-8?q?x=0ABcc?=\r\nBcc: other@example.org"

@@ -13,7 +13,7 @@ from airflow_provider_healthcheck.core.feed_yaml import LARGEST_FILE, write_docu
 from airflow_provider_healthcheck.runtime.allowance import configured_allowance
 from airflow_provider_healthcheck.server.actions.requests import RefusedError
 from airflow_provider_healthcheck.server.airflow_internals.permissions import SignedIn
-from airflow_provider_healthcheck.server.alerting.probe import Probe, send_test
+from airflow_provider_healthcheck.server.alerting.channel_test import ChannelTest, send_test
 from airflow_provider_healthcheck.server.queries.asking import NotFoundError, Text
 from airflow_provider_healthcheck.server.web.dependencies import NowDep, require
 from airflow_provider_healthcheck.server.web.wizard.rights import PublisherDep, SetupDep
@@ -100,7 +100,7 @@ def restore(request: RestoreRequest, setup: SetupDep, publisher: PublisherDep, n
 
 
 @router.post("/test-alert")
-def send_test_alert(request: ChannelRequest, _publisher: PublisherDep) -> Probe:
+def send_test_alert(request: ChannelRequest, _publisher: PublisherDep) -> ChannelTest:
     """Send a test message to one of the listed channels."""
     if problem := configured_allowance().channel_problem(request.channel):
         raise RefusedError(problem)
