@@ -25,6 +25,7 @@ from airflow_provider_healthcheck.core.checks import Control
 from airflow_provider_healthcheck.core.declarations.feed import Feed
 from airflow_provider_healthcheck.core.status.model import Status, worst
 from airflow_provider_healthcheck.core.timing.local_time import utc
+from airflow_provider_healthcheck.core.timing.years import check_not_far_off
 
 MOST_SLOTS = 1000
 
@@ -64,7 +65,7 @@ def check(file: Path, day: date | None, now: str | None, last: int | None, conne
 
 def _parse_time(text: str, feed: Feed) -> datetime:
     try:
-        given = datetime.fromisoformat(text)
+        check_not_far_off(given := datetime.fromisoformat(text))
     except ValueError:
         raise UsageError(
             f"--now: {text!r} is not a time. Write 2027-01-04T10:30, with an offset if you like."

@@ -11,7 +11,14 @@ from airflow_provider_healthcheck.core.timing.years import check_not_far_off
 
 
 def _day(text: str) -> date:
-    return check_not_far_off(date.fromisoformat(text))
+    try:
+        return check_not_far_off(date.fromisoformat(text))
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def _negate(_context: click.Context, _option: click.Parameter, given: bool) -> bool:
+    return not given
 
 
 FILE = click.Path(path_type=Path, readable=False)
@@ -23,9 +30,8 @@ _READING = (
     click.option("--encoding", help="The text's encoding, if not UTF-8."),
     click.option("--delimiter", help='One character or "tab", if the header does not show it.'),
     click.option("--sheet", help="The worksheet to read."),
-    click.option(
-        "--no-header", "header", flag_value=False, default=True, show_default=False, help="The first row is data."
-    ),
+    # With flag_value=False and default=True, Click 8.3.0 would set the flag always.
+    click.option("--no-header", "header", is_flag=True, callback=_negate, help="The first row is data."),
     click.option("--skip-footer", default=0, help="How many rows at the end to leave out."),
 )
 

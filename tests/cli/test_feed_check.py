@@ -140,7 +140,7 @@ def test_a_table_is_checked_without_guessing_when_it_was_loaded(check, connectio
     assert seen == [("passed", "not_applicable"), ("missing", "missing")]
 
 
-@pytest.mark.parametrize("options", [["--now", "soon"], ["--date", "Monday"], ["--last", "0"]])
+@pytest.mark.parametrize("options", [["--now", "soon"], ["--now", "0001-01-01"], ["--date", "Monday"], ["--last", "0"]])
 def test_a_wrong_call_exits_with_2(declare, options):
     assert main(["feed", "check", declare(), *options]) == 2
 
