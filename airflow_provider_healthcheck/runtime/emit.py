@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import islice
@@ -90,9 +91,12 @@ async def emit_from_trigger(ti: Any, kind: EventKind, **fields: Any) -> None:
 
 async def _send_waiting(ti: Any, own_key: str, waiting: dict[str, str]) -> None:
     batch = {own_key: waiting[own_key]} | dict(islice(waiting.items(), EVENTS_IN_A_BATCH - 1))
-    text = "\n".join(batch.values())
-    # Whoever may read one task's XComs may not read another's events.
-    await (push_to_database_async(ti, own_key, text) if len(batch) == 1 else Variable.aset(own_key, text, _ON_ITS_WAY))
+    if len(batch) == 1:
+        await push_to_database_async(ti, own_key, batch[own_key])
+    else:
+        # Whoever may read one task's XComs may not read another's events. The key is new, since an attempt that
+        # seemed to fail may have arrived, and the collector deletes by key what it has read.
+        await Variable.aset(EVENT_KEY_PREFIX + uuid.uuid4().hex, "\n".join(batch.values()), _ON_ITS_WAY)
     for key in batch:
         waiting.pop(key, None)
 

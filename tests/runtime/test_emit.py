@@ -112,6 +112,14 @@ def test_a_refusal_of_one_trigger_loses_no_other_triggers_event(monkeypatch):
     assert [Event.model_validate_json(line).dag_id for line in "\n".join(sent).split("\n")] == ["d1", "d2"]
 
 
+def test_a_batch_that_is_sent_again_never_replaces_one_that_the_collector_may_be_deleting(monkeypatch):
+    put, keys = api_that_fails(3, 503)
+    monkeypatch.setattr(emitting, "SECONDS_BETWEEN_ATTEMPTS", 0)
+    monkeypatch.setattr(Variable, "aset", AsyncMock(side_effect=put))
+    emit_from_many_triggers(3)
+    assert len(set(keys)) == len(keys) == 4
+
+
 def test_an_event_that_cannot_be_described_and_a_stray_xcom_fail_nothing(dag_test):
     def work(context):
         emit(context, "no such kind")
