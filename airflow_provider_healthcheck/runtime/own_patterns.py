@@ -41,8 +41,8 @@ def own_renderer(fill: Callable[[str, Any], Any], context: Any, slot: Slot, patt
 def _is_the_runs_own(written: Any, pattern: Any, slot: Slot) -> bool:
     """A path that the run or another task chose, or that spells out the run's date, needs no window."""
     if not isinstance(written, str):
-        # A DAG's parameter, or an item of a list that a group is mapped over, is still the author's own.
-        if written is None or any(written.iter_references()):
+        # A function, a DAG's parameter, or an item of a list that a group is mapped over, is still the author's own.
+        if written is None or (not callable(written) and any(written.iter_references())):
             return True
         written = str(pattern)
     elif _CHOSEN_BY_THE_RUN.search(written):

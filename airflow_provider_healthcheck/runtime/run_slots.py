@@ -36,12 +36,18 @@ def oldest_stand_in(dag: Any, run: Any, slot: Slot, *, has_feed: bool) -> dateti
     if has_feed or run.run_type in SCHEDULED_RUN_TYPES:
         # A late run writes its files after its window.
         return utc(run.start_date or run.run_after)
-    if dag.timetable.can_be_scheduled:
+    if _has_time_schedule(dag.timetable):
         return slot.window_opens
     if dag.schedule is None and run.run_type == "manual":
         # Nothing is ever due here, and a person asks about what is there.
         return _ANY_TIME
     return slot.at - _TRIGGER_DELAY
+
+
+def _has_time_schedule(timetable: Any) -> bool:
+    """Airflow says of a DAG that only assets set off, too, that it can be scheduled."""
+    timed = getattr(timetable, "timetable", timetable)
+    return bool(timed.can_be_scheduled) and not getattr(timed, "asset_triggered", False)
 
 
 def _on_calendar(calendar: Calendar, at: datetime, arrival: Arrival) -> Slot:

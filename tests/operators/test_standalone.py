@@ -5,7 +5,7 @@ from datetime import timedelta
 import pendulum
 import pytest
 from airflow.models.dagrun import DagRun
-from airflow.sdk import DAG, TaskGroup, task, task_group
+from airflow.sdk import DAG, Asset, TaskGroup, task, task_group
 
 from airflow_provider_healthcheck import Arrival, Completeness, ErrorView, Files, Schema, Structure, Table, land, verify
 from airflow_provider_healthcheck.core.feed_state import FEEDS_ARGUMENT
@@ -94,9 +94,10 @@ def test_a_run_by_hand_for_a_past_day_checks_the_newer_file_that_is_there(dag_te
     assert rows_by_task(dag_test(dag, logical_date=SLOT - timedelta(days=9))) == {"structure": 2}
 
 
-def test_a_triggered_run_takes_last_nights_file_but_not_yesterdays(dag_test, tmp_path, run_type):
-    run_type("operator_triggered")
-    with DAG("triggered") as dag:
+@pytest.mark.parametrize(("kind", "schedule"), [("operator_triggered", None), ("asset_triggered", [Asset("export")])])
+def test_a_triggered_run_takes_last_nights_file_but_not_yesterdays(dag_test, tmp_path, run_type, kind, schedule):
+    run_type(kind)
+    with DAG("triggered", schedule=schedule) as dag:
         for name, at in {"last_night": SLOT - timedelta(hours=7), "yesterday": YESTERDAY}.items():
             StructureOperator(task_id=name, source=deliver(tmp_path / f"{name}.csv", at=at))
     assert dag_test(dag, logical_date=SLOT).states == {"last_night": "success", "yesterday": "failed"}
@@ -121,6 +122,14 @@ def test_mapping_does_not_let_an_old_file_pass_unless_a_task_named_it(dag_test, 
         group.expand(source=[old])
     states = dag_test(dag, logical_date=SLOT).states
     assert {task_id for task_id, state in states.items() if state != "failed"} == {"find", ("found", 0)}
+
+
+def test_a_source_that_a_function_renders_keeps_its_window(dag_test, tmp_path):
+    paths = {"new": deliver(tmp_path / "new.csv"), "old": deliver(tmp_path / "old.csv", at=YESTERDAY)}
+    with DAG("rendered", schedule="0 6 * * *") as dag:
+        for name in paths:
+            StructureOperator(task_id=name, source=lambda context, jinja_env: paths[context["ti"].task_id])
+    assert dag_test(dag, logical_date=SLOT).states == {"new": "success", "old": "failed"}
 
 
 def test_a_late_run_counts_what_it_wrote_itself_and_nothing_older(dag_test, tmp_path):
