@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 from typing import Any
@@ -91,14 +91,24 @@ async def emit_from_trigger(ti: Any, kind: EventKind, **fields: Any) -> None:
 
 async def _send_waiting(ti: Any, own_key: str, waiting: dict[str, str]) -> None:
     batch = {own_key: waiting[own_key]} | dict(islice(waiting.items(), EVENTS_IN_A_BATCH - 1))
-    if len(batch) == 1:
+    if len(batch) == 1 or not await _send_together(batch.values()):
         await push_to_database_async(ti, own_key, batch[own_key])
-    else:
-        # Whoever may read one task's XComs may not read another's events. The key is new, since an attempt that
-        # seemed to fail may have arrived, and the collector deletes by key what it has read.
-        await Variable.aset(EVENT_KEY_PREFIX + uuid.uuid4().hex, "\n".join(batch.values()), _ON_ITS_WAY)
+        batch = {own_key: batch[own_key]}
     for key in batch:
         waiting.pop(key, None)
+
+
+async def _send_together(texts: Iterable[str]) -> bool:
+    """In a Variable, since whoever may read one task's XComs may not read another's events. False if refused."""
+    try:
+        # The key is new: an attempt that seemed to fail may have arrived, and the collector deletes by key.
+        await Variable.aset(EVENT_KEY_PREFIX + uuid.uuid4().hex, "\n".join(texts), _ON_ITS_WAY)
+    except Exception as error:
+        if is_api_outage(error):
+            raise
+        log.exception("Could not report several events at once")
+        return False
+    return True
 
 
 def _pauses() -> Iterator[float]:

@@ -105,11 +105,15 @@ def test_a_burst_of_events_from_triggers_takes_few_calls_and_is_logged_whole(mon
     assert not db.query(StoredVariable).filter(StoredVariable.key.in_(calls)).count()
 
 
-def test_a_refusal_of_one_trigger_loses_no_other_triggers_event(monkeypatch):
-    (put, _), sent = api_that_fails(1, 410), []
+@pytest.mark.parametrize("refusals", [1, 99])
+def test_a_batch_that_is_refused_loses_no_event(monkeypatch, refusals):
+    (put, _), sent = api_that_fails(refusals, 403), []
+    monkeypatch.setattr(
+        airflow_internals.BaseXCom, "aset", AsyncMock(side_effect=lambda _, text, **ti: sent.append(text))
+    )
     monkeypatch.setattr(Variable, "aset", AsyncMock(side_effect=lambda key, text, _: put(key) or sent.append(text)))
     emit_from_many_triggers(3)
-    assert [Event.model_validate_json(line).dag_id for line in "\n".join(sent).split("\n")] == ["d1", "d2"]
+    assert [Event.model_validate_json(line).dag_id for line in "\n".join(sent).split("\n")] == ["d0", "d1", "d2"]
 
 
 def test_a_batch_that_is_sent_again_never_replaces_one_that_the_collector_may_be_deleting(monkeypatch):
