@@ -12,6 +12,7 @@ from airflow_provider_healthcheck.core.drift import ANY_TYPE, expected_columns, 
 from airflow_provider_healthcheck.core.values.moments import DAY_OR_MONTH_FIRST, NAMED_MONTH, YEAR_FIRST, Moment
 from airflow_provider_healthcheck.core.values.spellings import Either, Number, Spelling
 from airflow_provider_healthcheck.core.values.standard import standard_spelling, stated_spelling
+from airflow_provider_healthcheck.data.reading.inference import has_other_marks
 
 _DATE_LAYOUTS = (*YEAR_FIRST, *(layout for pair in DAY_OR_MONTH_FIRST for layout in pair), *NAMED_MONTH, "%Y%m%d")
 _PLAIN_GROUP = re.compile("[0-9]([ '\u00a0\u202f\u2019])[0-9]{3}")
@@ -158,7 +159,7 @@ def _choose_marks(standard: Number, values: Sequence[str], unclear_points: bool)
     # In whole numbers 1.500 may be a fault or fifteen hundred, so only a stated format allows a point or comma.
     if standard.type == "int":
         return standard
-    if not any("," in text or text.count(".") > 1 for text in values):
+    if not has_other_marks(values):
         if not unclear_points:
             return standard
         return None if any("." in text for text in values) else replace(standard, wary=True)

@@ -63,16 +63,23 @@ def guess_from(values: Iterable[str]) -> Guess:
 
 def find_unclear_points(columns: Sequence[Collection[str]], delimiter: str) -> dict[int, Guess]:
     """By place, the columns of whole numbers and values such as 1.250, if the file may put points between thousands."""
+    # Spreadsheets write semicolons where the comma is the decimal mark.
+    if delimiter != ";" and _DECIMAL_COMMA not in map(guess_from, filter(has_other_marks, columns)):
+        return {}
     unclear = {
         place: UNCLEAR_POINT if any("." in text for text in texts) else guess_from(texts)
         for place, texts in enumerate(columns)
         if all(UNCLEAR_POINT.admit(text).ambiguous for text in texts)
     }
     others = {guess_from(texts) for place, texts in enumerate(columns) if unclear and place not in unclear}
-    # Spreadsheets write semicolons where the comma is the decimal mark.
-    if others & {_DECIMAL_POINT, _GROUPED} or not (delimiter == ";" or _DECIMAL_COMMA in others):
+    if others & {_DECIMAL_POINT, _GROUPED}:
         return {}
-    return {place: WHOLE_SO_FAR if guess is _WHOLE else guess for place, guess in unclear.items()}
+    return {place: _WHOLE_SO_FAR if guess is _WHOLE else guess for place, guess in unclear.items()}
+
+
+def has_other_marks(texts: Iterable[str]) -> bool:
+    """Whether any holds a mark that cannot be a lone decimal point."""
+    return any("," in text or text.count(".") > 1 for text in texts)
 
 
 def _may_match(spelling: Spelling, text: str) -> bool:
@@ -105,7 +112,7 @@ UNCLEAR_POINT = Guess(
 """No value leads here by itself, since 1.250 is a fraction unless the rest of its file casts doubt on that."""
 _FRACTIONS = (_DECIMAL_POINT, _UNCLEAR_COMMA, _DECIMAL_COMMA, _GROUPED)
 _WHOLE = Guess(Number("int", zeros=False), (*_FRACTIONS, UNCLEAR_POINT))
-WHOLE_SO_FAR = Guess(_WHOLE.spelling, (_WHOLE, UNCLEAR_POINT, *_FRACTIONS))
+_WHOLE_SO_FAR = Guess(_WHOLE.spelling, (_WHOLE, UNCLEAR_POINT, *_FRACTIONS))
 """Whole numbers in a file that casts such doubt, where 1.250 may follow."""
 _GUESSES = (
     _WHOLE,
