@@ -33,8 +33,7 @@ def open_json_document(pieces: Iterator[bytes], reading: Reading) -> Contents:
     sample = list(chain(*first[:1]))
     layout, space = ObjectLayout(sample, reading), _SPACE.pattern
     before = f"{space},{space}" if is_array else space
-    records = [record for _, record in sample]
-    pattern = ObjectPattern(layout, records, space=space, before=before, after="", tally_mark="{")
+    pattern = ObjectPattern(layout, sample, space=space, before=before, after="", tally_mark="{")
 
     def chunks() -> Iterator[Chunk]:
         for batch in chain(first, batches):

@@ -46,8 +46,7 @@ def _read_line(line: int, text: str) -> Iterator[tuple[Origin, object]]:
 class _Scanner:
     def __init__(self, sample: Sequence[tuple[Origin, object]], reading: Reading) -> None:
         self.layout = ObjectLayout(sample, reading)
-        records = [record for _, record in sample]
-        self._pattern = ObjectPattern(self.layout, records, space=" *", before="", after=r" *\r?\n", tally_mark="\n")
+        self._pattern = ObjectPattern(self.layout, sample, space=" *", before="", after=r" *\r?\n", tally_mark="\n")
 
     def chunks(self, body: Iterator[bytes]) -> Iterator[Chunk]:
         for chunk in blocks.scan_blocks(body, self._scan, 0):

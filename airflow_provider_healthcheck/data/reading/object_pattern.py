@@ -8,6 +8,7 @@ from functools import lru_cache
 from airflow_provider_healthcheck.core.declarations.schema import column_key
 from airflow_provider_healthcheck.core.values.spellings import NOTHING, TEXT, Boolean, Number, Spelling
 from airflow_provider_healthcheck.data.reading.blocks import Proof, compile_proof
+from airflow_provider_healthcheck.data.reading.chunks import Origin
 from airflow_provider_healthcheck.data.reading.fields import Field
 from airflow_provider_healthcheck.data.reading.inference import Guess
 from airflow_provider_healthcheck.data.reading.json_records import ObjectLayout
@@ -20,12 +21,19 @@ _NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?"
 
 class ObjectPattern:
     def __init__(
-        self, layout: ObjectLayout, sample: Iterable[object], *, space: str, before: str, after: str, tally_mark: str
+        self,
+        layout: ObjectLayout,
+        sample: Iterable[tuple[Origin, object]],
+        *,
+        space: str,
+        before: str,
+        after: str,
+        tally_mark: str,
     ) -> None:
         """``tally_mark`` is a character that a proven record has just once, so that records can be counted by it."""
         self._space, self._before, self._after, self._tally_mark = space, before, after, tally_mark
         fields = {column_key(column.name): column for column in layout.judge.fields}
-        seen = [record for record in sample if isinstance(record, dict)]
+        seen = [record for _, record in sample if isinstance(record, dict)]
         known = [record for record in seen if len(set(map(column_key, record)) & fields.keys()) == len(record)]
         self._members = [(name, fields[column_key(name)]) for name in max(known, key=len, default={})]
         listed = [column for _, column in self._members]
