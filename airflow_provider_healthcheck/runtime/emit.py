@@ -39,7 +39,7 @@ _triggerers: WeakKeyDictionary[asyncio.AbstractEventLoop, tuple[asyncio.Lock, di
 def emit(context: Mapping[str, Any], kind: EventKind, **fields: Any) -> None:
     """Log an event from a task or a callback. ``fields`` are an ``Event``'s; the time and the task are filled in."""
     ti = context.get("ti")
-    if not (packed := _pack(ti, kind, {**_run_of(context), **fields})):
+    if not (packed := _pack(context, kind, fields)):
         return
     key, text = packed
     # A reschedule wipes XCom and a clear wipes the state store, so each covers for the other.
@@ -70,7 +70,7 @@ async def emit_from_trigger(ti: Any, kind: EventKind, **fields: Any) -> None:
     A busy triggerer makes about a dozen calls to Airflow a second, for all its triggers together. So ours take
     turns, and each carries the events that have gathered meanwhile.
     """
-    if ti is None or not (packed := _pack(ti, kind, fields)):
+    if ti is None or not (packed := _pack({"ti": ti}, kind, fields)):
         return
     key, text = packed
     turn, waiting = _triggerers.setdefault(asyncio.get_running_loop(), (asyncio.Lock(), {}))
@@ -124,15 +124,16 @@ def _run_of(context: Mapping[str, Any]) -> dict[str, Any]:
     return {"dag_id": run.dag_id, "run_id": run.run_id} if run else {}
 
 
-def _pack(ti: Any, kind: EventKind, fields: Mapping[str, Any]) -> tuple[str, str] | None:
+def _pack(context: Mapping[str, Any], kind: EventKind, fields: Mapping[str, Any]) -> tuple[str, str] | None:
     """The event's key and its text, which is one line."""
+    ti = context.get("ti")
     try:
         task = {name: getattr(ti, name) for name in ("dag_id", "run_id", "task_id", "try_number")} if ti else {}
         if ti and map_index_of(ti) >= 0:
             task["map_index"] = map_index_of(ti)
         if fields.get("error"):
             fields = {**fields, "error": redact(fields["error"])}
-        event = Event.model_validate({"at": datetime.now(UTC), "kind": kind, **task, **fields})
+        event = Event.model_validate({"at": datetime.now(UTC), "kind": kind, **task, **_run_of(context), **fields})
         return EVENT_KEY_PREFIX + event.id, event.model_dump_json(exclude_none=True)
     except Exception:
         log.exception("Could not describe a %s event", kind)

@@ -64,7 +64,9 @@ class ArrivalTrigger(BaseTrigger):
     async def _can_see_the_disk(self) -> bool:
         if self.local_folder is None or await asyncio.to_thread(os.path.isdir, self.local_folder):
             return True
-        self.log.warning("The triggerer cannot see %s, so a worker takes each look. Mount it here.", self.local_folder)
+        await self.log.awarning(
+            "The triggerer cannot see %s, so a worker takes each look. Mount it here.", self.local_folder
+        )
         return False
 
     async def _judge(self, watch: Watch, progress: Progress) -> Verdict:
