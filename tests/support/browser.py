@@ -44,7 +44,11 @@ def signed_in_page(browser, airflow, user="admin", **options):
 def open_in_airflow(page, airflow, path=""):
     """Open a page of the board inside Airflow's own, as a link in an alert does. Returns its frame."""
     page.goto(f"{airflow.url}/plugin/healthcheck{urlsplit(airflow.url).path}/healthcheck/{path}")
-    return page.frame_locator("iframe")
+    board = page.frame_locator("iframe")
+    # Its buttons show before its scripts have loaded, and a key pressed meanwhile does nothing.
+    board.locator("#masthead").wait_for(state="attached")
+    page.locator("iframe").element_handle().content_frame().wait_for_load_state()
+    return board
 
 
 def serious_axe_findings(page):
