@@ -31,6 +31,10 @@ def history_key(feed: str) -> str:
     return f"{STATE_PREFIX}history.{_told_apart(feed)}"
 
 
+def learned_key(feed: str) -> str:
+    return f"{STATE_PREFIX}learned.{_told_apart(feed)}"
+
+
 def _told_apart(feed: str) -> str:
     """On MySQL a Variable's key ignores case and accents, which would give two feeds one baseline."""
     return feed if feed.isascii() and feed == feed.lower() else f"{feed}.{stable_id(feed)[:8]}"

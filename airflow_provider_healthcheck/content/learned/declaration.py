@@ -1,0 +1,38 @@
+"""The settings of a feed's learned checks."""
+
+from collections.abc import Iterable, Sequence
+from datetime import date
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from airflow_provider_healthcheck.feeds.schedules.calendar import Holidays, parse_holidays
+from airflow_provider_healthcheck.models import Declaration
+
+
+def _as_several(given: Any) -> Any:
+    return [given] if isinstance(given, str) else given
+
+
+class Anomalies(Declaration):
+    """How a delivery is compared with what the feed's good deliveries have shown to be usual."""
+
+    severity: Literal["warn", "fail"] = "warn"
+    """With ``fail``, an unusual delivery stops the run, and only a person can make it the new normal."""
+    ignore: Annotated[tuple[str, ...], BeforeValidator(_as_several)] = ()
+    """Columns that are neither profiled nor judged."""
+    adopt_after: Annotated[int, Field(ge=2, le=20)] = 5
+    """A warning becomes the new normal when this many deliveries in a row have shown the same change."""
+    holidays: Annotated[Holidays, BeforeValidator(parse_holidays)] = ()
+    """Days on which a delivery still comes, but may be like a weekend's. Written as the feed's ``holidays`` are."""
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *,
+            severity: Literal["warn", "fail"] = "warn",
+            ignore: str | Sequence[str] = (),
+            adopt_after: int = 5,
+            holidays: str | Iterable[str | date] = (),
+        ) -> None: ...

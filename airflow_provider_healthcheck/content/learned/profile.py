@@ -1,0 +1,74 @@
+"""What is stored of one delivery. It holds shares, coarse magnitudes and hashes, and never a row's value."""
+
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from airflow_provider_healthcheck.models import Record
+
+VERSION = 1
+"""Profiles of two versions are not compared, so raise it when a metric changes its meaning."""
+LARGEST_PROFILE = 100_000
+
+
+class Metric(NamedTuple):
+    column: str
+    """Empty for a metric of the whole delivery."""
+    name: str
+
+
+ROWS = Metric("", "rows")
+
+
+class ColumnProfile(Record):
+    kind: Literal["number", "date", "text", "empty"]
+    metrics: dict[str, float] = {}  # noqa: RUF012
+    """A share that is missing is 0."""
+    common: dict[str, float] = {}  # noqa: RUF012
+    """The share of each of the commonest values that at least 20 rows have, by its hash."""
+
+
+class Profile(Record):
+    version: int
+    rows: int
+    """Exact."""
+    sampled: int = 0
+    """The rows that the rest is from. It is 0 if only the count is learned."""
+    metrics: dict[str, float] = {}  # noqa: RUF012
+    columns: dict[str, ColumnProfile] = {}  # noqa: RUF012
+    left_out: tuple[str, ...] = ()
+    """The columns that are ignored or did not fit."""
+    more_left_out: int = 0
+    """How many more were left out, if even their names did not fit."""
+    row_hashes: str = ""
+    """The smallest hashes of whole rows, dates aside."""
+
+
+class Occasion(Record):
+    """A slot's place in the calendar."""
+
+    at: datetime
+    local: datetime
+    """On the feed's clock, with no zone."""
+    cadence: Literal["hourly", "daily", "weekly", "monthly"]
+    """``hourly`` is any schedule with several slots a day."""
+    marks: tuple[str, ...] = ()
+    """Why it may be unlike the slots around it: ``holiday``, ``month_end`` or ``month_start``."""
+    spans: int = 1
+    """How many slots it stands for, counting those before it that holidays took away."""
+
+
+class Lesson(Record):
+    """One delivery, as it was judged. It travels in the content control's result."""
+
+    occasion: Occasion
+    profile: Profile
+    unusual: tuple[Metric, ...] = ()
+    """If there are any, the delivery is flagged, and nothing is learned from it until it is adopted."""
+    adopts: tuple[datetime, ...] = ()
+    """The slots, this one among them, of a warning that has now lasted long enough to be the new normal."""
+    adopted: bool = False
+    """Set in the history alone."""
+
+    @property
+    def is_learned(self) -> bool:
+        return self.adopted or not self.unusual
