@@ -14,6 +14,7 @@ from airflow_provider_healthcheck.breakers.model import BreakerState
 from airflow_provider_healthcheck.events.model import EventKind
 from airflow_provider_healthcheck.events.server.health import last_pass, statuses_are_current, step_health
 from airflow_provider_healthcheck.events.server.log import reactor_faults
+from airflow_provider_healthcheck.feeds.server.overview import Standing, with_failed_runs
 from airflow_provider_healthcheck.feeds.status.model import Status
 from airflow_provider_healthcheck.server.db.tables import breaker_table, event_table, feed_table, incident_table
 
@@ -30,24 +31,26 @@ _counted = _Counted()
 
 
 def publish_metrics(session: Session, now: datetime) -> None:
-    for name, value in _gauges(session).items():
+    for name, value in _gauges(session, now).items():
         stats.gauge(f"healthcheck.{name}", value)
     for name, count in _new_events(session, now).items():
         stats.incr(f"healthcheck.{name}", count)
     _beat(session, now)
 
 
-def _gauges(session: Session) -> dict[str, int]:
-    feeds = select(feed_table.c.status, func.count()).where(~feed_table.c.retired).group_by(feed_table.c.status)
-    by_status = dict(session.execute(feeds).all())
+def _gauges(session: Session, now: datetime) -> dict[str, int]:
+    feed = feed_table.c
+    rows = session.execute(select(feed.name, feed.status, feed.reason, feed.latest_slot).where(~feed.retired))
+    standings = with_failed_runs(session, [Standing.now(row) for row in rows], now)
+    by_status = Counter(standing.status for standing in standings if not standing.run_failed)
     counts = {
         "breakers.open": select(func.count()).where(breaker_table.c.state != BreakerState.CLOSED),
         "incidents.open": select(func.count()).select_from(incident_table),
         "alerts.waiting": select(func.count()).where(alert.state == AlertState.WAITING),
     }
     return {
-        **{f"feeds.{status}": by_status.get(status, 0) for status in Status},
-        "feeds.at_risk": sum(count for status, count in by_status.items() if Status(status).at_risk),
+        **{f"feeds.{status}": by_status[status] for status in Status},
+        "feeds.at_risk": sum(standing.status.at_risk or standing.run_failed for standing in standings),
         **{name: session.execute(query).scalar_one() for name, query in counts.items()},
         "alerts.undelivered": count_undelivered(session, None),
     }

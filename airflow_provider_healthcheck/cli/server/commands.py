@@ -22,7 +22,7 @@ from airflow_provider_healthcheck.events.server.search import EventQuery, find_e
 from airflow_provider_healthcheck.feeds.schedules.local_time import instants
 from airflow_provider_healthcheck.feeds.server.actions import accept_schema, mark_recovered
 from airflow_provider_healthcheck.feeds.server.overview import FeedFilters, FeedSummary, find_feeds
-from airflow_provider_healthcheck.feeds.server.slots import FeedRow, find_feed, label_of, latest_slots
+from airflow_provider_healthcheck.feeds.server.slots import FeedRow, Health, find_feed, label_of, latest_slots
 from airflow_provider_healthcheck.feeds.server.versions import UNRESOLVED_FOR
 from airflow_provider_healthcheck.feeds.status.model import Status
 from airflow_provider_healthcheck.models import list_problems
@@ -107,7 +107,8 @@ def status(args: Namespace, acting: Acting) -> int:
         print_json({"monitor": monitor.model_dump(mode="json"), "feeds": [f.model_dump(mode="json") for f in feeds]})
     else:
         _print(feeds, by_control=bool(name), stopped=monitor.problem)
-    return FINDING if overview.stale or any(feed.status.at_risk or feed.problems for feed in feeds) else HEALTHY
+    troubled = any(feed.health is Health.AT_RISK or feed.problems for feed in feeds)
+    return FINDING if overview.stale or troubled else HEALTHY
 
 
 def _print(feeds: list[FeedSummary], by_control: bool, stopped: str | None) -> None:

@@ -38,10 +38,25 @@ class Standing(NamedTuple):
     status: Status
     latest_slot: datetime | None
     reason: str | None
+    run_failed: bool = False
+    """No control is at risk, but a slot's data may not have been loaded."""
 
     @classmethod
     def now(cls, feed: FeedRow) -> Self:
         return cls(feed, Status(feed.status), None if feed.reason else feed.latest_slot, feed.reason)
+
+    def health(self, stale: bool) -> Health:
+        return Health.AT_RISK if self.run_failed else health_of(self.status, stale)
+
+
+def with_failed_runs(
+    session: Session, standings: Sequence[Standing], now: datetime, day: date | None = None
+) -> list[Standing]:
+    shown = slot.day == day if day else (slot.slot > now - UNRESOLVED_FOR) | (slot.slot == feed.latest_slot)
+    failed = set(session.scalars(select(slot.feed).where(slot.feed == feed.name, _RUN_FAILED, shown)))
+    calm = (s for s in standings if not s.status.at_risk and s.status is not Status.NOT_APPLICABLE)
+    failed &= {standing.feed.name for standing in calm}
+    return [standing._replace(run_failed=standing.feed.name in failed) for standing in standings]
 
 
 class SlotMark(Record):
@@ -97,18 +112,15 @@ def _problems_for(session: Session, reader: Reader, feed: FeedRow) -> list[str]:
 def summarise(
     session: Session, reader: Reader, standings: Sequence[Standing], now: datetime, stale: bool, day: date | None = None
 ) -> list[FeedSummary]:
-    failed = set(session.scalars(select(slot.feed).where(_RUN_FAILED).distinct()))
-    troubled = [
-        s.feed.name
-        for s in standings
-        if s.status.at_risk or (s.status is not Status.NOT_APPLICABLE and s.feed.name in failed)
-    ]
+    standings = with_failed_runs(session, standings, now, day)
+    troubled = [s.feed.name for s in standings if s.health(stale) is Health.AT_RISK]
     unresolved = _unresolved_slots(session, troubled, now, day)
     keys = {(s.feed.name, s.latest_slot) for s in standings if s.latest_slot}
     details = load_slots(session, keys | {(row.feed, row.slot) for rows in unresolved.values() for row in rows})
     strips = _strips(session, [standing.feed.name for standing in standings], day)
     summaries = []
-    for feed, status, latest_at, reason in standings:
+    for standing in standings:
+        feed, status, latest_at, reason = standing[:4]
         latest = details.get((feed.name, latest_at)) if latest_at else None
         earlier = [details[feed.name, row.slot] for row in unresolved[feed.name] if row.slot != latest_at]
         in_all = unresolved[feed.name][0].in_all if earlier else 0
@@ -119,7 +131,7 @@ def summarise(
                 **{name: getattr(feed, name) for name in _COPIED},
                 declared=feed.version > 0 or bool(feed.problem),
                 problems=_problems_for(session, reader, feed),
-                health=health_of(status, stale),
+                health=standing.health(stale),
                 status=status,
                 label=worst.label
                 if worst and not stale
@@ -192,6 +204,7 @@ class Totals(Record):
     feeds: int
     by_health: dict[Health, int]
     by_status: dict[Status, int]
+    run_failed: int = Field(description="At risk only as a run failed after landing. They are not in by_status.")
     with_problems: int
 
 
@@ -208,6 +221,7 @@ def find_feeds(session: Session, reader: Reader, filters: FeedFilters, now: date
     light = [column for column in feed if column is not feed.declaration]
     rows = session.execute(select(*light).where(readable(reader, feed.dag_id))).all()
     standings = _standings(session, [row for row in rows if _matches(row, filters, now)], filters.day)
+    standings = with_failed_runs(session, standings, now, filters.day)
     chosen = _with_status(session, standings, filters, stale)
     page = sorted(chosen, key=_worst_first)[filters.offset : filters.offset + filters.limit]
     return Overview(
@@ -234,13 +248,13 @@ def _matches(row: Row[Any], filters: FeedFilters, now: datetime) -> bool:
 
 def _with_status(session: Session, standings: list[Standing], filters: FeedFilters, stale: bool) -> list[Standing]:
     if filters.status is not Status.ON_TIME:
-        return [s for s in standings if filters.status in (None, s.status, health_of(s.status, stale))]
+        return [s for s in standings if filters.status in (None, s.health(stale), s.run_failed or s.status)]
     # It is the arrival's status. A feed shows its worst, which is Passed as soon as another control has run.
     latest = and_(slot.feed == feed.name, slot.slot == feed.latest_slot)
     shown = select(slot.feed, slot.on_time).where(slot.day == filters.day if filters.day else latest)
     slots = session.execute(shown).all()
     on_time = {row.feed for row in slots if row.on_time} - {row.feed for row in slots if not row.on_time}
-    return [s for s in standings if s.status.healthy and s.feed.name in on_time]
+    return [s for s in standings if s.status.healthy and not s.run_failed and s.feed.name in on_time]
 
 
 def _standings(session: Session, rows: list[Row[Any]], day: date | None) -> list[Standing]:
@@ -270,15 +284,16 @@ def _slots_to_come(session: Session, day: date) -> dict[str, _Shown]:
 
 def _worst_first(standing: Standing) -> tuple[bool, bool, int, str]:
     status = standing.status
-    return not status.at_risk, not problems_of(standing.feed), status.rank, standing.feed.name
+    return not (status.at_risk or standing.run_failed), not problems_of(standing.feed), status.rank, standing.feed.name
 
 
 def _totals(standings: list[Standing], stale: bool) -> Totals:
-    by_health = Counter(health_of(standing.status, stale) for standing in standings)
-    by_status = Counter(s.status for s in standings if health_of(s.status, stale) is not Health.UNKNOWN)
+    by_health = Counter(standing.health(stale) for standing in standings)
+    by_status = Counter(s.status for s in standings if s.health(stale) is not Health.UNKNOWN and not s.run_failed)
     return Totals(
         feeds=len(standings),
         by_health={health: by_health[health] for health in Health},
         by_status={status: by_status[status] for status in Status},
+        run_failed=sum(standing.run_failed for standing in standings),
         with_problems=sum(bool(problems_of(standing.feed)) for standing in standings),
     )

@@ -14,6 +14,7 @@ from airflow_provider_healthcheck.alerts.server.sending import send_due
 from airflow_provider_healthcheck.notifications import HealthNotifier
 from airflow_provider_healthcheck.operators import FirehoseTriageOperator
 from airflow_provider_healthcheck.server.loop import run_step
+from tests.feeds.server.test_failed_runs import fail_the_load
 from tests.support.alerting import dag_event
 from tests.support.board import columns, unmigrated
 from tests.support.feeds import claims, new_york
@@ -51,6 +52,11 @@ def test_status_lists_feeds_worst_first_and_exits_1_for_a_risk(board, airflow):
     assert [feed["name"] for feed in airflow("status", "--domain", "Claims", "--json").json()["feeds"]] == [
         "claims_late"
     ]
+
+
+def test_status_exits_1_for_a_run_that_failed_after_landing(board, airflow):
+    fail_the_load(board)
+    assert (airflow("status").code, airflow("status", "claims").code) == (1, 1)
 
 
 def test_status_is_never_healthy_without_the_monitor(board, airflow):

@@ -88,10 +88,22 @@ def test_a_failed_load_is_still_shown_the_next_day(any_board):
     [feed] = any_board.get("feeds")["feeds"]
     assert (feed["label"], len(feed["unresolved"]), feed["unresolved_count"]) == (FAILED, 1, 1)
     assert "Earlier, still unresolved" in any_board.page()
+    on_each_day = [any_board.get("feeds", day=f"2027-01-0{day}")["feeds"][0]["health"] for day in (5, 6)]
+    assert (feed["health"], on_each_day) == ("at_risk", ["at_risk", "healthy"])
     assert "failed at the task load_claims" in any_board.page("feeds/claims")
     loads.check_again(), any_board.session.expire_all()
     end_run(any_board.session, loads.run), any_board.at("2027-01-06 10:05")
     assert (loads.label(), any_board.get("feeds")["feeds"][0]["unresolved"]) == (PLAIN, [])
+
+
+def test_a_failed_load_does_not_count_as_healthy(board):
+    loads = fail_the_load(board)
+    totals = board.get("feeds")["totals"]
+    assert (totals["by_health"]["at_risk"], totals["by_health"]["healthy"], totals["by_status"]["passed"]) == (1, 0, 0)
+    found = [board.get("feeds", status=status)["total"] for status in ("at_risk", "healthy", "passed", "on_time")]
+    assert (found, "1 whose run failed" in board.page()) == ([1, 0, 0, 0], True)
+    loads.check_again(), loads.end()
+    assert board.get("feeds")["totals"]["by_health"]["healthy"] == 1
 
 
 def test_a_load_that_is_marked_as_a_success_in_airflow_no_longer_shows(board):
