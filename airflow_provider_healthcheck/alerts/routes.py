@@ -10,7 +10,7 @@ from airflow_provider_healthcheck.models import Declaration
 from airflow_provider_healthcheck.names import ConnId
 from airflow_provider_healthcheck.units import Duration
 
-ROUTES = ("default", "arrival", "structure", "schema", "completeness", "reconciliation", "breaker")
+ROUTES = ("default", "arrival", "structure", "schema", "content", "completeness", "reconciliation", "breaker")
 
 with warnings.catch_warnings():
     # The key is part of the public contract; Pydantic objects only because of a deprecated method of that name.
@@ -27,6 +27,8 @@ with warnings.catch_warnings():
         """The channel for a file that is not whole or cannot be read."""
         schema: ConnId | None = None  # type: ignore[assignment]
         """The channel for changed columns and bad values. It also gets one notice of each Acceptable Drift."""
+        content: ConnId | None = None
+        """The channel for a failed check of the content. It is also told of warnings, which no other route is."""
         completeness: ConnId | None = None
         """The channel for too few or too many rows."""
         reconciliation: ConnId | None = None
@@ -49,6 +51,7 @@ with warnings.catch_warnings():
                 arrival: str | None = None,
                 structure: str | None = None,
                 schema: str | None = None,
+                content: str | None = None,
                 completeness: str | None = None,
                 reconciliation: str | None = None,
                 breaker: str | None = None,

@@ -27,6 +27,7 @@ _DRAWN = {
     Status.UNCHECKED: ("blind", "question", "Could Not Check"),
     Status.DELAYED: ("warn", "clock", "Delayed"),
     Status.PENDING: ("idle", "pending", "Pending"),
+    Status.WARNING: ("warn", "warning", "Warning"),
     Status.RECOVERED: ("noted", "again", "Recovered"),
     Status.ACCEPTABLE_DRIFT: ("noted", "drift", "Acceptable Drift"),
     Status.PASSED: ("good", "check", "Passed"),

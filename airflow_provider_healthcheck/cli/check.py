@@ -18,7 +18,7 @@ from airflow_provider_healthcheck.cli.inputs import (
 )
 from airflow_provider_healthcheck.cli.output import FILE, UsageError, json_flag, reading_options
 from airflow_provider_healthcheck.error_views.quarantine import SplitTarget
-from airflow_provider_healthcheck.events.results import CheckResult, Outcome
+from airflow_provider_healthcheck.events.results import CheckResult, Outcome, worst_outcome
 from airflow_provider_healthcheck.feeds.controls.files import FileReport, check_files
 from airflow_provider_healthcheck.feeds.declarations.stages import Completeness, ErrorView
 from airflow_provider_healthcheck.names import LANDING
@@ -125,8 +125,7 @@ def _too_few(rows: int, min_rows: int) -> CheckResult:
 
 
 def _status(report: FileReport) -> Outcome:
-    outcomes = {result.outcome for result in report.results}
-    return next(worst for worst in (Outcome.FAILED, Outcome.ACCEPTABLE_DRIFT, Outcome.PASSED) if worst in outcomes)
+    return worst_outcome(result.outcome for result in report.results)
 
 
 def _print_json(report: FileReport) -> None:

@@ -1,5 +1,6 @@
 """What a control found. These are stored in the log, so they hold counts, names and positions, never row values."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from enum import StrEnum
 from typing import Self
@@ -17,6 +18,7 @@ class Control(StrEnum):
     ARRIVAL = "arrival"
     STRUCTURE = "structure"
     SCHEMA = "schema"
+    CONTENT = "content"
     COMPLETENESS = "completeness"
     RECONCILIATION = "reconciliation"
 
@@ -26,6 +28,23 @@ class Outcome(StrEnum):
     ACCEPTABLE_DRIFT = "acceptable_drift"
     FAILED = "failed"
     UNCHECKED = "unchecked"
+    WARNING = "warning"
+    NOT_APPLICABLE = "not_applicable"
+    """There was nothing to judge by, as while a feed is learning."""
+
+
+def worst_outcome(outcomes: Iterable[Outcome]) -> Outcome:
+    return min(outcomes, key=_WORST_FIRST.index, default=Outcome.PASSED)
+
+
+_WORST_FIRST = [
+    Outcome.FAILED,
+    Outcome.UNCHECKED,
+    Outcome.WARNING,
+    Outcome.ACCEPTABLE_DRIFT,
+    Outcome.PASSED,
+    Outcome.NOT_APPLICABLE,
+]
 
 
 class Finding(Record):
@@ -35,6 +54,17 @@ class Finding(Record):
     file: str | None = None
     column: str | None = None
     lines: tuple[int, ...] = ()
+    check: str | None = Field(default=None, exclude_if=lambda check: check is None)
+    """For the content control: the name of the check that found it."""
+    bad_rows: int | None = Field(default=None, exclude_if=lambda rows: rows is None)
+
+
+class NamedCheck(Record):
+    """How one of the content control's checks came out."""
+
+    name: str
+    outcome: Outcome
+    found: str = ""
 
 
 class FoundColumn(Record):
@@ -97,6 +127,10 @@ class CheckResult(Record):
     """False if the run has nothing to go on with, as when a file could not be split."""
     waived: bool = False
     """It failed, and a person let the run continue."""
+    checks: tuple[NamedCheck, ...] = Field(default=(), exclude_if=lambda checks: not checks)
+    """For the content control: each of its checks, worst first."""
+    advisory: bool = Field(default=False, exclude_if=lambda advisory: not advisory)
+    """It stops nothing, whatever its outcome."""
 
 
 class ArrivalState(StrEnum):

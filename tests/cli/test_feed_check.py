@@ -76,6 +76,7 @@ def test_it_lists_the_files_that_count_and_judges_only_landing(check, tmp_path):
         "arrival": "on_time",
         "structure": "passed",
         "schema": "not_applicable",
+        "content": "not_applicable",
         "completeness": "failed",
         "reconciliation": "not_applicable",
     }

@@ -27,7 +27,7 @@ from airflow_provider_healthcheck.events.server.log import reactor_faults, read_
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.server.state import current_baseline
 from airflow_provider_healthcheck.feeds.state import Baseline
-from airflow_provider_healthcheck.feeds.status.model import SlotStatus
+from airflow_provider_healthcheck.feeds.status.model import SlotStatus, Status
 from airflow_provider_healthcheck.server.db.manager import HealthcheckDBManager
 from airflow_provider_healthcheck.server.db.tables import set_aside_table, slot_table
 from airflow_provider_healthcheck.server.loop import dispatch_due_events
@@ -88,7 +88,8 @@ def test_every_row_comes_through_the_migrations_unchanged(airflow_db, version, r
     with brought_up_to_date(version, revision) as session:
         for table, row in sample_rows(version):
             found = session.execute(text(f"SELECT * FROM {table}")).mappings()
-            assert any(row.items() <= dict(kept).items() for kept in found), table
+            ranked = row | {"status_rank": Status(row["status"]).rank} if "status_rank" in row else row
+            assert any(ranked.items() <= dict(kept).items() for kept in found), table
 
 
 def test_events_that_were_due_or_set_aside_open(airflow_db):

@@ -6,7 +6,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any, Generic, TypeVar
 
-from pydantic import model_validator
+from pydantic import field_validator, model_validator
 
 from airflow_provider_healthcheck.errors.diagnosis import Diagnosis
 from airflow_provider_healthcheck.events.model import Event, EventKind, stable_id
@@ -26,6 +26,7 @@ REPORT_KINDS = frozenset({EventKind.ARRIVAL_LOOKED, EventKind.CHECK_FINISHED})
 ACTION_KINDS = frozenset({EventKind.MARKED_RECOVERED, EventKind.SCHEMA_ACCEPTED, EventKind.CHECK_REQUESTED})
 SLOT_EVENT_KINDS = REPORT_KINDS | ACTION_KINDS | {EventKind.LOAD_AWAITED, EventKind.RUN_ENDED}
 """The kinds of event that bear on a status."""
+NO_CONTENT_CHECK = "No check of the content was declared or has run for this slot."
 Report = TypeVar("Report", ArrivalReport, LoadReport, CheckResult)
 
 
@@ -38,6 +39,7 @@ class Status(StrEnum):
     UNCHECKED = "unchecked"
     DELAYED = "delayed"
     PENDING = "pending"
+    WARNING = "warning"
     RECOVERED = "recovered"
     ACCEPTABLE_DRIFT = "acceptable_drift"
     PASSED = "passed"
@@ -71,6 +73,7 @@ _LABELS = {
     Status.UNCHECKED: "At Risk: Could Not Check",
     Status.DELAYED: "At Risk: Delayed",
     Status.PENDING: "Pending",
+    Status.WARNING: "Healthy (Warning)",
     Status.RECOVERED: "Healthy (Recovered)",
     Status.ACCEPTABLE_DRIFT: "Healthy (Acceptable Drift)",
     Status.PASSED: "Healthy (Passed)",
@@ -179,7 +182,7 @@ class ControlStatus(Record):
 class SlotStatus(Record):
     slot: Slot
     controls: dict[Control, ControlStatus]
-    """All five, in order."""
+    """All six, in order."""
     arrived_at: datetime | None = None
     on_time: bool | None = None
     """For on-time figures: a recovered breach still counts. ``None`` until it is known."""
@@ -196,6 +199,15 @@ class SlotStatus(Record):
     """When the clock alone may next change a status."""
     summarised: tuple[Control, ...] = ()
     """The controls whose events are past the retention. Each stands as it is until a task reports on it again."""
+
+    @field_validator("controls")
+    @classmethod
+    def _add_content(cls, controls: dict[Control, ControlStatus]) -> dict[Control, ControlStatus]:
+        """A status that was stored before there was such a control says nothing of it."""
+        if Control.CONTENT in controls:
+            return controls
+        content = ControlStatus(control=Control.CONTENT, status=Status.NOT_APPLICABLE, cause=NO_CONTENT_CHECK)
+        return {control: controls.get(control, content) for control in Control}
 
     @model_validator(mode="before")
     @classmethod

@@ -74,7 +74,9 @@ class Adviser:
             return (result.diagnosis and result.diagnosis.advice) or READ_THE_LOG
         if result.outcome is Outcome.ACCEPTABLE_DRIFT:
             return self._after_drift(result)
-        if result.outcome is Outcome.PASSED:
+        if result.outcome is Outcome.WARNING:
+            return "Nothing was stopped. Take the findings to whoever makes the data."
+        if result.outcome in (Outcome.PASSED, Outcome.NOT_APPLICABLE):
             return ""
         return self._after_landing(result) if result.stage == LANDING else self._after_stage(result)
 
@@ -112,6 +114,8 @@ class Adviser:
             return f"If the change is intended, use Accept schema change.{rest} {otherwise}"
         if result.control is Control.SCHEMA and changes_in(result):
             return f"These columns have since been accepted.{rest} Use Check again."
+        if result.control is Control.CONTENT and can_be_waived(result):
+            return f"{_ASK_THE_SENDER} To go on with it as it is, use Let the run continue."
         if result.control is Control.COMPLETENESS:
             return f"{_ASK_THE_SENDER} If the count is right, use Let the run continue."
         return _ASK_THE_SENDER

@@ -13,6 +13,7 @@ from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.schedules.slots import Slot
 from airflow_provider_healthcheck.feeds.status.arrival import ArrivalCase
 from airflow_provider_healthcheck.feeds.status.model import (
+    NO_CONTENT_CHECK,
     ControlStatus,
     DagState,
     Reported,
@@ -75,9 +76,13 @@ def _judge(history: Sequence[Reported[CheckResult]], slot_events: SlotEvents, ad
         status, next_step = Status.RECOVERED, ""
     elif status.at_risk and mark and mark.at >= latest.event.at:
         status, next_step = Status.RECOVERED, ""
-        if not _was_loaded_anyway(latest, slot_events):
+        if not result.advisory and not _was_loaded_anyway(latest, slot_events):
             next_step, shortfall = adviser.after_mark(result), adviser.shortfall(result)
-    elif status.healthy and any(earlier.report.outcome is Outcome.FAILED for earlier in history):
+    elif (
+        status.healthy
+        and status is not Status.WARNING
+        and any(earlier.report.outcome is Outcome.FAILED for earlier in history)
+    ):
         status, cause = Status.RECOVERED, "It failed, then passed when it was checked again."
     return ControlStatus(
         control=result.control,
@@ -201,7 +206,8 @@ class _SlotCase:
 
     @cached_property
     def blocked(self) -> ControlStatus | None:
-        return next((s for group in self.reported.values() for s in group if s.status.at_risk), None)
+        statuses = (status for group in self.reported.values() for status in group)
+        return next((status for status in statuses if status.status.at_risk and not status.results[0].advisory), None)
 
     @cached_property
     def checks_due_at(self) -> datetime:
@@ -279,6 +285,8 @@ class _SlotCase:
     def _undeclared(self, control: Control) -> ControlStatus:
         if self.feed is None:
             return _off(control, "This check has no feed, so only its own control applies, and only when a run starts.")
+        if control is Control.CONTENT:
+            return _off(control, NO_CONTENT_CHECK)
         return _off(control, f"The feed declares no {control} control.")
 
     def _on_time(self, arrival: ControlStatus) -> bool | None:

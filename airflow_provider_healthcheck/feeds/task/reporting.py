@@ -13,7 +13,7 @@ from airflow_provider_healthcheck._airflow.task import team_of
 from airflow_provider_healthcheck.breakers.task.failures import diagnose_error
 from airflow_provider_healthcheck.errors.diagnosis import Cause, Diagnosis, ErrorKind, Side
 from airflow_provider_healthcheck.events.model import EventKind
-from airflow_provider_healthcheck.events.results import CheckResult, Control, FoundColumn, Outcome
+from airflow_provider_healthcheck.events.results import CheckResult, Control, FoundColumn, Outcome, worst_outcome
 from airflow_provider_healthcheck.events.task import emit
 from airflow_provider_healthcheck.feeds.declarations.schema import Schema
 from airflow_provider_healthcheck.feeds.state import Baseline, History, Landed, baseline_key, history_key, is_waived
@@ -26,7 +26,6 @@ State = TypeVar("State", bound=BaseModel)
 log = logging.getLogger(__name__)
 RESULT_KEY = "healthcheck.result"
 MOST_FINDINGS_LOGGED = 100
-_WORST_FIRST = [Outcome.FAILED, Outcome.UNCHECKED, Outcome.ACCEPTABLE_DRIFT, Outcome.PASSED]
 Context = Mapping[str, Any]
 
 
@@ -106,7 +105,7 @@ def report(context: Context, subject: RunSlot, results: Sequence[CheckResult]) -
     heading = f"Feed {subject.name!r}, slot {subject.slot.describe()}"
     if failed := [result for result in results if result.outcome is Outcome.FAILED and not result.waived]:
         raise CheckFailedError("\n".join([f"{heading} failed:", *_lines(failed)]))
-    if unchecked := [result for result in results if result.outcome is Outcome.UNCHECKED]:
+    if unchecked := [result for result in results if result.outcome is Outcome.UNCHECKED and not result.advisory]:
         raise CouldNotCheckError("\n".join([f"{heading} was not checked:", *_lines(unchecked)]), unchecked[0].diagnosis)
     return summary
 
@@ -181,7 +180,7 @@ def _lines(results: Sequence[CheckResult]) -> list[str]:
 
 def _summarise(subject: RunSlot, results: Sequence[CheckResult]) -> dict[str, Any]:
     def worst(group: Sequence[CheckResult]) -> str:
-        return min((result.outcome for result in group), key=_WORST_FIRST.index, default=Outcome.PASSED).value
+        return worst_outcome(result.outcome for result in group).value
 
     return {
         "feed": subject.name,

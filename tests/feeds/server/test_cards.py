@@ -131,7 +131,7 @@ def failure(control, code, **more):
 
 @pytest.mark.parametrize(("control", "code"), list(dict.fromkeys(documented_codes())))
 def test_every_finding_names_a_button_that_is_there_and_reruns_the_task_that_can_help(story, control, code):
-    task = "land" if control in ("structure", "schema") else "verify"
+    task = "land" if control in ("structure", "schema", "content") else "verify"
     before = LANDED if task == "verify" else [arrived("10:00")]
     story.stop_at(task, *before, failure(control, code))
     card = story.card(control)
@@ -177,6 +177,7 @@ SITUATIONS = [
     ("failed", "structure", "land", "running", [arrived("10:00"), checked("10:00", outcome="failed")], "10:05", set()),
     ("acceptable_drift", "schema", "load", "running", [*LANDED[:2], RESCUED], "10:05", set()),
     ("acceptable_drift", "schema", "load", "running", [*LANDED[:2], WIDER], "10:05", {Action.ACCEPT}),
+    ("warning", "content", "load", "running", [*LANDED, checked("10:00", "content", "warning")], "10:05", set()),
     ("recovered", "arrival", "load", "running", [arrived("11:00"), *LANDED[1:]], "11:05", set()),
     ("on_time", "arrival", "load", "running", LANDED, "10:05", set()),
     ("passed", "structure", "load", "running", LANDED, "10:05", set()),

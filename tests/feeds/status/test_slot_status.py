@@ -147,7 +147,7 @@ def test_later_controls_wait_behind_a_failure():
     status = status_at(
         "09:00", arrived("07:00"), checked("07:01", outcome="failed"), event("run.ended", "07:02"), feed=LOADED
     )
-    assert statuses(status) == ["on_time", "failed", "pending", "not_applicable", "pending"]
+    assert statuses(status) == ["on_time", "failed", "pending", "not_applicable", "not_applicable", "pending"]
 
 
 def test_a_recovery_covers_one_control_and_a_later_failure_shows_again():
@@ -226,8 +226,8 @@ def test_nothing_changes_before_the_time_that_a_status_announces(events, one, ot
 
 
 def test_the_order_of_statuses_is_the_documented_one():
-    order = "missing failed breached unchecked delayed pending recovered acceptable_drift passed on_time not_applicable"
-    assert [status.value for status in Status] == order.split()
+    order = "missing failed breached unchecked delayed pending warning recovered acceptable_drift passed on_time"
+    assert [status.value for status in Status] == [*order.split(), "not_applicable"]
 
 
 def awaited(at, found, control="reconciliation", source="landing"):

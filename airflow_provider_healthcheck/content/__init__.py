@@ -1,0 +1,1 @@
+"""The content control: declared checks, learned checks, and other tasks' outcomes."""
