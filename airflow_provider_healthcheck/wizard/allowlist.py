@@ -102,13 +102,16 @@ def locations(feed: Feed, slot: Slot) -> Iterator[Location]:
 
 
 def _free_text(feed: Feed) -> Iterator[Problem]:
+    for index, check in enumerate(feed.checks):
+        if check.sql:
+            yield ("checks", index, "sql"), "A published feed takes no SQL of an engine's own. Use expect or measure."
     for key, place in places(feed):
-        if isinstance(place, Table) and not place.date_column:
+        if isinstance(place, Table) and not (place.date_column or (place.whole_table and key[0] == "checks")):
             yield (*key, "date_column"), "A published feed takes no SQL: name the table's date column."
         if isinstance(place, Table) and not _PLAIN_TABLE.fullmatch(place.name):
             yield (*key, "name"), "Give a plain table name, such as bronze.claims."
     for key, template in templates(feed):
-        if key[-1] not in ("where", "name") and re.search(r"\{[{%#]", _DATE_TEMPLATE.sub("date", template)):
+        if key[-1] not in ("where", "name", "sql") and re.search(r"\{[{%#]", _DATE_TEMPLATE.sub("date", template)):
             yield (
                 key,
                 "A published feed may only spell a date: {{ ds }}, {{ ds_nodash }} or {{ slot.format('YYYY/MM') }}.",

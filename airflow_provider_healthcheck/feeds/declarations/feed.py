@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from airflow_provider_healthcheck.alerts.routes import Alerts
+from airflow_provider_healthcheck.content.check import Check
 from airflow_provider_healthcheck.feeds.declarations.arrival import Arrival
 from airflow_provider_healthcheck.feeds.declarations.schema import Schema
 from airflow_provider_healthcheck.feeds.declarations.stages import (
@@ -114,6 +115,8 @@ with warnings.catch_warnings():
         """How many rows a stage must hold."""
         reconciliation: Annotated[tuple[Reconciliation, ...], BeforeValidator(_as_several)] = ()
         """Which stages must agree with each other."""
+        checks: Annotated[tuple[Check, ...], BeforeValidator(_as_several)] = ()
+        """The business rules that the rows must meet."""
         alerts: Alerts | None = None
         """Who is told about trouble."""
 
@@ -139,6 +142,7 @@ with warnings.catch_warnings():
                 stages: Mapping[str, Table | Files] = ...,
                 completeness: Completeness | Sequence[Completeness] = (),
                 reconciliation: Reconciliation | Sequence[Reconciliation] = (),
+                checks: Check | Sequence[Check] = (),
                 alerts: Alerts | None = None,
             ) -> None: ...
 
@@ -204,6 +208,7 @@ def check_feed(feed: "Feed") -> None:
     _check_layout(feed)
     _check_window(feed)
     _check_error_view(feed, slot)
+    _check_checks(feed)
 
 
 def sample_slot(feed: "Feed") -> Slot:
@@ -217,6 +222,7 @@ def _check_stage_names(feed: "Feed") -> None:
     named: list[tuple[KeyPath, str]] = [
         (("completeness", i, "stage"), c.stage) for i, c in enumerate(feed.completeness)
     ]
+    named += [(("checks", index, "stage"), check.stage) for index, check in enumerate(feed.checks)]
     for index, rule in enumerate(feed.reconciliation):
         named += [
             (("reconciliation", index, "source"), rule.source),
@@ -238,6 +244,9 @@ def places(feed: "Feed") -> Iterator[tuple[KeyPath, str | Table | Files]]:
     for index, rule in enumerate(feed.reconciliation):
         if rule.quarantine:
             yield ("reconciliation", index, "quarantine"), rule.quarantine
+    for index, check in enumerate(feed.checks):
+        if check.references:
+            yield ("checks", index, "references"), check.references
 
 
 def templates(feed: "Feed") -> Iterator[tuple[KeyPath, str]]:
@@ -252,6 +261,7 @@ def templates(feed: "Feed") -> Iterator[tuple[KeyPath, str]]:
         else:
             yield (*path, "name"), place.name
             yield (*path, "where"), place.where or ""
+    yield from ((("checks", index, "sql"), check.sql) for index, check in enumerate(feed.checks) if check.sql)
     yield ("arrival", "marker"), (feed.arrival and feed.arrival.marker) or ""
     if record := feed.structure.header_record:
         yield ("structure", "header_record", "date"), record.date
@@ -291,6 +301,7 @@ def _check_opaque(feed: "Feed") -> None:
         "error_view": feed.error_view and LANDING in opaque,
         "completeness": any(rule.stage in opaque for rule in feed.completeness),
         "reconciliation": any({rule.source, rule.target} & opaque for rule in feed.reconciliation),
+        "checks": any(check.stage in opaque for check in feed.checks),
     }
     for key in (key for key, is_needed in needs_rows.items() if is_needed):
         raise FieldError(key, problem="Opaque files have no rows or columns to check. Remove it, or change format.")
@@ -308,6 +319,15 @@ def _check_layout(feed: "Feed") -> None:
             raise FieldError(*path, "width", problem="Only a fixed file has widths. Set structure.format to 'fixed'.")
         if column.scale and isinstance(feed.source, Table):
             raise FieldError(*path, "scale", problem="It is about files, and the source is a table. Remove it.")
+
+
+def _check_checks(feed: "Feed") -> None:
+    for index, check in enumerate(feed.checks):
+        if check.name in (earlier.name for earlier in feed.checks[:index]):
+            raise FieldError("checks", index, "name", problem="Another check has this name. Give each its own.")
+        if check.sql and not isinstance(feed.stages.get(check.stage, feed.source), Table):
+            problem = f"It needs a table, and {check.stage} is files. Use expect or measure, or name another stage."
+            raise FieldError("checks", index, "sql", problem=problem)
 
 
 def _check_window(feed: "Feed") -> None:
