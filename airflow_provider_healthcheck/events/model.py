@@ -38,6 +38,8 @@ class EventKind(StrEnum):
     ARRIVAL_LOOKED = "arrival.looked"  # ArrivalReport
     LOAD_AWAITED = "load.awaited"  # LoadReport
     CHECK_FINISHED = "check.finished"  # CheckResult
+    FILES_CHECKED = "files.checked"  # DeliveryRecord
+    FILES_LISTED = "files.listed"  # FilePage
     RUN_ENDED = "run.ended"
     STATUS_CHANGED = "status.changed"  # StatusChange
     BASELINE_SET = "baseline.set"  # Baseline

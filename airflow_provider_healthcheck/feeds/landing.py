@@ -14,6 +14,7 @@ from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.declarations.schema import Schema
 from airflow_provider_healthcheck.feeds.declarations.stages import Completeness, ErrorView
 from airflow_provider_healthcheck.feeds.declarations.structure import Structure
+from airflow_provider_healthcheck.feeds.deliveries import DeliveredFile
 from airflow_provider_healthcheck.feeds.listing import Listing, Watch
 from airflow_provider_healthcheck.feeds.schedules.slots import Slot
 from airflow_provider_healthcheck.feeds.state import Baseline, History, Landed, LandedFile, declared_columns_id
@@ -50,6 +51,8 @@ class Checked(NamedTuple):
     results: list[CheckResult]
     landed: Landed
     quarantine_files: Sequence[str] = ()
+    files: Sequence[DeliveredFile] = ()
+    """Only if the rules ask for them."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,7 @@ class DeliveryRules:
     sums: Sequence[str] = ()
     previous_digest: str | None = None
     find_key: KeyFinder | None = None
+    hashes_files: bool = False
 
     @classmethod
     def of_slot(
@@ -85,9 +89,11 @@ class DeliveryRules:
         if refusal := _refusal(watch, listing):
             return Checked([refusal], Landed(rows=0))
         from airflow_provider_healthcheck.feeds.controls.files import check_files
+        from airflow_provider_healthcheck.stores.hashing import HashingStore
 
+        hashing = HashingStore(store, listing.files) if self.hashes_files else None
         found = check_files(
-            store,
+            hashing or store,
             listing.files,
             structure=_for_slot(self.structure, watch.slot),
             schema=self.schema,
@@ -109,7 +115,11 @@ class DeliveryRules:
             fingerprint=listing.signature,
         )
         results = [result.model_copy(update={"fingerprint": landed.fingerprint}) for result in found.results]
-        return Checked(_as_declared(results, self.schema), landed, found.quarantine_files)
+        files = []
+        if hashing:
+            digests, read = hashing.digests(found.files, read_rest=self.structure.read_all), set(found.files)
+            files = [DeliveredFile.of(file, digests.get(file.url), left_out=file not in read) for file in listing.files]
+        return Checked(_as_declared(results, self.schema), landed, found.quarantine_files, files)
 
     def check_aside(self, store: Store, watch: Watch, listing: Listing, folder: str) -> Checked:
         """Split into a local folder in place of the error view, whose files may be in use."""

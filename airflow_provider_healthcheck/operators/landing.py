@@ -41,7 +41,7 @@ class LandingOperator(ArrivalSensor):
     def on_arrival(
         self, context: Any, subject: RunSlot, poller: Poller, listing: Listing, verdict: ArrivalVerdict
     ) -> list[str] | None:
-        checks = DeliveryChecks(context, subject, self.structure, self.schema, self.feed)
+        checks = DeliveryChecks(context, subject, self.structure, self.schema, self.feed, hashes_files=True)
         with checks.unchecked_on_error(connection_to_blame(self.conn_id, self.error_view)):
             view = None
             if rules := self.error_view:
@@ -50,7 +50,12 @@ class LandingOperator(ArrivalSensor):
         if checked is None:
             self.log.info("The delivery changed while it was being read, so it is waited for again.")
             return None
-        checks.accept(checked, view, self.conn_id)
+        passed = False
+        try:
+            checks.accept(checked, view, self.conn_id)
+            passed = True
+        finally:
+            checks.record_files(checked, verdict.report.arrived_at, passed=passed)
         facts = {
             "slot": subject.slot.local.isoformat(),
             "rows": None if self.structure.is_opaque else checked.landed.rows,

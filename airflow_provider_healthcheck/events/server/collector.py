@@ -67,6 +67,8 @@ TASKS_KINDS = frozenset(
         EventKind.ARRIVAL_LOOKED,
         EventKind.LOAD_AWAITED,
         EventKind.CHECK_FINISHED,
+        EventKind.FILES_CHECKED,
+        EventKind.FILES_LISTED,
         EventKind.BASELINE_SET,
         EventKind.TASK_FAILED,
         EventKind.TASK_HELD,

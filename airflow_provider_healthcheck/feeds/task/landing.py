@@ -3,13 +3,17 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any
 
 from airflow_provider_healthcheck.error_views.task.slot_view import SlotView, SplitOutput
-from airflow_provider_healthcheck.events.results import CheckResult, Control, Outcome
+from airflow_provider_healthcheck.events.model import EventKind
+from airflow_provider_healthcheck.events.results import CheckResult, Control, Outcome, RowCounts
+from airflow_provider_healthcheck.events.task import emit
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.declarations.schema import Schema
 from airflow_provider_healthcheck.feeds.declarations.structure import Structure
+from airflow_provider_healthcheck.feeds.deliveries import FILES_IN_A_RECORD, DeliveryRecord, content_id, in_pages
 from airflow_provider_healthcheck.feeds.landing import (
     Checked,
     DeliveryRules,
@@ -34,6 +38,7 @@ from airflow_provider_healthcheck.feeds.task.reporting import (
 from airflow_provider_healthcheck.feeds.task.run_slot import RunSlot, resolve_run_slot
 from airflow_provider_healthcheck.feeds.task.source import SourceTask
 from airflow_provider_healthcheck.hooks.keys import find_key
+from airflow_provider_healthcheck.text import counted
 
 
 @dataclass(frozen=True)
@@ -43,13 +48,14 @@ class DeliveryChecks:
     structure: Structure
     schema: Schema | None
     feed: Feed | None = None
+    hashes_files: bool = False
 
     def rules(self) -> DeliveryRules:
         baseline = read_baseline(self.subject.name, self.schema) if self.schema else None
         rules = DeliveryRules.of_slot(
             self.subject.slot, self.structure, self.schema, self.feed, baseline, self._history
         )
-        return replace(rules, find_key=find_key)
+        return replace(rules, find_key=find_key, hashes_files=self.hashes_files)
 
     def unchecked_on_error(self, conn_id: str | None, *controls: Control) -> AbstractContextManager[None]:
         """An error in this block makes the controls unchecked."""
@@ -101,6 +107,30 @@ class DeliveryChecks:
         record_landed(self.context, self.subject, checked.landed)
         return summary
 
+    def record_files(self, checked: Checked, arrived_at: datetime | None, *, passed: bool) -> None:
+        files, landed = checked.files, checked.landed
+        if not (files and landed.fingerprint):
+            return
+        for page in in_pages(landed.fingerprint, files[FILES_IN_A_RECORD:]):
+            message = f"{counted(len(page.files), 'more file')} of the delivery."
+            emit(self.context, EventKind.FILES_LISTED, message=message, **self.subject.event_fields(page))
+        read = next((result.read for result in checked.results if result.read), 0)
+        rows = RowCounts.of(landed.rows, landed.quarantined, bad=max(read - landed.rows - landed.quarantined, 0))
+        record = DeliveryRecord(
+            fingerprint=landed.fingerprint,
+            files=tuple(files[:FILES_IN_A_RECORD]),
+            content=content_id(files),
+            passed=passed,
+            file_count=len(files),
+            size=sum(file.size for file in files),
+            arrived_at=arrived_at,
+            rows=None if self.structure.is_opaque else rows,
+            quarantine=next(iter(checked.quarantine_files), None) if landed.quarantined else None,
+        )
+        which = files[0].url + (f" and {counted(len(files) - 1, 'more file')}" if len(files) > 1 else "")
+        message = f"{which} {'landed' if passed else 'did not pass'}."
+        emit(self.context, EventKind.FILES_CHECKED, message=message, **self.subject.event_fields(record))
+
     def _report_with_count(self, results: Sequence[CheckResult], rows: int) -> dict[str, Any]:
         if not landing_completeness(self.feed):
             return self.report(results)
@@ -109,8 +139,8 @@ class DeliveryChecks:
             self.report(results)
             results = []
         with self.unchecked_on_error(None, Control.COMPLETENESS):
-            counted = check_count(self.feed, self.subject.slot, rows, self._history)
-        return self.report([*results, *counted])
+            count = check_count(self.feed, self.subject.slot, rows, self._history)
+        return self.report([*results, *count])
 
     def _history(self) -> History:
         return read_history(self.subject.name)
