@@ -27,8 +27,8 @@ class DeliveredFile(Record):
 
     @classmethod
     def of(cls, file: StoredFile, sha256: str | None = None, *, left_out: bool = False) -> Self:
-        shown = {"url": file.url, "size": file.size, "version": file.version, "modified": file.modified}
-        return cls(**shown, sha256=sha256, left_out=left_out)
+        url, size, modified, version, *_ = file
+        return cls(url=url, size=size, version=version, modified=modified, sha256=sha256, left_out=left_out)
 
 
 def content_id(files: Iterable[DeliveredFile]) -> str:

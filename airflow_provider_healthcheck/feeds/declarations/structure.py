@@ -22,16 +22,7 @@ from airflow_provider_healthcheck.stores.patterns import Pattern
 from airflow_provider_healthcheck.units import ByteSize
 
 NO_QUOTE = "none"
-_FROM_OUTSIDE = {
-    "read_all",
-    "format",
-    "member",
-    "decrypt_conn_id",
-    "allow_empty",
-    "manifest",
-    "manifest_keys",
-    "refuse_repeat",
-}
+_FROM_OUTSIDE = {"format", "member", "decrypt_conn_id", "allow_empty", "manifest", "manifest_keys", "refuse_repeat"}
 _FROM_OUTSIDE |= {"min_files", "max_files", "min_bytes", "max_bytes", "read_all"}
 _MANIFEST_FACTS = ("file", "rows", "lines", "size", "checksum")
 _LONGEST_DELIMITER = 8
