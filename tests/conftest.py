@@ -5,6 +5,7 @@ import os
 import secrets
 import shutil
 import tempfile
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
@@ -49,6 +50,14 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the outside sample files are not beside this checkout")
     return folder
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_shortest_deferral():
+    """A trigger that runs inside a test has no scheduler to wait for."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("airflow_provider_healthcheck.waits.task.polling.SHORTEST_DEFERRAL", timedelta(0))
+        yield
 
 
 def pytest_configure(config):

@@ -9,7 +9,7 @@ from functools import cache
 from types import SimpleNamespace
 
 import pytest
-from fastapi.routing import iter_route_contexts
+from fastapi import routing
 from playwright.sync_api import expect
 
 from airflow_provider_healthcheck.board.app import create_app
@@ -169,7 +169,9 @@ def routes():
         model = body and body["content"]["application/json"]["schema"]["$ref"].rpartition("/")[2]
         return described["components"]["schemas"][model].get("required", []) if model else []
 
-    found = [route for route in iter_route_contexts(app.routes) if not route.path.startswith("/static/")]
+    # Older versions of FastAPI keep every route in one flat list.
+    routes = getattr(routing, "iter_route_contexts", list)(app.routes)
+    found = [route for route in routes if not route.path.startswith("/static/")]
     return [(method, route.path_format, keys(route, method)) for route in found for method in route.methods]
 
 

@@ -14,6 +14,7 @@ from airflow_provider_healthcheck.feeds.declarations.yaml_files import read_docu
 from tests.support.browser import PHONE, browser, new_page, open_in_airflow, serious_axe_findings  # noqa: F401
 from tests.support.in_process import EXAMPLE_DAGS
 from tests.support.receivers import Mailbox
+from tests.support.versions import since_3_4
 
 NAME = "enrollment_daily_v1"
 FEEDS = "/healthcheck/api/v1/setup/feeds"
@@ -350,6 +351,7 @@ def test_a_feed_moves_to_git_while_a_slot_waits(live, site, new_page):  # noqa: 
     assert page.errors == []
 
 
+@since_3_4("report of a DAG id that two files use")
 def test_a_python_dag_that_takes_a_published_feeds_id_is_shown(live, site, new_page):  # noqa: F811
     name = "wizard_clash"
     publish_waiting(live, site, name, start=None)

@@ -1,5 +1,6 @@
 """Tasks and a trigger that emit events in every awkward way, and write each down in a file as well."""
 
+import asyncio
 import os
 import signal
 import time
@@ -10,6 +11,7 @@ from pathlib import Path
 from airflow.sdk import DAG, BaseOperator, task
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 
+from airflow_provider_healthcheck._airflow.task import SHORTEST_DEFERRAL
 from airflow_provider_healthcheck.events.task import emit, emit_from_trigger
 
 KIND = "records.split"
@@ -32,6 +34,7 @@ class EmittingTrigger(BaseTrigger):
 
     async def run(self):
         await emit_from_trigger(self.task_instance, KIND, message=_write_down(self.folder, "trigger"))
+        await asyncio.sleep(SHORTEST_DEFERRAL.total_seconds())
         yield TriggerEvent(True)
 
 

@@ -16,6 +16,7 @@ from airflow_provider_healthcheck.stores.s3 import S3Store
 from airflow_provider_healthcheck.triggers.arrival import ArrivalTrigger
 from airflow_provider_healthcheck.triggers.firehose import FirehoseFailureTrigger
 from airflow_provider_healthcheck.triggers.stage import StageTrigger
+from airflow_provider_healthcheck.waits.task import polling
 
 
 def watch(source):
@@ -230,3 +231,12 @@ def test_every_trigger_waits_out_a_short_outage_and_hands_back_any_other_failure
     wait = type(waiting)(**waiting.serialize()[1]).wait()
     goes_on = [asyncio.run(wait.poll()) is not None for _ in range(polls)]
     assert goes_on == [True] * (polls - 1) + [False]
+
+
+def test_a_wait_that_is_over_at_once_is_not_handed_back_before_the_shortest_deferral(tmp_path, monkeypatch):
+    (tmp_path / "a.csv").write_text("id\n1\n")
+    pauses, sleep = [], asyncio.sleep
+    monkeypatch.setattr(polling, "SHORTEST_DEFERRAL", timedelta(days=2))
+    monkeypatch.setattr(asyncio, "sleep", lambda seconds: pauses.append(seconds) or sleep(0))
+    asyncio.run(outcome(trigger(f"{tmp_path}/*.csv", local_folder=str(tmp_path / "unseen"))))
+    assert timedelta(seconds=pauses[-1]).days == 1

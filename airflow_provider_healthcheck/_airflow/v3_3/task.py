@@ -8,6 +8,8 @@ from airflow.sdk import RetryDecision, TaskInstanceState
 from airflow.sdk.execution_time.comms import PutVariable, RescheduleTask
 
 XCOMS_OUTLIVE_A_TRY = False
+# A busy scheduler fails a task that it has queued again before it hears that the worker let it go.
+SHORTEST_DEFERRAL = timedelta(seconds=10)
 
 
 class _FreeWait(timedelta):

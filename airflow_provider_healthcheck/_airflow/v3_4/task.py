@@ -9,6 +9,7 @@ from airflow.sdk import RetryAction, RetryDecision, Variable
 _NO_BOUND = 2**31
 XCOMS_OUTLIVE_A_TRY = True
 """Whether they are still there after a retry or a clear."""
+SHORTEST_DEFERRAL = timedelta(0)
 
 
 def reschedule(wait: timedelta, reason: str) -> RetryDecision:

@@ -17,7 +17,7 @@ from airflow.sdk import BaseOperator
 from airflow.sdk.exceptions import AirflowRescheduleException
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 
-from airflow_provider_healthcheck._airflow.task import state_store
+from airflow_provider_healthcheck._airflow.task import SHORTEST_DEFERRAL, state_store
 from airflow_provider_healthcheck.errors.classify import classify
 from airflow_provider_healthcheck.errors.diagnosis import Diagnosis
 from airflow_provider_healthcheck.errors.retries import RESCHEDULE_MARGIN, is_waited_out
@@ -131,11 +131,12 @@ class PollingTrigger(BaseTrigger):
         return f"{kind.__module__}.{kind.__name__}", arguments
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
-        wait = self.wait()
+        wait, earliest_end = self.wait(), datetime.now(UTC) + SHORTEST_DEFERRAL
         due = await wait.begin()
         while due:
             await asyncio.sleep(_seconds_until(due))
             due = await wait.poll()
+        await asyncio.sleep(_seconds_until(earliest_end))
         yield TriggerEvent(wait.event)
 
 
