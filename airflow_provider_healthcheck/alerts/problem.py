@@ -10,7 +10,7 @@ from airflow_provider_healthcheck.alerts.routes import Alerts
 from airflow_provider_healthcheck.breakers.model import Scope
 from airflow_provider_healthcheck.errors.retries import back_off
 from airflow_provider_healthcheck.events.results import Control
-from airflow_provider_healthcheck.feeds.status.model import TaskRef
+from airflow_provider_healthcheck.feeds.status.model import Status, TaskRef
 from airflow_provider_healthcheck.models import Record
 
 LONGEST_REMINDER_GAP = timedelta(days=1)
@@ -32,6 +32,11 @@ def run_source(dag_id: str | None) -> str:
 
 def control_source(feed: str | None, control: Control) -> str:
     return f"feed:{feed}:{control}"
+
+
+def warning_source(feed: str | None) -> str:
+    """It is also the home, so that a warning that lasts keeps no other incident of its feed open."""
+    return f"warning:{feed}"
 
 
 def breaker_source(key: str) -> str:
@@ -65,10 +70,16 @@ class Problem(Record):
     """False for a late delivery that may still come, which a later healthy slot therefore does not end."""
     requested: bool = False
     """A notifier asked for it, so nothing else speaks in its place."""
+    about: str = ""
+    """What tells one piece of news from another, where a source has several."""
 
     @property
     def identity(self) -> tuple[str, str]:
         return self.source, self.occasion
+
+    @property
+    def is_warning(self) -> bool:
+        return self.status == Status.WARNING
 
     @property
     def is_root(self) -> bool:
@@ -77,7 +88,7 @@ class Problem(Record):
     @property
     def topic(self) -> str:
         """However many feeds and tasks meet a dead connection, that is one piece of news."""
-        return "connection" if self._is_behind_a_connection else self.source
+        return "connection" if self._is_behind_a_connection else self.source + self.about
 
     @property
     def topic_rank(self) -> int:
@@ -142,6 +153,7 @@ Signal = Problem | Ending | Notice
 
 
 _ROLES = list(Role)
+_KINDS = {"dag": "DAG", "warning": "content of"}
 
 
 class Headline(Record):
@@ -154,7 +166,7 @@ class Headline(Record):
 
 def _named(kind: str, name: str) -> str:
     """Only a feed goes by its bare name, which its DAG often shares."""
-    return name if kind == "feed" else f"{'DAG' if kind == 'dag' else kind} {name}"
+    return name if kind == "feed" else f"{_KINDS.get(kind, kind)} {name}"
 
 
 def affected_by(problems: Iterable[Problem]) -> list[str]:
@@ -236,7 +248,7 @@ class Incident(Record):
             if is_news(cause, told):
                 told[cause.topic] = cause.topic_rank
         reminders = 0 if self.news else self.reminders + 1
-        first_gap = self.causes[0].alerts.remind_after
+        first_gap = None if self.causes[0].is_warning else self.causes[0].alerts.remind_after
         gap = first_gap and back_off(first_gap, reminders + 1, LONGEST_REMINDER_GAP)
         return self.changed(
             told=told,

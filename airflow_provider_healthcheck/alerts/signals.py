@@ -14,6 +14,7 @@ from airflow_provider_healthcheck.alerts.problem import (
     breaker_source,
     control_source,
     run_source,
+    warning_source,
 )
 from airflow_provider_healthcheck.alerts.routes import Alerts
 from airflow_provider_healthcheck.backlogs.advice import advice_for_stopped_outbox
@@ -52,10 +53,16 @@ def feed_signals(event: Event, uses: tuple[str, ...]) -> Iterator[Signal]:
         yield _ending(event, change)
     if audible and alerts.schema and current.status is Status.ACCEPTABLE_DRIFT and current.note is None:
         yield Notice(_drift_notice(event, change), alerts.schema, alerts.default)
+    if current.status is Status.WARNING:
+        if audible and alerts.content:
+            yield _warning(event, change, alerts.content, alerts)
+    elif current.control is Control.CONTENT and not waiting:
+        over = {"source": warning_source(event.feed), "recovered": current.status.healthy}
+        yield _ending(event, change).model_copy(update=over)
 
 
 def _feed_title(feed: str | None, current: ControlStatus) -> str:
-    named = current.status is Status.FAILED or current.control is Control.ARRIVAL
+    named = current.status in (Status.FAILED, Status.WARNING) or current.control is Control.ARRIVAL
     return f"{feed} is {current.label}" + ("" if named else f" ({current.control})")
 
 
@@ -113,6 +120,14 @@ def _problem(event: Event, change: StatusChange, channel: str, alerts: Alerts, u
         uses=uses,
         settled=current.status not in (Status.DELAYED, Status.BREACHED),
     )
+
+
+def _warning(event: Event, change: StatusChange, channel: str, alerts: Alerts) -> Problem:
+    """While it lasts, only another check or another column is news."""
+    findings, source = change.current.findings, warning_source(event.feed)
+    about = stable_id(sorted({finding.check or "" for finding in findings}), [f.column for f in findings[:1]])
+    own = {"source": source, "home": source, "about": about}
+    return _problem(event, change, channel, alerts, ()).model_copy(update=own)
 
 
 def _ending(event: Event, change: StatusChange) -> Ending:

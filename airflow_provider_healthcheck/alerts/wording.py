@@ -25,7 +25,7 @@ def next_message(incident: Incident) -> Message | None:
     return Message(
         id=incident.next_message_id,
         incident=incident.id,
-        kind=MessageKind.ALERT if news else MessageKind.REMINDER,
+        kind=MessageKind.NOTICE if lead.is_warning else MessageKind.ALERT if news else MessageKind.REMINDER,
         title=title if news else f"Reminder: {title}",
         facts=lead.facts | _extent(incident, lead),
         subject=lead.subject,
@@ -48,7 +48,7 @@ def closing_message(incident: Incident, ending: Ending) -> Message:
                 "Was": told.title,
                 "Lasted": _in_minutes(ending.at - incident.opened_at),
                 "Count": _count(incident),
-                "Next step": unresolved if incident.left_behind else None,
+                "Next step": unresolved if incident.left_behind and not incident.lead.is_warning else None,
             }
         ),
         subject=told.subject,

@@ -140,5 +140,5 @@ def _next_due(feed: FeedSummary, declaration: Feed | None, now: datetime) -> dat
 
 def _worth_a_word(slot: SlotStatus) -> list[Control]:
     verdicts = sorted(slot.controls.values(), key=lambda verdict: verdict.rank)
-    noted = (Status.RECOVERED, Status.ACCEPTABLE_DRIFT)
+    noted = (Status.WARNING, Status.RECOVERED, Status.ACCEPTABLE_DRIFT)
     return [one.control for one in verdicts if one.status.at_risk or one.status in noted or one.shortfall]

@@ -4,13 +4,15 @@ Every time names its zone.
 """
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
+from airflow_provider_healthcheck.content.results import LEARNED
 from airflow_provider_healthcheck.events.model import Event, EventKind
-from airflow_provider_healthcheck.events.results import CheckResult, Control, Outcome
+from airflow_provider_healthcheck.events.results import CheckResult, Control, NamedCheck, Outcome
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.server.slots import Health, health_of, label_of
 from airflow_provider_healthcheck.feeds.status.model import Shortfall, SlotStatus, Status
@@ -19,6 +21,7 @@ from airflow_provider_healthcheck.text import counted
 from airflow_provider_healthcheck.units import format_duration
 
 __all__ = ["clock", "counted", "day", "indented", "moment", "number", "short_number", "span", "words"]
+_LONGEST_GIST = 24
 _LONGEST_DETAILS = 5000
 _DRAWN = {
     Status.MISSING: ("bad", "missing", "Missing"),
@@ -148,7 +151,7 @@ def gist(slot: SlotStatus, control: Control, stale: bool = False) -> str:
     if health_of(verdict.status, stale) is Health.UNKNOWN:
         return f"was {status_style(verdict.status).word}"
     if verdict.status is Status.NOT_APPLICABLE:
-        return ""
+        return "learning" if verdict.results else ""
     if verdict.shortfall:
         return verdict.shortfall
     if verdict.note:
@@ -159,6 +162,8 @@ def gist(slot: SlotStatus, control: Control, stale: bool = False) -> str:
         return f"waits until {clock(verdict.waits_until, slot.slot.timezone)}"
     if control is Control.ARRIVAL:
         return _arrival_gist(slot)
+    if checks := verdict.checks:
+        return _content_gist(checks)
     was_split = any(result.quarantined for result in verdict.results)
     if control is Control.STRUCTURE and verdict.status.healthy and slot.landing and was_split:
         # A resubmission may have mended some since.
@@ -175,6 +180,18 @@ def _arrival_gist(slot: SlotStatus) -> str:
     if late > timedelta():
         return f"{span(late)} late"
     return clock(slot.arrived_at, slot.slot.timezone)
+
+
+def _content_gist(checks: Sequence[NamedCheck]) -> str:
+    made = [check for check in checks if check.outcome is not Outcome.NOT_APPLICABLE]
+    if not (troubled := [check for check in made if check.outcome is not Outcome.PASSED]):
+        return "as usual" if [check.name for check in made] == [LEARNED] else counted(len(made), "check")
+    if len(troubled) > 1:
+        return f"{len(troubled):,} of {counted(len(made), 'check')}"
+    name = troubled[0].name
+    if name == LEARNED and troubled[0].outcome is not Outcome.UNCHECKED:
+        return "unusual"
+    return name if len(name) <= _LONGEST_GIST else f"{name[: _LONGEST_GIST - 1]}…"
 
 
 def _result_gist(result: CheckResult) -> str:

@@ -80,7 +80,7 @@ def _row(change: Change, drafted_for: datetime | None, now: datetime) -> dict[st
     if message is None:
         return None
     due = now
-    if message.kind is MessageKind.ALERT:
+    if message.kind in (MessageKind.ALERT, MessageKind.NOTICE):
         due = drafted_for or now + (RELEASE_WAIT if change.released else alert_wait())
         if not change.released and any(problem.role is not Role.BLIND for problem in incident.problems):
             # A task has polled since, so there is no catching up to wait for.

@@ -5,8 +5,8 @@ import { API, form, get, save, set, state } from "./wizard-draft.js";
 import { button, element, field, grid, redraw } from "./wizard-fields.js";
 
 const PRESETS = ["Every hour", "Every day at 6:00 AM", "Every weekday at 6:30 AM", "Every Monday at 8:00 AM", "The 1st of every month at 6:00 AM"];
-const ROUTES = { default: "Fallback channel", arrival: "Arrival", structure: "Structure", schema: "Schema", completeness: "Completeness", reconciliation: "Reconciliation", breaker: "Breaker" };
-const HINTS = { remind_after: "The wait before the first reminder, which then doubles up to a day. For no reminders, write none." };
+const ROUTES = { default: "Fallback channel", arrival: "Arrival", structure: "Structure", schema: "Schema", content: "Content", completeness: "Completeness", reconciliation: "Reconciliation", breaker: "Breaker" };
+const HINTS = { content: "Warnings are sent only if you choose a channel here.", remind_after: "The wait before the first reminder, which then doubles up to a day. For no reminders, write none." };
 
 function identity() {
   const name = field("Feed", "name", { label: "Feed name", example: "enrollment_daily", hint: "Also the id of its DAG." });
@@ -48,7 +48,7 @@ function route(name, label) {
     if (!reply?.accepted) outcome.className = "note tone-bad";
     outcome.replaceChildren(...(reply?.accepted ? [] : [element("strong", {}, "The test failed. ")]), explain(reply, "Airflow did not answer."));
   });
-  const options = { label, choices: form.allowlist.channels, blank: name === "default" ? "Nobody" : "The fallback", hint: "" };
+  const options = { label, choices: form.allowlist.channels, blank: name === "default" ? "Nobody" : "The fallback", hint: HINTS[name] ?? "" };
   return field("Alerts", key, { ...options, after: element("div", { class: "row" }, test, outcome) });
 }
 

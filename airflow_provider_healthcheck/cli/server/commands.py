@@ -137,6 +137,8 @@ def _control_rows(feed: FeedSummary, stale: bool) -> Iterator[list[str]]:
         for control, verdict in slot.controls.items():
             label = label_of(verdict.status, control, stale)
             yield [slot.slot.describe(), control, label, verdict.found or verdict.cause, verdict.next_step]
+            for finding in (finding for finding in verdict.findings[:_MOST_LISTED] if finding.check):
+                yield ["", "", f"  {finding.check}", finding.message, ""]
 
 
 @command

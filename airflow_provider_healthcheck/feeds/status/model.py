@@ -16,6 +16,7 @@ from airflow_provider_healthcheck.events.results import (
     Control,
     Finding,
     LoadReport,
+    NamedCheck,
     RowCounts,
 )
 from airflow_provider_healthcheck.feeds.schedules.slots import Slot
@@ -172,6 +173,12 @@ class ControlStatus(Record):
     def rank(self) -> tuple[int, bool]:
         """The least for the worst."""
         return self.status.rank, self.shortfall is None
+
+    @property
+    def checks(self) -> list[NamedCheck]:
+        """Those of the content control, worst first."""
+        checks = (check for result in self.results for check in result.checks)
+        return sorted(checks, key=lambda check: Status(check.outcome).rank)
 
     @property
     def version(self) -> str:
