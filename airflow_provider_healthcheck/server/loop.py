@@ -40,6 +40,7 @@ from airflow_provider_healthcheck.events.server.log import React, Reactor, due, 
 from airflow_provider_healthcheck.events.server.variables import restore_published
 from airflow_provider_healthcheck.feeds.server.declarations import sync_declarations
 from airflow_provider_healthcheck.feeds.server.monitor import follow_the_clock
+from airflow_provider_healthcheck.reports.server.scores import count_earlier_slots
 from airflow_provider_healthcheck.server.db.migrating import migrate_tables
 from airflow_provider_healthcheck.server.db.tables import due_table, event_table, step_table
 from airflow_provider_healthcheck.server.db.writes import upsert
@@ -60,6 +61,7 @@ STEPS: dict[str, Callable[[Session, datetime], None]] = {
     "breakers": maintain_breakers,
     "state": restore_published,
     "reminders": remind,
+    "scores": count_earlier_slots,
     "retention": apply_retention,
     "airflow": require_contracts,
     "metrics": publish_metrics,

@@ -11,7 +11,9 @@ from airflow_provider_healthcheck.batches import batches
 from airflow_provider_healthcheck.breakers.server.missed_runs import LISTED_FOR
 from airflow_provider_healthcheck.events.model import EventKind, stable_id
 from airflow_provider_healthcheck.events.server.health import StepCursor
-from airflow_provider_healthcheck.feeds.server.statuses import among_slots, summarise_slots
+from airflow_provider_healthcheck.feeds.server.slots import among_slots
+from airflow_provider_healthcheck.feeds.server.statuses import summarise_slots
+from airflow_provider_healthcheck.reports.server.scores import has_uncounted
 from airflow_provider_healthcheck.server.db.tables import event_table, sweep_table
 from airflow_provider_healthcheck.server.db.writes import upsert
 from airflow_provider_healthcheck.server.upkeep import YOUNGEST, is_cleanable, log_cleaning
@@ -46,7 +48,8 @@ def apply_retention(session: Session, now: datetime) -> None:
     if (age := retention()) is None:
         return
     before = datetime.combine((now - age).astimezone(UTC), time(), UTC)
-    if _CURSOR.reached(session) == before:
+    # A slot's score is worked out from its events.
+    if _CURSOR.reached(session) == before or has_uncounted(session):
         return
     # People's actions are few, and are the record of who decided what.
     old = is_cleanable(session, before, now) & event.kind.not_in(_ACTIONS)

@@ -31,6 +31,7 @@ from airflow_provider_healthcheck.feeds.server.statuses import add_undeclared_fe
 from airflow_provider_healthcheck.feeds.server.versions import DECLARATION_KINDS, apply_declarations
 from airflow_provider_healthcheck.feeds.state import PAST_SLOTS_FOR, baseline_key, history_key
 from airflow_provider_healthcheck.feeds.status.model import SLOT_EVENT_KINDS
+from airflow_provider_healthcheck.reports.server.scores import count_some, forget_scores
 from airflow_provider_healthcheck.server.db.tables import (
     claim_table,
     due_table,
@@ -67,6 +68,8 @@ def count_cleanable(session: Session, before: datetime, now: datetime) -> Counte
 
 def clean_log(session: Session, before: datetime, *, export: TextIO | None, actor: str, now: datetime) -> Counter[str]:
     """Each batch is on disk in the export before it is deleted, so stopping halfway loses nothing."""
+    while count_some(session, now):
+        session.commit()
     log_cleaning(session, before, now, actor=actor)
     old_slot = (slot_table.c.slot < before, ~_slot_in_use(slot_table.c.feed, slot_table.c.slot, before))
     session.execute(delete(slot_table).where(*old_slot))
@@ -119,6 +122,7 @@ def rebuild_projections(session: Session, now: datetime) -> int:
     horizon = cleaned_until(session)
     # An older slot's summary may be all that is left of it.
     session.execute(delete(slot_table).where(slot_table.c.slot >= horizon) if horizon else delete(slot_table))
+    forget_scores(session, horizon)
     for table in (version_table, feed_table, report_table):
         session.execute(delete(table))
     session.execute(delete(due_table).where(due_table.c.reactor.in_(PROJECTIONS)))

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import Row, bindparam, delete, select, tuple_, update
+from sqlalchemy import Row, bindparam, delete, select, update
 from sqlalchemy.orm import Session
 
 from airflow_provider_healthcheck.batches import batches
@@ -15,7 +15,7 @@ from airflow_provider_healthcheck.events.results import Control, Outcome
 from airflow_provider_healthcheck.events.server.log import append_events, read_events
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.schedules.slots import Slot
-from airflow_provider_healthcheck.feeds.server.slots import load_slots
+from airflow_provider_healthcheck.feeds.server.slots import among_slots, load_slots
 from airflow_provider_healthcheck.feeds.server.versions import (
     DECLARATION_KINDS,
     Versions,
@@ -38,6 +38,7 @@ from airflow_provider_healthcheck.feeds.status.model import (
 from airflow_provider_healthcheck.feeds.status.slot import not_applicable, slot_status
 from airflow_provider_healthcheck.feeds.status.summary import as_summary, over_summary, reported_controls
 from airflow_provider_healthcheck.names import LANDING
+from airflow_provider_healthcheck.reports.server.scores import record_scores
 from airflow_provider_healthcheck.server.db.tables import event_table, feed_table, slot_table
 from airflow_provider_healthcheck.server.db.writes import insert_new, upsert
 
@@ -217,6 +218,7 @@ def _review(session: Session, feeds: dict[str, Row[Any]], keys: list[SlotKey], n
     before = load_slots(session, keys)
     rows: list[dict[str, Any]] = []
     changes: list[Event] = []
+    judged: dict[SlotKey, SlotStatus | None] = {}
     for name, at in keys:
         summary = kept if (kept := before.get((name, at))) and kept.summarised else None
         if summary and not reported_controls(slot_events[name, at]):
@@ -226,10 +228,14 @@ def _review(session: Session, feeds: dict[str, Row[Any]], keys: list[SlotKey], n
                 status = over_summary(summary, verdict.status, reported_controls(slot_events[name, at]))
                 verdict = replace(verdict, status=status)
             rows.append(verdict.row())
+            judged[name, at] = verdict.status
             changes += verdict.changes(kept, now)
         elif kept:
+            judged[name, at] = None
             session.execute(delete(slot_table).where(*among_slots(slot_table, [(name, at)])))
     upsert(session, slot_table, rows)
+    whole = {key for key, status in before.items() if not status.summarised}
+    record_scores(session, judged, slot_events, versions, now, whole=whole)
     return changes
 
 
@@ -243,12 +249,6 @@ def summarise_slots(session: Session, keys: list[SlotKey]) -> None:
     if rows:
         which = (slot_table.c.feed == bindparam("name"), slot_table.c.slot == bindparam("at"))
         session.execute(update(slot_table).where(*which).values(awaited_run=None, review_at=None), rows)
-
-
-def among_slots(table: Any, keys: list[SlotKey]) -> list[Any]:
-    # The two plain lists let every database use the index; the pairs then make the match exact.
-    names, times = {name for name, _ in keys}, {at for _, at in keys}
-    return [table.c.feed.in_(names), table.c.slot.in_(times), tuple_(table.c.feed, table.c.slot).in_(keys)]
 
 
 def _reported_early(session: Session, names: Sequence[str | None]) -> set[SlotKey]:

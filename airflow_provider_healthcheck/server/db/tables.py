@@ -134,6 +134,27 @@ slot_table = Table(
     Index("healthcheck_slot_awaited", "awaited_run"),
     Index("healthcheck_slot_day", "day"),
 )
+# A Score for each slot that was due. It stays when the slot or its events are deleted, and is then ``outlived``.
+score_table = Table(
+    "healthcheck_score",
+    metadata,
+    Column("feed", StringID(), primary_key=True),
+    Column("slot", UtcDateTime, primary_key=True),
+    Column("day", Date, nullable=False),
+    Column("arrival", String(20), nullable=False),
+    Column("quality", String(20)),
+    Column("put_right", Boolean),
+    Column("corrections", Integer),
+    Column("recovery_seconds", BigInteger),
+    Column("source_system", String(250)),
+    Column("domain", String(250)),
+    Column("due_at", UtcDateTime),
+    Column("arrived_at", UtcDateTime),
+    Column("codes", String(250)),
+    Column("outlived", Boolean),
+    Index("healthcheck_score_day", "day"),
+    Index("healthcheck_score_arrival", "arrival", "day"),
+)
 breaker_table = Table(
     "healthcheck_breaker",
     metadata,

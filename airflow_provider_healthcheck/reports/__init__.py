@@ -1,0 +1,1 @@
+"""The scorecard of a period, and the evidence for one slot."""

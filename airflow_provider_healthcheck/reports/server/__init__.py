@@ -1,0 +1,1 @@
+"""Keeping scores, and answering for a period or a slot."""
