@@ -1,6 +1,10 @@
 """Avro container files, a block at a time."""
 
+import bz2
+import lzma
+import zlib
 from collections.abc import Callable, Iterator, Mapping
+from itertools import takewhile
 from typing import Any
 
 import pyarrow as pa
@@ -11,6 +15,7 @@ from airflow_provider_healthcheck.formats.streams import Plain
 from airflow_provider_healthcheck.formats.typed import Batch, contents_of
 
 LARGEST_BLOCK = 64 << 20
+_MARKER_SIZE = 16
 _BATCH_ROWS, _BATCH_BYTES = 1 << 13, 4 << 20
 _INSTALL = "To read Avro, install airflow-provider-healthcheck[avro]."
 _TYPES = {
@@ -47,6 +52,7 @@ def open_avro(plain: Plain, reading: Reading) -> Contents:
 def _batches(plain: Plain, block_reader: Callable[[Any], Any]) -> Iterator[Batch]:
     with plain.tap.decoding("Avro file"):
         blocks = block_reader(source := _Source(plain))
+        source.codec = blocks.codec
         if not isinstance(schema := blocks.writer_schema, dict) or not schema.get("fields"):
             raise UnreadableError("Its values are not records with fields, so it has no columns. Ask the sender.")
         named: dict[str, Any] = {schema["name"]: None}
@@ -118,8 +124,34 @@ def _holds_nothing(kind: pa.DataType) -> bool:
     return bool(pa.types.is_null(kind)) or (pa.types.is_struct(kind) and all(_holds_nothing(f.type) for f in kind))
 
 
+def _inflated_size(codec: str, block: bytes) -> int:
+    """Counted only as far as just past the limit. fastavro would inflate a block whole, however large."""
+    most = LARGEST_BLOCK + 1
+    match codec:
+        case "deflate":
+            return len(zlib.decompressobj(-zlib.MAX_WBITS).decompress(block, most))
+        case "bzip2" | "xz":
+            with (bz2 if codec == "bzip2" else lzma).open(pa.BufferReader(block)) as stream:
+                return len(stream.read(most))
+        case "zstandard":
+            packed = pa.CompressedInputStream(pa.BufferReader(block), "zstd")
+            return sum(takewhile(bool, (len(packed.read(1 << 20)) for _ in range((most >> 20) + 1))))
+        case "snappy":  # It starts with its size, seven bits to a byte.
+            digits = block[: len(list(takewhile(lambda byte: byte > 127, block[:5]))) + 1]
+            return sum((byte & 127) << 7 * place for place, byte in enumerate(digits))
+        case "lz4":
+            return int.from_bytes(block[:4], "little")
+    return len(block)
+
+
+def _too_large() -> UnreadableError:
+    return UnreadableError(f"It is corrupt, or has a block over the limit of {LARGEST_BLOCK >> 20} MiB.")
+
+
 class _Source:
-    """Gives exactly the bytes that are asked for, unless a damaged length asks for too many."""
+    """Gives exactly the bytes that are asked for, unless they are too many or would inflate to too many."""
+
+    codec = "null"
 
     def __init__(self, plain: Plain) -> None:
         self._plain, self._piece = plain, b""
@@ -130,10 +162,13 @@ class _Source:
 
     def read(self, size: int) -> bytes:
         if not 0 <= size <= LARGEST_BLOCK:
-            raise UnreadableError(f"It is corrupt, or has a block over the limit of {LARGEST_BLOCK >> 20} MiB.")
+            raise _too_large()
         while len(self._piece) - self._start < size and (more := self._plain.read(max(size, 1 << 20))):
             self._piece, self._start = self._piece[self._start :] + more, 0
         data = self._piece[self._start : self._start + size]
         self._start += len(data)
         self._position += len(data)
+        # Between blocks come only single bytes of counts, and the marker.
+        if len(data) > _MARKER_SIZE and _inflated_size(self.codec, data) > LARGEST_BLOCK:
+            raise _too_large()
         return data

@@ -6,14 +6,13 @@ they are compared when it ends. If any repeats, a second pass is told which rows
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from airflow_provider_healthcheck.formats.arrays import only
+from airflow_provider_healthcheck.temporary import temporary_folder
 
 HELD_ROWS = (1 << 20) - 1
 """With one more, Arrow's table of distinct values would grow fourfold."""
@@ -92,7 +91,7 @@ class Keys:
             return
         held = pa.concat_tables(self._held)
         if not self._writer:
-            self._path = Path(self._stack.enter_context(TemporaryDirectory(prefix="healthcheck-")), "keys.parquet")
+            self._path = self._stack.enter_context(temporary_folder()) / "keys.parquet"
             plain = {"compression": "none", "use_dictionary": False, "write_statistics": False}
             self._writer = self._stack.enter_context(pq.ParquetWriter(self._path, held.schema, **plain))
         self._writer.write_table(held, row_group_size=len(held) * _ROW_GROUP_BYTES // self._held_bytes + 1)

@@ -8,11 +8,12 @@ from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryFile
 from typing import IO
 
 from airflow_provider_healthcheck.formats.rows import UnreadableError
 from airflow_provider_healthcheck.formats.wrappers import PrivateKey
+from airflow_provider_healthcheck.temporary import temporary_folder
 
 _PIECE = 256 << 10
 _IN_MEMORY = "/dev/shm"
@@ -22,10 +23,10 @@ _AGAIN = "Ask the sender to send it again."
 
 
 class Keyring:
-    def __init__(self, program: str, home: str, key: PrivateKey) -> None:
-        self._command, self._key = [program, "--homedir", home, *_OPTIONS], key
+    def __init__(self, program: str, home: Path, key: PrivateKey) -> None:
+        self._command, self._key = [program, "--homedir", str(home), *_OPTIONS], key
         # Otherwise the agent first spends a second on timing itself, to protect a copy that is about to be removed.
-        Path(home, "gpg-agent.conf").write_text("s2k-count 65536\n")
+        (home / "gpg-agent.conf").write_text("s2k-count 65536\n")
         if key.text:
             subprocess.run([*self._command, "--import"], input=key.text, capture_output=True, check=False)
 
@@ -102,7 +103,7 @@ def open_keyring(key: PrivateKey) -> Iterator[Keyring]:
     if not (program := shutil.which("gpg")):
         raise ModuleNotFoundError("To decrypt files, install GnuPG on this machine: apt-get install gnupg.")
     # The agent's socket goes in this folder, and its path must be short.
-    with TemporaryDirectory(prefix="gpg-", dir=_IN_MEMORY if os.access(_IN_MEMORY, os.W_OK) else None) as home:
+    with temporary_folder(_IN_MEMORY if os.access(_IN_MEMORY, os.W_OK) else None) as home:
         try:
             yield Keyring(program, home, key)
         finally:

@@ -43,6 +43,8 @@ class Unpacked(ReadOnlyStore):
         self.files: list[StoredFile] = []
         self.wrappers: dict[str, tuple[Wrapper, ...]] = {}
         """For a file that was unpacked, what held it, outermost first."""
+        self.manifests: list[StoredFile] = []
+        """Those that came inside an archive."""
         self.refusals: dict[str, UnreadableError] = {}
         self._held: dict[str, tuple[StoredFile, range]] = {}
 
@@ -105,14 +107,15 @@ class _Unpacker:
         allow_plain: bool,
     ) -> None:
         self._unpacked, self._structure, self._find_key, self._stack = unpacked, structure, find_key, stack
-        self._every_zip = every_zip or bool(structure.member)
+        self._every_zip = every_zip or bool(structure.member or structure.manifest_member)
         self._needs_encryption = bool(structure.decrypt_conn_id) and not allow_plain
         self._pattern = Pattern(f"**/{structure.member or '*'}")
+        self._manifest = Pattern(f"**/{structure.manifest_member}") if structure.manifest_member else None
         self._room = 0
 
     def survey(self, files: Sequence[StoredFile]) -> list[bool]:
         """Which files may be wrapped. A name that gives a format is believed, which spares most files a request."""
-        if self._structure.member or self._structure.decrypt_conn_id:
+        if self._structure.member or self._manifest or self._structure.decrypt_conn_id:
             return [True] * len(files)
         if self._structure.is_opaque:
             return [False] * len(files)
@@ -139,7 +142,9 @@ class _Unpacker:
         try:
             if kind == "pgp" and "pgp" not in opened:
                 return self._open(self._decrypt(file), (*wrappers, wrapper), (*opened, "pgp"))
-            may_open = "archive" not in opened and (self._structure.member or not self._structure.is_opaque)
+            may_open = "archive" not in opened and (
+                self._structure.member or self._manifest or not self._structure.is_opaque
+            )
             if kind in ("zip", "tar") and may_open and (members := self._extract(wrapper, kind)):
                 inside = (*wrappers, wrapper), (*opened, "archive")
                 return [each for member in members for each in self._open(member, *inside)]
@@ -216,7 +221,10 @@ class _Unpacker:
         for member in members:
             if LITTER.search(path := member.path):
                 continue
-            if not self._pattern.matches(path) or self._pattern.why_ignored(path):
+            if self._manifest and self._manifest.matches(path):
+                self._unpacked.manifests.append(self._unpacked.hold(wrapper.file, path, member.pieces()))
+                wrapper.left_out.append(path)  # It may list itself.
+            elif not self._pattern.matches(path) or self._pattern.why_ignored(path):
                 wrapper.left_out.append(path)
             elif path in taken:
                 raise UnreadableError("The archive holds two files with one name. Ask the sender which is right.")

@@ -2,13 +2,13 @@
 
 import io
 import os
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO, NamedTuple
 
 from airflow_provider_healthcheck.errors.diagnosis import TransientError
 from airflow_provider_healthcheck.stores.base import StoredFile
+from airflow_provider_healthcheck.temporary import temporary_folder
 
 SMALLEST_FETCH = 256 * 1024
 LARGEST_FETCH = 16 * 1024 * 1024
@@ -54,7 +54,7 @@ def expecting_file(url: str, not_found: type[Exception]) -> Iterator[None]:
 @contextmanager
 def staged_on_disk(upload: Callable[[str], object]) -> Iterator[BinaryIO]:
     """A temporary file, uploaded only if the block ends without an error."""
-    with tempfile.TemporaryDirectory(prefix="healthcheck-") as folder:
+    with temporary_folder() as folder:
         path = os.path.join(folder, "upload")
         with open(path, "wb") as stream:
             yield stream

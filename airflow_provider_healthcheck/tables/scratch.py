@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from sqlglot import exp
 
@@ -23,6 +22,7 @@ from airflow_provider_healthcheck.stores.patterns import name_of
 from airflow_provider_healthcheck.tables.database import Database
 from airflow_provider_healthcheck.tables.engines import DUCKDB, CannotMeasureError
 from airflow_provider_healthcheck.tables.rows import Rows, TextRows
+from airflow_provider_healthcheck.temporary import temporary_folder
 
 _IS_VERSION_1 = "version() LIKE 'v1.%'"
 _BUFFERS_OF_A_COLUMN = 1 << 20
@@ -32,11 +32,8 @@ MEMORY_LIMIT = 300 << 20
 
 @contextmanager
 def open_scratch() -> Iterator["Scratch"]:
-    with (
-        TemporaryDirectory(prefix="healthcheck-") as folder,
-        connect_spilling(Path(folder), MEMORY_LIMIT) as connection,
-    ):
-        yield Scratch(Database(connection, DUCKDB), Path(folder))
+    with temporary_folder() as folder, connect_spilling(folder, MEMORY_LIMIT) as connection:
+        yield Scratch(Database(connection, DUCKDB), folder)
 
 
 class Scratch:

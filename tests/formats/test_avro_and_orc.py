@@ -64,6 +64,17 @@ def test_avro_codecs(tmp_path, codec):
     assert check(tmp_path, as_avro(ROWS, codec=codec), name="a.avro").rows == 30
 
 
+@pytest.mark.parametrize("codec", ["deflate", "snappy", "zstandard", "bzip2", "xz"])
+def test_an_avro_block_is_limited_by_its_inflated_size(tmp_path, monkeypatch, codec):
+    monkeypatch.setattr("airflow_provider_healthcheck.formats.avro.LARGEST_BLOCK", 1 << 20)
+
+    def look(length):
+        return check(tmp_path, as_avro([{"text": "a" * length}], {"text": "string"}, codec=codec), name="a.avro")
+
+    assert look(1_000_000).rows == 1
+    assert "a block over the limit of 1 MiB" in findings(look(1_100_000))[0].message
+
+
 def test_avro_unions_and_recursion_are_text(tmp_path):
     content = as_avro([{"v": 1, "next": {"v": "a", "next": None}}], {"v": ["long", "string"], "next": ["null", "Row"]})
     report = check(tmp_path, content, name="a.avro", split=split_into(tmp_path))

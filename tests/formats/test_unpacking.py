@@ -111,6 +111,22 @@ def test_feeds_share_an_archive_and_its_manifest(tmp_path):
         assert wrong == ["MANIFEST", "MANIFEST_SHARED"]
 
 
+def test_a_manifest_may_come_inside_each_archive(tmp_path, vendor):
+    def drop(text, rows, **others):
+        listed = [{"file": "claims.csv", "rows": rows}, *({"file": name, "rows": 3} for name in others)]
+        return zipped({"out/claims.csv": text, "out/_manifest.json": json.dumps(listed), **others})
+
+    def look(*archives, **keys):
+        files = {f"{number}.zip": content for number, content in enumerate(archives)}
+        structure = {"manifest_member": "*manifest.json", **keys}
+        return codes(check(tmp_path, files, structure=structure, find_key=vendor.find_key))
+
+    assert look(drop(CLAIMS, 2), drop(MORE, 1)) == look(vendor.encrypt(drop(CLAIMS, 2)), **KEYED) == []
+    assert look(drop(CLAIMS, 2, lines=LINES), member="claims.csv") == ["MANIFEST_SHARED"]
+    assert look(drop(CLAIMS, 2), drop(MORE, 2)) == look(drop(CLAIMS, 2), zipped({"claims.csv": MORE})) == ["MANIFEST"]
+    assert look(CLAIMS.encode(), format="csv") == ["MANIFEST"]
+
+
 def test_feeds_share_a_manifest_of_loose_files(tmp_path):
     def look(other, pattern="claims*.csv"):
         entries = [{"file": "claims_1.csv", "rows": 2}, {"file": other, "rows": 3}]

@@ -294,7 +294,7 @@ def check_files(
     manifests = manifests or ([manifest] if manifest else [])
     unpacked = unpack(store, delivered, check.structure, find_key, every_zip=bool(manifests))
     files = unpacked.files
-    check.read_manifests(unpacked, manifests, pattern)
+    check.read_manifests(unpacked, manifests or unpacked.manifests, pattern)
     scan = check.plan(unpacked, files, advance)
     unpacked.hash_wrappers(check.stated_hashes)
 
@@ -344,7 +344,7 @@ class _Check:
                     return [column.name for column in contents.judge.fields]
             return []
 
-        per_folder = len({folder_of(manifest.url) for manifest in manifests}) > 1
+        per_folder = not store.manifests and len({folder_of(manifest.url) for manifest in manifests}) > 1
         names = defaultdict[str, set[str]](set)
         for file in files if manifests else ():
             wrappers = store.wrappers.get(file.url, ())

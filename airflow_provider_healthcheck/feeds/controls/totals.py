@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from functools import reduce
-from itertools import accumulate
+from itertools import accumulate, groupby
 from typing import NamedTuple, TypeVar
 
 from airflow_provider_healthcheck.events.results import Control, Finding
@@ -94,14 +94,20 @@ class Manifest(NamedTuple):
     """The names that it lists of other feeds' files, which lie beside it."""
 
 
+_Described = tuple[Sequence[Manifest], Sequence[Tally]]
+
+
 def check_manifests(
     manifests: Sequence[Manifest], tallies: Sequence[Tally], structure: Structure
 ) -> tuple[list[Finding], list[Finding]]:
     """The failures and the notes. Manifests that all lie in one folder are about the whole delivery."""
     failures, notes = list[Finding](), list[Finding]()
-    by_folder, files_in = _by_folder(manifests), _by_folder(tallies)
-    for folder, beside in by_folder.items():
-        files = tallies if len(by_folder) == 1 else files_in.get(folder, [])
+    inside = structure.manifest_member
+    for beside, files in (_by_archive if inside else _by_place)(manifests, tallies):
+        if not beside:
+            problem = f"It came with no manifest that matches manifest_member ({inside}). Ask the sender for one."
+            failures += [files[0].finding(Control.STRUCTURE, "MANIFEST", problem)] if not files[0].refusal else []
+            continue
         described = set()
         for manifest, own in _share_out(beside, files):
             described |= {tally.file.url for tally in own}
@@ -115,6 +121,17 @@ def check_manifests(
         problem = "None of the manifests is about it. Ask the sender why."
         failures += [t.finding(Control.STRUCTURE, "MANIFEST", problem) for t in files if t.file.url not in described]
     return failures, notes
+
+
+def _by_place(manifests: Sequence[Manifest], tallies: Sequence[Tally]) -> Iterator[_Described]:
+    by_folder, files_in = _by_folder(manifests), _by_folder(tallies)
+    for folder, beside in by_folder.items():
+        yield beside, tallies if len(by_folder) == 1 else files_in.get(folder, [])
+
+
+def _by_archive(manifests: Sequence[Manifest], tallies: Sequence[Tally]) -> Iterator[_Described]:
+    for url, members in groupby(tallies, lambda tally: tally.delivered.url):
+        yield [manifest for manifest in manifests if manifest.file.url.startswith(f"{url}/")], list(members)
 
 
 def _share_out(manifests: Sequence[Manifest], tallies: Sequence[Tally]) -> Iterator[tuple[Manifest, Sequence[Tally]]]:

@@ -23,7 +23,7 @@ from airflow_provider_healthcheck.units import ByteSize
 
 NO_QUOTE = "none"
 _FROM_OUTSIDE = {"format", "member", "decrypt_conn_id", "allow_empty", "manifest", "manifest_keys", "refuse_repeat"}
-_FROM_OUTSIDE |= {"min_files", "max_files", "min_bytes", "max_bytes", "read_all"}
+_FROM_OUTSIDE |= {"min_files", "max_files", "min_bytes", "max_bytes", "read_all", "manifest_member"}
 _MANIFEST_FACTS = ("file", "rows", "lines", "size", "checksum")
 _LONGEST_DELIMITER = 8
 
@@ -188,6 +188,8 @@ class Structure(Declaration):
     """A last line in which the sender states what the file holds."""
     manifest: str | None = None
     """A file beside the data that lists it. The delivery is complete when it appears."""
+    manifest_member: Annotated[str, AfterValidator(_check_member)] | None = None
+    """A pattern for a manifest that comes inside each archive, in place of one beside it."""
     manifest_keys: dict[str, Annotated[str, AfterValidator(_check_fact)] | None] = {}  # noqa: RUF012
     """What a manifest's own keys state: `file`, `rows`, `lines`, `size`, `checksum`, `sum_<column>` or `null`."""
     refuse_repeat: bool = False
@@ -221,6 +223,7 @@ class Structure(Declaration):
             read_all: bool = True,
             trailer: Trailer | None = None,
             manifest: str | None = None,
+            manifest_member: str | None = None,
             manifest_keys: Mapping[str, str | None] = ...,
             refuse_repeat: bool = False,
         ) -> None: ...
@@ -289,6 +292,8 @@ class Structure(Declaration):
             raise FieldError("max_files", problem=f"It is below min_files ({self.min_files}). Raise it.")
         if self.max_bytes is not None and self.max_bytes < (self.min_bytes or 0):
             raise FieldError("max_bytes", problem=f"It is below min_bytes ({self.min_bytes}). Raise it.")
+        if self.manifest and self.manifest_member:
+            raise FieldError("manifest_member", problem="A manifest is beside the files or inside them. Remove one.")
         if self.quote and self.quote == self.delimiter:
             raise FieldError("quote", problem="It is the same as delimiter. Change one of them.")
         return self
