@@ -1,6 +1,5 @@
 """The landing controls on one slot's delivery. Every task that reads one, and ``feed check``, goes through here."""
 
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -23,6 +22,7 @@ from airflow_provider_healthcheck.formats.wrappers import KeyFinder
 from airflow_provider_healthcheck.names import LANDING
 from airflow_provider_healthcheck.stores.base import Store
 from airflow_provider_healthcheck.stores.local import LocalStore
+from airflow_provider_healthcheck.temporary import temporary_folder
 
 if TYPE_CHECKING:
     from airflow_provider_healthcheck.tables.slot_rows import SlotRows
@@ -128,8 +128,8 @@ class DeliveryRules:
 
     def check_only(self, store: Store, watch: Watch, listing: Listing) -> Checked:
         """Keep no output. Rows that the error view would take are still not held against the delivery."""
-        with tempfile.TemporaryDirectory(prefix="healthcheck-") as folder:
-            return self.check_aside(store, watch, listing, folder)
+        with temporary_folder() as folder:
+            return self.check_aside(store, watch, listing, str(folder))
 
     def check_table(self, rows: "SlotRows") -> Checked:
         found = rows.check(self.schema, self.baseline, self.sums, self.structure.allow_empty)
