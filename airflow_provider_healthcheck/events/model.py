@@ -43,9 +43,12 @@ class EventKind(StrEnum):
     RUN_ENDED = "run.ended"
     STATUS_CHANGED = "status.changed"  # StatusChange
     BASELINE_SET = "baseline.set"  # Baseline
+    CONTENT_PROFILED = "content.profiled"  # Lesson
+    CONTENT_ADOPTED = "content.adopted"  # {"slots"}
 
     MARKED_RECOVERED = "action.recovered"  # Recovery; the message is the person's reason, as for every action
     SCHEMA_ACCEPTED = "action.accepted"  # Baseline
+    NORMAL_ADOPTED = "action.adopted"  # {"cleared_tasks"}; one for each slot that it takes in
     CHECK_REQUESTED = "action.check_again"
     RERUN_REQUESTED = "action.rerun"  # {"run_ids"}
     RUNS_DISMISSED = "action.runs_dismissed"  # {"run_ids"}

@@ -131,6 +131,18 @@ class CheckResult(Record):
     """For the content control: each of its checks, worst first."""
     advisory: bool = Field(default=False, exclude_if=lambda advisory: not advisory)
     """It stops nothing, whatever its outcome."""
+    task_check: str | None = Field(default=None, exclude_if=lambda name: name is None)
+    """The check's name, if this is the outcome of a task that ``as_check`` made one."""
+    instances: int | None = Field(default=None, exclude_if=lambda count: count is None)
+    """If that task is mapped, how many of it the run has."""
+
+
+class TaskCheck(Record):
+    """A task that its DAG declares as one of a feed's checks."""
+
+    name: str
+    task_id: str
+    stage: str
 
 
 class ArrivalState(StrEnum):

@@ -69,6 +69,8 @@ claim_table = Table(
     Column("problem", LongText),
     Column("dag_state", String(20)),
     Column("born_unpaused", Boolean, nullable=False),
+    # Here and in the next two tables: the tasks that as_check has made the feed's checks, as JSON.
+    Column("task_checks", LongText),
     Index("healthcheck_feed_claim_dag", "dag_id"),
 )
 # A version with no declaration is a retirement.
@@ -79,6 +81,7 @@ version_table = Table(
     Column("version", Integer, primary_key=True, autoincrement=False),
     Column("valid_from", UtcDateTime, nullable=False),
     Column("declaration", LongText),
+    Column("task_checks", LongText),
 )
 # Checks that stand alone have a row too, with no declaration and version 0.
 feed_table = Table(
@@ -89,6 +92,7 @@ feed_table = Table(
     Column("dag_state", String(20), nullable=False),
     Column("version", Integer, nullable=False),
     Column("declaration", LongText),
+    Column("task_checks", LongText),
     Column("domain", String(250)),
     Column("source_system", String(250)),
     Column("timezone", String(64), nullable=False),
@@ -154,6 +158,13 @@ score_table = Table(
     Column("outlived", Boolean),
     Index("healthcheck_score_day", "day"),
     Index("healthcheck_score_arrival", "arrival", "day"),
+)
+# The slots in each feed's learned history, whose profiles cleaning must keep.
+lesson_table = Table(
+    "healthcheck_lesson",
+    metadata,
+    Column("feed", StringID(), primary_key=True),
+    Column("slot", UtcDateTime, primary_key=True),
 )
 breaker_table = Table(
     "healthcheck_breaker",
