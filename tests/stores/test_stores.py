@@ -10,10 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime, timedelta
 
+import pyarrow.parquet as pq
 import pytest
 from airflow.sdk import DAG, task
 
-from airflow_provider_healthcheck import Arrival, BlockerError, Structure, classify
+from airflow_provider_healthcheck import Arrival, BlockerError, ErrorView, Schema, Structure, classify
+from airflow_provider_healthcheck.error_views.quarantine import SplitTarget
+from airflow_provider_healthcheck.feeds.controls.files import check_files
 from airflow_provider_healthcheck.feeds.listing import list_delivery, plan_watch
 from airflow_provider_healthcheck.feeds.task.poller import Poller
 from airflow_provider_healthcheck.hooks.storage import connect_store
@@ -21,8 +24,10 @@ from airflow_provider_healthcheck.stores.base import find_deliveries
 from airflow_provider_healthcheck.stores.open import open_store
 from airflow_provider_healthcheck.stores.remote import FileChangedError
 from airflow_provider_healthcheck.stores.s3 import S3Store
+from tests.support.every_format import every_format
 from tests.support.file_servers import GcsPreconditions, azure_server, gcs_server, sftp_server
 from tests.support.warehouses import slot_of
+from tests.support.wrapping import sender
 
 
 @pytest.fixture(scope="module", params=["local", "s3", "gcs", "azure", "sftp"])
@@ -306,3 +311,19 @@ def test_a_link_back_up_the_tree_is_not_followed_for_ever(tmp_path):
     (tmp_path / "loop").symlink_to(tmp_path)
     (tmp_path / "broken.csv").symlink_to(tmp_path / "gone")
     assert [file.url for file in open_store(str(tmp_path)).find(f"{tmp_path}/**.csv")] == [f"{tmp_path}/a.csv"]
+
+
+def test_every_format_is_read_and_split_everywhere(store, folder):
+    with sender() as vendor:
+        for name, (content, structure, columns) in every_format(vendor).items():
+            put(store, folder + name, content)
+            report = check_files(
+                store,
+                [store.stat(folder + name)],
+                structure=Structure(**structure),
+                schema=Schema(columns=columns),
+                split=SplitTarget(store, f"{folder}out/{name}/", ErrorView(path=f"{folder}out", max_bad=1)),
+                find_key=vendor.find_key,
+            )
+            with store.open(report.clean_files[0]) as clean:
+                assert (name, pq.read_table(clean)["id"].to_pylist(), report.bad_rows) == (name, [1, 2], 1)
