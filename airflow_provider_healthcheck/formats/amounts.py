@@ -11,12 +11,13 @@ from typing import Any, Self
 from airflow_provider_healthcheck.formats.types import SAFE_INT_DIGITS, Number
 
 _CURRENCY = re.compile("[$¢£¤¥\u20a0-\u20c0]")
+_BARE = re.compile(r"[0-9.,\n-]*+")
 _DRESS = re.compile(rf" ?{_CURRENCY.pattern} ?|[()]|-$", re.MULTILINE)
 
 
 def undressed(texts: Collection[str]) -> list[str]:
     """The digits and marks, which are what shows a column's convention."""
-    if not _DRESS.search("\n".join(texts)):
+    if _BARE.fullmatch(joined := "\n".join(texts)) and "-\n" not in f"{joined}\n":
         return list(texts)
     return [_DRESS.sub("", text) if _DRESS.search(text) else text for text in texts]
 

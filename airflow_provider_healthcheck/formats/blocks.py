@@ -5,6 +5,7 @@ import os
 import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
 
@@ -102,6 +103,13 @@ def wrong_encoding(encoding: str = "UTF-8", line: int | None = None) -> Unreadab
         "Windows), 'latin-1', 'utf-16' or 'cp037' (EBCDIC).",
         line=line,
     )
+
+
+def is_utf8(block: bytes) -> bool:
+    with suppress(UnreadableError):
+        check_utf8(block)
+        return True
+    return False
 
 
 def check_utf8(block: bytes) -> None:

@@ -1,10 +1,11 @@
 """What is expected of each column, how one file spells it, and the type of one that nobody declared."""
 
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import Any
 
 from airflow_provider_healthcheck.events.results import FoundColumn
 from airflow_provider_healthcheck.feeds.declarations.schema import Column, Schema, column_key
@@ -41,8 +42,8 @@ _TWO_POINTS = re.compile(r"\.[^.\0]*+\.")
 _NO_GROUPS = re.compile(r"[0-9.+-]*")
 _PLAIN_GROUP = re.compile("[0-9]([ '\u00a0\u202f\u2019])[0-9]{3}")
 """Spaces and apostrophes only ever stand between thousands."""
-_LIKE_A_DATE = re.compile("[0-9]{1,2}[/.-][0-9]{1,2}[/.-][0-9]{4}")
-_LIKE_AN_OFFSET = re.compile(r"(?:Z|UTC|:[0-9.]+ ?[+-][0-9:]+)$")
+_LIKE_A_DATE = re.compile("\n[0-9]{1,2}[/.-][0-9]{1,2}[/.-][0-9]{4}")
+_LIKE_AN_OFFSET = re.compile(r"(?:Z|UTC|:[0-9.]++ ?[+-][0-9:]+)$", re.MULTILINE)
 SAMPLE_ROWS = 1000
 """At most this many rows settle how a file spells its dates and numbers."""
 _NULLS = ("NULL", "\\N")
@@ -248,6 +249,8 @@ class Reading:
     """The type in typed batches, where the column's own would change a value."""
     marks_typed: bool = False
     """Whether tables also say which values their file stores as numbers or dates."""
+    precedents: deque[Any] = field(default_factory=lambda: deque(maxlen=4), init=False, compare=False, repr=False)
+    """The plans of the last few delimited files that were read in just this way."""
 
     def wants(self, key: str) -> bool:
         return self.wanted is None or key in self.wanted
@@ -357,7 +360,10 @@ def _signs_of(sample: Collection[str], expected: Expected) -> Signs:
     if expected.rules.format or expected.rules.scale or expected.type in ("string", "int", "bool"):
         return Counter()
     texts = [text.strip() for text in sample if not isinstance(text, Typed)]
-    if expected.type in ("date", "timestamp") or (expected.type is None and any(map(_LIKE_A_DATE.match, texts))):
+    has_dates = _LIKE_A_DATE.search("\n".join(["", *texts]))
+    if expected.type in ("date", "timestamp"):
+        return count_signs(texts if has_dates else (), DATE_SIGNS)
+    if expected.type is None and has_dates and any(_LIKE_A_DATE.match(f"\n{text}") for text in texts):
         return count_signs(texts, DATE_SIGNS)
     return count_signs([text for text in texts if "." in text or "," in text], NUMBER_SIGNS)
 
@@ -374,7 +380,7 @@ def _place_in_time(name: str, spelling: Moment, values: Sequence[str], timezone:
     if timezone:
         return replace(spelling, timezone=timezone)
     offsets = {"%z" in spelling.layout}
-    if any(map(_LIKE_AN_OFFSET.search, values)):
+    if _LIKE_AN_OFFSET.search("\n".join(values)):
         readings = [(standard_spelling("timestamp") if isinstance(text, Typed) else spelling, text) for text in values]
         times = [reading.parse(text) for reading, text in readings if reading.fits(text)]
         offsets = {time.tzinfo is not None for time in times if isinstance(time, datetime)} or offsets

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
+from functools import lru_cache
 
 
 class Convention(StrEnum):
@@ -24,6 +25,7 @@ Signs = Counter[str]
 
 POINT_OR_THOUSANDS = "[+-]?[1-9][0-9]{0,2}[.][0-9]{3}"
 _OPEN_DATE, _OPEN_POINT, _OPEN_COMMA = _OPEN = "03/04/2026", "1.250", "1,250"
+_TO_ONES = str.maketrans("23456789", "1" * 8)
 _UP_TO_12, _PAST_12, _YEAR = "(?:0?[1-9]|1[0-2])", "(?:1[3-9]|2[0-9]|3[01])", "[/.-][0-9]{4}(?:[T ].*)?"
 
 
@@ -51,13 +53,21 @@ NUMBER_SIGNS: Mapping[str, str] = {
 
 
 def count_signs(values: Iterable[str], patterns: Mapping[str, str]) -> Signs:
-    counts = Counter(values)
-    return Counter(
-        {
-            sign: sum(map(counts.__getitem__, filter(re.compile(form).fullmatch, counts)))
-            for sign, form in patterns.items()
-        }
-    )
+    if patterns is not NUMBER_SIGNS:
+        lines = "\n".join(["", *(text for text in values if "\n" not in text), ""])
+        return Counter({sign: len(re.findall(f"\n(?:{form})(?=\n)", lines)) for sign, form in patterns.items()})
+    # Only whether a digit is zero counts, which leaves few values to look at.
+    texts, signs = list(values), Counter(dict.fromkeys(patterns, 0))
+    shapes = "\n".join(texts).translate(_TO_ONES).split("\n")
+    for shape, count in Counter(shapes if len(shapes) == len(texts) else texts).items():
+        for sign in _number_signs(shape):
+            signs[sign] += count
+    return signs
+
+
+@lru_cache(maxsize=1024)
+def _number_signs(text: str) -> list[str]:
+    return [sign for sign, form in NUMBER_SIGNS.items() if re.fullmatch(form, text)]
 
 
 def is_enough(showing: int, values: int) -> bool:

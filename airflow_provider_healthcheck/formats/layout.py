@@ -87,7 +87,7 @@ class TableLayout:
             for place, column in zip(self.places, fields, strict=True)
             if column.spelling is None
         }
-        self._first_guesses = self.guesses.copy()
+        self.first_guesses = self.guesses.copy()
         self._filled = [place for place in self.places if len(columns[place]) == len(self._sample)]
         self.fullest = max(self.places, key=lambda place: len(columns[place]))
 
@@ -155,7 +155,7 @@ class TableLayout:
 
     def _fits(self, column: Field, cell: str | None) -> bool | None:
         """``None`` for an empty cell or a column of text, which show nothing."""
-        guess = self._first_guesses.get(column.name)
+        guess = self.first_guesses.get(column.name)
         if not (text := (column.filled(cell) or "").strip()) or column.spelling is TEXT or guess in (STRING, UNSEEN):
             return None
         return guess.admit(text) is not STRING if guess else bool(column.spelling and column.spelling.fits(text))

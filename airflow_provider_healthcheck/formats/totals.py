@@ -59,7 +59,7 @@ def says_total(text: str) -> bool:
     return not text.isascii() and any(word in text for word in _UNSPACED_WORDS)
 
 
-def _may_have_label(cells: Iterable[str | None]) -> bool:
+def may_have_label(cells: Iterable[str | None]) -> bool:
     """A quick search of many cells. It finds all that ``says_total`` would, and more."""
     return label_search().search("\n".join(filter(None, cells)).casefold().encode(errors="replace")) is not None
 
@@ -125,7 +125,7 @@ class TotalFinder:
     def _take(self, batch: Sequence[Cells]) -> None:
         labels = [list(map(itemgetter(place), batch)) for place in range(len(batch[0]))[self._first :][:LABEL_COLUMNS]]
         firsts, start = [cell.strip() if cell else "" for cell in labels[0]], 0
-        any_label = _may_have_label(chain(*labels)) and (
+        any_label = may_have_label(chain(*labels)) and (
             says_total("\n".join(firsts)) or says_subtotal("\n".join(filter(None, chain(*labels[1:]))))
         )
         for index, first in enumerate(firsts if any_label or not all(firsts) else ()):

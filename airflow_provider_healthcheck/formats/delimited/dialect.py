@@ -1,7 +1,8 @@
 """How a text file is delimited and quoted, and the exact split of one record into its cells."""
 
+import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
@@ -21,7 +22,14 @@ from airflow_provider_healthcheck.formats.header import (
     is_value,
     stands_over_values,
 )
-from airflow_provider_healthcheck.formats.rows import MOST_COLUMNS, UnreadableError, check_column_count, empty_file
+from airflow_provider_healthcheck.formats.rows import (
+    LONGEST_RECORD,
+    MOST_COLUMNS,
+    UnreadableError,
+    check_column_count,
+    empty_file,
+    record_too_long,
+)
 
 _NOT_IN_UTF8 = "\xff"
 """As a byte, it stands in for the quote mark of a file that has none."""
@@ -89,6 +97,20 @@ class Splitter:
             if not record.is_blank:
                 yield line, record
             start, line = record.end, line + record.lines
+
+    def split_quickly(self, lines: Iterable[str]) -> Iterator[list[str]]:
+        """Leniently, and with any spaces that follow a cell."""
+        csv.field_size_limit(max(csv.field_size_limit(), LONGEST_RECORD))
+        try:
+            yield from csv.reader(
+                lines,
+                delimiter=self.delimiter,
+                quotechar=self.quote or None,
+                quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
+                skipinitialspace=bool(self.padding),
+            )
+        except csv.Error:
+            raise record_too_long() from None
 
     def plain_rows(self, block: bytes, start: int, most: int) -> list[TopRow] | None:
         """The first records, all split at once. ``None`` if a quote, a padded cell or a blank line needs a look."""

@@ -3,7 +3,6 @@
 If it leaves many, the block is only proven to hold rows of the right width, and their cells are checked by the column.
 """
 
-import csv
 import io
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -18,11 +17,11 @@ from airflow_provider_healthcheck.formats.columns import SAMPLE_ROWS, Reading
 from airflow_provider_healthcheck.formats.conventions import DATE_SIGNS, ORDERS, count_signs, shown_by
 from airflow_provider_healthcheck.formats.delimited.dialect import Dialect, Splitter, TextRecord, find_dialect
 from airflow_provider_healthcheck.formats.delimited.pattern import Piece, RowForm, RowPattern
+from airflow_provider_healthcheck.formats.delimited.precedent import Precedent
 from airflow_provider_healthcheck.formats.delimited.recoding import DELIMITERS, Recoding, recoding_of
 from airflow_provider_healthcheck.formats.header import TopRow
 from airflow_provider_healthcheck.formats.layout import TableLayout
 from airflow_provider_healthcheck.formats.rows import (
-    LONGEST_RECORD,
     Cells,
     Chunk,
     Contents,
@@ -30,12 +29,12 @@ from airflow_provider_healthcheck.formats.rows import (
     RowOrigin,
     UnreadableError,
     merge_guesses,
-    record_too_long,
 )
 from airflow_provider_healthcheck.formats.top import without_top
 from airflow_provider_healthcheck.formats.totals import Stretch
 from airflow_provider_healthcheck.formats.types import TEXT
 
+_SMALL_FILE_BLOCKS = 3
 _SIGNS_IN_EVERY = 32
 """One line in this many is enough to find the 1% of dates that settle their order, which spares a second reading."""
 
@@ -61,10 +60,10 @@ def open_delimited(
         source = without_footer(source, held, footer)
     head = next(source, b"")
     blocks.check_utf8(head)
-    dialect = find_dialect(head, reading, coding)
-    scanner = Scanner(dialect, head, reading, lambda: without_footer(cut(read_again(), []), held, []))
 
     def cells_of_record(line: bytes) -> Cells:
+        if not line:
+            return []
         blocks.check_utf8(line)
         if cells := coding.cells_of_record(raw := coding.raw(line.decode()).encode()):
             return cells
@@ -76,7 +75,19 @@ def open_delimited(
     def trailer() -> Cells:
         return cells_of_record(b"".join(footer[:1]))
 
-    body = with_last_line_apart(chain([scanner.without_second_header(head)], source))
+    alike = [precedent for precedent in reading.precedents.copy() if head.startswith(precedent.top)]
+    rest = list(islice(source, _SMALL_FILE_BLOCKS if alike else 0))
+    if alike and len(rest) < _SMALL_FILE_BLOCKS and blocks.is_utf8(text := b"".join([head, *rest])):
+        for precedent in alike:
+            if contents := precedent.open(text, reading):
+                dialect = precedent.dialect
+                contents.trailer, contents.header_record = trailer, cells_of_record(b"".join(top))
+                return contents
+    dialect = find_dialect(head, reading, coding)
+    scanner = Scanner(dialect, head, reading, lambda: without_footer(cut(read_again(), []), held, []))
+    if recoding is None:
+        reading.precedents.appendleft(scanner.as_precedent(head))
+    body = with_last_line_apart(chain([scanner.without_second_header(head)], rest, source))
     layout = scanner.layout
     return Contents(
         "csv",
@@ -87,20 +98,6 @@ def open_delimited(
         trailer=trailer,
         header_record=cells_of_record(b"".join(top)),
     )
-
-
-def _split_quickly(lines: Iterable[str], splitter: Splitter) -> Iterator[list[str]]:
-    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_RECORD))
-    try:
-        yield from csv.reader(
-            lines,
-            delimiter=splitter.delimiter,
-            quotechar=splitter.quote or None,
-            quoting=csv.QUOTE_MINIMAL if splitter.quote else csv.QUOTE_NONE,
-            skipinitialspace=bool(splitter.padding),
-        )
-    except csv.Error:
-        raise record_too_long() from None
 
 
 @dataclass
@@ -149,6 +146,9 @@ class Scanner:
     def paired_quote(self) -> bytes:
         return self._splitter.quote.encode() if self.multiline else b""
 
+    def as_precedent(self, head: bytes) -> Precedent:
+        return Precedent(head[: self._dialect.start], self._dialect, self.layout, self._padded, self.cells_of)
+
     def without_second_header(self, head: bytes) -> bytes:
         start = self._dialect.start
         if self.layout.has_second_header:
@@ -178,7 +178,7 @@ class Scanner:
 
         def split(some: Iterable[bytes], skipped: int = 0) -> Iterator[Cells]:
             lines = chain.from_iterable(io.StringIO(block.decode(errors="replace"), newline="") for block in some)
-            yield from _split_quickly(islice(lines, skipped, None), self._splitter)
+            yield from self._splitter.split_quickly(islice(lines, skipped, None))
 
         # Only once the scan has been through the file is it known that no block ends inside a record.
         whole = self.multiline or not self._is_open
@@ -204,7 +204,7 @@ class Scanner:
         if self._orders and walk.pieces and not form.multiline:
             top = max(walk.pieces, key=lambda piece: len(piece.text)).text[: len(block) // _SIGNS_IN_EVERY]
             lines = [line.decode() for line in bytes(top).splitlines()[:-1] if line]
-            rows = [row for row in _split_quickly(lines, self._splitter) if len(row) == len(self.layout.names)]
+            rows = [row for row in self._splitter.split_quickly(lines) if len(row) == len(self.layout.names)]
             signs = {name: count_signs(map(itemgetter(place), rows), sign) for place, name, sign in self._orders}
             walk.chunk.signs = signs
         if not (walk.pieces and (judge.keeps_values or form.is_rough)):
