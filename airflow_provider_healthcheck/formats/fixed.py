@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import struct
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -137,5 +138,8 @@ def _with_line_ends(pieces: Iterator[bytes], length: int) -> Iterator[bytes]:
     for text in codecs.iterdecode(chain([head], pieces), "utf-8", "surrogateescape"):
         text = carry + text
         carry = text[len(text) - len(text) % length :]
-        yield "\n".join([*record.findall(text, 0, len(text) - len(carry)), ""]).encode(errors="surrogateescape")
+        if text.isascii():  # Bytes are cut in half the time.
+            yield b"\n".join([*struct.unpack_from(f"{length}s" * (len(text) // length), text.encode()), b""])
+        else:
+            yield "\n".join([*record.findall(text, 0, len(text) - len(carry)), ""]).encode(errors="surrogateescape")
     yield carry.encode(errors="surrogateescape")
