@@ -297,8 +297,9 @@ class Scan:
                 continue
             stored = {column_key(name) for name, kind in (tally.stored_types or {}).items() if kind != "string"}
             found = dict(zip(table.column_names, table.columns, strict=True))
+            quoted = tally.is_json and tally.format != "xml"  # XML is read as JSON, but those quotes are our own.
             yield {
-                key: Written.of(found[name], key in stored or found.get(typed_mark(name), False), quoted=tally.is_json)
+                key: Written.of(found[name], key in stored or found.get(typed_mark(name), False), quoted=quoted)
                 for key in keys
                 if (name := as_text[key].name) in found
             }

@@ -107,6 +107,11 @@ CASES = {
         lambda day: zipped({f"claims_{day:%Y%m%d}.csv": "id,name\n1,SECRET\n2,B\n", "lines.csv": "no\n1\n"}),
         {"format": "csv", "member": "claims_*.csv"},
     ),
+    "an archive with its manifest": (
+        "zip",
+        zipped({"claims.csv": "id,name\n1,SECRET\n2,B\n", "manifest_1.json": '[{"file": "claims.csv", "rows": 2}]'}),
+        {"format": "csv", "manifest_member": "manifest_*.json"},
+    ),
 }
 
 

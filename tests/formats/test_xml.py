@@ -75,3 +75,9 @@ def test_any_damage_gives_rows_or_a_finding(tmp_path):
     whole = f'<?xml version="1.0" encoding="utf-8"?>{WHOLE}'.replace("6.50", "SECRET").encode()
     for content in damaged(whole, random.Random(1), 300):
         assert "SECRET" not in str(findings(look(tmp_path, content)))
+
+
+def test_undeclared_numbers_are_numbers_in_clean_output_as_they_are_from_csv(tmp_path):
+    rows = "<rows><row id='1' code='007'/><row id='2' code='010'/></rows>"
+    report = check(tmp_path, rows, name="a.xml", split=split_into(tmp_path))
+    assert clean_rows(report) == [{"id": 1, "code": "007"}, {"id": 2, "code": "010"}]

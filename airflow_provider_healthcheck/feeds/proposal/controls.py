@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from airflow_provider_healthcheck.feeds.controls.files import FileReport, check_files
 from airflow_provider_healthcheck.feeds.declarations.schema import Schema, check_column_type, column_key
 from airflow_provider_healthcheck.feeds.declarations.structure import Structure
-from airflow_provider_healthcheck.feeds.proposal.layouts import Sample, guess_layouts, guess_member
+from airflow_provider_healthcheck.feeds.proposal.layouts import Sample, guess_layouts, guess_manifest, guess_member
 from airflow_provider_healthcheck.feeds.proposal.lines import LayoutGuess
 from airflow_provider_healthcheck.formats.opening import named_format
 from airflow_provider_healthcheck.formats.scan import Scan, plan_reading
@@ -151,6 +151,8 @@ def _best_trial(plain: _LayoutTrial, days: Sequence[date | None]) -> _LayoutTria
 
 
 def _trials(plain: _LayoutTrial, days: Sequence[date | None]) -> Iterator[_LayoutTrial]:
+    if not plain.structure.manifest_member and (manifest := guess_manifest(plain.unpacked(plain.deliveries[-1]))):
+        yield from () if plain.given.manifest else _trials(plain.adding(manifest), days)
     base = plain
     if not plain.given.member and (member := guess_member(plain.unpacked(plain.deliveries[-1]))):
         base = plain.adding(member)

@@ -36,12 +36,24 @@ _TAG = re.compile(r"<(/?)(?:[\w.-]++:)?([\w.-]++)([^<>]*+)>")
 Sample = tuple[Store, StoredFile]
 
 
+def guess_manifest(unpacked: Unpacked) -> LayoutGuess | None:
+    """If an archive holds a file that is named like one."""
+    named = [
+        file for file in unpacked.files if file.url in unpacked.wrappers and "manifest" in name_of(file.url).lower()
+    ]
+    return LayoutGuess({"manifest_member": _kind_of(named[0])}) if 0 < len(named) < len(unpacked.files) else None
+
+
+def _kind_of(file: StoredFile) -> str:
+    return re.sub(r"\d[\d_-]*(?<=\d)", "*", escape(name_of(file.url)))
+
+
 def guess_member(unpacked: Unpacked) -> LayoutGuess | None:
     """If an archive holds several kinds of file, the kind that has the most bytes."""
     sizes = Counter[str]()
     for file in unpacked.files:
         if file.url in unpacked.wrappers:
-            sizes[re.sub(r"\d[\d_-]*(?<=\d)", "*", escape(name_of(file.url)))] += file.size
+            sizes[_kind_of(file)] += file.size
     if len(sizes) < 2:
         return None
     kinds = sorted(sizes, key=lambda kind: (not named_format(kind, Structure()), -sizes[kind]))
