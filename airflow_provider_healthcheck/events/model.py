@@ -36,6 +36,7 @@ class EventKind(StrEnum):
     FEED_MOVED = "feed.moved"
 
     ARRIVAL_LOOKED = "arrival.looked"  # ArrivalReport
+    RUNNING_LATE = "arrival.running_late"  # RunningLate
     LOAD_AWAITED = "load.awaited"  # LoadReport
     CHECK_FINISHED = "check.finished"  # CheckResult
     FILES_CHECKED = "files.checked"  # DeliveryRecord
@@ -56,6 +57,10 @@ class EventKind(StrEnum):
     UNSILENCED = "action.unsilenced"  # {"until": the event's own time}
     SEND_REQUESTED = "action.try_now"  # {"alert", "channel"}
     BACKLOG_DISMISSED = "action.backlog_dismissed"  # {"key", "reported_at", "count", "backlog", "location"}
+
+    DEPENDENCY_AWAITED = "dependency.awaited"  # Ask
+    DEPENDENCY_HELD = "dependency.held"
+    DEPENDENCY_ENDED = "dependency.ended"
 
     TASK_FAILED = "task.failed"
     TASK_HELD = "task.held"

@@ -287,6 +287,31 @@ backlog_table = Table(
     Index("healthcheck_backlog_outstanding", "outstanding", "feed", "slot"),
     Index("healthcheck_backlog_dismissed", "dismissed_at"),
 )
+# Each task that a DAG declares to wait for feeds, as a DeclaredWait. ``feed`` is the one that its runs serve.
+dependency_table = Table(
+    "healthcheck_dependency",
+    metadata,
+    Column("dag_id", StringID(), primary_key=True),
+    Column("task_id", StringID(), primary_key=True),
+    Column("feed", StringID()),
+    Column("declaration", LongText, nullable=False),
+    Column("problem", LongText),
+)
+# The tasks that wait for feeds now, each with its Ask and its Answer, which takes in the log up to ``position``.
+wait_table = Table(
+    "healthcheck_wait",
+    metadata,
+    Column("id", String(32), primary_key=True),
+    Column("dag_id", StringID(), nullable=False),
+    Column("run_id", StringID(), nullable=False),
+    Column("task_id", StringID(), nullable=False),
+    Column("since", UtcDateTime, nullable=False),
+    Column("ask", LongText, nullable=False),
+    Column("answer", LongText),
+    Column("news", String(32)),
+    Column("reviewed_at", UtcDateTime),
+    Column("position", BigInteger),
+)
 lease_table = Table(
     "healthcheck_lease",
     metadata,
