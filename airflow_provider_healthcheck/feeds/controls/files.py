@@ -141,7 +141,7 @@ def _check_pages(tallies: Sequence[Tally]) -> Iterator[Finding]:
         stated = "says that more records follow, and no file is the last page"
     else:
         return
-    advice = "Ask the sender for the other pages. If it means something else, set records to the list's path."
+    advice = "Ask the sender for the other pages. If it means something else, set check_pages to false."
     yield tally.finding(Control.STRUCTURE, "MISSING_PAGES", f"Its envelope {stated}. {advice}")
 
 

@@ -180,6 +180,8 @@ class Structure(Declaration):
     """The worksheet to read. By default, the only one that is not empty."""
     records: Annotated[str, Field(min_length=1, max_length=500)] | None = None
     """Where the rows are: a dotted JSON path, an XML element's name, or the X12 segment to count (by default `ST`)."""
+    check_pages: bool = True
+    """Whether to fail a delivery whose JSON envelope says that there are more records than came."""
     skip_footer: NonNegativeInt = 0
     """How many lines at the end of each file are not rows."""
     read_all: bool = True
@@ -219,6 +221,7 @@ class Structure(Declaration):
             header_record: HeaderRecord | None = None,
             sheet: str | None = None,
             records: str | None = None,
+            check_pages: bool = True,
             skip_footer: int = 0,
             read_all: bool = True,
             trailer: Trailer | None = None,

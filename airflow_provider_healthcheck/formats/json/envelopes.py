@@ -47,8 +47,9 @@ class Envelope:
             raise ValueError
         if has_failure(whole):
             raise UnreadableError("Its envelope reports an error, so records may be missing. Ask for it again.")
-        if not self.reading.structure.records:
+        if self.reading.structure.check_pages:
             self.paging = read_paging(json.loads(text))
+        if not self.reading.structure.records:
             others = [
                 found.first
                 for found in _lists(text.encode().decode("latin-1"))
