@@ -42,6 +42,10 @@ def variable_keys(session: Session, prefix: str) -> Sequence[str]:
     return session.scalars(select(Variable.key).where(Variable.key.startswith(prefix))).all()
 
 
+def variable_teams(session: Session, prefix: str) -> dict[str, str | None]:
+    return dict(session.execute(select(Variable.key, Variable.team_name).where(Variable.key.startswith(prefix))).all())
+
+
 def variable_exists(key: ColumnElement[str]) -> ColumnElement[bool]:
     return exists().where(Variable.key == key)
 

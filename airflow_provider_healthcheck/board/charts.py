@@ -5,11 +5,12 @@ Positions are percentages, so that a chart fits any width and its text keeps its
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from itertools import count
 from math import ceil, floor
 from statistics import median
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 from airflow_provider_healthcheck.board import formatting
 from airflow_provider_healthcheck.events.results import Control
@@ -132,10 +133,15 @@ def _placed(slots: Sequence[SlotStatus]) -> list[tuple[float, SlotStatus]]:
 
 
 def _labels(slots: Sequence[SlotStatus]) -> list[tuple[float, tuple[str, ...]]]:
-    labelled = _placed(slots)[:: -ceil(len(slots) / _MOST_LABELS)]
-    one_a_day = len({slot.slot.day for slot in slots}) == len(slots)
+    return time_labels([slot.slot.at for slot in reversed(slots)], slots[0].slot.timezone)
+
+
+def time_labels(times: Sequence[datetime], timezone: str) -> list[tuple[float, tuple[str, ...]]]:
+    """``times`` are oldest first."""
+    labelled = list(zip(centres(len(times)), times, strict=True))[:: -ceil(len(times) / _MOST_LABELS)]
+    one_a_day = len({at.astimezone(ZoneInfo(timezone)).date() for at in times}) == len(times)
     lines = (formatting.day,) if one_a_day else (formatting.clock, formatting.day)
-    return [(x, tuple(line(slot.slot.at, slot.slot.timezone) for line in lines)) for x, slot in labelled]
+    return [(x, tuple(line(at, timezone) for line in lines)) for x, at in labelled]
 
 
 def _arrival(slot: SlotStatus) -> Status:

@@ -9,6 +9,7 @@ from airflow_provider_healthcheck._airflow.permissions import SessionDep, Signed
 from airflow_provider_healthcheck.board.charts import arrival_chart, row_chart, usual_lateness
 from airflow_provider_healthcheck.board.expectations import describe_expectations
 from airflow_provider_healthcheck.board.formatting import flow_steps
+from airflow_provider_healthcheck.board.plots import metric_chart
 from airflow_provider_healthcheck.board.rendering import REFUSABLE, PageDep
 from airflow_provider_healthcheck.board.requests import (
     ActingDep,
@@ -19,8 +20,9 @@ from airflow_provider_healthcheck.board.requests import (
     ViewerDep,
     require,
 )
+from airflow_provider_healthcheck.content.server.history import learned_by
 from airflow_provider_healthcheck.events.results import Control
-from airflow_provider_healthcheck.events.server.requests import Time
+from airflow_provider_healthcheck.events.server.requests import Text, Time
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.server import actions, details, overview
 from airflow_provider_healthcheck.feeds.server.cards import card_of
@@ -28,7 +30,7 @@ from airflow_provider_healthcheck.feeds.server.details import FeedDetail, SlotQu
 from airflow_provider_healthcheck.feeds.server.overview import FeedFilters, FeedSummary, Overview, find_feeds
 from airflow_provider_healthcheck.feeds.server.slots import FeedRow, Health, declaration_of, find_slot
 from airflow_provider_healthcheck.feeds.status.model import SlotStatus, Status
-from airflow_provider_healthcheck.server.actions import AcceptRequest, Done, RecoverRequest, RerunRequest
+from airflow_provider_healthcheck.server.actions import AcceptRequest, AdoptRequest, Done, RecoverRequest, RerunRequest
 
 api = APIRouter(prefix="/feeds", tags=["Feeds"])
 _STATUS_CHOICES = [
@@ -77,6 +79,14 @@ def accept_schema(feed: EditableFeedDep, request: AcceptRequest, acting: ActingD
     return actions.accept_schema(acting, feed, request, may_rerun=viewer.may_clear_tasks(feed.dag_id))
 
 
+@api.post("/{name:path}/adopt", responses=REFUSABLE)
+def adopt_normal(feed: EditableFeedDep, request: AdoptRequest, acting: ActingDep, viewer: ViewerDep) -> Done:
+    """Make this slot's unusual delivery the new normal, and check the slot again if being unusual failed it."""
+    if request.check_again:
+        _require_clearing(viewer, feed)
+    return actions.adopt_normal(acting, feed, request, may_rerun=viewer.may_clear_tasks(feed.dag_id))
+
+
 @api.post("/{name:path}/check-again", responses=REFUSABLE)
 def check_again(feed: EditableFeedDep, request: RerunRequest, acting: ActingDep, viewer: ViewerDep) -> Done:
     """Run this slot's failed tasks again, and what they held up. Only ``load_again`` reruns one that succeeded."""
@@ -90,6 +100,7 @@ def _require_clearing(viewer: SignedIn, feed: FeedRow) -> None:
 
 class FeedPageQuery(SlotQuery):
     slot: Time | None = None
+    metric: Text | None = None
 
 
 @pages.get("/")
@@ -117,6 +128,7 @@ def feed_page(feed: FeedDep, query: Annotated[FeedPageQuery, Query()], page: Pag
         newer=details.newer_before(session, feed, query),
         arrivals=arrival_chart(detail.slots),
         row_counts=row_chart(detail.slots),
+        metric=metric_chart(learned_by(session, feed.name), query.metric, feed.timezone),
         lateness=usual_lateness(details.latest_arrivals(session, feed)),
         next_due=_next_due(detail.feed, declaration, page.now),
         expectations=describe_expectations(declaration) if declaration else [],

@@ -3,11 +3,13 @@
 The server publishes it, and can rebuild it from the log.
 """
 
+import json
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
+from functools import lru_cache
 
 from airflow_provider_healthcheck.events.model import stable_id
-from airflow_provider_healthcheck.events.results import CheckResult, Control, FoundColumn, Outcome
+from airflow_provider_healthcheck.events.results import CheckResult, Control, FoundColumn, Outcome, TaskCheck
 from airflow_provider_healthcheck.feeds.declarations.schema import Schema
 from airflow_provider_healthcheck.feeds.schedules.slots import Slot
 from airflow_provider_healthcheck.formats.drift import expected_columns, is_never_a_name, with_conventions
@@ -18,6 +20,8 @@ FEEDS_ARGUMENT = "healthcheck_feeds"
 """The key in a DAG's ``default_args`` that maps each feed's name to its declaration."""
 BROKEN_FEEDS_ARGUMENT = "healthcheck_broken_feeds"
 """The key that maps a feed's name to why its declaration cannot be loaded."""
+TASK_CHECKS_ARGUMENT = "healthcheck_task_checks"
+"""The key that maps a feed's name to the JSON of the tasks that are among its checks."""
 PUBLISHED_FEEDS_KEY = f"{STATE_PREFIX}published_feeds"
 MOST_SLOTS_COMPARED = 8
 PAST_SLOTS_FOR = timedelta(weeks=10)
@@ -38,6 +42,11 @@ def learned_key(feed: str) -> str:
 def _told_apart(feed: str) -> str:
     """On MySQL a Variable's key ignores case and accents, which would give two feeds one baseline."""
     return feed if feed.isascii() and feed == feed.lower() else f"{feed}.{stable_id(feed)[:8]}"
+
+
+@lru_cache(maxsize=4096)
+def parse_task_checks(text: str | None) -> tuple[TaskCheck, ...]:
+    return tuple(map(TaskCheck.model_validate, json.loads(text or "[]")))
 
 
 def declared_columns_id(schema: Schema | None) -> str | None:

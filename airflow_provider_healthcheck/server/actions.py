@@ -51,6 +51,12 @@ class AcceptRequest(ReviewedRequest):
     )
 
 
+class AdoptRequest(ReviewedRequest):
+    check_again: bool | None = Field(
+        default=None, description="Rerun the slot's failed tasks. By default, if being unusual failed it and you may."
+    )
+
+
 class RerunRequest(SlotRequest):
     load_again: bool = Field(
         default=False, description="Rerun the landing task and every task after it, even those that succeeded."

@@ -27,6 +27,7 @@ from airflow_provider_healthcheck.alerts.server.sending import send_due
 from airflow_provider_healthcheck.breakers.server import maintain
 from airflow_provider_healthcheck.breakers.server.failure_sweep import stand_in_for_notifiers, sweep_failures
 from airflow_provider_healthcheck.breakers.server.maintain import maintain_breakers
+from airflow_provider_healthcheck.content.server import history
 from airflow_provider_healthcheck.events.model import Event
 from airflow_provider_healthcheck.events.server.collector import collect_events
 from airflow_provider_healthcheck.events.server.health import (
@@ -93,7 +94,8 @@ def _dispatch_batch(session: Session, reactor: Reactor, now: datetime) -> None:
         session.commit()
 
     def transaction_of(event: Event) -> tuple[bool, object]:
-        return failing_since[event.id] is not None, reactor is Reactor.BREAKERS and (event.dag_id, event.connection)
+        apart = {Reactor.BREAKERS: (event.dag_id, event.connection), Reactor.LEARNING: event.feed}
+        return failing_since[event.id] is not None, apart.get(reactor)
 
     for (retried, _), some in groupby(events, key=transaction_of):
         run_reactor(session, reactor, partial(_handle, reactor, _react_of(reactor, retried)), list(some))
@@ -103,6 +105,8 @@ def _dispatch_batch(session: Session, reactor: Reactor, now: datetime) -> None:
 def _react_of(reactor: Reactor, retried: bool) -> React:
     if reactor is Reactor.ALERTS:
         return incidents.react_late if retried else incidents.react
+    if reactor is Reactor.LEARNING:
+        return history.react
     return maintain.react if reactor is Reactor.BREAKERS else PROJECTIONS[reactor]
 
 

@@ -22,6 +22,7 @@ from airflow_provider_healthcheck.backlogs.server.store import (
 from airflow_provider_healthcheck.batches import batches
 from airflow_provider_healthcheck.breakers.server.maintain import rebuild_breakers
 from airflow_provider_healthcheck.breakers.server.needed import is_needed_by_a_breaker
+from airflow_provider_healthcheck.content.server.history import is_a_lesson_in_use, rebuild_histories
 from airflow_provider_healthcheck.events.model import Event, EventKind
 from airflow_provider_healthcheck.events.server.health import last_pass
 from airflow_provider_healthcheck.events.server.log import append_events, event_batches, read_events
@@ -29,7 +30,7 @@ from airflow_provider_healthcheck.feeds.server import state
 from airflow_provider_healthcheck.feeds.server.declarations import settle_claims
 from airflow_provider_healthcheck.feeds.server.statuses import add_undeclared_feeds, review_slots
 from airflow_provider_healthcheck.feeds.server.versions import DECLARATION_KINDS, apply_declarations
-from airflow_provider_healthcheck.feeds.state import PAST_SLOTS_FOR, baseline_key, history_key
+from airflow_provider_healthcheck.feeds.state import PAST_SLOTS_FOR, baseline_key, history_key, learned_key
 from airflow_provider_healthcheck.feeds.status.model import SLOT_EVENT_KINDS
 from airflow_provider_healthcheck.reports.server.scores import count_some, forget_scores
 from airflow_provider_healthcheck.server.db.tables import (
@@ -50,6 +51,7 @@ _KEPT_FOR_GOOD = [
     *(kind for kind in EventKind if kind.startswith(("feed.", "breaker."))),
     EventKind.BASELINE_SET,
     EventKind.SCHEMA_ACCEPTED,
+    EventKind.NORMAL_ADOPTED,
     EventKind.SILENCED,
     EventKind.UNSILENCED,
     EventKind.RUNS_DISMISSED,
@@ -103,6 +105,7 @@ def is_cleanable(session: Session, before: datetime, now: datetime) -> ColumnEle
         event.kind.not_in(_KEPT_FOR_GOOD),
         event.id.not_in(select(report_table.c.event_id).where(report_table.c.kind.in_(REPORT_KINDS))),
         event.id.not_in(select(due_table.c.event_id)),
+        ~is_a_lesson_in_use(),
         ~is_needed_by_a_backlog(),
         ~is_needed_by_a_breaker(session, before, now),
         or_(event.slot.is_(None), and_(event.slot < before, ~_slot_in_use(event.feed, event.slot, before))),
@@ -126,7 +129,7 @@ def rebuild_projections(session: Session, now: datetime) -> int:
     for table in (version_table, feed_table, report_table):
         session.execute(delete(table))
     session.execute(delete(due_table).where(due_table.c.reactor.in_(PROJECTIONS)))
-    feeds_own = [published_table.c.key.startswith(key("")) for key in (baseline_key, history_key)]
+    feeds_own = [published_table.c.key.startswith(key("")) for key in (baseline_key, history_key, learned_key)]
     session.execute(delete(published_table).where(or_(*feeds_own)))
     _rebuild_feeds(session, now)
     slots = _rebuild_slots(session, horizon, now)
@@ -134,6 +137,7 @@ def rebuild_projections(session: Session, now: datetime) -> int:
         state.react(session, events)
     for names in batches(session.scalars(select(feed_table.c.name)).all(), BATCH):
         state.publish_counts(session, names)
+    rebuild_histories(session)
     rebuild_breakers(session, now)
     rebuild_silences(session)
     rebuild_backlogs(session)
@@ -158,7 +162,7 @@ def _rebuild_slots(session: Session, horizon: datetime | None, now: datetime) ->
     if horizon:
         # Slots that were cleaned away must not come back as Missing.
         session.execute(update(feed_table).where(feed_table.c.started_at < horizon).values(listed_until=horizon))
-        mentioned = mentioned.where(or_(event.slot >= horizon, event.kind != EventKind.SCHEMA_ACCEPTED))
+        mentioned = mentioned.where(or_(event.slot >= horizon, event.kind.not_in(_KEPT_FOR_GOOD)))
     keys = [(row.feed, row.slot) for row in session.execute(mentioned.where(event.slot.is_not(None)))]
     # What has fallen due since the monitor last ran is left for it to find, and so to alert on.
     review_slots(session, keys, last_pass(session, "monitor") or now, announce=False)

@@ -141,6 +141,11 @@ def report_failure(context: Any, examined: Examined, *, final: bool, since: date
         log.exception("Could not report the failure to the healthcheck log")
 
 
+def _is_a_check(task: Any) -> bool:
+    """Another tool's check may quote the bad rows in its error, in a form that masking does not know."""
+    return any(getattr(callback, "is_a_check", False) for callback in getattr(task, "on_failure_callback", None) or ())
+
+
 def _report(context: Any, examined: Examined, final: bool, since: datetime | None) -> None:
     ti = context["ti"]
     failure = Failure(
@@ -164,7 +169,7 @@ def _report(context: Any, examined: Examined, final: bool, since: datetime | Non
         connection=examined.connection,
         diagnosis=failure.diagnosis,
         message=failure_message(failure, final),
-        error=examined.error,
+        error=None if _is_a_check(context.get("task")) else examined.error,
         details=details | routing_of(protection_of(context["dag"])),
     )
     push_to_database(ti, LAST_ERROR_KEY, failure.model_dump(mode="json"))

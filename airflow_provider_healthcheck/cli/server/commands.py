@@ -20,13 +20,21 @@ from airflow_provider_healthcheck.events.server.health import NotMigratedError, 
 from airflow_provider_healthcheck.events.server.requests import NotFoundError
 from airflow_provider_healthcheck.events.server.search import EventQuery, find_events
 from airflow_provider_healthcheck.feeds.schedules.local_time import instants
-from airflow_provider_healthcheck.feeds.server.actions import accept_schema, mark_recovered
+from airflow_provider_healthcheck.feeds.server.actions import accept_schema, adopt_normal, mark_recovered
 from airflow_provider_healthcheck.feeds.server.overview import FeedFilters, FeedSummary, find_feeds
 from airflow_provider_healthcheck.feeds.server.slots import FeedRow, Health, find_feed, label_of, latest_slots
 from airflow_provider_healthcheck.feeds.server.versions import UNRESOLVED_FOR
 from airflow_provider_healthcheck.feeds.status.model import Status
+from airflow_provider_healthcheck.feeds.status.next_steps import is_unusual
 from airflow_provider_healthcheck.models import list_problems
-from airflow_provider_healthcheck.server.actions import AcceptRequest, Acting, Done, RecoverRequest, RefusedError
+from airflow_provider_healthcheck.server.actions import (
+    AcceptRequest,
+    Acting,
+    AdoptRequest,
+    Done,
+    RecoverRequest,
+    RefusedError,
+)
 from airflow_provider_healthcheck.server.db.tables import slot_table
 from airflow_provider_healthcheck.server.upkeep import YOUNGEST, clean_log, count_cleanable, rebuild_projections
 from airflow_provider_healthcheck.units import parse_duration
@@ -195,6 +203,18 @@ def accept(args: Namespace, acting: Acting) -> int:
     if latest is None:
         raise RefusedError(f"No such delivery of {feed.name} has had its columns checked.")
     print_done(args, accept_schema(acting, feed, from_arguments(AcceptRequest, args, slot=latest.slot.at)))
+    return HEALTHY
+
+
+@command
+def adopt(args: Namespace, acting: Acting) -> int:
+    feed = find_feed(acting.session, ADMINISTRATOR, args.feed)
+    meant = slots_meant(args.slot, feed.timezone) if args.slot else true()
+    slots = latest_slots(acting.session, feed, MOST_SLOTS, meant)
+    latest = next((slot for slot in slots if any(map(is_unusual, slot.controls[Control.CONTENT].results))), None)
+    if latest is None:
+        raise RefusedError(f"No such delivery of {feed.name} is flagged as unusual.")
+    print_done(args, adopt_normal(acting, feed, from_arguments(AdoptRequest, args, slot=latest.slot.at)))
     return HEALTHY
 
 

@@ -29,6 +29,7 @@ def _run(name: str, args: Namespace) -> None:
         "events": commands.events,
         "recover": commands.recover,
         "accept": commands.accept,
+        "adopt": commands.adopt,
         "clean": commands.clean,
         "rebuild": commands.rebuild,
         "list": breakers.show,
@@ -111,6 +112,18 @@ def get_cli_commands() -> list[GroupCommand]:
         ),
         _REASON,
     )
+    adopt = _command(
+        "adopt",
+        "Make an unusual delivery the new normal: by default, the latest that was flagged.",
+        _FEED,
+        _SLOT,
+        Arg(
+            ("--check-again",),
+            action=BooleanOptionalAction,
+            help="Run the slot's failed tasks again. That is the default if being unusual failed them.",
+        ),
+        _REASON,
+    )
     doctor = _command(
         "doctor",
         "Check the tables, collector, monitor and connections, and send a test alert on each route.",
@@ -124,5 +137,5 @@ def get_cli_commands() -> list[GroupCommand]:
         Arg(("--dry-run",), action="store_true", help="Only count what would be deleted."),
     )
     rebuild = _command("rebuild", "Work every projection out again from the log.")
-    subcommands = (status, events, recover, accept, doctor, clean, rebuild, _breaker_commands())
+    subcommands = (status, events, recover, accept, adopt, doctor, clean, rebuild, _breaker_commands())
     return [GroupCommand(name="healthcheck", help="Watch feeds and circuit breakers", subcommands=subcommands)]

@@ -70,6 +70,7 @@ TASKS_KINDS = frozenset(
         EventKind.FILES_CHECKED,
         EventKind.FILES_LISTED,
         EventKind.BASELINE_SET,
+        EventKind.CONTENT_PROFILED,
         EventKind.TASK_FAILED,
         EventKind.TASK_HELD,
         EventKind.RUN_LOST,

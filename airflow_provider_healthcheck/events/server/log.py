@@ -94,13 +94,15 @@ class Reactor(StrEnum):
     SILENCES = "silences"
     BREAKERS = "breakers"
     ALERTS = "alerts"
+    LEARNING = "learning"
 
 
 LEFT_TO_THE_LOOP = {
     Reactor.BREAKERS: {EventKind.TASK_HELD, EventKind.TASK_FAILED, EventKind.BREAKER_DECLARED},
     Reactor.ALERTS: {EventKind.TASK_HELD, EventKind.STATUS_CHANGED, *SIGNALS},
+    Reactor.LEARNING: {EventKind.CONTENT_PROFILED},
 }
-"""These take locks that must not be mixed with those of whoever logs the event."""
+"""These take locks that must not be mixed with those of whoever logs the event, or too long for its transaction."""
 
 
 class ReactorFault(Record):

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Annotated, Any
 
 from pydantic import Field, ValidationInfo, field_validator
-from sqlalchemy import ColumnElement, Row, and_, or_, select
+from sqlalchemy import ColumnElement, Row, and_, case, or_, select
 from sqlalchemy.orm import Session
 
 from airflow_provider_healthcheck.breakers.server.views import visible_connections
@@ -23,6 +23,9 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 _OF_BREAKERS = [kind for kind in EventKind if kind.startswith("breaker.")]
 
 event = event_table.c
+# A profile can be 100 KB, so it is listed only for someone who asks for that kind.
+_DETAILS = case((event.kind == EventKind.CONTENT_PROFILED, "{}"), else_=event.details).label("details")
+_WITHOUT_PROFILES = [_DETAILS if column is event.details else column for column in event]
 
 
 class EventFilters(Filters):
@@ -59,7 +62,8 @@ class EventPage(Record):
 
 
 def find_events(session: Session, reader: Reader, query: EventQuery) -> EventPage:
-    found = select(event_table).where(_visible(session, reader), *_matching(query))
+    columns = event if query.kind is EventKind.CONTENT_PROFILED else _WITHOUT_PROFILES
+    found = select(*columns).where(_visible(session, reader), *_matching(query))
     rows = session.execute(found.order_by(event.at.desc(), event.position.desc()).limit(query.limit + 1)).all()
     page, may_read_logs = rows[: query.limit], cache(reader.may_read_logs)
     events = [_within_reach(event_from_row(row), reader) for row in page]

@@ -1,25 +1,31 @@
-"""Mark as Recovered, Accept schema change, Check again and Load again. Each says only what it did."""
+"""Mark as Recovered, Accept schema change, This is the new normal, and the reruns. Each says only what it did."""
 
 from typing import Any
 
-from airflow_provider_healthcheck.events.model import EventKind
+from airflow_provider_healthcheck.content.learned.history import same_change
+from airflow_provider_healthcheck.content.server import history
+from airflow_provider_healthcheck.events.model import Event, EventKind
 from airflow_provider_healthcheck.events.results import Control, Outcome
 from airflow_provider_healthcheck.feeds.server.schema_changes import Acceptance, edits_to_make, proposed_columns
 from airflow_provider_healthcheck.feeds.server.slot_runs import SlotRun, how_to_run
 from airflow_provider_healthcheck.feeds.server.slots import FeedRow, declaration_of, find_slot
+from airflow_provider_healthcheck.feeds.server.versions import lock_feeds
 from airflow_provider_healthcheck.feeds.state import Recovery, can_be_waived, declared_columns_id, waiver_fingerprint
 from airflow_provider_healthcheck.feeds.status.model import ControlStatus, DagState, SlotStatus
-from airflow_provider_healthcheck.feeds.status.next_steps import why_not_accept
+from airflow_provider_healthcheck.feeds.status.next_steps import is_only_unusual, why_not_accept
 from airflow_provider_healthcheck.names import LANDING
 from airflow_provider_healthcheck.server.actions import (
     AcceptRequest,
     Acting,
+    AdoptRequest,
     Done,
     RecoverRequest,
     RefusedError,
     RerunRequest,
     ReviewedRequest,
 )
+from airflow_provider_healthcheck.server.projections import store_events
+from airflow_provider_healthcheck.text import counted
 
 
 def mark_recovered(acting: Acting, feed: FeedRow, request: RecoverRequest) -> Done:
@@ -29,7 +35,7 @@ def mark_recovered(acting: Acting, feed: FeedRow, request: RecoverRequest) -> Do
     what = f"{request.control.capitalize()} of {feed.name} for {slot.slot.describe()}"
     if request.control in slot.summarised:
         raise RefusedError(f"{what} is past the retention, and only its summary is left. Check the slot again.")
-    failures = [result for result in verdict.results if result.outcome is Outcome.FAILED]
+    failures = [result for result in verdict.results if result.outcome is Outcome.FAILED and not result.advisory]
     if request.continue_run and not failures:
         raise RefusedError(f"{what} is {verdict.label}. Only the findings of a failed check can be waived.")
     if request.continue_run and not all(map(can_be_waived, failures)):
@@ -70,6 +76,37 @@ def accept_schema(acting: Acting, feed: FeedRow, request: AcceptRequest, *, may_
     message = f"The baseline of {feed.name} now has {changed}."
     if edits := edits_to_make(feed, proposal.columns):
         message += f" That holds until its declared columns are edited. The edit to make: {'; '.join(edits)}."
+    if stopped and not cleared:
+        message += " This slot was not checked again, so its run has not gone on."
+    return _done(message, feed, cleared)
+
+
+def adopt_normal(acting: Acting, feed: FeedRow, request: AdoptRequest, *, may_rerun: bool = True) -> Done:
+    slot = find_slot(acting.session, feed, request.slot)
+    verdict = slot.controls[Control.CONTENT]
+    _require_as_seen(verdict, request)
+    stopped = [r for r in verdict.results if r.outcome is Outcome.FAILED and not (r.waived or r.advisory)]
+    run, cleared = _run_of(acting, feed, slot), []
+    can_go_on = stopped and all(map(is_only_unusual, stopped)) and may_rerun and run.to_check_again
+    rerun = request.check_again or (request.check_again is None and can_go_on)
+    to_clear = _require_tasks(run.to_check_again, feed, slot) if rerun else None
+    lock_feeds(acting.session, [feed.name])
+    if not (alike := same_change(history.learned_by(acting.session, feed.name), slot.slot.at)):
+        raise RefusedError(f"The delivery of {feed.name} for {slot.slot.describe()} is not flagged as unusual.")
+    if to_clear:
+        cleared = run.tasks.clear_stopped(to_clear)
+    said = {"at": acting.now, "kind": EventKind.NORMAL_ADOPTED, "actor": acting.actor, "message": request.reason}
+    events = [
+        Event(
+            **said,
+            **_subject(feed, slot) | {"slot": at},
+            control=Control.CONTENT,
+            details={"cleared_tasks": cleared if at == slot.slot.at else []},
+        )
+        for at in alike
+    ]
+    history.react(acting.session, store_events(acting.session, events))
+    message = f"{feed.name} now takes {counted(len(alike), 'slot')} with this change as normal."
     if stopped and not cleared:
         message += " This slot was not checked again, so its run has not gone on."
     return _done(message, feed, cleared)

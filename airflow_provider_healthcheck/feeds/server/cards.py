@@ -9,6 +9,8 @@ from typing import NamedTuple
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from airflow_provider_healthcheck.content.learned.history import same_change
+from airflow_provider_healthcheck.content.server.history import learned_by
 from airflow_provider_healthcheck.events.model import Event, EventKind
 from airflow_provider_healthcheck.events.results import CheckResult, Control, Outcome
 from airflow_provider_healthcheck.events.server.log import read_events
@@ -28,7 +30,14 @@ from airflow_provider_healthcheck.feeds.status.model import (
     SlotStatus,
     Status,
 )
-from airflow_provider_healthcheck.feeds.status.next_steps import Action, Adviser, needs_loading_again, why_not_accept
+from airflow_provider_healthcheck.feeds.status.next_steps import (
+    ADOPT_IT,
+    Action,
+    Adviser,
+    is_unusual,
+    needs_loading_again,
+    why_not_accept,
+)
 from airflow_provider_healthcheck.feeds.status.slot import AFTER_FAILED_RUN
 from airflow_provider_healthcheck.server.db.tables import event_table, slot_table
 
@@ -81,6 +90,11 @@ def card_of(session: Session, reader: Reader, feed: FeedRow, slot: SlotStatus, c
         step = _fit_to_run(step, verdict, actions, run, how_to_run(feed.dag_id, slot.slot))
     if changes and not why_not_accept(declaration, changes):
         actions.add(Action.ACCEPT)
+    if any(map(is_unusual, verdict.results)):
+        if same_change(learned_by(session, feed.name), slot.slot.at):
+            actions.add(Action.ADOPT)
+        else:
+            step = step.replace(ADOPT_IT, "").strip()
     if verdict.status.at_risk:
         actions.add(Action.RECOVER)
     return Card(
@@ -165,7 +179,7 @@ def _what_was_done(logged: Event) -> str:
         return "asked for another load" if logged.details.get("load_again") else "asked for another check"
     if logged.kind is EventKind.MARKED_RECOVERED:
         return "waived the findings" if logged.details.get("waives") else "marked it"
-    return "accepted the columns"
+    return "made it the new normal" if logged.kind is EventKind.NORMAL_ADOPTED else "accepted the columns"
 
 
 def _error(session: Session, reader: Reader, verdict: ControlStatus) -> str | None:

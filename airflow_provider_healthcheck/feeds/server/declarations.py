@@ -15,7 +15,7 @@ from airflow_provider_healthcheck.batches import batches
 from airflow_provider_healthcheck.events.model import Event, EventKind, stable_id
 from airflow_provider_healthcheck.events.server.health import StepCursor
 from airflow_provider_healthcheck.feeds.server.versions import blank_feed, lock_feeds, parse_feed
-from airflow_provider_healthcheck.feeds.state import BROKEN_FEEDS_ARGUMENT, FEEDS_ARGUMENT
+from airflow_provider_healthcheck.feeds.state import BROKEN_FEEDS_ARGUMENT, FEEDS_ARGUMENT, TASK_CHECKS_ARGUMENT
 from airflow_provider_healthcheck.feeds.status.model import DagState
 from airflow_provider_healthcheck.models import list_problems
 from airflow_provider_healthcheck.server.db.tables import claim_table, feed_table, slot_table
@@ -53,9 +53,14 @@ def _settle(session: Session, feed: Row[Any], claims: list[Row[Any]], now: datet
     _set_circumstances(session, feed, owner.dag_state, unreadable or _clash(owner, claims), now)
     if unreadable:
         return
-    if (feed.declaration, feed.dag_id, feed.retired) != (owner.declaration, owner.dag_id, False):
+    if feed.retired or any(
+        getattr(feed, key) != getattr(owner, key) for key in ("declaration", "task_checks", "dag_id")
+    ):
+        tasks = {"task_checks": owner.task_checks} if owner.task_checks else {}
         message = f"DAG {owner.dag_id} declared version {feed.version + 1} of the feed."
-        yield _version_event(EventKind.FEED_DECLARED, feed, owner.dag_id, now, message, declaration=owner.declaration)
+        yield _version_event(
+            EventKind.FEED_DECLARED, feed, owner.dag_id, now, message, declaration=owner.declaration, **tasks
+        )
     if feed.started_at is None and _was_ever_unpaused(session, owner):
         subject = {"id": stable_id(EventKind.FEED_STARTED, feed.name), "feed": feed.name, "dag_id": owner.dag_id}
         yield Event(at=now, kind=EventKind.FEED_STARTED, message="The feed is now watched.", **subject)
@@ -118,13 +123,14 @@ def sync_declarations(session: Session, now: datetime) -> None:
 
 def _read_claims(session: Session, dag_ids: Sequence[str]) -> set[str]:
     rows = session.execute(select(claim_table).where(claim.dag_id.in_(dag_ids)))
-    known = {(row.feed, row.dag_id): (row.declaration, row.problem) for row in rows}
+    known = {(row.feed, row.dag_id): (row.declaration, row.problem, row.task_checks) for row in rows}
     edited: list[dict[str, Any]] = []
     for dag in stored_dags(session, dag_ids):
         declared, broken = dag.default_argument(FEEDS_ARGUMENT), dag.default_argument(BROKEN_FEEDS_ARGUMENT)
+        tasks = dag.default_argument(TASK_CHECKS_ARGUMENT)
         for name in declared | broken:
-            if known.pop((name, dag.dag_id), None) != (declared.get(name), broken.get(name)):
-                fields = {"declaration": declared.get(name), "problem": broken.get(name)}
+            fields = {"declaration": declared.get(name), "problem": broken.get(name), "task_checks": tasks.get(name)}
+            if known.pop((name, dag.dag_id), None) != tuple(fields.values()):
                 edited.append({"feed": name, "dag_id": dag.dag_id, "born_unpaused": not dag.born_paused, **fields})
     upsert(session, claim_table, edited)
     for name, dag_id in known:

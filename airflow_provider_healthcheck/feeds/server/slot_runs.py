@@ -79,7 +79,10 @@ class SlotRun:
         """The failed tasks that come after the landing, or that held up a task to which it hands the delivery."""
         failed = self.tasks.downstream(self._landers) & self.tasks.ended_as("failed")
         held_up = self.tasks.directly_after(self._landers) & self.tasks.ended_as("upstream_failed")
-        return self._failed_at_or_before(failed | held_up) - self._reporters()
+        # A task that is a check may only warn, and yet hold up the load.
+        stuck = self.tasks.ended_as("upstream_failed")
+        blocking = {one for one in self._reporters(Control.CONTENT) if stuck & self.tasks.downstream([one])}
+        return self._failed_at_or_before(failed | held_up) - (self._reporters() - blocking)
 
     def _reporters(self, control: Control | None = None) -> set[str]:
         return {row.task_id for row in self._reports if control in (None, row.control)}

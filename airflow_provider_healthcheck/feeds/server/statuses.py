@@ -26,7 +26,7 @@ from airflow_provider_healthcheck.feeds.server.versions import (
     parse_feed,
     roll_up,
 )
-from airflow_provider_healthcheck.feeds.state import Origin, PastSlot
+from airflow_provider_healthcheck.feeds.state import Origin, PastSlot, parse_task_checks
 from airflow_provider_healthcheck.feeds.status.model import (
     SLOT_EVENT_KINDS,
     ControlStatus,
@@ -66,7 +66,8 @@ def judge_slot(
     slot = feed.slot_at(at) if feed else undeclared_slot(events)
     if slot is None:
         return None
-    status = _called_off(feed, slot, versions, events) or slot_status(feed, slot, events, now, dag_state)
+    tasks = parse_task_checks(version.task_checks if version else None)
+    status = _called_off(feed, slot, versions, events) or slot_status(feed, slot, events, now, dag_state, tasks)
     return SlotVerdict(feed_row, feed, version.number if version else 0, status, versions.came_later(at))
 
 

@@ -40,6 +40,7 @@ class Version(NamedTuple):
     number: int
     valid_from: datetime
     declaration: str | None
+    task_checks: str | None = None
 
     @property
     def feed(self) -> Feed | None:
@@ -89,7 +90,7 @@ def load_versions(session: Session, names: Collection[str]) -> dict[str, Version
     versions = {name: Versions() for name in names}
     query = select(version_table).where(version_table.c.feed.in_(names)).order_by(version_table.c.version)
     for row in session.execute(query):
-        versions[row.feed].oldest_first.append(Version(row.version, row.valid_from, row.declaration))
+        versions[row.feed].oldest_first.append(Version(row.version, row.valid_from, row.declaration, row.task_checks))
     return versions
 
 
@@ -125,7 +126,8 @@ def apply_declarations(session: Session, events: Sequence[Event]) -> None:
 
 def _version(event: Event) -> dict[str, Any]:
     version, declaration = event.details["version"], event.details.get("declaration")
-    return {"feed": event.feed, "version": version, "valid_from": event.at, "declaration": declaration}
+    declared = {"declaration": declaration, "task_checks": event.details.get("task_checks")}
+    return {"feed": event.feed, "version": version, "valid_from": event.at, **declared}
 
 
 def _changed_fields(event: Event) -> dict[str, Any]:
@@ -135,7 +137,7 @@ def _changed_fields(event: Event) -> dict[str, Any]:
     fields = {"version": event.details["version"], "dag_id": event.dag_id, "retired": declaration is None}
     if declaration:
         labels = parse_feed(declaration).model_dump(include={"domain", "source_system", "timezone"})
-        fields |= {"declaration": declaration, **labels}
+        fields |= {"declaration": declaration, "task_checks": event.details.get("task_checks"), **labels}
     return fields
 
 

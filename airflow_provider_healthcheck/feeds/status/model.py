@@ -24,7 +24,9 @@ from airflow_provider_healthcheck.models import Record
 from airflow_provider_healthcheck.names import LANDING
 
 REPORT_KINDS = frozenset({EventKind.ARRIVAL_LOOKED, EventKind.CHECK_FINISHED})
-ACTION_KINDS = frozenset({EventKind.MARKED_RECOVERED, EventKind.SCHEMA_ACCEPTED, EventKind.CHECK_REQUESTED})
+ACTION_KINDS = frozenset(
+    {EventKind.MARKED_RECOVERED, EventKind.SCHEMA_ACCEPTED, EventKind.NORMAL_ADOPTED, EventKind.CHECK_REQUESTED}
+)
 SLOT_EVENT_KINDS = REPORT_KINDS | ACTION_KINDS | {EventKind.LOAD_AWAITED, EventKind.RUN_ENDED}
 """The kinds of event that bear on a status."""
 NO_CONTENT_CHECK = "No check of the content was declared or has run for this slot."
@@ -270,6 +272,10 @@ class SlotEvents:
     polls: list[Reported[ArrivalReport]] = field(default_factory=list)
     loads: list[Reported[LoadReport]] = field(default_factory=list)
     checks: list[Reported[CheckResult]] = field(default_factory=list)
+    task_checks: list[Reported[CheckResult]] = field(default_factory=list)
+    """Those of ``as_check``. They say nothing of the delivery or of the load, and hold up no other control."""
+    adoption: Note | None = None
+    """When a person last made this slot the new normal."""
     notes: dict[Control, Note] = field(default_factory=dict)
     """The latest recovery or acceptance of each control."""
     marks: dict[Control, Note] = field(default_factory=dict)
@@ -303,6 +309,11 @@ class SlotEvents:
         if event.kind in REPORT_KINDS:
             if event.kind is EventKind.ARRIVAL_LOOKED:
                 self.polls.append(Reported(event, ArrivalReport.model_validate(event.details)))
+            elif event.details.get("task_check"):
+                self.task_checks.append(Reported(event, CheckResult.model_validate(event.details)))
+                # A callback reports once its task has ended, and so perhaps after its run has.
+                if self.ending and self.ending.run_id == event.run_id:
+                    return
             else:
                 self.checks.append(Reported(event, CheckResult.model_validate(event.details)))
                 if self.checks[-1].report.stage != LANDING:
@@ -327,6 +338,8 @@ class SlotEvents:
         control = event.control or Control.SCHEMA
         if event.kind is not EventKind.CHECK_REQUESTED:
             self.notes[control] = Note.of(event)
+        if event.kind is EventKind.NORMAL_ADOPTED:
+            self.adoption = Note.of(event)
         if event.kind is EventKind.MARKED_RECOVERED:
             self.marks[control] = Note.of(event)
         if event.kind is EventKind.CHECK_REQUESTED or event.details.get("cleared_tasks"):

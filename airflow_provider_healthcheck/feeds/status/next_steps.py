@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
+from airflow_provider_healthcheck.content.results import LEARNED, UNUSUAL
 from airflow_provider_healthcheck.events.results import CheckResult, Control, Outcome
 from airflow_provider_healthcheck.feeds.controls.column_changes import ColumnChange, changes_in
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
@@ -18,6 +19,7 @@ class Action(StrEnum):
     """Each is the text of its button."""
 
     ACCEPT = "Accept schema change"
+    ADOPT = "This is the new normal"
     CHECK_AGAIN = "Check again"
     LOAD_AGAIN = "Load again"
     CONTINUE = "Let the run continue"
@@ -29,6 +31,7 @@ class Action(StrEnum):
 
 
 READ_THE_LOG = "Read the task's log and fix the cause, then use Check again."
+ADOPT_IT = "If the change is intended, use This is the new normal."
 _ASK_THE_SENDER = "Ask the sender for a corrected delivery, then use Check again."
 _DRIFT_CODES = {"MISSING_COLUMN", "NEW_COLUMN", "TYPE_CHANGED", "COLUMN_ORDER", "FORMAT_CHANGED", "MORE_FINDINGS"}
 # The delivery may be sound, and the declaration at fault.
@@ -42,6 +45,15 @@ _DECLARE = {
 def needs_loading_again(result: CheckResult) -> bool:
     """What ``land`` recorded is out of date, so checking the stage again would find the same."""
     return any(finding.code == "FILE_CHANGED" for finding in result.findings)
+
+
+def is_unusual(result: CheckResult) -> bool:
+    return any(finding.code == UNUSUAL for finding in result.findings)
+
+
+def is_only_unusual(result: CheckResult) -> bool:
+    fine = (Outcome.PASSED, Outcome.NOT_APPLICABLE)
+    return is_unusual(result) and all(check.name == LEARNED or check.outcome in fine for check in result.checks)
 
 
 def why_not_accept(feed: Feed | None, changes: Sequence[ColumnChange]) -> str | None:
@@ -74,8 +86,8 @@ class Adviser:
             return (result.diagnosis and result.diagnosis.advice) or READ_THE_LOG
         if result.outcome is Outcome.ACCEPTABLE_DRIFT:
             return self._after_drift(result)
-        if result.outcome is Outcome.WARNING:
-            return "Nothing was stopped. Take the findings to whoever makes the data."
+        if result.control is Control.CONTENT and result.outcome in (Outcome.WARNING, Outcome.FAILED):
+            return f"{self._after_content(result)} {ADOPT_IT if is_unusual(result) else ''}".strip()
         if result.outcome in (Outcome.PASSED, Outcome.NOT_APPLICABLE):
             return ""
         return self._after_landing(result) if result.stage == LANDING else self._after_stage(result)
@@ -94,6 +106,15 @@ class Adviser:
         if result.control is not Control.SCHEMA:
             return ()
         return changes_in(result) if self.changes is None else self.changes
+
+    def _after_content(self, result: CheckResult) -> str:
+        if result.task_check:
+            return "Read the task's log. When the data is corrected, clear the task."
+        if result.outcome is Outcome.WARNING:
+            return "Nothing was stopped. Take the findings to whoever makes the data."
+        step = self._after_landing(result) if result.stage == LANDING else self._after_stage(result)
+        can_go_on = can_be_waived(result) and Action.CONTINUE not in step
+        return f"{step} To go on with it as it is, use Let the run continue." if can_go_on else step
 
     def _after_drift(self, result: CheckResult) -> str:
         if changes := self._changes(result):
@@ -114,8 +135,6 @@ class Adviser:
             return f"If the change is intended, use Accept schema change.{rest} {otherwise}"
         if result.control is Control.SCHEMA and changes_in(result):
             return f"These columns have since been accepted.{rest} Use Check again."
-        if result.control is Control.CONTENT and can_be_waived(result):
-            return f"{_ASK_THE_SENDER} To go on with it as it is, use Let the run continue."
         if result.control is Control.COMPLETENESS:
             return f"{_ASK_THE_SENDER} If the count is right, use Let the run continue."
         return _ASK_THE_SENDER

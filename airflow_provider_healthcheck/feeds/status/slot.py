@@ -1,13 +1,13 @@
 """A slot's status: a pure function of its declaration, its events and the clock."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import NamedTuple
 
 from airflow_provider_healthcheck.events.model import Event
-from airflow_provider_healthcheck.events.results import CheckResult, Control, LoadReport, Outcome, RowCounts
+from airflow_provider_healthcheck.events.results import CheckResult, Control, LoadReport, Outcome, RowCounts, TaskCheck
 from airflow_provider_healthcheck.feeds.declarations.arrival import Arrival
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.schedules.slots import Slot
@@ -24,7 +24,7 @@ from airflow_provider_healthcheck.feeds.status.model import (
     by_task,
     explain_silence,
 )
-from airflow_provider_healthcheck.feeds.status.next_steps import READ_THE_LOG, Adviser
+from airflow_provider_healthcheck.feeds.status.next_steps import READ_THE_LOG, Adviser, is_only_unusual
 from airflow_provider_healthcheck.names import LANDING
 
 # A run that has said nothing for this long is stuck, whatever Airflow thinks of it.
@@ -69,10 +69,13 @@ def _judge(history: Sequence[Reported[CheckResult]], slot_events: SlotEvents, ad
     latest = history[-1]
     result = latest.report
     note, mark = slot_events.notes.get(result.control), slot_events.marks.get(result.control)
+    adoption = slot_events.adoption
     status, cause, next_step, shortfall = Status(result.outcome), _cause(result), adviser.after(result), None
     if status is Status.ACCEPTABLE_DRIFT and note and note.at >= latest.event.at:
         next_step = ""
-    elif result.waived:
+    elif (
+        status is Status.WARNING and adoption and adoption.at >= latest.event.at and is_only_unusual(result)
+    ) or result.waived:
         status, next_step = Status.RECOVERED, ""
     elif status.at_risk and mark and mark.at >= latest.event.at:
         status, next_step = Status.RECOVERED, ""
@@ -95,7 +98,7 @@ def _judge(history: Sequence[Reported[CheckResult]], slot_events: SlotEvents, ad
         diagnosis=result.diagnosis,
         connection=latest.event.connection,
         task=latest.task,
-        note=note if status.healthy else None,
+        note=note if status.healthy and status is not Status.WARNING else None,
         shortfall=shortfall,
         results=(result,),
     )
@@ -126,12 +129,17 @@ def combine(statuses: Sequence[ControlStatus]) -> ControlStatus:
 
 
 def slot_status(
-    feed: Feed | None, slot: Slot, events: Iterable[Event], now: datetime, dag_state: DagState = DagState.RUNNABLE
+    feed: Feed | None,
+    slot: Slot,
+    events: Iterable[Event],
+    now: datetime,
+    dag_state: DagState = DagState.RUNNABLE,
+    task_checks: Sequence[TaskCheck] = (),
 ) -> SlotStatus:
     """``feed`` is ``None`` for checks that stand alone: only the controls that reported then apply."""
     if feed is not None and not feed.active:
         return not_applicable(slot, "The feed is switched off.")
-    return _SlotCase(feed, slot, SlotEvents.of(events), now, dag_state).judge()
+    return _SlotCase(feed, slot, SlotEvents.of(events), now, dag_state, task_checks).judge()
 
 
 def not_applicable(slot: Slot, reason: str) -> SlotStatus:
@@ -149,11 +157,14 @@ class _SlotCase:
     slot_events: SlotEvents
     now: datetime
     dag_state: DagState
+    task_checks: Sequence[TaskCheck]
 
     def judge(self) -> SlotStatus:
         expected = [*declared_parts(self.feed), *self.loads]
         parts = self.reported | {p: [self._unreported(p)] for p in expected if p not in self.reported}
         controls = {Control.ARRIVAL: self._arrival(parts)}
+        for part, status in self._task_checks():
+            parts[part] = [*parts.get(part, ()), status]
         for control in list(Control)[1:]:
             statuses = [status for part, group in parts.items() if part.control is control for status in group]
             controls[control] = combine(statuses) if statuses else self._undeclared(control)
@@ -225,6 +236,23 @@ class _SlotCase:
         checks = [status for status in of_landing if status.status is not Status.NOT_APPLICABLE]
         return combine([case.judge(checks, checked=bool(self.reported)) for case in self.arrivals])
 
+    def _task_checks(self) -> Iterator[tuple[StageControl, ControlStatus]]:
+        """Each instance of each task that ``as_check`` made a check, and each such task that has more to report."""
+        reports, adviser = self.slot_events.task_checks, Adviser(self.feed, landed=False)
+        complete = set()
+        for name in dict.fromkeys(reported.report.task_check for reported in reports):
+            own = [reported for reported in reports if reported.report.task_check == name]
+            # Once it is cleared, a mapped task may have fewer instances than it had.
+            count = own[-1].report.instances or 1
+            histories = [history for history in by_task(own) if (history[-1].event.map_index or 0) < count]
+            complete |= {name} if len(histories) >= count else set()
+            for history in histories:
+                yield StageControl.of(history[-1].report), _judge(history, self.slot_events, adviser)
+        for check in self.task_checks:
+            if check.name not in complete:
+                part = StageControl(Control.CONTENT, check.stage)
+                yield part, self._unreported(part, check)
+
     def _with_failed_run(self, controls: Iterable[ControlStatus]) -> ControlStatus | None:
         """Where no control shows that the run failed after landing, the one that gives the slot its label does."""
         task, worst = self.slot_events.failed_after_landing, min(controls, key=lambda control: control.rank)
@@ -236,7 +264,7 @@ class _SlotCase:
         }
         return worst.model_copy(update=said | {"shortfall": Shortfall.RUN_FAILED, "task": task})
 
-    def _unreported(self, part: StageControl) -> ControlStatus:
+    def _unreported(self, part: StageControl, check: TaskCheck | None = None) -> ControlStatus:
         def pending(cause: str) -> ControlStatus:
             return ControlStatus(control=part.control, status=Status.PENDING, cause=cause)
 
@@ -250,8 +278,10 @@ class _SlotCase:
         if stopped and not self.slot_events.rerun:
             return _off(part.control, f"The run stopped at the {stopped.control} control, which a person then marked.")
         if not self.slot_events.ending and self.now < self.checks_due_at:
+            if check:
+                return pending(f"It is waiting for the task {check.task_id} to check {check.name}.")
             return self._awaiting_load(part) or pending(f"It is waiting for its task to check {part.stage}.")
-        return self._never_checked(part)
+        return self._never_checked(part, check)
 
     def _awaiting_load(self, part: StageControl) -> ControlStatus | None:
         if (load := self.loads.get(part)) is None or self.now >= load.report.until:
@@ -265,14 +295,15 @@ class _SlotCase:
             waits_until=load.report.until,
         )
 
-    def _never_checked(self, part: StageControl) -> ControlStatus:
+    def _never_checked(self, part: StageControl, check: TaskCheck | None) -> ControlStatus:
         reason, next_step = explain_silence(self.dag_state)
-        if failed := self.slot_events.failed_task:
+        if failed := self.slot_events.failed_task or (self.slot_events.failed_after_landing if check else None):
             reason, next_step = f"the task {failed.task_id} failed", READ_THE_LOG
         elif self.slot_events.ending:
             reason = "the run ended without it"
             next_step = "See that the DAG has a task for this check and does not skip it, then run this slot."
-        cause = f"No task checked {part.stage}, as {reason}."
+        what = f"The check {check.name} was not made" if check else f"No task checked {part.stage}"
+        cause = f"{what}, as {reason}."
         status = ControlStatus(
             control=part.control, status=Status.UNCHECKED, cause=cause, next_step=next_step, task=failed
         )

@@ -99,7 +99,7 @@ def report(context: Context, subject: RunSlot, results: Sequence[CheckResult]) -
         waivers = read_history(subject.name).waivers
         results = [r.model_copy(update={"waived": is_waived(_bounded(r), subject.slot.at, waivers)}) for r in results]
     for result in results:
-        _log_result(context, subject, result)
+        log_result(context, subject, result)
     summary = _summarise(subject, results)
     context["ti"].xcom_push(RESULT_KEY, summary)
     heading = f"Feed {subject.name!r}, slot {subject.slot.describe()}"
@@ -134,7 +134,7 @@ def log_unchecked(
     for part in parts:
         found = f"Could not read {part.stage}{through}."
         result = CheckResult(**part._asdict(), outcome=Outcome.UNCHECKED, found=found, diagnosis=diagnosis)
-        _log_result(context, subject, result, connection=conn_id, error=error)
+        log_result(context, subject, result, connection=conn_id, error=error)
     stages = ", ".join(dict.fromkeys(part.stage for part in parts))
     return CouldNotCheckError(f"Feed {subject.name!r}: could not read {stages}. {diagnosis.advice}", diagnosis)
 
@@ -161,7 +161,7 @@ def _bounded(result: CheckResult) -> CheckResult:
     return result.model_copy(update={"findings": result.findings[:MOST_FINDINGS_LOGGED]})
 
 
-def _log_result(context: Context, subject: RunSlot, result: CheckResult, **fields: Any) -> None:
+def log_result(context: Context, subject: RunSlot, result: CheckResult, **fields: Any) -> None:
     message = result.findings[0].message if result.findings else result.found
     log.info("%s of %s: %s. %s", result.control.capitalize(), result.stage, result.outcome, message)
     fields |= subject.event_fields(_bounded(result))

@@ -1,0 +1,1 @@
+"""What the server keeps and does for the content control."""

@@ -1,0 +1,1 @@
+"""What a task runs for the content control."""
