@@ -1,7 +1,5 @@
 """The event log as a page, as JSON and as a CSV file that a spreadsheet opens as text."""
 
-import csv
-import io
 import json
 from collections.abc import Iterable, Iterator
 from typing import Annotated
@@ -10,6 +8,7 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 
 from airflow_provider_healthcheck._airflow.permissions import SessionDep
+from airflow_provider_healthcheck.board.exports import BYTE_ORDER_MARK, csv_lines
 from airflow_provider_healthcheck.board.rendering import PageDep
 from airflow_provider_healthcheck.board.requests import PAGE_HEADERS, MonitorDep, ViewerDep
 from airflow_provider_healthcheck.errors.diagnosis import ErrorKind, Side
@@ -22,16 +21,14 @@ from airflow_provider_healthcheck.feeds.server.slots import zones_of
 _SUBJECT = ("feed", "slot", "control", "dag_id", "run_id", "task_id", "try_number", "map_index", "connection")
 _DIAGNOSIS = {"error_kind": "kind", "cause": "cause", "side": "side", "advice": "advice"}
 COLUMNS = ("at", "kind", *_SUBJECT, "actor", "message", *_DIAGNOSIS, "error", "details", "id", "version")
-_FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 api = APIRouter(tags=["Events"])
 pages = APIRouter()
 
 
 def as_csv(pages: Iterable[list[Event]]) -> Iterator[str]:
-    # Without the mark, Excel reads UTF-8 as the local code page.
-    yield "\ufeff" + _lines([COLUMNS])
+    yield BYTE_ORDER_MARK + csv_lines([COLUMNS])
     for events in pages:
-        yield _lines(map(_row, events))
+        yield csv_lines(map(_row, events))
 
 
 def _row(event: Event) -> list[object]:
@@ -39,18 +36,7 @@ def _row(event: Event) -> list[object]:
     diagnosis = fields["diagnosis"] or {}
     fields |= {column: diagnosis.get(key) for column, key in _DIAGNOSIS.items()}
     fields["details"] = json.dumps(fields["details"], ensure_ascii=False) if fields["details"] else None
-    return [_as_text(fields[column]) for column in COLUMNS]
-
-
-def _as_text(value: object) -> object:
-    is_formula = isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS)
-    return f"'{value}" if is_formula else value
-
-
-def _lines(rows: Iterable[Iterable[object]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, quoting=csv.QUOTE_ALL).writerows(rows)
-    return text.getvalue()
+    return [fields[column] for column in COLUMNS]
 
 
 class CsvResponse(StreamingResponse):

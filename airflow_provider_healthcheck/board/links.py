@@ -14,10 +14,10 @@ from airflow_provider_healthcheck.breakers.model import Failure
 from airflow_provider_healthcheck.events.model import Event
 from airflow_provider_healthcheck.feeds.status.model import TaskRef
 
-_FOLDER = Path(__file__).parent / "static"
-_files = StaticFiles(directory=_FOLDER)
+STATIC_FOLDER = Path(__file__).parent / "static"
+_files = StaticFiles(directory=STATIC_FOLDER)
 # Part of every address, so that browsers may keep the files for good and still see an upgrade.
-VERSION = hashlib.sha256(b"".join(file.read_bytes() for file in sorted(_FOLDER.iterdir()))).hexdigest()[:12]
+VERSION = hashlib.sha256(b"".join(file.read_bytes() for file in sorted(STATIC_FOLDER.iterdir()))).hexdigest()[:12]
 router = APIRouter(include_in_schema=False)
 
 

@@ -33,6 +33,14 @@ from airflow_provider_healthcheck.feeds.schedules.local_time import describe_tim
 from airflow_provider_healthcheck.feeds.server.overview import STRIP_LENGTH
 from airflow_provider_healthcheck.feeds.status.model import Status
 from airflow_provider_healthcheck.models import explain_fault
+from airflow_provider_healthcheck.reports.wording import (
+    arrival_words,
+    lasting,
+    percent,
+    points,
+    quality_words,
+    recovery_words,
+)
 from airflow_provider_healthcheck.server.actions import RefusedError
 from airflow_provider_healthcheck.text import show_invisible
 
@@ -98,6 +106,13 @@ _templates.globals |= {"Control": Control, "Status": Status, "STRIP_LENGTH": STR
 _templates.globals |= {helper.__name__: helper for helper in (status_style, gist, reported_status, zip)}
 _templates.filters |= {"visible": show_invisible, "exactly": describe_time, "as_time": datetime.fromisoformat}
 _templates.filters |= {name: getattr(formatting, name) for name in formatting.__all__}
+_templates.filters |= {
+    words.__name__: words for words in (arrival_words, quality_words, recovery_words, lasting, percent, points)
+}
+
+
+def fill_template(template: str, **values: Any) -> str:
+    return _templates.get_template(template).render(values)
 
 
 def render(request: Request, template: str, status_code: int = 200, **values: Any) -> HTMLResponse:

@@ -10,7 +10,7 @@ from functools import wraps
 from typing import TextIO, TypeVar
 
 from pydantic import BaseModel, ValidationError
-from sqlalchemy import ColumnElement, true
+from sqlalchemy import ColumnElement, Table, true
 
 from airflow_provider_healthcheck._airflow.server import transaction
 from airflow_provider_healthcheck.cli.output import FINDING, HEALTHY, WRONG_CALL, print_json, print_line, print_table
@@ -94,14 +94,14 @@ def print_done(args: Namespace, done: Done) -> None:
         print_line(done.message)
 
 
-def slots_meant(text: str, timezone: str) -> ColumnElement[bool]:
+def slots_meant(text: str, timezone: str, table: Table = slot_table) -> ColumnElement[bool]:
     try:
         if len(text) <= len("2027-01-04"):
-            return slot_table.c.day == date.fromisoformat(text)
+            return table.c.day == date.fromisoformat(text)
         time = datetime.fromisoformat(text)
     except ValueError:
         raise RefusedError(f"--slot: {text!r} is not a date or time. Write 2027-01-04 or 2027-01-04T06:30.") from None
-    return slot_table.c.slot.in_([time] if time.tzinfo else instants(time.date(), time.time(), timezone))
+    return table.c.slot.in_([time] if time.tzinfo else instants(time.date(), time.time(), timezone))
 
 
 @command

@@ -22,6 +22,10 @@ def _run(name: str, args: Namespace) -> None:
         from airflow_provider_healthcheck.cli.server.doctor import doctor
 
         return doctor(args)
+    if name in ("report", "evidence"):
+        from airflow_provider_healthcheck.cli.server import reports
+
+        return (reports.report if name == "report" else reports.evidence)(args)
     from airflow_provider_healthcheck.cli.server import breakers, commands
 
     bodies = {
@@ -64,6 +68,31 @@ def _breaker_commands() -> GroupCommand:
     dismiss = _command("dismiss", "Take runs off a closed breaker's list, for good.", name, run, every, _REASON)
     subcommands = (show, runs, reset, rerun, dismiss)
     return GroupCommand(name="breaker", help="Reset circuit breakers, and make up runs", subcommands=subcommands)
+
+
+def _report_commands() -> tuple[ActionCommand, ActionCommand]:
+    report = _command(
+        "report",
+        "Show the scorecard of a period, by default the last 30 days. Exits 1 if its figures may not be whole.",
+        Arg(("--start",), metavar="DAY", help="The first day, on each feed's clock."),
+        Arg(("--end",), metavar="DAY", help="The last day, which is included."),
+        Arg(("--month",), help="A whole month, such as 2027-01."),
+        Arg(("--by",), choices=("source_system", "domain", "feed", "day", "week", "month"), help="What a line is."),
+        Arg(("--source-system",), help="Only this source system's deliveries."),
+        Arg(("--domain",), help="Only this domain's deliveries."),
+        Arg(("--feed",), help="Only this feed's deliveries."),
+        Arg(("--slots",), metavar="FIGURE", help="List the slots that a figure counts, such as late or faults."),
+        Arg(("--csv",), metavar="FILE", help="Also write the lines to this new file."),
+        Arg(("--html",), metavar="FILE", help="Also write a page for the vendor of one source system or feed."),
+    )
+    evidence = _command(
+        "evidence",
+        "Show the proof for one slot: its declaration, files, checks and counts, and what people did.",
+        _FEED,
+        Arg(("--slot",), required=True, help=_SLOT.kwargs["help"]),
+        Arg(("--html",), metavar="FILE", help="Write it to this new file, as one self-contained page."),
+    )
+    return report, evidence
 
 
 def get_cli_commands() -> list[GroupCommand]:
@@ -137,5 +166,16 @@ def get_cli_commands() -> list[GroupCommand]:
         Arg(("--dry-run",), action="store_true", help="Only count what would be deleted."),
     )
     rebuild = _command("rebuild", "Work every projection out again from the log.")
-    subcommands = (status, events, recover, accept, adopt, doctor, clean, rebuild, _breaker_commands())
+    subcommands = (
+        status,
+        events,
+        *_report_commands(),
+        recover,
+        accept,
+        adopt,
+        doctor,
+        clean,
+        rebuild,
+        _breaker_commands(),
+    )
     return [GroupCommand(name="healthcheck", help="Watch feeds and circuit breakers", subcommands=subcommands)]
