@@ -1,5 +1,6 @@
 """The tests in dbt's ``run_results.json``, each as a check. Their messages can quote rows, so none is read."""
 
+import re
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -57,13 +58,12 @@ def read_dbt_tests(path: str, since: datetime, severity: Severity) -> list[Judge
 
 def _judge(test: _Node, severity: Severity) -> Judged:
     # test.<package>.<name>[.<hash>], or unit_test.<package>.<model>.<name>
-    kind, *parts = test.unique_id.split(".")
-    name = (".".join(parts[1:2] if kind == "test" else parts[1:]) or test.unique_id)[:_LONGEST_NAME]
+    name = re.sub(r"^\w+\.\w+\.|\.[0-9a-f]{10}$", "", test.unique_id)[:_LONGEST_NAME]
     if test.status == "pass":
         return Judged(name, Outcome.PASSED)
     if test.status not in ("fail", "warn"):
         return Judged(name, Outcome.UNCHECKED, _NOT_MADE.get(test.status, "dbt gave no verdict."), advisory=True)
-    bad_rows = test.failures if kind == "test" else None
+    bad_rows = test.failures if test.unique_id.startswith("test.") else None
     message = f"The dbt test {name} " + (f"found {counted(bad_rows, 'failure')}." if bad_rows else "did not hold.")
     finding = Finding(control=Control.CONTENT, code=CHECK_FAILED, check=name, bad_rows=bad_rows, message=message)
     return Judged(name, broken(severity if test.status == "fail" else "warn"), findings=(finding,))

@@ -8,13 +8,13 @@ from airflow_provider_healthcheck.feeds.status.model import Status
 
 # For each feed, its controls in order. These are compared with, never shown.
 _EXPECTED_FEEDS = {
-    "web_orders": "on_time passed passed passed passed",
-    "store_orders": "on_time passed acceptable_drift passed passed",
-    "invoices": "on_time passed passed passed passed",
-    "partner_orders": "delayed pending pending pending pending",
-    "wholesale_orders": "missing pending pending pending pending",
-    "returns": "on_time failed pending pending pending",
-    "refunds": "on_time passed passed passed failed",
+    "web_orders": "on_time passed passed not_applicable passed passed",
+    "store_orders": "on_time passed acceptable_drift not_applicable passed passed",
+    "invoices": "on_time passed passed not_applicable passed passed",
+    "partner_orders": "delayed pending pending not_applicable pending pending",
+    "wholesale_orders": "missing pending pending not_applicable pending pending",
+    "returns": "on_time failed pending not_applicable pending pending",
+    "refunds": "on_time passed passed not_applicable passed failed",
 }
 # For each other DAG, the event that shows that it has finished.
 _EXPECTED_EVENTS = {
