@@ -1,7 +1,7 @@
 """A DAG that runs at a feed's slots, and the tasks that land and verify the feed."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from functools import lru_cache
 from itertools import pairwise
 from math import ceil
@@ -23,7 +23,6 @@ from airflow_provider_healthcheck.names import FEED_DAG_TAG, land_task_id, verif
 from airflow_provider_healthcheck.operators.landing import LandingOperator
 from airflow_provider_healthcheck.operators.stages import VerifyOperator
 
-_SAMPLE_DAY = datetime(2027, 3, 2, tzinfo=UTC)
 # Airflow stores the limit as a 32-bit number, and one DAG that it cannot store fails its whole file.
 _MOST_RUNS = 10**9
 
@@ -40,9 +39,8 @@ def most_slots_waiting(feed: Feed) -> int:
 
 @lru_cache(maxsize=4096)
 def _density(calendar: Calendar) -> tuple[int, timedelta]:
-    """The slots in a day that has any, and the least time between two."""
-    plain = Calendar(calendar.cron, "UTC")
-    slots = plain.on(plain.after(_SAMPLE_DAY).date())
+    """The most slots that a day can have, and the least time between two."""
+    slots = [timedelta(minutes=minute) for minute in sorted(calendar.schedule.times)]
     return len(slots), min(later - earlier for earlier, later in pairwise([*slots, slots[0] + DAY]))
 
 
@@ -121,8 +119,7 @@ def feed_dag(
     :param skip: The tasks to leave without guardrails, as for ``protect``.
     :param dag_arguments: Those of Airflow's ``DAG``, such as ``dag_id``, ``catchup`` or ``default_args``.
     """
-    calendar = require_feed(feed, "feed_dag").calendar
-    timetable = FeedTimetable(calendar.cron, feed.timezone, feed.holidays, feed.starts_at)
+    timetable = FeedTimetable.of(require_feed(feed, "feed_dag"), feed.starts_at)
     defaults: dict[str, Any] = {
         "dag_id": feed.name,
         "schedule": timetable if feed.active else None,

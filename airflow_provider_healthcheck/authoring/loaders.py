@@ -167,7 +167,7 @@ def _published_dag(name: str, entry: PublishedFeed, allowlist: Allowlist, dag_ar
     arguments: dict[str, Any] = {"is_paused_upon_creation": False, "start_date": feed.starts_at or entry.since}
     if feed.active and entry.slots_from:
         start = max(entry.slots_from, feed.starts_at or entry.slots_from)
-        arguments["schedule"] = FeedTimetable(feed.calendar.cron, feed.timezone, feed.holidays, start)
+        arguments["schedule"] = FeedTimetable.of(feed, start)
     return _dag_or_stand_in(feed, arguments | dict(dag_arguments), pre_execute=partial(_stay_inside, feed, allowlist))
 
 

@@ -5,7 +5,7 @@ from airflow_provider_healthcheck.feeds.declarations.arrival import DEFAULT_WITH
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.declarations.stages import Completeness, Files, Reconciliation, Table
 from airflow_provider_healthcheck.feeds.declarations.structure import Structure
-from airflow_provider_healthcheck.feeds.schedules.describe import describe
+from airflow_provider_healthcheck.feeds.schedules.holidays import days_off
 from airflow_provider_healthcheck.feeds.schedules.local_time import describe_time
 from airflow_provider_healthcheck.text import counted
 from airflow_provider_healthcheck.units import format_clock_time, format_duration
@@ -21,8 +21,9 @@ def describe_expectations(feed: Feed) -> list[tuple[str, str]]:
     """The main points. The wizard's pages have every setting."""
     view, holidays = feed.error_view, feed.holidays
     lines = [
-        ("Schedule", f"{describe(feed.calendar.cron)} ({feed.timezone})"),
+        ("Schedule", f"{feed.calendar.description} ({feed.timezone})"),
         ("Days off", holidays if isinstance(holidays, str) else ", ".join(map(str, holidays))),
+        ("On a day off", _on_holiday(feed) if holidays else None),
         ("Starts", feed.starts_at and describe_time(feed.starts_at, feed.timezone)),
         ("Source", _place(feed.source)),
         ("Due", _due(feed.arrival) if feed.arrival else "Lateness is not judged."),
@@ -35,6 +36,17 @@ def describe_expectations(feed: Feed) -> list[tuple[str, str]]:
         ("Alerts", _alerts(feed.alerts or Alerts())),
     ]
     return [(name, text) for name, text in lines if text]
+
+
+def _on_holiday(feed: Feed) -> str:
+    schedule = feed.calendar.schedule
+    if schedule.timings and all(timing.counted_business_days for timing in schedule.timings):
+        return "It is not counted as a business day."
+    if feed.on_holiday in ("next", "previous"):
+        return f"The slot moves to the {feed.on_holiday} business day, unless that has a slot of its own."
+    if feed.on_holiday is None and schedule.is_weekly_or_rarer and days_off(feed.holidays).calendars:
+        return "A calendar's holiday moves the slot to the next business day. A listed date removes it."
+    return "There is no slot."
 
 
 def _place(place: str | Table | Files) -> str:

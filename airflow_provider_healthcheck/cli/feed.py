@@ -28,7 +28,6 @@ from airflow_provider_healthcheck.feeds.declarations.feed import Feed, feed_json
 from airflow_provider_healthcheck.feeds.declarations.yaml_files import write_document
 from airflow_provider_healthcheck.feeds.proposal.controls import UnreadableSamplesError
 from airflow_provider_healthcheck.feeds.proposal.feed import propose_feed
-from airflow_provider_healthcheck.feeds.schedules.describe import describe
 from airflow_provider_healthcheck.feeds.schedules.local_time import check_timezone, instants
 from airflow_provider_healthcheck.feeds.schedules.slots import Slot
 from airflow_provider_healthcheck.feeds.schedules.zones import zone_caution
@@ -98,7 +97,9 @@ def preview(file: Path, first_day: date | None, count: int, as_json: bool) -> in
     feed = read_feed(file)
     start = instants(first_day, time(), feed.timezone)[0] if first_day else datetime.now(UTC)
     slots = [feed.slot_at(at) for at in islice(feed.calendar.starting(max(start, feed.starts_at or start)), count)]
-    description, zone = describe(feed.calendar.cron), ZoneInfo(feed.timezone)
+    description, zone = feed.calendar.description, ZoneInfo(feed.timezone)
+    if ran_out := feed.calendar.ran_out(start):
+        raise UsageError(ran_out)
     if as_json:
         rows = [
             {key: at.astimezone(zone).isoformat() for key, at in _times(slot).items()} | {"source": _source(feed, slot)}
@@ -109,6 +110,8 @@ def preview(file: Path, first_day: date | None, count: int, as_json: bool) -> in
         print_line(f"{feed.name}: {description} ({feed.timezone})")
         lines = ([*map(slot.describe, _times(slot).values()), _source(feed, slot)] for slot in slots)
         print_table(["Slot", "Due", "Breached", "Missing", "Source"], lines)
+        if len(slots) < count:
+            print_line("That is the last of its listed dates.")
         if caution := zone_caution(feed.timezone):
             print_line(caution)
     return HEALTHY

@@ -25,7 +25,7 @@ from airflow_provider_healthcheck.cli.output import (
 )
 from airflow_provider_healthcheck.events.results import Control
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
-from airflow_provider_healthcheck.feeds.schedules.local_time import utc
+from airflow_provider_healthcheck.feeds.schedules.local_time import local_day, utc
 from airflow_provider_healthcheck.feeds.status.model import Status, worst
 from airflow_provider_healthcheck.units import check_year
 
@@ -46,8 +46,10 @@ def check(file: Path, day: date | None, now: str | None, last: int | None, conne
     """
     feed = read_feed(file)
     run = DryRun(feed, _parse_time(now, feed) if now else None, use_connection=connection)
+    if day is None and (ran_out := feed.calendar.ran_out(run.now)):
+        print(ran_out, file=sys.stderr)
     if not (slots := _choose_slots(feed, day, run.now, last)):
-        return _nothing_expected(feed, day, as_json)
+        return _nothing_expected(feed, day or local_day(run.now, feed.timezone), as_json)
     checks = []
     # Airflow, if a connection needs it, logs to stdout.
     with redirect_stdout(sys.stderr), progress("Checking slots", len(slots)) as advance:
@@ -79,16 +81,16 @@ def _choose_slots(feed: Feed, day: date | None, now: datetime, last: int | None)
     """Oldest first. Of a day with several slots, the latest that has fired."""
     calendar = feed.calendar
     if day is None:
-        slots = [calendar.at_or_before(now)]
+        slots = [calendar.preceding(now + datetime.resolution)]
     elif on_day := calendar.on(day):
         slots = [max((at for at in on_day if at <= now), default=on_day[0])]
     elif last:
-        slots = [calendar.before(_parse_time(day.isoformat(), feed))]
+        slots = [calendar.preceding(_parse_time(day.isoformat(), feed))]
     else:
         return []
-    while len(slots) < (last or 1):
-        slots.append(calendar.before(slots[-1]))
-    return slots[::-1]
+    while len(slots) < (last or 1) and slots[-1]:
+        slots.append(calendar.preceding(slots[-1]))
+    return [at for at in reversed(slots) if at]
 
 
 def _nothing_expected(feed: Feed, day: date | None, as_json: bool) -> int:

@@ -23,6 +23,7 @@ BROKEN_FEEDS_ARGUMENT = "healthcheck_broken_feeds"
 TASK_CHECKS_ARGUMENT = "healthcheck_task_checks"
 """The key that maps a feed's name to the JSON of the tasks that are among its checks."""
 PUBLISHED_FEEDS_KEY = f"{STATE_PREFIX}published_feeds"
+MOVES_KEY = f"{STATE_PREFIX}holiday_moves"
 MOST_SLOTS_COMPARED = 8
 PAST_SLOTS_FOR = timedelta(weeks=10)
 
@@ -120,6 +121,12 @@ def worth_keeping(slots: Sequence[PastSlot], latest: datetime) -> tuple[PastSlot
     """Of slots that are oldest first, the recent ones, and enough for a monthly feed's usual count however old."""
     older, last = slots[: -MOST_SLOTS_COMPARED - 1], slots[-MOST_SLOTS_COMPARED - 1 :]
     return (*(past for past in older if past.slot > latest - PAST_SLOTS_FOR), *last)
+
+
+class Moves(Record):
+    """An installation that has feeds from before holidays moved slots keeps the slots that they had."""
+
+    since: datetime
 
 
 class PublishedFeed(Record):

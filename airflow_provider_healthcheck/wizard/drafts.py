@@ -14,7 +14,6 @@ from pydantic import ValidationError
 
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed, KeyPath, sample_slot
 from airflow_provider_healthcheck.feeds.declarations.stages import NO_ONE_SCOPE
-from airflow_provider_healthcheck.feeds.schedules.describe import describe
 from airflow_provider_healthcheck.feeds.schedules.slots import Slot
 from airflow_provider_healthcheck.feeds.schedules.zones import describe_zone, zone_caution
 from airflow_provider_healthcheck.models import REQUIRED, Record, list_problems
@@ -26,7 +25,7 @@ Draft = dict[str, Any]
 NEXT_SLOTS = 5
 PAST_SLOTS_SHOWN = 31
 _NAMED_LISTS: tuple[KeyPath, ...] = (("schema", "columns"), ("stages",))
-TIMING_KEYS = ("schedule", "timezone", "holidays", "start", "active")
+TIMING_KEYS = ("schedule", "timezone", "holidays", "on_holiday", "start", "active")
 _IN_A_FORM = {REQUIRED: "Fill this in.", NO_ONE_SCOPE: "Name the column that holds each row's date."}
 _SOURCE_KEYS = ("source", "conn_id")
 _STAND_INS: Draft = {"name": "draft", "schedule": "@daily"}
@@ -90,7 +89,9 @@ def read_draft(
 
 
 def _place_problems(feed: Feed, allowlist: Allowlist, now: datetime) -> list[Problem]:
-    slot = _next_slots(feed, now)[0]
+    if feed.active and (ran_out := feed.calendar.ran_out(now)):
+        return [(("schedule",), ran_out)]
+    slot = next(iter(_next_slots(feed, now)), None) or sample_slot(feed)
     refused = allowlist.problems(feed) or list(escapes(feed, slot, allowlist))
     return refused or list(never_matching(feed, slot, allowlist))
 
@@ -131,7 +132,7 @@ def review_draft(
         cautions=_beside_fields(cautions, _with_mappings(draft)[1]),
         local_time=local_time,
         cron=timing.calendar.cron,
-        description=describe(timing.calendar.cron),
+        description=timing.calendar.description,
         slots=[shown(slot) for slot in upcoming if timing.active],
         past_slots=[shown(timing.slot_at(at)) for at in fired[-PAST_SLOTS_SHOWN:]],
         past_count=len(fired),
@@ -171,7 +172,7 @@ def _past_slots(feed: Feed, now: datetime, past: timedelta) -> list[datetime]:
     if (start := feed.starts_at) is None:
         return []
     recent = list(takewhile(now.__gt__, feed.calendar.starting(max(start, now - past))))
-    return recent or [at for at in [feed.calendar.before(now)] if at >= start]
+    return recent or [at for at in [feed.calendar.preceding(now)] if at and at >= start]
 
 
 def _long(slot: Slot, instant: datetime) -> str:

@@ -5,31 +5,17 @@ import re
 from collections.abc import Iterator
 
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed, templates
+from airflow_provider_healthcheck.feeds.declarations.placeholders import plain_text, template_for
 from airflow_provider_healthcheck.feeds.schedules.slots import Slot
 from airflow_provider_healthcheck.stores.patterns import Pattern, name_of
 from airflow_provider_healthcheck.wizard.allowlist import Allowlist, Location, Problem, locations
 
-_EXPRESSION = re.compile(r"\{\{.*?\}\}")
-_PART = r"(?:YYYY|YY|MMM?|MON|DD|HH)"
-# How other tools, and people, write "the date goes here".
-_PLACEHOLDER = re.compile(
-    rf"""\$?\{{[^{{}}/]*\}} | <[\w -]+> | \$(?:ds|date|today)\w* | \[(?:ds|date|today)\w*\]
-    | %[Ymd](?:[-_./]?%[YmdH])+ | %Y(?![a-z])
-    | YYYY(?:[-_./]?{_PART})* | (?<![a-z])(?=[a-z_./-]{{0,8}}YY){_PART}(?:[-_./]?{_PART})+(?![a-z])""",
-    re.VERBOSE | re.IGNORECASE,
-)
 _FIXED_DATE = re.compile(r"(?<!\d)20\d\d([-_./]?)(?:0[1-9]|1[0-2])\1(?:0[1-9]|[12]\d|3[01])(?!\d)")
 _ADD_A_NAME = "End it with /* or /*.csv."
 
 
 def never_matching(feed: Feed, slot: Slot, allowlist: Allowlist) -> Iterator[Problem]:
     """The disk is looked at, so call it only for a feed that the allowlist permits."""
-    for key, template in templates(feed):
-        if key[-1] not in ("name", "where") and (found := _PLACEHOLDER.search(_plain_text(template, allowlist))):
-            yield (
-                key,
-                f"{found[0]} would be taken as plain text, not as a date. Write {_template_for(found[0])}.",
-            )
     for location in _read_locations(feed, slot):
         path = location.local_path
         if (path or location.url) in _roots(allowlist) or (path and os.path.isdir(path)):
@@ -40,7 +26,7 @@ def doubtful_paths(feed: Feed, slot: Slot, allowlist: Allowlist) -> Iterator[Pro
     written = dict(templates(feed))
     for location in _read_locations(feed, slot):
         if found := _FIXED_DATE.search(_plain_text(written[location.key], allowlist)):
-            spelled = _template_for(found[1].join(("YYYY", "MM", "DD")))
+            spelled = template_for(found[1].join(("YYYY", "MM", "DD")))
             yield location.key, f"Every slot will look for {found[0]}. For each slot's own date, write {spelled}."
         elif Pattern(location.url).is_literal and "." not in name_of(location.url):
             yield location.key, f"This is taken as the name of one file. Is it a folder? {_ADD_A_NAME}"
@@ -58,17 +44,4 @@ def _plain_text(template: str, allowlist: Allowlist) -> str:
     """What the user wrote outside any expression. A root is the administrator's, and is taken to exist."""
     path = template.removeprefix("file://")
     root = max(filter(path.startswith, _roots(allowlist)), key=len, default="")
-    return _EXPRESSION.sub("\0", path.removeprefix(root))
-
-
-def _template_for(placeholder: str) -> str:
-    spelling = placeholder.strip("${}<>[] ").upper()
-    for code, letters in (("%Y", "YYYY"), ("%M", "MM"), ("%D", "DD"), ("%H", "HH"), ("MON", "MMM")):
-        spelling = spelling.replace(code, letters)
-    if spelling in ("DS", "YYYY-MM-DD"):
-        return "{{ ds }}"
-    if spelling in ("DS_NODASH", "YYYYMMDD"):
-        return "{{ ds_nodash }}"
-    if re.fullmatch(r"[YMDH_./-]+", spelling):
-        return f"{{{{ slot.format('{spelling}') }}}}"
-    return "{{ ds }} or {{ ds_nodash }} for the date, or * for a part that varies"
+    return plain_text(path.removeprefix(root))

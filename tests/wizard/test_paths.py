@@ -36,8 +36,9 @@ def test_a_source_that_can_never_match_is_refused_whatever_else_is_wrong(draft, 
 
 def test_a_root_is_a_folder_and_a_stage_and_a_marker_are_paths_too(draft, root):
     stages = [{"key": "out", "path": f"{root}/out_{{ds}}.csv"}]
-    found = review(draft, source="s3://landing/vendors", conn_id="landing", stages=stages, arrival={"marker": "YYYY"})
-    assert {problem.key for problem in found.problems} == {"source", "stages.0.path", "arrival.marker"}
+    found = review(draft, source="s3://landing/vendors", conn_id="landing", stages=stages)
+    assert {problem.key for problem in found.problems} == {"source", "stages.0.path"}
+    assert [problem.key for problem in review(draft, arrival={"marker": "YYYY"}).problems] == ["arrival.marker"]
 
 
 @pytest.mark.parametrize(

@@ -5,13 +5,13 @@ const LABELS = {
   by: "Due by", within: "Or due within", conn_id: "Connection", min: "Minimum", max: "Maximum", on_drift: "On a change",
   min_files: "Fewest files", max_files: "Most files", min_bytes: "Smallest size", max_bytes: "Largest size",
   min_rows: "Fewest rows", max_rows: "Most rows", max_bad: "Most bad rows", max_quarantined: "Most quarantined rows",
-  header: "Has a header", timezone: "Time zone", key: "Key columns", sums: "Columns to total",
+  on_holiday: "On a holiday", header: "Has a header", timezone: "Time zone", key: "Key columns", sums: "Columns to total",
   on_delay: "Alert when Delayed", include_error: "Include error text", usual_within: "Near the usual count",
 };
 const EXAMPLES = {
   by: "10:15", within: "1h", grace: "30m", missing_after: "2h", give_up_after: "1d", not_before: "18:00", marker: "_SUCCESS",
   min_bytes: "1KB", max_bytes: "2GB", usual_within: "30%", tolerance: "0.5%", max_quarantined: "10 rows",
-  holidays: "US", start: "2027-01-04", sum_fields: "amount=3", nulls: "N/A, 00000000", manifest_keys: "claims=rows, pages=null", date_column: "feed_date",
+  holidays: "US, 2027-12-24", start: "2027-01-04", sum_fields: "amount=3", nulls: "N/A, 00000000", manifest_keys: "claims=rows, pages=null", date_column: "feed_date",
 };
 
 export function element(tag, attributes = {}, ...children) {
@@ -44,7 +44,8 @@ function parse(text, name, property) {
   if (text.trim() === "") return undefined;
   if (property.default != null && allows(property, "null") && /^none$/i.test(text.trim())) return null;
   if (name === "delimiter") return text;
-  if (name === "holidays") return /^\s*\d/.test(text) ? commaList(text) : text.trim();
+  if (name === "schedule") return text.trim();
+  if (name === "holidays") return /^\s*\d|,/.test(text) ? commaList(text) : text.trim();
   if (allows(property, "object")) return Object.fromEntries(commaList(text).map((pair) => pair.split(/\s*=\s*/)).map(([a, b = ""]) => [a, b]));
   if (allows(property, "array")) return commaList(text).map(name === "allowed" ? numberOrText : String);
   return allows(property, "integer", "number") ? numberOrText(text.trim()) : text.trim();

@@ -27,12 +27,18 @@ function identity() {
   ];
 }
 
+const ON_HOLIDAY = new Map([["skip", "No slot"], ["next", "The next business day"], ["previous", "The previous business day"]]);
+
 function schedule() {
   const presets = PRESETS.map((text, number) => button(text, () => (set("schedule", text), redraw()), `preset-${number}`));
   return [
-    grid(field("Feed", "schedule", { whole: true, hint: "A sentence, such as “every weekday at 6:30 AM”, or a cron expression." })),
+    grid(field("Feed", "schedule", { whole: true, hint: "A sentence, such as “every weekday at 6:30 AM” or “3rd business day at 9am”, a cron expression, or dates, such as “2027-03-05, 2027-06-04 at 9am”." })),
     element("div", { class: "row", role: "group", "aria-label": "Presets" }, presets),
-    grid(field("Feed", "holidays", { hint: "A country, a market such as NYSE, or dates separated by commas." }), field("Feed", "start", { label: "First day", hint: "By default, its next slot." })),
+    grid(
+      field("Feed", "holidays", { hint: "Countries, markets such as NYSE, and dates, separated by commas." }),
+      field("Feed", "on_holiday", { blank: "The default", wording: ON_HOLIDAY, hint: "By default, a weekly or rarer slot moves from a calendar’s holiday to the next business day. Any other is dropped." }),
+      field("Feed", "start", { label: "First day", hint: "By default, its next slot. Every other week is counted from it." }),
+    ),
   ];
 }
 
@@ -67,7 +73,7 @@ function alerts() {
 
 export const STEPS = [
   { title: "Feed Identity", purpose: "What it is, and where it lands.", draw: identity, keys: ["name", "domain", "source_system", "source", "conn_id", "timezone", "active"] },
-  { title: "Schedule", purpose: "Each firing of the schedule is a slot: one expected delivery.", draw: schedule, keys: ["schedule", "holidays", "start"] },
+  { title: "Schedule", purpose: "Each firing of the schedule is a slot: one expected delivery.", draw: schedule, keys: ["schedule", "holidays", "on_holiday", "start"] },
   { title: "Controls", purpose: "What must hold for a delivery to be healthy.", draw: controlsStep, keys: ["arrival", "structure", "schema", "error_view", "stages", "completeness", "reconciliation"] },
   { title: "Alerts", purpose: "Who is told, for each kind of trouble.", draw: alerts, keys: ["alerts"] },
 ];

@@ -105,15 +105,15 @@ function discard() {
 function showPreview({ description, cron, slots, past_slots: past, past_count: pastCount }) {
   const line = ({ slot, due, source }) =>
     element("li", {}, element("strong", {}, slot), element("span", { class: "muted" }, `Due ${due}`), source && element("code", { class: "muted" }, source));
-  const understood = [element("p", {}, element("strong", {}, description), " ", element("code", { class: "muted nowrap" }, cron)), element("ol", {}, slots.map(line))];
-  if (!slots.length) understood[1] = element("p", { class: "muted" }, "It is switched off, so it has no slots.");
+  const understood = [element("p", {}, element("strong", {}, description), " ", cron && element("code", { class: "muted nowrap" }, cron)), element("ol", {}, slots.map(line))];
+  if (!slots.length) understood[1] = element("p", { class: "muted" }, "It has no slots to come: it is switched off, or its dates have passed.");
   if (pastCount) {
     const others = pastCount > 1 ? " The others get no run, and go Missing unless you run them." : "";
     const made = `The first day has passed, so publishing makes ${pastCount} past ${pastCount > 1 ? "slots. The latest" : "slot. It"} is checked at once.${others}`;
     const list = element("details", { open: pastCount <= slots.length }, element("summary", {}, past.length < pastCount ? `The latest ${past.length}` : "Past slots"), element("ol", {}, past.map(line)));
     understood.splice(1, 0, element("div", { class: "note tone-warn" }, made, list));
   }
-  byId("preview").replaceChildren(...(cron ? understood : [element("p", { class: "muted" }, "They show once the schedule and the time zone are understood.")]));
+  byId("preview").replaceChildren(...(description ? understood : [element("p", { class: "muted" }, "They show once the schedule and the time zone are understood.")]));
 }
 
 async function check() {

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from airflow_provider_healthcheck.feeds.schedules.calendar import Holidays, parse_holidays
+from airflow_provider_healthcheck.feeds.schedules.holidays import Holidays, parse_holidays
 from airflow_provider_healthcheck.models import Declaration
 
 

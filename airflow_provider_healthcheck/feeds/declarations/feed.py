@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 import textwrap
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,11 +12,12 @@ from itertools import islice, pairwise
 from os import PathLike
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
 from airflow_provider_healthcheck.alerts.routes import Alerts
 from airflow_provider_healthcheck.content.check import Check
 from airflow_provider_healthcheck.feeds.declarations.arrival import Arrival
+from airflow_provider_healthcheck.feeds.declarations.placeholders import placeholder_problem
 from airflow_provider_healthcheck.feeds.declarations.schema import Schema
 from airflow_provider_healthcheck.feeds.declarations.stages import (
     FILTER_STANDS_STILL,
@@ -29,15 +31,11 @@ from airflow_provider_healthcheck.feeds.declarations.stages import (
     Table,
 )
 from airflow_provider_healthcheck.feeds.declarations.structure import Structure
-from airflow_provider_healthcheck.feeds.schedules.calendar import (
-    Calendar,
-    Holidays,
-    parse_holidays,
-    shared_calendar,
-    slot_served,
-)
+from airflow_provider_healthcheck.feeds.schedules.calendar import Calendar, shared_calendar, slot_served
+from airflow_provider_healthcheck.feeds.schedules.holidays import Holidays, OnHoliday, parse_holidays
+from airflow_provider_healthcheck.feeds.schedules.listed import as_one_text
 from airflow_provider_healthcheck.feeds.schedules.local_time import as_zone_name, check_timezone, instants
-from airflow_provider_healthcheck.feeds.schedules.parse import to_cron
+from airflow_provider_healthcheck.feeds.schedules.parse import read_schedule
 from airflow_provider_healthcheck.feeds.schedules.slots import Slot, plan_slot
 from airflow_provider_healthcheck.models import Declaration, FieldError, suggest
 from airflow_provider_healthcheck.names import LANDING, ConnId, Name
@@ -51,10 +49,11 @@ KeyPath = tuple[str | int, ...]
 # Templates are tried on slots from a fixed day, so that a declaration is valid on every day or on none.
 _SAMPLE_DAY = datetime(2027, 3, 2, tzinfo=UTC)
 _SAMPLE_SLOTS = 8
+_LONG_AGO = datetime(1900, 1, 1, tzinfo=UTC)
 
 
 def _check_schedule(text: str) -> str:
-    to_cron(text)
+    read_schedule(text)
     return text
 
 
@@ -90,12 +89,16 @@ with warnings.catch_warnings():
         """Where the data lands: a path or URL pattern, or a ``Table``."""
         conn_id: ConnId | None = None
         """The Airflow connection that reaches the source."""
-        schedule: Annotated[str, AfterValidator(_check_schedule)]
-        """When a delivery is expected, as a sentence, a cron expression or a preset."""
+        schedule: Annotated[
+            str, BeforeValidator(as_one_text, json_schema_input_type=str | list[str]), AfterValidator(_check_schedule)
+        ]
+        """When a delivery is expected, as a sentence, a cron expression, a preset or a list of local times."""
         timezone: Annotated[str, BeforeValidator(as_zone_name), AfterValidator(check_timezone)] = "UTC"
         """The IANA zone of all the feed's times."""
         holidays: Annotated[Holidays, BeforeValidator(parse_holidays)] = ()
-        """Days off: a country (``US``), a region (``GB-ENG``), a market (``NYSE``) or a list of dates."""
+        """Days off: a country (``US``), a region (``GB-ENG``), a market (``NYSE``), or a list of these and dates."""
+        on_holiday: OnHoliday | None = None
+        """Whether a holiday's slot is dropped or moves to a business day. A weekly or rarer one moves to the next."""
         start: Annotated[datetime | date, BeforeValidator(_as_start)] | None = None
         """The first slot is the first from this local date or time on; by default, from when the server sees it."""
         active: bool = True
@@ -127,12 +130,13 @@ with warnings.catch_warnings():
                 *,
                 name: str,
                 source: str | PathLike[str] | Table,
-                schedule: str,
+                schedule: str | Sequence[str | date],
                 domain: str | None = None,
                 source_system: str | None = None,
                 conn_id: str | None = None,
                 timezone: str | tzinfo = "UTC",
                 holidays: str | Iterable[str | date] = (),
+                on_holiday: OnHoliday | None = None,
                 start: str | date | None = None,
                 active: bool = True,
                 arrival: Arrival | None = ...,
@@ -147,13 +151,15 @@ with warnings.catch_warnings():
             ) -> None: ...
 
         @model_validator(mode="after")
-        def _check_parts_agree(self) -> Self:
+        def _check_parts_agree(self, info: ValidationInfo) -> Self:
             check_feed(self)
+            if info.mode == "python":  # A stored declaration must still open, for the slots that it had.
+                _check_placeholders(self)
             return self
 
         @property
         def calendar(self) -> Calendar:
-            return shared_calendar(to_cron(self.schedule), self.timezone, self.holidays)
+            return shared_calendar(self.schedule, self.timezone, self.holidays, self.on_holiday, self.starts_at)
 
         @property
         def starts_at(self) -> datetime | None:
@@ -166,8 +172,7 @@ with warnings.catch_warnings():
             calendar = self.calendar
             return plan_slot(
                 at,
-                calendar.before(at),
-                calendar.after(at),
+                *calendar.around(at),
                 timezone=self.timezone,
                 arrival=self.arrival or Arrival(),
                 several_a_day=calendar.several_a_day,
@@ -176,7 +181,7 @@ with warnings.catch_warnings():
         def slot_for(self, context: Mapping[str, Any]) -> Slot:
             """The slot that a task's run serves. Raises ``NoSlotError`` on a day off."""
             timetable = getattr(context.get("dag"), "timetable", None)
-            dag_schedule = repr(getattr(timetable, "expression", type(timetable).__name__))
+            dag_schedule = str(getattr(timetable, "expression", type(timetable).__name__))
             return self.slot_at(slot_served(self.calendar, context["dag_run"], dag_schedule))
 
         def slot(self, context: Mapping[str, Any]) -> "pendulum.DateTime":
@@ -186,6 +191,8 @@ with warnings.catch_warnings():
 
 def check_feed(feed: "Feed") -> None:
     _check_stage_names(feed)
+    if feed.on_holiday and not feed.holidays:
+        raise FieldError("on_holiday", problem="The feed has no holidays. Give it some, or remove this.")
     try:
         slot = sample_slot(feed)
     except ValueError as error:
@@ -212,7 +219,22 @@ def check_feed(feed: "Feed") -> None:
 
 
 def sample_slot(feed: "Feed") -> Slot:
-    return feed.slot_at(feed.calendar.after(_SAMPLE_DAY))
+    return feed.slot_at(_sample_times(feed, 1)[0])
+
+
+def _sample_times(feed: "Feed", count: int) -> list[datetime]:
+    calendar = feed.calendar
+    if not calendar.schedule.listed:
+        return list(islice(calendar.starting(_SAMPLE_DAY + datetime.resolution), count))
+    if times := list(islice(calendar.starting(feed.starts_at or _LONG_AGO), count)):
+        return times
+    raise ValueError("Each of its dates is a holiday, or before the feed's start. List a date that is neither.")
+
+
+def _check_placeholders(feed: "Feed") -> None:
+    for path, template in templates(feed):
+        if path[-1] not in ("name", "where") and (problem := placeholder_problem(template)):
+            raise FieldError(*path, problem=problem)
 
 
 def _check_stage_names(feed: "Feed") -> None:
@@ -270,13 +292,13 @@ def templates(feed: "Feed") -> Iterator[tuple[KeyPath, str]]:
 
 
 def _check_filter_moves(feed: "Feed", path: KeyPath, where: str) -> None:
-    slots = islice(feed.calendar.starting(_SAMPLE_DAY), _SAMPLE_SLOTS)
+    slots = _sample_times(feed, _SAMPLE_SLOTS)
     if any(one == other for one, other in pairwise(feed.slot_at(at).render(where) for at in slots)):
         raise FieldError(*path, problem=FILTER_STANDS_STILL)
 
 
 def _check_can_match(path: KeyPath, pattern: str) -> None:
-    if pattern.endswith("/"):
+    if pattern.endswith("/") or re.fullmatch(r"\w+://[^/]+", pattern):
         raise FieldError(*path, problem="It names a folder, so no file could match. End it with * or *.csv.")
     try:
         if "[" in pattern:  # Only a range can be wrong, and compiling every pattern would slow the parsing of DAGs.

@@ -25,6 +25,8 @@ class ClauseKind(Enum):
     MONTH_DAYS = "days of the month"
     NTH_WEEKDAYS = "an nth weekday"
     NEAREST = "a business day of the month"
+    BUSINESS_DAYS = "business days by number"
+    WEEK_STEP = "an interval of weeks"
     MONTHS = "months"
     MONTH_STEP = "an interval of months"
     PERIOD = "a period"
@@ -39,7 +41,9 @@ class ClauseKind(Enum):
 TIME_KINDS = frozenset(
     {ClauseKind.TIMES, ClauseKind.WINDOW, ClauseKind.START, ClauseKind.STEP, ClauseKind.MINUTES, ClauseKind.HOURS}
 )
-DAY_KINDS = frozenset({ClauseKind.WEEKDAYS, ClauseKind.MONTH_DAYS, ClauseKind.NTH_WEEKDAYS, ClauseKind.NEAREST})
+DAY_KINDS = frozenset(
+    {ClauseKind.WEEKDAYS, ClauseKind.MONTH_DAYS, ClauseKind.NTH_WEEKDAYS, ClauseKind.NEAREST, ClauseKind.BUSINESS_DAYS}
+)
 
 
 @dataclass(frozen=True)
@@ -107,7 +111,13 @@ class Clauses:
         return any(self.every(kind) for kind in kinds)
 
 
-_DATE_KINDS = {ClauseKind.MONTH_DAYS, ClauseKind.MONTHS, ClauseKind.NTH_WEEKDAYS, ClauseKind.NEAREST}
+_DATE_KINDS = {
+    ClauseKind.MONTH_DAYS,
+    ClauseKind.MONTHS,
+    ClauseKind.NTH_WEEKDAYS,
+    ClauseKind.NEAREST,
+    ClauseKind.BUSINESS_DAYS,
+}
 _CONDITIONS = (
     {ClauseKind.MONTH_DAYS, ClauseKind.NTH_WEEKDAYS},
     {ClauseKind.NEAREST, ClauseKind.NTH_WEEKDAYS},
@@ -126,7 +136,10 @@ def alternatives(clauses: list[Clause]) -> list[list[Clause]]:
 def _is_whole(clauses: list[Clause]) -> bool:
     kinds = {clause.kind for clause in clauses}
     names_times = kinds & {ClauseKind.TIMES, ClauseKind.STEP}
-    return bool(names_times and kinds & (DAY_KINDS | {ClauseKind.PERIOD})) and clauses[0].kind is not ClauseKind.EXCEPT
+    return (
+        bool(names_times and kinds & (DAY_KINDS | {ClauseKind.PERIOD, ClauseKind.WEEK_STEP}))
+        and clauses[0].kind is not ClauseKind.EXCEPT
+    )
 
 
 def _one_per_date(clauses: list[Clause]) -> list[list[Clause]]:
@@ -148,7 +161,9 @@ def related(clauses: list[Clause]) -> list[Clause]:
     union = _day_union(stated)
     for clause in stated[1:]:
         if clause.joined_by is ClauseKind.AND and clause is not union:
-            raise ValueError(f"'and' before {clause.kind.value} adds a second schedule; one cron holds only one")
+            raise ValueError(
+                f"'and' before {clause.kind.value} adds a second schedule; give each its own days and times"
+            )
     _refuse_other_overlaps(stated, union is not None)
     return clauses
 
@@ -200,4 +215,4 @@ def _refuse_other_overlaps(stated: list[Clause], is_union: bool) -> None:
     else:
         allowed = len(day_kinds) < 2 or (is_union and len(day_kinds) == 2)
     if not allowed:
-        raise ValueError("cron cannot require a day of the month to fall on a day of the week; keep one of them")
+        raise ValueError("it names days in two ways, which could mean either or both; keep one of them")

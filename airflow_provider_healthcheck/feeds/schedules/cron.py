@@ -48,6 +48,27 @@ class Timing:
     weekdays: frozenset[int] = frozenset()
     nth_weekdays: frozenset[NthWeekday] = frozenset()
     months: frozenset[int] = EVERY_MONTH
+    business_days: frozenset[int] = frozenset()
+    """Positions in the month, or in the week. -1 is the last, and -2 the one before."""
+    of_the_week: bool = False
+    weeks: int = 1
+    """2 for every other week. With no weekday named, it is that of the feed's start."""
+
+    @property
+    def counted_business_days(self) -> frozenset[int]:
+        """Cron spells the first and the last business day 1W and 31W."""
+        if self.business_day_nearest in (1, 31) and not (self.weekdays or self.nth_weekdays):
+            return frozenset({1 if self.business_day_nearest == 1 else LAST})
+        return self.business_days
+
+    @property
+    def fits_cron(self) -> bool:
+        """Cron pairs each of its minutes with each of its hours."""
+        return len(self.times) == len(self.minutes) * len(self.hours) and not self.business_days and self.weeks == 1
+
+    @property
+    def by_date(self) -> bool:
+        return bool(self.month_days or self.business_day_nearest or self.nth_weekdays or self.business_days)
 
     @property
     def minutes(self) -> frozenset[int]:
@@ -59,7 +80,7 @@ class Timing:
 
     @property
     def every_day(self) -> bool:
-        return not (self.month_days or self.business_day_nearest or self.weekdays or self.nth_weekdays)
+        return not (self.by_date or self.weekdays or self.weeks > 1)
 
 
 def runs(values: Iterable[int]) -> list[list[int]]:

@@ -58,6 +58,7 @@ _FILLER = (
     "kick off|check|job|feed|dag|file|files|arrive|arrives|land|lands|delivered|expected|"
     "sharp|exactly|precisely|promptly|the dot|inclusive|local time|local|both"
 )
+_NO_YEAR = "a sentence names no year; set the feed's start, or list dates alone, as in '2027-01-15, 2027-02-12 at 6am'"
 _OTHER_PHRASES: list[Phrase] = [
     (r"(?:, )?and", meaning(ClauseKind.AND)),
     (r",", meaning(ClauseKind.COMMA)),
@@ -67,9 +68,13 @@ _OTHER_PHRASES: list[Phrase] = [
         r"utc|gmt|z|zulu|[ecmp][sd]?t|ces?t|[bij]st|ae[sd]t|eastern|central|mountain|pacific|america|europe|asia",
         refusal("a schedule holds no time zone; leave out '{}' and set the feed's timezone"),
     ),
-    (r"(?:\w+ )?holidays?", refusal("cron knows no holidays; leave them out and set the feed's holidays")),
+    (
+        r"(?:\w+ )?holidays?",
+        refusal("a schedule holds no holidays; leave them out and set the feed's holidays and on_holiday"),
+    ),
     (r"(?:business|working|office|work) hour", refusal("business hours differ; say 'from 9am to 5pm'")),
-    (r"today|tonight|tomorrow|next|\d{4}", refusal("a schedule repeats, so it cannot name '{}'")),
+    (r"today|tonight|tomorrow|next", refusal("a schedule repeats, so it cannot name '{}'")),
+    (r"(?:start |from )*\d{4}", refusal(_NO_YEAR)),
     (r"by|before|around|about|approximately|roughly", refusal("'{}' names no exact time; say 'at 6:30 AM'")),
     (r"bimonthly|biannually", refusal("'{}' has two meanings; name the days and months")),
     (r"or", refusal("'or' leaves the choice open; say 'and' to fire on both")),
@@ -142,7 +147,41 @@ def _count(match: re.Match[str]) -> list[Clause]:
     return [Clause(ClauseKind.COUNT, (count, unit)), period]
 
 
-_UNEVEN = "cron starts again each week and month, so it cannot keep that interval; name the days, such as "
+def _business_days(text: str) -> list[Clause]:
+    """From such as "1st , 3rd to 5th and 2nd last"."""
+    for group in text.split("weekday"):
+        sides = {"last" in item for item in re.findall(rf"(?:{ORDINAL} )?last|{ORDINAL}", group)}
+        if len(sides) > 1 and re.findall(r"\d+", group) != ["1"]:
+            raise ValueError("it is unclear how each of those days is counted; say 'business day' after each")
+    from_the_end = {-int(number or 1) for number in re.findall(r"(?:(\d+)[a-z]{2} )?last", text)}
+    counted = re.sub(rf"(?:{ORDINAL} )?last", "", text)
+    if any(int(first) > int(last) for first, last in re.findall(r"(\d+)[a-z]* to (?:the )?(\d+)", counted)):
+        raise ValueError("a range of business days must run from the earlier to the later")
+    numbers_in(" ".join(str(-number) for number in from_the_end), _BUSINESS_DAYS, "business days of a month")
+    positions = numbers_in(counted, _BUSINESS_DAYS, "business days of a month") | from_the_end
+    if positions in ({1}, {LAST}):
+        # Cron has these two. croniter moves a day that the month lacks to the month's last.
+        return [Clause(ClauseKind.NEAREST, 1 if positions == {1} else 31)]
+    return [Clause(ClauseKind.BUSINESS_DAYS, positions)]
+
+
+def _first_or_last_few(match: re.Match[str]) -> list[Clause]:
+    counts = numbers_in(f"1 to {match[2]}", _BUSINESS_DAYS, "business days of a month")
+    return _business_days(" , ".join(f"{count}th{' last' * (match[1] == 'last')}" for count in counts))
+
+
+def _week_step(match: re.Match[str]) -> list[Clause]:
+    step = 2 if match["count"] == "other" else int(re.sub(r"\D", "", match["count"]))
+    if not 1 <= step <= _MOST_WEEKS:
+        raise ValueError(f"an interval of weeks runs from 1 to {_MOST_WEEKS}")
+    return [Clause(ClauseKind.PERIOD, "week") if step == 1 else Clause(ClauseKind.WEEK_STEP, step)]
+
+
+_BUSINESS_DAYS = range(1, 24)
+_MOST_WEEKS = 52
+_COUNTED = list_of(rf"{ORDINAL} last|{ORDINAL} to (?:the )?{ORDINAL}|{_POSITION}", rf"{AND} (?:the )?")
+_NUMBERED = list_of(rf"{_DAY_NUMBER}(?: to {_DAY_NUMBER})?", rf"{AND} (?:weekday )?")
+_UNEVEN = "only weeks can be counted from the feed's start; name the days, such as "
 DAY_PHRASES: list[Phrase] = [
     (r"(?:every )?(?:7 day a week|365 day a year|all week(?: long)?|all day)", meaning(ClauseKind.PERIOD, "day")),
     (r"(?:all year(?: round| long)?|year round)", lambda _: []),
@@ -156,27 +195,44 @@ DAY_PHRASES: list[Phrase] = [
     ),
     (
         rf"every (?!1st)(?:{ORDINAL}) {WEEKDAY}(?!.*\b(?:month|quarter|year|{MONTH})\b)",
-        refusal("'{}' could count weeks or mean that day of each month; for the latter add 'of the month'"),
+        refusal("'{}' could count weeks or mean that day of each month; say 'every 2 weeks on', or add 'of the month'"),
     ),
-    (r"every (?:[2-9]|1[0-4])(?:nd|rd|th) (?:day|weekday)", refusal(_UNEVEN + "'the 1st and 15th'")),
+    (r"every (?:[2-9]|1[0-4])(?:nd|rd|th) day", refusal(_UNEVEN + "'the 1st and 15th'")),
+    (
+        rf"every (?!1st){ORDINAL} weekday(?! {_OF_A_MONTH})",
+        refusal("it could count on through the months or start again in each; for the latter add 'of the month'"),
+    ),
+    (
+        rf"every (?:other|(?!1 )\w+ week)(?: on)? {WEEKDAY} {AND} (?:on )?every {WEEKDAY}",
+        refusal("it is unclear whether the weeks are counted for both days; say 'every 2 weeks on Monday and Friday'"),
+    ),
+    (rf"every (?P<count>other|{NUMBER}|{ORDINAL}) week(?! {_OF_A_MONTH})", _week_step),
+    (rf"every (?P<count>other)(?= {WEEKDAY}(?! {_OF_A_MONTH}))", _week_step),
+    (r"biweekly", refusal("'biweekly' could mean twice a week or every other week; say which")),
     (rf"every (?!1st){ORDINAL} day(?! {_OF_A_MONTH})", refusal(_UNEVEN + "'the 1st and 15th'")),
     (
         rf"(?:every (?:other|(?!1 ){NUMBER})|other) (?:{_SPAN}|weekday|weekend|{WEEKDAY})"
-        rf"|every {ORDINAL} (?:week|year)|biweekly|fortnightly|fortnight",
-        refusal(_UNEVEN + "'the 1st and 3rd Tuesday of the month'"),
+        rf"|every {ORDINAL} (?:week|year)",
+        refusal(_UNEVEN + "'every other Tuesday' or 'the 1st and 3rd Tuesday of the month'"),
     ),
     (
-        rf"penultimate|(?:{ORDINAL}|next) (?:to )?last (?:day|weekday|{WEEKDAY})|last {NUMBER} day|{NUMBER} day before",
-        refusal("cron can name the last day of a month, but cannot count back from it"),
+        rf"{ORDINAL} (?:to )?last (?:day|{WEEKDAY})|last {NUMBER} day|{NUMBER} day before",
+        refusal("only business days can be counted back from the end of a month"),
     ),
     (rf"(?:weekday nearest|nearest weekday)(?: to)? (?:the |day )*(?P<day>{ORDINAL}|{NUMBER})", _nearest),
-    (r"1st weekday", meaning(ClauseKind.NEAREST, 1)),
-    # croniter moves a day that the month lacks to the month's last.
-    (r"last weekday", meaning(ClauseKind.NEAREST, 31)),
     (
-        rf"{_POSITIONS}(?: {NUMBER})? weekday|weekday {NUMBER}(?= {_OF_A_MONTH})",
-        refusal("cron can name the first or the last business day of a month, one at a time, and no other"),
+        rf"(?:{NUMBER}|{ORDINAL}) weekday (?:before|prior to|from)",
+        refusal("it depends on whether the last day itself counts; say 'the 2nd to last business day'"),
     ),
+    (
+        rf"({NUMBER}|{ORDINAL}) weekday (?:past|following) (?:the |every )?last day "
+        r"of (?:the |every )?(month|quarter|year)",
+        lambda match: [*_business_days(match[1]), Clause(ClauseKind.WITHIN, match[2])],
+    ),
+    (rf"(1st|last) ({NUMBER}) weekday", _first_or_last_few),
+    (list_of(rf"{_COUNTED} weekday", rf"{AND} (?:on )?(?:the )?"), lambda match: _business_days(match[0])),
+    (rf"weekday {_NUMBERED}(?= {_OF_A_MONTH}| every (?:month|quarter)| at )", lambda match: _business_days(match[0])),
+    (rf"weekday {_DAY_NUMBER}", refusal("'{}' could be a time or a day; say 'at', or add 'of the month'")),
     (list_of(_NTH, rf"{AND} (?:on )?(?:the )?"), _nth_weekdays),
     (rf"1st ({NUMBER}) day", lambda match: [_month_days(f"1 to {match[1]}")]),
     (r"odd day", meaning(ClauseKind.MONTH_DAYS, frozenset(range(1, 32, 2)))),

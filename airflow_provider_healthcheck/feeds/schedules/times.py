@@ -148,10 +148,14 @@ def _step(clauses: Clauses) -> int:
 
 
 def _cycle(step: int, start: int) -> list[int]:
+    require_even(step)
+    return list(range(start % step, DAY_MINUTES, step))
+
+
+def require_even(step: int) -> None:
     if (60 % step and step % 60) or DAY_MINUTES % step:
         every, restart = (f"{step} minutes", "hour") if step % 60 else (f"{step // 60} hours", "day")
-        raise ValueError(f"cron starts again each {restart}, so it cannot fire evenly every {every}; list the times")
-    return list(range(start % step, DAY_MINUTES, step))
+        raise ValueError(f"it starts again each {restart}, so it cannot fire evenly every {every}; list the times")
 
 
 def _all_day(clauses: Clauses) -> list[int]:
@@ -215,13 +219,3 @@ def _without(times: set[int], clause: Clause) -> set[int]:
     if not times & dropped or times <= dropped:
         raise ValueError("the exception leaves out all of its times, or none")
     return times - dropped
-
-
-def require_one_cron(times: frozenset[int]) -> None:
-    """Cron pairs each of its minutes with each of its hours."""
-    minutes, hours = {time % 60 for time in times}, {time // 60 for time in times}
-    if extra := sorted({hour * 60 + minute for hour in hours for minute in minutes} - times):
-        raise ValueError(
-            f"cron fires at the same minutes in each of its hours, so it would also fire at {write_clock(extra[0])}; "
-            "give every hour the same minutes ('every 15 minutes from 9:00 to 16:45'), or use two feeds"
-        )

@@ -22,6 +22,10 @@ from airflow_provider_healthcheck.server.projections import store_events
 event, feed, slot = event_table.c, feed_table.c, slot_table.c
 EndedRun = tuple[Row[*tuple[Any, ...]], datetime]
 _IS_HEALTHY = slot.status_rank > Status.PENDING.rank
+# The last of a list of dates has no slot after it.
+_IS_WATCHED = feed.next_slot.is_not(None) | (
+    feed.declaration.is_not(None) & ~feed.retired & (feed.status != Status.NOT_APPLICABLE)
+)
 
 
 def awaited_runs(session: Session, now: datetime) -> list[EndedRun]:
@@ -78,7 +82,7 @@ def _just_ended(
         return unless(run_id) | exists().where(*own, event.kind == EventKind.RUN_ENDED, event.at >= ended)
 
     since = StepCursor("monitor").read_from(session, now - UNRESOLVED_FOR)
-    watched = select(feed.name.label("feed"), feed.dag_id, feed.declaration).where(feed.next_slot.is_not(None))
+    watched = select(feed.name.label("feed"), feed.dag_id, feed.declaration).where(_IS_WATCHED)
     return session.execute(with_runs_ended_between(watched, feed.dag_id, since, now, is_left_out)).all()
 
 

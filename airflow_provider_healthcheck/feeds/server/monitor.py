@@ -107,7 +107,7 @@ def _fired(row: Row[Any], versions: Versions, now: datetime) -> list[datetime]:
 def _next_listing(row: Row[Any], after: datetime) -> datetime | None:
     if row.started_at is None or row.declaration is None or row.retired:
         return None
-    return parse_feed(row.declaration).calendar.after(after)
+    return parse_feed(row.declaration).calendar.following(after)
 
 
 def _without_next_slot(session: Session) -> Sequence[Row[*tuple[Any, ...]]]:

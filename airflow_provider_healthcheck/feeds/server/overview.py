@@ -96,6 +96,9 @@ def problems_of(feed: FeedRow) -> list[str]:
     problems = [feed.problem] if feed.problem else []
     if feed.dag_state == DagState.IMPORT_ERROR:
         problems.append("Its DAG's file has an import error, so no run can start.")
+    if feed.next_slot is None and feed.declaration and not feed.retired:
+        declared = parse_feed(feed.declaration)
+        problems += filter(None, [declared.active and declared.calendar.ran_out(datetime.now(UTC))])
     return problems
 
 

@@ -68,7 +68,10 @@ def judge_slot(
         return None
     tasks = parse_task_checks(version.task_checks if version else None)
     status = _called_off(feed, slot, versions, events) or slot_status(feed, slot, events, now, dag_state, tasks)
-    return SlotVerdict(feed_row, feed, version.number if version else 0, status, versions.came_later(at))
+    dropped = feed is not None and versions.was_dropped(feed, at)
+    if dropped and not any(event.kind is EventKind.CHECK_FINISHED for event in events):
+        status = not_applicable(slot, "At the time of this slot, a holiday removed it, so nothing was expected.")
+    return SlotVerdict(feed_row, feed, version.number if version else 0, status, dropped or versions.came_later(at))
 
 
 def _called_off(feed: Feed | None, slot: Slot, versions: Versions, events: Sequence[Event]) -> SlotStatus | None:

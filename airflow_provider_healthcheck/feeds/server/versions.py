@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import lru_cache
-from itertools import groupby, takewhile
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from sqlalchemy import Row, bindparam, select, tuple_, update
@@ -12,8 +12,10 @@ from sqlalchemy.orm import Session
 
 from airflow_provider_healthcheck.events.model import Event, EventKind
 from airflow_provider_healthcheck.events.server.log import Reactor, due
+from airflow_provider_healthcheck.events.server.variables import published
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.schedules.local_time import describe_time
+from airflow_provider_healthcheck.feeds.state import MOVES_KEY, Moves
 from airflow_provider_healthcheck.feeds.status.model import DagState, Status
 from airflow_provider_healthcheck.server.db.tables import event_table, feed_table, slot_table, version_table
 from airflow_provider_healthcheck.server.db.writes import insert_new
@@ -48,12 +50,17 @@ class Version(NamedTuple):
 
     def fires_at(self, slot: datetime) -> bool:
         feed = self.feed
-        return feed is not None and feed.active and feed.calendar.at_or_before(slot) == slot
+        return feed is not None and feed.active and feed.calendar.is_slot(slot)
 
 
 @dataclass
 class Versions:
     oldest_first: list[Version] = field(default_factory=list)
+    moves_since: datetime | None = None
+
+    def was_dropped(self, feed: Feed, slot: datetime) -> bool:
+        """Whether, at its time, a holiday still removed this slot instead of moving it."""
+        return self.moves_since is not None and slot < self.moves_since and feed.calendar.is_moved(slot)
 
     def in_force(self, at: datetime) -> Version | None:
         return next((version for version in reversed(self.oldest_first) if version.valid_from <= at), None)
@@ -83,11 +90,13 @@ class Versions:
             end = min([until, *(following.valid_from for following in versions[index + 1 : index + 2])])
             if begin < end and (feed := version.feed) and feed.active:
                 first = max(begin + timedelta.resolution, feed.starts_at or begin)
-                yield from takewhile(end.__ge__, feed.calendar.starting(first))
+                yield from (at for at in feed.calendar.between(first, end) if not self.was_dropped(feed, at))
 
 
 def load_versions(session: Session, names: Collection[str]) -> dict[str, Versions]:
-    versions = {name: Versions() for name in names}
+    moves = published(session, MOVES_KEY)
+    since = Moves.model_validate_json(moves).since if moves else None
+    versions = {name: Versions(moves_since=since) for name in names}
     query = select(version_table).where(version_table.c.feed.in_(names)).order_by(version_table.c.version)
     for row in session.execute(query):
         versions[row.feed].oldest_first.append(Version(row.version, row.valid_from, row.declaration, row.task_checks))
@@ -176,10 +185,13 @@ def _summary(row: Row[Any], slots: list[Row[Any]], now: datetime) -> dict[str, A
     worst = min(slots, key=lambda shown: Status(shown.status).rank) if slots and (expected or not feed) else None
     status = Status(worst.status) if worst else Status.NOT_APPLICABLE
     ages_out = [s.slot + UNRESOLVED_FOR for s in slots[1:]]
+    reason = None if worst else _why_not_applicable(row, feed, upcoming)
+    if feed and expected and upcoming is None and status.rank > Status.PENDING.rank:
+        status, reason = Status.UNCHECKED, "No delivery is being watched for, as its schedule has no slot left."
     return {
         "status": status,
         "status_rank": status.rank,
-        "reason": None if worst else _why_not_applicable(row, feed, upcoming),
+        "reason": reason,
         "worst_slot": worst.slot if worst else None,
         "latest_slot": slots[0].slot if slots else None,
         "next_slot": upcoming,
@@ -187,8 +199,8 @@ def _summary(row: Row[Any], slots: list[Row[Any]], now: datetime) -> dict[str, A
     }
 
 
-def _next_slot(feed: Feed, after: datetime) -> datetime:
-    return next(feed.calendar.starting(max(after + timedelta.resolution, feed.starts_at or after)))
+def _next_slot(feed: Feed, after: datetime) -> datetime | None:
+    return next(feed.calendar.starting(max(after + timedelta.resolution, feed.starts_at or after)), None)
 
 
 def _why_not_applicable(row: Row[Any], feed: Feed | None, upcoming: datetime | None) -> str:

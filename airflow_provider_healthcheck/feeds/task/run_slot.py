@@ -19,7 +19,6 @@ from airflow_provider_healthcheck.feeds.schedules.calendar import (
     NoSlotError,
     ScheduledRun,
     SlotMismatchError,
-    shared_calendar,
 )
 from airflow_provider_healthcheck.feeds.schedules.local_time import DAY, utc
 from airflow_provider_healthcheck.feeds.schedules.slots import Slot, plan_slot
@@ -48,8 +47,12 @@ def run_slot(dag: Any, run: ScheduledRun, arrival: Arrival) -> Slot:
     zone = getattr(dag.timetable, "timezone", None) or dag.timezone
     timezone = zone if isinstance(zone, str) else getattr(zone, "key", "UTC")
     cron = getattr(dag.timetable, "expression", None)
-    if isinstance(cron, str) and len(cron.split()) == 5:
-        return _on_calendar(shared_calendar(cron, timezone), at, arrival)
+    calendar = getattr(dag.timetable, "calendar", None)
+    if isinstance(calendar, Calendar):
+        if calendar.preceding(at + datetime.resolution):
+            return _on_calendar(calendar, at, arrival)
+    elif isinstance(cron, str) and len(cron.split()) == 5:
+        return _on_calendar(Calendar(cron, timezone), at, arrival)
     delta = getattr(dag.timetable, "delta", None)
     step = delta if isinstance(delta, timedelta) else DAY
     slot = plan_slot(at, at - step, at + step, timezone=timezone, arrival=arrival, several_a_day=step < DAY)
@@ -82,10 +85,10 @@ def _on_calendar(calendar: Calendar, at: datetime, arrival: Arrival) -> Slot:
     """A run that is off the schedule shares the window of the scheduled run before it."""
     plan = partial(plan_slot, timezone=calendar.timezone, arrival=arrival, several_a_day=calendar.several_a_day)
     fired = calendar.at_or_before(at)
-    scheduled = plan(fired, calendar.before(fired), calendar.after(fired))
+    scheduled = plan(fired, *calendar.around(fired))
     if fired == at:
         return scheduled
-    own = plan(at, fired, scheduled.next)
+    own = plan(at, fired, calendar.around(at)[1])
     closes = max(scheduled.window_closes, own.give_up_at)
     return own.model_copy(update={"window_opens": scheduled.window_opens, "window_closes": closes})
 

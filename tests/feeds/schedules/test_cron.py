@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from airflow_provider_healthcheck.feeds.schedules.cron import read_cron
 from airflow_provider_healthcheck.feeds.schedules.describe import describe
-from airflow_provider_healthcheck.feeds.schedules.parse import to_cron
+from airflow_provider_healthcheck.feeds.schedules.parse import read_schedule
 
 
 def field(low, high):
@@ -30,7 +30,7 @@ CRONS = st.tuples(
 
 def usable(cron):
     try:
-        return bool(to_cron(cron))
+        return bool(read_schedule(cron).cron)
     except ValueError:
         return False
 
@@ -44,7 +44,7 @@ def days_fired(cron):
 @given(CRONS)
 def test_a_description_reads_back_as_the_same_schedule(cron):
     assume(usable(cron))
-    again = to_cron(describe(cron))
+    again = read_schedule(describe(cron)).cron
     assert read_cron(again) == read_cron(cron)
     assert days_fired(again) == days_fired(cron)
     CronTriggerTimetable(again, timezone="UTC").validate()
@@ -80,7 +80,7 @@ def test_a_description_is_plain_english(cron, words):
     ],
 )
 def test_a_cron_or_preset_is_accepted(text, cron):
-    assert to_cron(text) == cron
+    assert read_schedule(text).cron == cron
 
 
 @pytest.mark.parametrize(
@@ -98,4 +98,4 @@ def test_a_cron_or_preset_is_accepted(text, cron):
 )
 def test_a_cron_that_would_not_do_what_it_says_is_refused(text, reason):
     with pytest.raises(ValueError, match=reason):
-        to_cron(text)
+        read_schedule(text)
