@@ -22,7 +22,7 @@ from tests.support.databases import Postgres
 from tests.support.live import LiveAirflow
 
 ROUNDS = 40
-PAGE_TARGET_MS, PASS_TARGET_MS = 300, 100
+PAGE_TARGET_MS, YEAR_TARGET_MS, PASS_TARGET_MS = 300, 1000, 100
 
 
 def addresses(slot: datetime, cursor: str) -> Iterator[tuple[str, str]]:
@@ -30,6 +30,7 @@ def addresses(slot: datetime, cursor: str) -> Iterator[tuple[str, str]]:
     for path in (
         *("", "?status=at_risk", "?q=feed+07", f"?day={last_month}", "feeds/{feed}", "dags/{feed}"),
         f"cards/{{feed}}/schema?slot={slot:%Y-%m-%dT%H:%MZ}",
+        f"api/v1/evidence.html/{{feed}}?slot={slot:%Y-%m-%dT%H:%MZ}",
         *("breakers", "backlogs", "alerts", "events", "events?error_kind=blocker", "events?side=destination"),
         *("events?feed={feed}", "events?dag_id={feed}&error_kind=blocker", "events?kind=task.failed&side=source"),
         *(f"events?until={last_month}", f"events?cursor={cursor}", "events?kind=check.finished&error_kind=blocker"),
@@ -40,6 +41,16 @@ def addresses(slot: datetime, cursor: str) -> Iterator[tuple[str, str]]:
     ):
         yield "admin", path
     yield from (("limited", path) for path in ("", "events", "events?error_kind=blocker", "events?kind=check.finished"))
+
+
+def scorecards(slot: datetime) -> Iterator[tuple[str, str]]:
+    """Each is of 365 days, and is compared with the 365 before."""
+    year = f"start={slot - timedelta(days=364):%Y-%m-%d}"
+    for path in ("api/v1/report?", "api/v1/report?by=feed&", "api/v1/report.csv?by=feed&", "scorecard?"):
+        yield "admin", path + year
+    for path in ("scorecard?by=feed&", "scorecard/slots?figure=late&", "api/v1/report.html?source_system=System+7&"):
+        yield "admin", path + year
+    yield "limited", f"scorecard?{year}"
 
 
 def timed(work: Callable[[], object]) -> tuple[float, float]:
@@ -67,8 +78,9 @@ def time_calls(airflow: LiveAirflow, names: list[str], slot: datetime) -> list[b
     long_ago = f"{(slot - timedelta(days=200)).timestamp() * 10**6:.0f}-0"
     print(f"{'':58}  median ms  p95 ms  target")
     return [
-        report(f"{user}: /{path}", timed(lambda user=user, path=path: call(user, path)), PAGE_TARGET_MS)
-        for user, path in addresses(slot, long_ago)
+        report(f"{user}: /{path}", timed(lambda user=user, path=path: call(user, path)), target)
+        for calls, target in ((addresses(slot, long_ago), PAGE_TARGET_MS), (scorecards(slot), YEAR_TARGET_MS))
+        for user, path in calls
     ]
 
 

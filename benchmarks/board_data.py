@@ -2,7 +2,7 @@
 
 Each feed has a DAG of its own, all five controls and a breaker. Today's slots go through the real log, monitor and
 alerting: 5% fail and 5% are missing. A passed slot and a failed one (2% of slots) are then copied in SQL, with their
-events, to every feed on as many earlier days as it takes.
+events, to every feed on as many earlier days as it takes. Scores, which outlive events, go back two years.
 """
 
 import json
@@ -31,6 +31,18 @@ from airflow_provider_healthcheck.tables.measures import Measures
 COLUMNS = {f"column_{number}": "int" for number in range(12)}
 ERRORS = ["Read timed out", "429 Too Many Requests", 'password authentication failed for user "loader"']
 PASSED, FAILED = 0, 1
+# Of each hundred: 2 missing, 8 late, 1 not judged, and 3 not right first time, of which 1 was corrected.
+_EARLIER_SCORES = """
+INSERT INTO healthcheck_score (feed, slot, day, due_at, source_system, domain, arrival, quality, put_right, corrections,
+    recovery_seconds, codes, outlived)
+SELECT name, at, at, at, source_system, domain,
+    CASE WHEN lot < 2 THEN 'missing' WHEN lot < 10 THEN 'late' WHEN lot = 10 THEN 'not_judged' ELSE 'on_time' END,
+    CASE WHEN lot > 96 THEN 'wrong' WHEN lot >= 2 THEN 'right' END, CASE WHEN lot < 10 OR lot > 97 THEN lot >= 2 END,
+    CAST(lot = 97 AS int), CASE WHEN lot BETWEEN 2 AND 9 OR lot > 97 THEN 60 * back END, '', false
+FROM generate_series(729, 1, -1) back CROSS JOIN healthcheck_feed CROSS JOIN LATERAL
+    (SELECT latest_slot - back * interval '24 hours' AS at, abs(hashtext(name || back) % 100) AS lot) drawn
+ORDER BY back DESC
+"""
 
 
 def load(engine: Engine, feeds: int, events: int) -> tuple[list[str], datetime]:
@@ -135,6 +147,7 @@ def _copy_to_earlier_days(connection: Connection, names: list[str], events: int)
     for index in event_table.indexes:
         index.drop(connection)
     copy(event_table, moved | {"id": "concat(9999 - back, name, '.', o.position)"})
+    run(_EARLIER_SCORES)
     run("SET maintenance_work_mem = '1GB'")
     for index in event_table.indexes:
         index.create(connection)

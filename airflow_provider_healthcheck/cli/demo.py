@@ -19,7 +19,7 @@ from airflow_provider_healthcheck.demo.scene import (
     FEED_WITH_A_PAST,
     demo_airflow,
     landing_of,
-    run_past_week,
+    run_past_month,
     start_job_dag,
 )
 
@@ -72,8 +72,9 @@ def _run(airflow: LocalAirflow, check: bool) -> int:
         _say(f"{error['filename']} does not import:\n{error['stack_trace']}")
     if check:
         return FINDING if unmet else HEALTHY
-    run_past_week(airflow)
-    _say(f"The past week of {FEED_WITH_A_PAST} is being run, to fill its charts.\n\n{board}\nPress Ctrl-C to stop.")
+    run_past_month(airflow)
+    _say(f"The past month of {FEED_WITH_A_PAST} is being run. In a few minutes it fills its charts and the Scorecard.")
+    _say(f"\n{board}\nPress Ctrl-C to stop.")
     while airflow.check_alive():
         time.sleep(1)
     return FINDING

@@ -17,8 +17,10 @@ from airflow_provider_healthcheck.demo.services import LocalServer, Receiver, se
 
 HEADER = "order_id,ordered_on,amount"
 FEED_WITH_A_PAST = "refunds"
-# For each earlier day, the latest first: minutes after the slot, and rows. It is due within ten minutes.
-_PAST_DELIVERIES = [(4, 312), (6, 284), (47, 331), (3, 298), (7, 176), (2, 158), (5, 305)]
+_PAST_DAYS = 29
+# By days ago: the minutes after the slot at which a late file landed. It is due within ten.
+_LATE = {3: 47, 11: 95, 17: 180, 18: 25, 26: 62}
+_NEVER_SENT, _CUT_SHORT = 22, 14
 _DAG_FILES = ("demo_feeds", "transient_error_heals", "blocker_trips_breaker", "http_job", "published_feeds")
 _PACKAGE = Path(__file__).parents[1]
 
@@ -36,14 +38,16 @@ def _land_samples(landing: Path, day: date) -> None:
         _land(landing, feed, day, lines)
 
 
-def _land_past_week(landing: Path, latest_slot: datetime) -> list[datetime]:
-    """Returns the slots that now have a file."""
-    slots = [latest_slot - timedelta(days=back + 1) for back in range(len(_PAST_DELIVERIES))]
-    for slot, (minutes, rows) in zip(slots, _PAST_DELIVERIES, strict=True):
-        file = _land(landing, FEED_WITH_A_PAST, slot.date(), [HEADER, *_rows(slot.date(), rows)])
-        landed = (slot + timedelta(minutes=minutes)).timestamp()
-        os.utime(file, (landed, landed))
-    return slots
+def _land_past_month(landing: Path, latest_slot: datetime) -> list[datetime]:
+    """Returns its slots, oldest first. The worst days are too long ago to keep the feed At Risk."""
+    slots = {back: latest_slot - timedelta(days=back) for back in range(_PAST_DAYS, 0, -1)}
+    for back, slot in slots.items():
+        if back != _NEVER_SENT:
+            rows = _rows(slot.date(), 12 if back == _CUT_SHORT else 280 + back * 37 % 50)
+            file = _land(landing, FEED_WITH_A_PAST, slot.date(), [HEADER, *rows])
+            landed = (slot + timedelta(minutes=_LATE.get(back, 2 + back * 5 % 7))).timestamp()
+            os.utime(file, (landed, landed))
+    return list(slots.values())
 
 
 def _create_warehouse(path: Path) -> None:
@@ -98,10 +102,10 @@ def start_job_dag(airflow: LocalAirflow) -> None:
     airflow.api("POST", "/dags/http_job/dagRuns", json={"logical_date": None})
 
 
-def run_past_week(airflow: LocalAirflow) -> None:
-    """Real runs for one feed's earlier slots, so that its charts have something to show."""
+def run_past_month(airflow: LocalAirflow) -> None:
+    """Real runs for one feed's earlier slots, so that its charts and the scorecard have something to show."""
     began = datetime.fromisoformat(airflow.env["HEALTHCHECK_DEMO_BEGAN"])
-    for slot in _land_past_week(landing_of(airflow), began):
+    for slot in _land_past_month(landing_of(airflow), began):
         airflow.api("POST", f"/dags/{FEED_WITH_A_PAST}/dagRuns", json={"logical_date": slot.isoformat()})
 
 
