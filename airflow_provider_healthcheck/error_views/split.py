@@ -43,14 +43,16 @@ class CleanWriter:
         if self._schema is None:
             names = sorted(table.column_names, key=lambda name: self._places.get(name, self._places[RESCUED] - 1))
             self._schema = table.select(names).schema
-        try:
-            table = table.select(self._schema.names)
-            # A cast to text or from it would mix two spellings in one column.
-            if list(map(pa.types.is_string, table.schema.types)) != list(map(pa.types.is_string, self._schema.types)):
+        if table.schema != self._schema:
+            try:
+                table = table.select(self._schema.names)
+                # A cast to text or from it would mix two spellings in one column.
+                if [*map(pa.types.is_string, table.schema.types)] != [*map(pa.types.is_string, self._schema.types)]:
+                    return False
+                table = table if table.schema == self._schema else table.cast(self._schema)
+            except (KeyError, pa.ArrowInvalid, pa.ArrowNotImplementedError):
                 return False
-            self._waiting.append(table if table.schema == self._schema else table.cast(self._schema))
-        except (KeyError, pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            return False
+        self._waiting.append(table)
         self._waiting_bytes += table.get_total_buffer_size()
         if self._waiting_bytes > _ROW_GROUP_BYTES:
             self._start_writing()
@@ -98,7 +100,7 @@ class CleanWriter:
 
 def _is_repetitive(values: pa.ChunkedArray) -> bool:
     """Building a dictionary for values that seldom repeat costs time and saves nothing."""
-    return pa.types.is_string(values.type) and len(set(values[:2000].to_pylist())) <= 500
+    return pa.types.is_string(values.type) and len(values[:2000].unique()) <= min(500, len(values) // 2)
 
 
 def _flat(values: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:

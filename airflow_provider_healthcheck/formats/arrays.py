@@ -1,6 +1,7 @@
 """Arrow's types for ours, and small steps on arrays."""
 
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import pyarrow as pa
@@ -10,8 +11,10 @@ from airflow_provider_healthcheck.formats.columns import NANOSECONDS, Field
 from airflow_provider_healthcheck.formats.types import TEXT, decimal_digits
 
 _SIMPLE_TYPES = {"int": pa.int64(), "float": pa.float64(), "bool": pa.bool_(), "date": pa.date32()}
+_SHIFTS = [pa.scalar(bits, pa.uint64()) for bits in (1, 2, 4, 8, 16, 32, 63)]
 
 
+@cache
 def arrow_type(column_type: str, *, zoned: bool = False) -> pa.DataType:
     if digits := decimal_digits(column_type):
         return pa.decimal128(*digits)
@@ -67,5 +70,27 @@ def array_over(kind: pa.DataType, data: bytes | pa.Buffer, length: int | None = 
 
 def bytes_of(values: pa.Array) -> bytes:
     """What an array of bytes or of text holds, back to back. It must not be a slice."""
-    size = pc.sum(pc.binary_length(values)).as_py() if pa.types.is_string(values.type) else len(values)
-    return bytes(values.buffers()[-1][:size]) if size else b""
+    *_, ends, data = values.buffers()
+    size = len(values)
+    if size and values.type != pa.uint8():
+        size = array_over(pa.int32() if values.type == pa.string() else pa.int64(), ends, size + 1)[size].as_py()
+    return bytes(data[:size]) if size else b""
+
+
+def cut_at(text: bytes | pa.Buffer, places: pa.Array) -> pa.Array:
+    """A view of the text from each place to the next."""
+    if not len(places):
+        return pa.array([], pa.large_string())
+    return pa.Array.from_buffers(pa.large_string(), len(places) - 1, [None, places.buffers()[1], pa.py_buffer(text)])
+
+
+def outside_quotes(is_quote: pa.Array) -> pa.Array:
+    """Whether an even number of quotes stands up to each place."""
+    # The mask is read as whole words, so that a running parity takes six steps for 64 bytes.
+    words = array_over(pa.uint64(), bytes(is_quote.buffers()[1]) + bytes(8), len(is_quote) // 64 + 1)
+    for bits in _SHIFTS[:-1]:
+        words = pc.bit_wise_xor(words, pc.shift_left(words, bits))
+    odd = pc.shift_right(words, _SHIFTS[-1])
+    odd_before = pc.bit_wise_and(pc.subtract(pc.cumulative_sum(odd), odd), _SHIFTS[0])
+    outside = pc.bit_wise_xor(words, pc.subtract(odd_before, _SHIFTS[0]))
+    return array_over(pa.bool_(), outside.buffers()[1], len(is_quote))

@@ -20,6 +20,7 @@ FIRST_BLOCK = 256 << 10
 BLOCK = 2 << 20
 WORKERS = min(4, os.cpu_count() or 1)
 _WIDE_MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+_REUSED_MEMORY = 5 << 20
 _PROOF_MEMORY = 192 << 20
 _LONGEST_PATTERN = 1_000_000
 """RE2 cannot compile much more. It takes thousands of date columns, whose rows are then checked by the column."""
@@ -163,6 +164,10 @@ def cut_blocks(pieces: Iterable[bytes], paired: Callable[[], bytes] = bytes) -> 
         yield carry + b"\n"
 
 
+def joined(blocks: Iterator[bytes], count: int) -> Iterator[bytes]:
+    return iter(lambda: b"".join(islice(blocks, count)), b"") if count > 1 else blocks
+
+
 def _outside_quotes(piece: bytes, last_cut: int, quote: bytes, quotes: int) -> int:
     cut, quotes = last_cut, quotes + count_marks(piece, quote, 0, last_cut)
     for _ in range(1000):
@@ -255,6 +260,8 @@ def _run_ahead(blocks: Iterator[bytes], scan: Callable[[bytes], Chunk]) -> Itera
         return
     from concurrent.futures import ThreadPoolExecutor
 
+    # Once glibc has freed this much at once, it reuses the memory of blocks instead of mapping it afresh for each.
+    bytes(_REUSED_MEMORY)
     running: deque[tuple[bytes, Callable[[], Chunk]]] = deque()
     with ThreadPoolExecutor(WORKERS) as pool:
         for block in chain([third], blocks):
@@ -262,7 +269,7 @@ def _run_ahead(blocks: Iterator[bytes], scan: Callable[[bytes], Chunk]) -> Itera
             running.append(
                 (block, partial(scan, block) if isinstance(block, LastLine) else pool.submit(scan, block).result)
             )
-            if len(running) > 2 * WORKERS:
+            if len(running) > (1 if len(block) > 2 * BLOCK else 2 * WORKERS):
                 yield running.popleft()
         yield from running
 

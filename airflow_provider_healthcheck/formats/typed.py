@@ -45,8 +45,12 @@ from airflow_provider_healthcheck.formats.rows import (
     missing_value,
 )
 from airflow_provider_healthcheck.formats.stored import json_texts, python_value, read_stored, type_name
+from airflow_provider_healthcheck.formats.types import TEXT
 
 _SHORT_BATCH = 5000
+_STRING = pa.string()
+_TEXTS = {_STRING.id, pa.large_string().id}
+_NO_TEXTS = {kind.id for kind in (pa.int64(), pa.float64(), pa.decimal128(1), pa.date32(), pa.timestamp("us"))}
 
 
 @dataclass
@@ -179,8 +183,8 @@ def _without_nulls(judge: Judge, batch: Batch) -> Batch:
     for column in judge.fields:
         if not (column.nulls and (cells := columns.get(column.name)) is not None and len(cells) and _is_text(cells)):
             continue
-        text = cells.cast(pa.string()).buffers()[-1]
-        if text and any(holds(text.to_pybytes(), word.encode()) for word in column.nulls):
+        text = bytes((cells if cells.type == _STRING else cells.cast(_STRING)).buffers()[-1] or b"")
+        if any(holds(text, word.encode()) for word in column.nulls):
             is_word = pc.is_in(trimmed(cells), pa.array(sorted(column.nulls)))
             columns[column.name] = only(cells.cast(pa.string()), pc.invert(is_word))
             if column.name in typed:
@@ -208,7 +212,12 @@ def _read_together(judge: Judge, batch: Batch, chunk: Chunk) -> Iterator[tuple[s
     alike, rows = defaultdict[object, list[Field]](list), len(batch)
     for column in judge.fields:
         cells = batch.columns.get(column.name)
-        if cells is not None and pa.types.is_string(cells.type) and column.name not in batch.typed:
+        if (
+            cells is not None
+            and column.spelling is not TEXT
+            and cells.type == _STRING
+            and column.name not in batch.typed
+        ):
             spelt = column.spelling or chunk.guesses.get(column.name, UNSEEN)
             alike[spelt, column.type, column.wanted, column.zoned, column.stored_as].append(column)
     for first, *others in (columns for columns in alike.values() if len(columns) > 1):
@@ -248,7 +257,7 @@ def _sample(values: pa.Array) -> list[str]:
 
 
 def _is_text(values: pa.Array) -> bool:
-    return type_name(values.type) == "string"
+    return values.type.id in _TEXTS or (values.type.id not in _NO_TEXTS and type_name(values.type) == "string")
 
 
 def _as_objects(columns: Mapping[str, pa.Array], rows_before: int, places: Sequence[int]) -> Iterator[tuple[int, str]]:

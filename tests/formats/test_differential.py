@@ -15,6 +15,7 @@ import pyarrow as pa
 import pytest
 
 from airflow_provider_healthcheck.formats import blocks, streams, xlsx
+from airflow_provider_healthcheck.formats.delimited import pattern, wide
 from airflow_provider_healthcheck.formats.json import reader
 from airflow_provider_healthcheck.formats.types import declared_spelling
 from tests.support.deliveries import check, clean_rows, findings, quarantined, split_into
@@ -144,8 +145,11 @@ def in_utc(value):
     return value.astimezone(UTC) if getattr(value, "tzinfo", None) else value
 
 
-@pytest.mark.parametrize("seed", range(30))
-def test_delimited_text(tmp_path, seed):
+@pytest.mark.parametrize("seed", range(45))
+def test_delimited_text(tmp_path, monkeypatch, seed):
+    if seed >= 30:  # As a wide table is read.
+        monkeypatch.setattr(pattern, "_LONGEST_ROW", 0)
+        monkeypatch.setattr(wide, "_CELLS_AT_ONCE", 50)
     columns, rows, faulty = make_table(pick := random.Random(seed))
     mark, end, gap = pick.choice(",;\t|"), pick.choice(["\n", "\r\n", "\n\n"]), pick.choice(["", "", " ", " " * 11])
     quote_all, encoding = pick.random() < 0.3, pick.choice(["utf-8", "utf-8", "utf-16"])

@@ -19,6 +19,8 @@ from airflow_provider_healthcheck.formats.suspects import may_be_totals, sums_of
 from airflow_provider_healthcheck.formats.totals import LABEL_COLUMNS, Sums
 from airflow_provider_healthcheck.formats.typed import Batch
 
+_TEXT = pa.string()
+
 
 def batch_of(pieces: Sequence[Piece], layout: TableLayout, splitter: Splitter, form: RowForm) -> Batch:
     proven = not form.is_rough and all(piece.raw is None for piece in pieces)
@@ -26,18 +28,13 @@ def batch_of(pieces: Sequence[Piece], layout: TableLayout, splitter: Splitter, f
     # The empty line keeps Arrow from taking the start of a value for a byte-order mark.
     text = b"".join([b"\n", *(piece.text for piece in pieces)])
     # With no quotes to protect spaces, they are trimmed more quickly by the column.
-    trims = form.padded and bool(splitter.padding) and not splitter.quote
-    parsed = _parse(
-        splitter.unpadded(text) if form.padded and not trims else text,
-        splitter,
-        [name or f" {place}" for place, name in enumerate(layout.names)],
-        {
-            column.name: field_type(column) if proven and column.native and not trims else pa.string()
-            for column in fields
-        },
-    )
+    trims = form.padded and bool(splitter.padding) and not (splitter.quote and splitter.quote.encode() in text)
+    names = [name or f" {place}" for place, name in enumerate(layout.names)]
+    types = {column.name: field_type(column) if proven and column.native else _TEXT for column in fields}
     if trims:
-        parsed = {name: _unpadded(values) for name, values in parsed.items()}
+        parsed = _parse_padded(text, splitter, names, types)
+    else:
+        parsed = _parse(splitter.unpadded(text) if form.padded else text, splitter, names, types)
     if splitter.recoding.meant:
         parsed = {name: _restored(values, splitter.recoding) for name, values in parsed.items()}
     listed = cache(partial(_list_rows, pieces, splitter, form))
@@ -70,6 +67,18 @@ def add_up(
         return None
 
 
+def _parse_padded(
+    text: bytes, splitter: Splitter, names: Sequence[str], types: dict[str, pa.DataType]
+) -> dict[str, pa.Array]:
+    """Arrow skips the spaces round a number or a date, but not those round a time or those that are all of a cell."""
+    try:
+        direct = {name: _TEXT if pa.types.is_timestamp(kind) else kind for name, kind in types.items()}
+        parsed = _parse(text, splitter, names, direct, ["", " "])
+    except pa.ArrowInvalid:
+        parsed = _parse(text, splitter, names, dict.fromkeys(types, _TEXT))
+    return {name: _unpadded(values) if values.type == _TEXT else values for name, values in parsed.items()}
+
+
 def _unpadded(cells: pa.Array) -> pa.Array:
     texts = pc.ascii_trim(cells, " ")
     return only(texts, pc.not_equal(texts, ""))
@@ -83,16 +92,19 @@ def _restored(values: pa.Array, recoding: Recoding) -> pa.Array:
     return values
 
 
-def _parse(text: bytes, splitter: Splitter, names: Sequence[str], types: dict[str, pa.DataType]) -> dict[str, pa.Array]:
+def _parse(
+    text: bytes, splitter: Splitter, names: Sequence[str], types: dict[str, pa.DataType], nulls: Sequence[str] = ("",)
+) -> dict[str, pa.Array]:
     """``names`` has an entry for every field of a row, and ``types`` for those to read."""
+    quote = splitter.quote.encode() in text and splitter.quote
     table = csv.read_csv(
         pa.BufferReader(text),
         csv.ReadOptions(column_names=names, use_threads=False, block_size=len(text) + 1),
-        csv.ParseOptions(delimiter=splitter.delimiter, quote_char=splitter.quote or False, newlines_in_values=True),
+        csv.ParseOptions(delimiter=splitter.delimiter, quote_char=quote or False, newlines_in_values=bool(quote)),
         csv.ConvertOptions(
             column_types=types,
             include_columns=list(types),
-            null_values=[""],
+            null_values=nulls,
             strings_can_be_null=True,
             check_utf8=False,
         ),

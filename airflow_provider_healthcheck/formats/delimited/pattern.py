@@ -5,12 +5,14 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from airflow_provider_healthcheck.formats.blocks import solid_start
+from airflow_provider_healthcheck.formats.blocks import Proof, compile_proof, solid_start
 from airflow_provider_healthcheck.formats.columns import Field
 from airflow_provider_healthcheck.formats.delimited.dialect import Splitter
 from airflow_provider_healthcheck.formats.layout import TableLayout
 from airflow_provider_healthcheck.formats.types import NOTHING, TEXT, Spelling
 
+_LONGEST_ROW = 250_000
+"""Past this length of pattern, building the automaton takes longer than loading Arrow and cutting cells."""
 _MOST_COUNTED = 8
 """Each delimiter that a pattern counts in a line multiplies the states of its automaton."""
 
@@ -61,17 +63,27 @@ class RowPattern:
     doubts_quotes: bool
     """Whether a value of several lines is left to the exact look if it could be rows between two stray quotes."""
 
-    def build(self) -> str:
-        inferred, layout = iter(self.form.inferred or ()), self.layout
+    def compile(self) -> Proof:
+        cells = self._cells()
+        is_plain = not (self.form.is_rough or self.form.multiline) and self.newline == b"\n"
+        if is_plain and sum(map(len, cells)) > _LONGEST_ROW:
+            from airflow_provider_healthcheck.formats.delimited.wide import WideProof
+
+            return WideProof(cells, self.splitter)
+        row = re.escape(self.splitter.delimiter).join(cells)
+        return compile_proof(rf"(?:{row})?(?:\r\n?|\n)" if self.form.is_rough else row + self._line_end)
+
+    def _cells(self) -> list[str]:
+        inferred, layout, known = iter(self.form.inferred or ()), self.layout, dict[object, str]()
         cells = [f"{self._pad}(?:{2 * self.splitter.quote_pattern})?"] * len(layout.names)
         for place, column in zip(layout.places, layout.judge.fields, strict=True):
-            if self.form.is_rough:
-                forms = self._forms(replace(column, required=False), TEXT, place)
-            else:
-                forms = self._forms(column, column.spelling or next(inferred), place)
-            cells[place] = f"{self._pad}(?:{'|'.join(forms)}){self._pad}"
-        row = re.escape(self.splitter.delimiter).join(cells)
-        return rf"(?:{row})?(?:\r\n?|\n)" if self.form.is_rough else row + self._line_end
+            spelling = TEXT if self.form.is_rough else column.spelling or next(inferred)
+            is_own = place == layout.fullest or self.form.multiline
+            if (key := place if is_own else (spelling, column.required, column.native, column.nulls)) not in known:
+                forms = self._forms(replace(column, required=False) if self.form.is_rough else column, spelling, place)
+                known[key] = f"{self._pad}(?:{'|'.join(forms)}){self._pad}"
+            cells[place] = known[key]
+        return cells
 
     @property
     def _pad(self) -> str:

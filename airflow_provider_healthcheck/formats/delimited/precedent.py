@@ -87,7 +87,7 @@ class Precedent:
         """A row whose first cell is empty may be a total, so none is proven."""
         layout = copy(self.layout)
         layout.fullest = layout.places[0]
-        return blocks.compile_proof(RowPattern(layout, self.dialect.splitter, self._form, b"\n", True).build())
+        return RowPattern(layout, self.dialect.splitter, self._form, b"\n", True).compile()
 
     def _sample(self, body: bytes, rows: int) -> Sequence[Sequence[str]]:
         """The columns of the top rows and the last one."""

@@ -35,6 +35,8 @@ from airflow_provider_healthcheck.formats.totals import Stretch
 from airflow_provider_healthcheck.formats.types import TEXT
 
 _SMALL_FILE_BLOCKS = 3
+_COLUMNS_A_BLOCK, _MOST_JOINED = 700, 3
+"""Each column costs as much in a block as some hundred cells do, so wide tables are typed several blocks at a time."""
 _SIGNS_IN_EVERY = 32
 """One line in this many is enough to find the 1% of dates that settle their order, which spares a second reading."""
 
@@ -87,8 +89,9 @@ def open_delimited(
     scanner = Scanner(dialect, head, reading, lambda: without_footer(cut(read_again(), []), held, []))
     if recoding is None:
         reading.precedents.appendleft(scanner.as_precedent(head))
-    body = with_last_line_apart(chain([scanner.without_second_header(head)], rest, source))
     layout = scanner.layout
+    together = min(_MOST_JOINED, 1 + len(layout.names) // _COLUMNS_A_BLOCK) if layout.judge.keeps_values else 1
+    body = with_last_line_apart(blocks.joined(chain([scanner.without_second_header(head)], rest, source), together))
     return Contents(
         "csv",
         layout.judge,
@@ -275,5 +278,4 @@ class Scanner:
             )
 
     def _compile(self, form: RowForm) -> blocks.Proof:
-        pattern = RowPattern(self.layout, self._splitter, form, self._newline, self._doubts_quotes)
-        return blocks.compile_proof(pattern.build())
+        return RowPattern(self.layout, self._splitter, form, self._newline, self._doubts_quotes).compile()

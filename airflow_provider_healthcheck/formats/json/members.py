@@ -13,14 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import stringzilla
 
-from airflow_provider_healthcheck.formats.arrays import array_over, bytes_of, only
+from airflow_provider_healthcheck.formats.arrays import array_over, bytes_of, cut_at, only, outside_quotes
 
 _CLASSES = (b'"', b" \t\r\n", b"{[", b"}]", b",", b":", b"\x01")
 _QUOTE, _SPACE, _OPEN, _CLOSE, _COMMA, _COLON, _CELL = (pa.scalar(code, pa.uint8()) for code in range(1, 8))
 _TO_CLASS = bytes(next((code for code, marks in enumerate(_CLASSES, 1) if byte in marks), 0) for byte in range(256))
 _TO_DEPTH_CHANGE = b"\0\0\0\1\xff".ljust(256, b"\0")
 _ROUND_A_VALUE = ": \t\r\n"
-_SHIFTS = [pa.scalar(bits, pa.uint64()) for bits in (1, 2, 4, 8, 16, 32, 63)]
 _ESCAPE = re.compile(r"(?:\\u....)+|\\.")
 
 
@@ -38,7 +37,7 @@ class Members:
             outermost = pc.equal(depths, pc.not_equal(kinds, _CLOSE).cast(pa.int8()))
             marks, kinds = marks.filter(outermost), kinds.filter(outermost)
         self._marks, self._kinds = marks, kinds
-        self._pieces = _cut(text, marks)
+        self._pieces = cut_at(text, marks)
         """Each runs from one mark to the next, so a key stands in the one before a colon's."""
         self.rows: int = pc.equal(kinds, _OPEN).true_count
 
@@ -127,21 +126,8 @@ def _classify(text: bytes) -> tuple[pa.Array, pa.Array]:
     """The class of each byte, and whether an even number of quotes stands up to it."""
     if b"\\" in text:
         text = text.replace(b"\\\\", b"__").replace(b'\\"', b"__")
-    # The mask of quotes is read as whole words, so that a running parity takes six steps for 64 bytes.
     classes = array_over(pa.uint8(), stringzilla.translate(text, _TO_CLASS))
-    words = array_over(pa.uint64(), bytes(pc.equal(classes, _QUOTE).buffers()[1]) + bytes(8), len(text) // 64 + 1)
-    for bits in _SHIFTS[:-1]:
-        words = pc.bit_wise_xor(words, pc.shift_left(words, bits))
-    odd = pc.shift_right(words, _SHIFTS[-1])
-    odd_before = pc.bit_wise_and(pc.subtract(pc.cumulative_sum(odd), odd), _SHIFTS[0])
-    outside = pc.bit_wise_xor(words, pc.subtract(odd_before, _SHIFTS[0]))
-    return classes, array_over(pa.bool_(), outside.buffers()[1], len(text))
-
-
-def _cut(text: bytes | pa.Buffer, places: pa.Array) -> pa.Array:
-    if not len(places):
-        return pa.array([], pa.large_string())
-    return pa.Array.from_buffers(pa.large_string(), len(places) - 1, [None, places.buffers()[1], pa.py_buffer(text)])
+    return classes, outside_quotes(pc.equal(classes, _QUOTE))
 
 
 def _tidy(values: pa.Array) -> pa.Array:
@@ -153,9 +139,9 @@ def _tidy(values: pa.Array) -> pa.Array:
     if (spaces := pc.and_(pc.equal(classes, _SPACE), outside)).true_count:
         classes, outside, data = (each.filter(pc.invert(spaces)) for each in (classes, outside, data))
     marks = pc.indices_nonzero(pc.and_(pc.greater_equal(classes, _COMMA), outside))
-    _, offsets, spaced = pc.binary_replace_slice(_cut(data.buffers()[1], marks), 1, 1, " ").buffers()
+    _, offsets, spaced = pc.binary_replace_slice(cut_at(data.buffers()[1], marks), 1, 1, " ").buffers()
     starts = array_over(pa.int64(), offsets, len(marks)).filter(pc.equal(classes.take(marks), _CELL))
-    return pc.ascii_ltrim(_cut(spaced, starts).cast(pa.string()), "\x01 ")
+    return pc.ascii_ltrim(cut_at(spaced, starts).cast(pa.string()), "\x01 ")
 
 
 @lru_cache(maxsize=1 << 14)
