@@ -1,6 +1,7 @@
 """What a feed's declaration asks for, defaults included, for people who do not read Python."""
 
 from airflow_provider_healthcheck.alerts.routes import Alerts
+from airflow_provider_healthcheck.content.check import Check
 from airflow_provider_healthcheck.feeds.declarations.arrival import DEFAULT_WITHIN, Arrival
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.declarations.stages import Completeness, Files, Reconciliation, Table
@@ -31,6 +32,7 @@ def describe_expectations(feed: Feed) -> list[tuple[str, str]]:
         ("Columns", feed.schema and _ON_DRIFT[feed.schema.on_drift]),
         ("Bad rows", f"Up to {view.max_bad} are set aside, in {view.path}" if view else "One fails the delivery."),
         *(("Stage", f"{name}: {_place(stage)}") for name, stage in feed.stages.items()),
+        *(("Check", _check(check)) for check in feed.checks),
         *(("Completeness", _completeness(rule)) for rule in feed.completeness),
         *(("Reconciliation", _reconciliation(rule)) for rule in feed.reconciliation),
         ("Alerts", _alerts(feed.alerts or Alerts())),
@@ -67,6 +69,21 @@ def _due(arrival: Arrival) -> str:
 def _files(structure: Structure) -> str:
     noun = f"{structure.format.upper()} file" if structure.format else "file"
     return _between(structure.min_files, structure.max_files, noun) + "."
+
+
+def _check(check: Check) -> str:
+    bounds = [
+        f"{word} {bound}" for word, bound in (("at least", check.min), ("at most", check.max)) if bound is not None
+    ]
+    rule = {
+        "expect": check.expect,
+        "unique": f"no two rows share {', '.join(check.unique)}",
+        "references": check.references and f"each {', '.join(check.columns)} is in {_place(check.references)}",
+        "measure": f"{check.measure} is {' and '.join(bounds)}",
+        "sql": "its query returns no rows",
+    }[check.kind]
+    allowed = f" Up to {check.max_bad} may be bad." if check.max_bad and check.max_bad.amount else ""
+    return f"{check.name}, in {check.stage}: {rule}.{allowed}{' It only warns.' if check.severity == 'warn' else ''}"
 
 
 def _completeness(rule: Completeness) -> str:
