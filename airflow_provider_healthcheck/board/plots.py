@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from math import ceil, floor, log10
+from math import ceil, floor, isfinite, log10
 from typing import NamedTuple
 
 from airflow_provider_healthcheck.board import formatting
@@ -90,8 +90,9 @@ def _figure(drawn: Plot, value: float) -> str:
 
 def _text(drawn: Plot, point: Point, timezone: str) -> str:
     text = f"{formatting.moment(point.slot, timezone)}: {_figure(drawn, point.value)}."
-    if point.low is not None and point.high is not None:
-        text += f" Usual: {_figure(drawn, point.low)} to {_figure(drawn, point.high)}."
+    edges = (("from", point.low), ("up to", point.high))
+    if usual := [f"{word} {_figure(drawn, edge)}" for word, edge in edges if edge is not None and isfinite(edge)]:
+        text += f" Usual: {' '.join(usual)}."
     if point.flagged:
         text += " Flagged, and since adopted." if point.adopted else " Flagged."
     return text
