@@ -19,6 +19,7 @@ from airflow_provider_healthcheck.names import LANDING
 
 # A key or a passphrase that does not fit, or a table's log that we cannot follow, is as likely to be our fault.
 _EITHER_SIDES = frozenset({"PGP_KEY", "TABLE_LOG"})
+_CHANGE_ACCEPTED = (EventKind.SCHEMA_ACCEPTED, EventKind.NORMAL_ADOPTED)
 _MOST_CODES = 5
 
 
@@ -164,9 +165,9 @@ class _Case:
         return any(at < self.status.slot.breached_at for at in ends)
 
     def _was_our_mistake(self, failure: Reported[CheckResult]) -> bool:
-        """The very same files then passed, and not because their columns were accepted: our rules were at fault."""
+        """The very same files then passed, and not because a change in them was accepted: our rules were at fault."""
         result = failure.report
-        if result.fingerprint is None or any(event.kind is EventKind.SCHEMA_ACCEPTED for event in self.events):
+        if result.fingerprint is None or any(event.kind in _CHANGE_ACCEPTED for event in self.events):
             return False
         return any(
             (check.event.task_id, check.report.fingerprint) == (failure.event.task_id, result.fingerprint)

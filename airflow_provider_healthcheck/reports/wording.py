@@ -18,6 +18,7 @@ from airflow_provider_healthcheck.units import format_duration
 _DONE = {
     EventKind.MARKED_RECOVERED: "Marked it as Recovered",
     EventKind.SCHEMA_ACCEPTED: "Accepted the change",
+    EventKind.NORMAL_ADOPTED: "Adopted it as the new normal",
     EventKind.CHECK_REQUESTED: "Had tasks run again",
     EventKind.RERUN_REQUESTED: "Had its run made up",
     EventKind.RUNS_DISMISSED: "Dismissed its run",
