@@ -24,6 +24,7 @@ _OPTIONS = {
     ),
     "drain_per_minute": _option("float", "30", "How many waiting tasks start each minute when a connection is back."),
     "loop_interval": _option("float", "5", "Seconds between passes of the collector and the monitor."),
+    "watch_interval": _option("float", "300", "Seconds between looks for corrections to the slots that have landed."),
     "alert_wait": _option(
         "float", "30", "Seconds that a new alert waits, so that its cause and its neighbours can join it."
     ),

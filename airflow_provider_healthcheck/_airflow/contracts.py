@@ -156,6 +156,13 @@ def _teams() -> Iterator[str]:
     yield from _missing("api_fastapi/execution_api/routes/variables.py", "Variable.team_name == team_name")
 
 
+def _callbacks() -> Iterator[str]:
+    yield from _missing("models/callback.py", "self.trigger.team_name = team_name", "self.output = event.payload.get")
+    yield from _missing("models/callback.py", 'tags = {"result": result, **self.data}')
+    yield from _missing("triggers/callback.py", "PAYLOAD_BODY_KEY: result")
+    yield from _missing("sdk/execution_time/context.py", "_preset_connections.get")
+
+
 def _serialised_dags() -> Iterator[str]:
     dag = DAG(_NAME, default_args={_NAME: {"key": "text"}}, is_paused_upon_creation=True)
     stored = dags.StoredDag(_NAME, "", DagSerialization.to_dict(dag)["dag"])
@@ -188,6 +195,7 @@ CONTRACTS = (
     Contract("scheduler listener", "Breakers may open late, after more runs have started", _scheduler_listener),
     Contract("serialised DAGs", "Feeds and breakers may not be found", _serialised_dags),
     Contract("teams", "A team's tasks may not find their own breakers and baselines", _teams),
+    Contract("triggerer callbacks", "Corrections may go unnoticed", _callbacks),
     Contract("permissions", "The board may not open", _permissions),
 )
 

@@ -46,7 +46,11 @@ def feed_signals(event: Event, uses: tuple[str, ...]) -> Iterator[Signal]:
     channel = alerts.channel_for(current.control)
     waiting = current.status is Status.PENDING or (current.status is Status.DELAYED and not alerts.on_delay)
     sight_regained = current.control is Control.ARRIVAL and change.previous is Status.UNCHECKED
-    if current.status.at_risk and not waiting:
+    if current.status is Status.UNLOADED:
+        # It is news today, even about a slot from before the feed was watched.
+        if channel and not change.backfill:
+            yield Notice(_notice(event, change, event.id), channel, alerts.default)
+    elif current.status.at_risk and not waiting:
         if audible and channel:
             yield _problem(event, change, channel, alerts, uses)
     elif sight_regained or not waiting:
@@ -149,6 +153,11 @@ def _drift_notice(event: Event, change: StatusChange) -> Message:
     current = change.current
     drift = sorted({(finding.code, finding.column or "") for finding in current.findings})
     identifier = stable_id("drift", event.feed, (change.alerts or {}).get("schema"), drift or current.found)
+    return _notice(event, change, identifier)
+
+
+def _notice(event: Event, change: StatusChange, identifier: str) -> Message:
+    current = change.current
     return Message(
         id=identifier,
         incident=identifier,

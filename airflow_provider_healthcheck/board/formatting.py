@@ -29,6 +29,7 @@ _DRAWN = {
     Status.BREACHED: ("bad", "warning", "Breached"),
     Status.UNCHECKED: ("blind", "question", "Could Not Check"),
     Status.DELAYED: ("warn", "clock", "Delayed"),
+    Status.UNLOADED: ("warn", "again", "Not Loaded"),
     Status.PENDING: ("idle", "pending", "Pending"),
     Status.WARNING: ("warn", "warning", "Warning"),
     Status.RECOVERED: ("noted", "again", "Recovered"),
@@ -154,6 +155,8 @@ def gist(slot: SlotStatus, control: Control, stale: bool = False) -> str:
         return "learning" if verdict.results else ""
     if verdict.shortfall:
         return verdict.shortfall
+    if verdict.has_correction:
+        return "a correction"
     if verdict.note:
         return f"by {verdict.note.actor}"
     if verdict.diagnosis:

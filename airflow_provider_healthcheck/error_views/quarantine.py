@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from json.encoder import encode_basestring_ascii
+from shutil import copyfileobj
 from typing import NamedTuple
 
 from airflow_provider_healthcheck.errors.masking import mask_secrets
@@ -74,6 +75,13 @@ class SplitTarget:
     @property
     def quarantine_url(self) -> str:
         return self.urls[1] if self.urls else f"{self.folder.rstrip('/')}/quarantine.jsonl"
+
+    def keep_quarantine(self, delivery: str) -> str:
+        """The slot's next delivery replaces the quarantine, so each gets a copy of its own. Returns its URL."""
+        url = f"{self.folder.rstrip('/')}/deliveries/{delivery}.jsonl"
+        with self.store.open(self.quarantine_url) as rows, self.store.write(url) as copy:
+            copyfileobj(rows, copy, 1 << 20)
+        return url
 
 
 def count_reason(reasons: dict[str, int], error: BaseException) -> None:

@@ -41,6 +41,11 @@ class EventKind(StrEnum):
     CHECK_FINISHED = "check.finished"  # CheckResult
     FILES_CHECKED = "files.checked"  # DeliveryRecord
     FILES_LISTED = "files.listed"  # FilePage
+    FILES_NOTED = "files.noted"  # FileChanges
+    CORRECTION_NOTICED = "correction.noticed"  # FileChanges
+    CORRECTION_RERUN = "correction.rerun"  # {"cleared_tasks"}
+    WATCH_FAILED = "watch.failed"  # {"fault": an id for its cause}
+    WATCH_RESUMED = "watch.resumed"
     RUN_ENDED = "run.ended"
     STATUS_CHANGED = "status.changed"  # StatusChange
     BASELINE_SET = "baseline.set"  # Baseline
@@ -51,6 +56,7 @@ class EventKind(StrEnum):
     SCHEMA_ACCEPTED = "action.accepted"  # Baseline
     NORMAL_ADOPTED = "action.adopted"  # {"cleared_tasks"}; one for each slot that it takes in
     CHECK_REQUESTED = "action.check_again"
+    CORRECTION_REQUESTED = "action.load_correction"  # {"cleared_tasks"}
     RERUN_REQUESTED = "action.rerun"  # {"run_ids"}
     RUNS_DISMISSED = "action.runs_dismissed"  # {"run_ids"}
     SILENCED = "action.silenced"  # {"until": ISO time}; in an older log, the event's own time ends a silence

@@ -53,6 +53,7 @@ class Checked(NamedTuple):
     quarantine_files: Sequence[str] = ()
     files: Sequence[DeliveredFile] = ()
     """Only if the rules ask for them."""
+    kept_quarantine: str | None = None
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from airflow_provider_healthcheck.alerts.server.silences import record_silences
 from airflow_provider_healthcheck.backlogs.server.reports import record_reports
 from airflow_provider_healthcheck.backlogs.server.store import record_backlogs
+from airflow_provider_healthcheck.corrections.server.watches import record_watches
 from airflow_provider_healthcheck.events.model import Event, EventKind
 from airflow_provider_healthcheck.events.server.log import React, Reactor, append_events, run_reactor
 from airflow_provider_healthcheck.feeds.server import state, statuses
@@ -48,4 +49,5 @@ PROJECTIONS: dict[Reactor, React] = {
     Reactor.REPORTS: record_reports,
     Reactor.BACKLOGS: record_backlogs,
     Reactor.SILENCES: record_silences,
+    Reactor.WATCHES: record_watches,
 }

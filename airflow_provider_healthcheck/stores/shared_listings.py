@@ -14,6 +14,7 @@ from airflow_provider_healthcheck.stores.remote import split_url
 
 # About what one request costs, in entries listed. Past this, asking for each prefix by itself is cheaper.
 ENTRIES_PER_REQUEST = 20
+ENTRIES_IN_A_PAGE = 1000
 MOST_ENTRIES_KEPT = 50_000
 # Fewer save too little to be worth listing what lies between them.
 FEWEST_SIBLINGS = 10
@@ -27,14 +28,19 @@ Unshared = set[tuple[str, bool]]
 class SharedListings:
     """For one round of polls. It is thrown away afterwards, so nothing is ever stale. It adds to ``unshared``."""
 
-    def __init__(self, store: Store, patterns: Iterable[Pattern], unshared: Unshared) -> None:
-        self._store = store
+    def __init__(
+        self, store: Store, patterns: Iterable[Pattern], unshared: Unshared, *, of_one_feed: bool = False
+    ) -> None:
+        """Little lies between the slots of one feed, so for those a whole page is listed to save any request."""
+        self._store, (siblings, allowed) = store, (2, ENTRIES_IN_A_PAGE) if of_one_feed else (FEWEST_SIBLINGS, 0)
         self._listings: dict[tuple[str, bool], list[_SharedListing]] = defaultdict(list)
         scans = [(pattern.prefix, pattern.descends) for pattern in patterns]
         # Real folders cost a request each however they are listed.
-        groups = [] if isinstance(store, TreeStore) else [(group, True) for group in _in_sibling_folders(scans)]
+        groups = (
+            [] if isinstance(store, TreeStore) else [(group, True) for group in _in_sibling_folders(scans, siblings)]
+        )
         for group, deep in [*groups, *((group, group[0][1]) for group in _in_one_folder(scans))]:
-            listing = _SharedListing(store, [prefix for prefix, _ in group], deep, unshared)
+            listing = _SharedListing(store, [prefix for prefix, _ in group], deep, unshared, allowed)
             for scan in set(group):
                 self._listings[scan].append(listing)
 
@@ -50,7 +56,8 @@ class SharedListings:
 class _SharedListing:
     """The listing of what some prefixes have in common, made when it is first needed."""
 
-    def __init__(self, store: Store, prefixes: list[str], deep: bool, unshared: Unshared) -> None:
+    def __init__(self, store: Store, prefixes: list[str], deep: bool, unshared: Unshared, allowed: int) -> None:
+        self._allowed = max(allowed, ENTRIES_PER_REQUEST * len(prefixes))
         self._store, self._prefixes, self.deep, self._unshared = store, prefixes, deep, unshared
         self._common = os.path.commonprefix(prefixes)  # noqa: RUF071  A prefix may end inside a name.
         self._lock = threading.Lock()
@@ -72,7 +79,7 @@ class _SharedListing:
             # The whole of it is read in any case, for a real folder or for the widest of the patterns.
             listing, most = (entry for entry in listing if entry.url.startswith(starts)), MOST_ENTRIES_KEPT
         else:
-            most = min(ENTRIES_PER_REQUEST * len(self._prefixes), MOST_ENTRIES_KEPT)
+            most = min(self._allowed, MOST_ENTRIES_KEPT)
         try:
             entries = list(islice(listing, most + 1))
         except Exception:
@@ -88,12 +95,12 @@ def _in_one_folder(scans: list[tuple[str, bool]]) -> list[list[tuple[str, bool]]
     return [group for group in groups.values() if len(group) > 1]
 
 
-def _in_sibling_folders(scans: list[tuple[str, bool]]) -> list[list[tuple[str, bool]]]:
+def _in_sibling_folders(scans: list[tuple[str, bool]], fewest: int) -> list[list[tuple[str, bool]]]:
     groups = defaultdict(list)
     for prefix, deep in scans:
         if "/" in split_url(prefix).key:
             groups[folder_of(folder_of(prefix)[:-1])].append((prefix, deep))
-    return [group for group in groups.values() if len({folder_of(prefix) for prefix, _ in group}) >= FEWEST_SIBLINGS]
+    return [group for group in groups.values() if len({folder_of(prefix) for prefix, _ in group}) >= fewest]
 
 
 def _on_one_level(files: Iterable[Entry], prefix: str) -> Iterator[Entry]:

@@ -92,6 +92,7 @@ class Reactor(StrEnum):
     REPORTS = "reports"
     BACKLOGS = "backlogs"
     SILENCES = "silences"
+    WATCHES = "watches"
     BREAKERS = "breakers"
     ALERTS = "alerts"
     LEARNING = "learning"

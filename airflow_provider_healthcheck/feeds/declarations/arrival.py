@@ -17,6 +17,7 @@ from airflow_provider_healthcheck.units import (
 
 DEFAULT_WITHIN = timedelta(hours=1)
 DEFAULT_MISSING_AFTER = timedelta(hours=2)
+LONGEST_WATCH = timedelta(days=70)
 
 
 def _parse_opening(given: Any) -> time | timedelta:
@@ -58,6 +59,10 @@ class Arrival(Declaration):
     """How long the files must hold still to count as complete."""
     poll_every: Duration = timedelta(seconds=30)
     """The time between polls."""
+    watch_for: Duration = timedelta(days=3)
+    """How long a landed slot's files are watched for a correction. ``0s`` switches that off."""
+    on_resend: Literal["alert", "rerun"] = "alert"
+    """``rerun`` also loads a correction by itself, so the load must replace the slot's rows."""
 
     if TYPE_CHECKING:
 
@@ -74,6 +79,8 @@ class Arrival(Declaration):
             pick: Literal["all", "latest"] = "all",
             settle: str | timedelta = "1m",
             poll_every: str | timedelta = "30s",
+            watch_for: str | timedelta = "3d",
+            on_resend: Literal["alert", "rerun"] = "alert",
         ) -> None: ...
 
     @property
@@ -92,4 +99,10 @@ class Arrival(Declaration):
             )
         if self.poll_every < timedelta(seconds=1):
             raise FieldError("poll_every", problem="Leave at least a second between polls.")
+        if self.watch_for > LONGEST_WATCH:
+            raise FieldError(
+                "watch_for", problem=f"The longest is {LONGEST_WATCH.days}d, while the log is sure to last."
+            )
+        if self.on_resend == "rerun" and not self.watch_for:
+            raise FieldError("on_resend", problem="Nothing is watched, so nothing would be rerun. Set 'watch_for'.")
         return self

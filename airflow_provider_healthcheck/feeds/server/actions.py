@@ -31,7 +31,7 @@ from airflow_provider_healthcheck.text import counted
 def mark_recovered(acting: Acting, feed: FeedRow, request: RecoverRequest) -> Done:
     slot = find_slot(acting.session, feed, request.slot)
     verdict = slot.controls[request.control]
-    _require_as_seen(verdict, request)
+    require_as_seen(verdict, request)
     what = f"{request.control.capitalize()} of {feed.name} for {slot.slot.describe()}"
     if request.control in slot.summarised:
         raise RefusedError(f"{what} is past the retention, and only its summary is left. Check the slot again.")
@@ -52,13 +52,13 @@ def mark_recovered(acting: Acting, feed: FeedRow, request: RecoverRequest) -> Do
     message = f"{what} is marked as Recovered."
     if not cleared and (undone := find_slot(acting.session, feed, request.slot).controls[request.control].shortfall):
         message += f" {undone.sentence}"
-    return _done(message, feed, cleared)
+    return done_with(message, feed, cleared)
 
 
 def accept_schema(acting: Acting, feed: FeedRow, request: AcceptRequest, *, may_rerun: bool = True) -> Done:
     slot = find_slot(acting.session, feed, request.slot)
     verdict = slot.controls[Control.SCHEMA]
-    _require_as_seen(verdict, request)
+    require_as_seen(verdict, request)
     proposal, declaration = proposed_columns(acting.session, feed, slot), declaration_of(feed)
     if not (proposal and proposal.changes):
         raise RefusedError(f"{feed.name} has no change of columns to accept for {slot.slot.describe()}.")
@@ -78,13 +78,13 @@ def accept_schema(acting: Acting, feed: FeedRow, request: AcceptRequest, *, may_
         message += f" That holds until its declared columns are edited. The edit to make: {'; '.join(edits)}."
     if stopped and not cleared:
         message += " This slot was not checked again, so its run has not gone on."
-    return _done(message, feed, cleared)
+    return done_with(message, feed, cleared)
 
 
 def adopt_normal(acting: Acting, feed: FeedRow, request: AdoptRequest, *, may_rerun: bool = True) -> Done:
     slot = find_slot(acting.session, feed, request.slot)
     verdict = slot.controls[Control.CONTENT]
-    _require_as_seen(verdict, request)
+    require_as_seen(verdict, request)
     stopped = [r for r in verdict.results if r.outcome is Outcome.FAILED and not (r.waived or r.advisory)]
     run, cleared = _run_of(acting, feed, slot), []
     can_go_on = stopped and all(map(is_only_unusual, stopped)) and may_rerun and run.to_check_again
@@ -109,7 +109,7 @@ def adopt_normal(acting: Acting, feed: FeedRow, request: AdoptRequest, *, may_re
     message = f"{feed.name} now takes {counted(len(alike), 'slot')} with this change as normal."
     if stopped and not cleared:
         message += " This slot was not checked again, so its run has not gone on."
-    return _done(message, feed, cleared)
+    return done_with(message, feed, cleared)
 
 
 def check_again(acting: Acting, feed: FeedRow, request: RerunRequest) -> Done:
@@ -124,7 +124,7 @@ def check_again(acting: Acting, feed: FeedRow, request: RerunRequest) -> Done:
         cleared = run.tasks.clear_stopped(_require_tasks(run.to_check_again, feed, slot))
     details = {"cleared_tasks": cleared, "load_again": request.load_again}
     acting.log(EventKind.CHECK_REQUESTED, request, details=details, **_subject(feed, slot))
-    return _done(f"{feed.name} for {slot.slot.describe()} is to be checked again.", feed, cleared)
+    return done_with(f"{feed.name} for {slot.slot.describe()} is to be checked again.", feed, cleared)
 
 
 def _run_of(acting: Acting, feed: FeedRow, slot: SlotStatus) -> SlotRun:
@@ -132,6 +132,8 @@ def _run_of(acting: Acting, feed: FeedRow, slot: SlotStatus) -> SlotRun:
 
 
 def _require_tasks(task_ids: set[str], feed: FeedRow, slot: SlotStatus) -> set[str]:
+    if not task_ids and slot.controls[Control.ARRIVAL].has_correction:
+        raise RefusedError("No task of this slot has failed, but it has a correction. Use Load the correction.")
     if not task_ids:
         raise RefusedError(
             "There is nothing to run again: this slot's tasks are still under way or did not fail, or it has no run. "
@@ -140,7 +142,7 @@ def _require_tasks(task_ids: set[str], feed: FeedRow, slot: SlotStatus) -> set[s
     return task_ids
 
 
-def _require_as_seen(verdict: ControlStatus, request: ReviewedRequest) -> None:
+def require_as_seen(verdict: ControlStatus, request: ReviewedRequest) -> None:
     if request.seen not in (None, verdict.version):
         raise RefusedError("The check has run again since you opened this. Close it, and review the new result.")
 
@@ -149,7 +151,7 @@ def _subject(feed: FeedRow, slot: SlotStatus) -> dict[str, Any]:
     return {"feed": feed.name, "slot": slot.slot.at, "dag_id": feed.dag_id}
 
 
-def _done(message: str, feed: FeedRow, cleared: list[str]) -> Done:
+def done_with(message: str, feed: FeedRow, cleared: list[str]) -> Done:
     if cleared:
         once = "" if feed.dag_state == DagState.RUNNABLE else " once the DAG is unpaused and its file imports"
         message += f" These tasks will run again{once}: {', '.join(cleared)}."

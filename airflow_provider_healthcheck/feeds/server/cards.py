@@ -45,7 +45,7 @@ HOUR = timedelta(hours=1)
 # So many deliveries in a row, each late by much the same, look like a difference between clocks.
 _ALIKE_DELIVERIES = 3
 _WIDEST_ZONE_GAP = 26 * HOUR
-_RERUNS = frozenset({Action.CHECK_AGAIN, Action.LOAD_AGAIN, Action.CONTINUE})
+_RERUNS = frozenset({Action.CHECK_AGAIN, Action.LOAD_AGAIN, Action.LOAD_CORRECTION, Action.CONTINUE})
 event, slot = event_table.c, slot_table.c
 
 
@@ -133,6 +133,8 @@ def _step_today(verdict: ControlStatus, adviser: Adviser) -> str:
 
 
 def _reruns(verdict: ControlStatus, step: str, run: SlotRun) -> set[Action]:
+    if verdict.has_correction:
+        return {Action.LOAD_CORRECTION} if run.to_load_correction else set()
     results = _unsettled(verdict)
     possible = {
         Action.CHECK_AGAIN: run.to_check_again and not any(map(needs_loading_again, results)),
@@ -175,6 +177,8 @@ def _actions_taken(session: Session, feed: FeedRow, at: Slot, verdict: ControlSt
 
 
 def _what_was_done(logged: Event) -> str:
+    if logged.kind is EventKind.CORRECTION_REQUESTED:
+        return "asked for the correction to be loaded"
     if logged.kind is EventKind.CHECK_REQUESTED:
         return "asked for another load" if logged.details.get("load_again") else "asked for another check"
     if logged.kind is EventKind.MARKED_RECOVERED:

@@ -54,7 +54,16 @@ class SlotRun:
     @cached_property
     def to_load_again(self) -> set[str]:
         """The task that checked the delivery and all after it, once none of them is under way."""
-        chosen = self._landers | self.tasks.downstream(self._landers)
+        return self._from(self._landers)
+
+    @cached_property
+    def to_load_correction(self) -> set[str]:
+        """The same, however that task ended: it may have failed on an earlier correction."""
+        landing = self._reporters(Control.ARRIVAL) | self._reporters(Control.STRUCTURE)
+        return self._from(landing & self.tasks.ended_as("success", "failed", "skipped", "upstream_failed"))
+
+    def _from(self, task_ids: set[str]) -> set[str]:
+        chosen = task_ids | self.tasks.downstream(task_ids)
         return set() if chosen & self.tasks.unfinished else chosen
 
     @property

@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import field_validator, model_validator
 
+from airflow_provider_healthcheck.corrections.model import CORRECTION_KINDS, SlotCorrections
 from airflow_provider_healthcheck.errors.diagnosis import Diagnosis
 from airflow_provider_healthcheck.events.model import Event, EventKind, stable_id
 from airflow_provider_healthcheck.events.results import (
@@ -26,8 +27,8 @@ from airflow_provider_healthcheck.names import LANDING
 REPORT_KINDS = frozenset({EventKind.ARRIVAL_LOOKED, EventKind.CHECK_FINISHED})
 ACTION_KINDS = frozenset(
     {EventKind.MARKED_RECOVERED, EventKind.SCHEMA_ACCEPTED, EventKind.NORMAL_ADOPTED, EventKind.CHECK_REQUESTED}
-)
-SLOT_EVENT_KINDS = REPORT_KINDS | ACTION_KINDS | {EventKind.LOAD_AWAITED, EventKind.RUN_ENDED}
+) | {EventKind.CORRECTION_REQUESTED}
+SLOT_EVENT_KINDS = REPORT_KINDS | ACTION_KINDS | CORRECTION_KINDS | {EventKind.LOAD_AWAITED, EventKind.RUN_ENDED}
 """The kinds of event that bear on a status."""
 NO_CONTENT_CHECK = "No check of the content was declared or has run for this slot."
 Report = TypeVar("Report", ArrivalReport, LoadReport, CheckResult)
@@ -41,6 +42,7 @@ class Status(StrEnum):
     BREACHED = "breached"
     UNCHECKED = "unchecked"
     DELAYED = "delayed"
+    UNLOADED = "unloaded"
     PENDING = "pending"
     WARNING = "warning"
     RECOVERED = "recovered"
@@ -75,6 +77,7 @@ _LABELS = {
     Status.BREACHED: "At Risk: Breached",
     Status.UNCHECKED: "At Risk: Could Not Check",
     Status.DELAYED: "At Risk: Delayed",
+    Status.UNLOADED: "At Risk: Correction Not Loaded",
     Status.PENDING: "Pending",
     Status.WARNING: "Healthy (Warning)",
     Status.RECOVERED: "Healthy (Recovered)",
@@ -105,6 +108,8 @@ class Shortfall(StrEnum):
     RUN_STOPPED = "run stopped"
     NOT_CHECKED = "not checked"
     RUN_FAILED = "run failed"
+    NOT_CORRECTED = "correction not loaded"
+    NOT_WATCHED = "not watched"
 
     @property
     def sentence(self) -> str:
@@ -113,6 +118,8 @@ class Shortfall(StrEnum):
             Shortfall.RUN_STOPPED: "The run stopped at this check, so the tasks after it have not run.",
             Shortfall.NOT_CHECKED: "Nothing has shown that this slot's data got through.",
             Shortfall.RUN_FAILED: "This slot's data may not have been loaded.",
+            Shortfall.NOT_CORRECTED: "This slot's correction has not been loaded.",
+            Shortfall.NOT_WATCHED: "A correction to this slot would go unnoticed.",
         }[self]
 
 
@@ -183,9 +190,14 @@ class ControlStatus(Record):
         return sorted(checks, key=lambda check: Status(check.outcome).rank)
 
     @property
+    def has_correction(self) -> bool:
+        """One that has not been loaded."""
+        return self.status is Status.UNLOADED or self.shortfall is Shortfall.NOT_CORRECTED
+
+    @property
     def version(self) -> str:
-        """Changes when a check finds anything else."""
-        return stable_id(*(result.model_dump_json() for result in self.results))
+        """Changes when a check finds anything else, or another correction comes."""
+        return stable_id(*([self.cause] if self.has_correction else (one.model_dump_json() for one in self.results)))
 
 
 class SlotStatus(Record):
@@ -200,6 +212,8 @@ class SlotStatus(Record):
     quarantined: int = 0
     """At all stages together."""
     landing: RowCounts | None = None
+    corrections: int = 0
+    """The deliveries that came after one had passed, whether or not they were loaded."""
     backfill: bool = False
     """Whether the latest task to report belonged to a backfill."""
     awaited_run: str | None = None
@@ -287,6 +301,7 @@ class SlotEvents:
     """Whether a person asked for a rerun, which has neither reported nor ended."""
     failed_after_landing: TaskRef | None = None
     """It stands until a run ends without such a failure, or a later stage is checked."""
+    corrections: SlotCorrections = field(default_factory=SlotCorrections)
 
     @property
     def failed_task(self) -> TaskRef | None:
@@ -306,6 +321,9 @@ class SlotEvents:
         return slot_events
 
     def _add(self, event: Event) -> None:
+        if event.kind is EventKind.FILES_CHECKED and event.details["passed"]:
+            self._forget_replaced(event)
+        self.corrections.add(event)
         if event.kind in REPORT_KINDS:
             if event.kind is EventKind.ARRIVAL_LOOKED:
                 self.polls.append(Reported(event, ArrivalReport.model_validate(event.details)))
@@ -326,6 +344,14 @@ class SlotEvents:
             self._add_ending(event)
         elif event.kind in ACTION_KINDS:
             self._add_action(event)
+        elif event.kind is EventKind.CORRECTION_RERUN:
+            self.ending, self.rerun = None, True
+
+    def _forget_replaced(self, landed: Event) -> None:
+        """What later tasks found of the delivery that was loaded before says nothing of its correction."""
+        if (before := self.corrections.loaded) and before.details["content"] != landed.details["content"]:
+            self.checks = [c for c in self.checks if c.event.task_id == landed.task_id or c.event.at < before.at]
+            self.loads = []
 
     def _add_ending(self, event: Event) -> None:
         if self.last_report is None or event.run_id == self.last_report.run_id:

@@ -22,6 +22,7 @@ class Action(StrEnum):
     ADOPT = "This is the new normal"
     CHECK_AGAIN = "Check again"
     LOAD_AGAIN = "Load again"
+    LOAD_CORRECTION = "Load the correction"
     CONTINUE = "Let the run continue"
     RECOVER = "Mark as Recovered"
 

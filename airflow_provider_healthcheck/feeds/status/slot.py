@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import NamedTuple
 
+from airflow_provider_healthcheck.corrections.status import with_corrections
 from airflow_provider_healthcheck.events.model import Event
 from airflow_provider_healthcheck.events.results import CheckResult, Control, LoadReport, Outcome, RowCounts, TaskCheck
 from airflow_provider_healthcheck.feeds.declarations.arrival import Arrival
@@ -174,11 +175,15 @@ class _SlotCase:
         awaited_run = last.run_id if last and (awaiting or any(case.is_looking for case in self.arrivals)) else None
         if failed := self._with_failed_run(controls.values()):
             controls[failed.control], awaited_run = failed, self.slot_events.landing_run
+        arrival = controls[Control.ARRIVAL]
+        if self.feed and self.feed.arrival:
+            controls[Control.ARRIVAL] = with_corrections(arrival, self.slot, self.feed.arrival, self.slot_events)
         return SlotStatus(
             slot=self.slot,
             controls=controls,
+            corrections=self.slot_events.corrections.count,
             arrived_at=self.arrived_at,
-            on_time=self._on_time(controls[Control.ARRIVAL]),
+            on_time=self._on_time(arrival),
             rows=self._rows(),
             quarantined=self._quarantined(),
             landing=self._landing(),

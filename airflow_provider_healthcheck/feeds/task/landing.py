@@ -75,7 +75,9 @@ class DeliveryChecks:
         split = view.connect()
         checked = rules.check_files(poller.store, watch, listing, split)
         if checked.quarantine_files and not checked.landed.clean_files and self._waived(checked.results):
-            return rules.check_files(poller.store, watch, listing, replace(split, keep_clean=True))
+            checked = rules.check_files(poller.store, watch, listing, replace(split, keep_clean=True))
+        if checked.files and checked.quarantine_files and checked.landed.quarantined:
+            return checked._replace(kept_quarantine=split.keep_quarantine(content_id(checked.files)[-12:]))
         return checked
 
     def report(self, results: Sequence[CheckResult]) -> dict[str, Any]:
@@ -125,7 +127,7 @@ class DeliveryChecks:
             size=sum(file.size for file in files),
             arrived_at=arrived_at,
             rows=None if self.structure.is_opaque else rows,
-            quarantine=next(iter(checked.quarantine_files), None) if landed.quarantined else None,
+            quarantine=checked.kept_quarantine,
         )
         which = files[0].url + (f" and {counted(len(files) - 1, 'more file')}" if len(files) > 1 else "")
         message = f"{which} {'landed' if passed else 'did not pass'}."

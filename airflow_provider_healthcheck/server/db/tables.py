@@ -341,3 +341,32 @@ drain_table = Table(
     Column("dag_id", StringID(), primary_key=True),
     Column("since", UtcDateTime, nullable=False),
 )
+# The landed slots that are watched for corrections. ``look`` is a Look, as JSON.
+watch_table = Table(
+    "healthcheck_watch",
+    metadata,
+    Column("feed", StringID(), primary_key=True),
+    Column("slot", UtcDateTime, primary_key=True),
+    Column("look", LongText, nullable=False),
+    Column("until", UtcDateTime, nullable=False),
+    # The fingerprint of the listing that is accounted for, and of another that has yet to hold still, with its files.
+    Column("seen", String(32), nullable=False),
+    Column("unsettled", String(32)),
+    Column("listed", Integer, nullable=False),
+    Column("fault", String(32)),
+    Column("round", String(32)),
+    Column("look_at", UtcDateTime),
+    Column("looked_at", UtcDateTime),
+    Column("load_at", UtcDateTime),
+    Index("healthcheck_watch_look", "look_at"),
+    Index("healthcheck_watch_load", "load_at"),
+    Index("healthcheck_watch_round", "round"),
+)
+# Airflow's callbacks in which a triggerer has been asked to look.
+look_table = Table(
+    "healthcheck_look",
+    metadata,
+    Column("callback_id", Uuid(), primary_key=True),
+    Column("round", String(32), nullable=False),
+    Column("asked_at", UtcDateTime, nullable=False),
+)

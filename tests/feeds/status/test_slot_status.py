@@ -226,7 +226,9 @@ def test_nothing_changes_before_the_time_that_a_status_announces(events, one, ot
 
 
 def test_the_order_of_statuses_is_the_documented_one():
-    order = "missing failed breached unchecked delayed pending warning recovered acceptable_drift passed on_time"
+    order = (
+        "missing failed breached unchecked delayed unloaded pending warning recovered acceptable_drift passed on_time"
+    )
     assert [status.value for status in Status] == [*order.split(), "not_applicable"]
 
 
