@@ -80,5 +80,6 @@ class Acting:
     actor: str
     now: datetime
 
-    def log(self, kind: EventKind, request: Reasoned, **fields: Any) -> None:
-        store_events(self.session, [Event(at=self.now, kind=kind, actor=self.actor, message=request.reason, **fields)])
+    def log(self, kind: EventKind, request: Reasoned, **fields: Any) -> list[Event]:
+        event = Event(at=self.now, kind=kind, actor=self.actor, message=request.reason, **fields)
+        return store_events(self.session, [event])

@@ -4,7 +4,7 @@ from typing import Any
 
 from airflow_provider_healthcheck.content.learned.history import same_change
 from airflow_provider_healthcheck.content.server import history
-from airflow_provider_healthcheck.events.model import Event, EventKind
+from airflow_provider_healthcheck.events.model import EventKind
 from airflow_provider_healthcheck.events.results import Control, Outcome
 from airflow_provider_healthcheck.feeds.server.schema_changes import Acceptance, edits_to_make, proposed_columns
 from airflow_provider_healthcheck.feeds.server.slot_runs import SlotRun, how_to_run
@@ -24,7 +24,6 @@ from airflow_provider_healthcheck.server.actions import (
     RerunRequest,
     ReviewedRequest,
 )
-from airflow_provider_healthcheck.server.projections import store_events
 from airflow_provider_healthcheck.text import counted
 
 
@@ -95,17 +94,12 @@ def adopt_normal(acting: Acting, feed: FeedRow, request: AdoptRequest, *, may_re
         raise RefusedError(f"The delivery of {feed.name} for {slot.slot.describe()} is not flagged as unusual.")
     if to_clear:
         cleared = run.tasks.clear_stopped(to_clear)
-    said = {"at": acting.now, "kind": EventKind.NORMAL_ADOPTED, "actor": acting.actor, "message": request.reason}
-    events = [
-        Event(
-            **said,
-            **_subject(feed, slot) | {"slot": at},
-            control=Control.CONTENT,
-            details={"cleared_tasks": cleared if at == slot.slot.at else []},
-        )
-        for at in alike
-    ]
-    history.react(acting.session, store_events(acting.session, events))
+    adoptions = []
+    for at in alike:
+        details = {"cleared_tasks": cleared if at == slot.slot.at else []}
+        fields: dict[str, Any] = _subject(feed, slot) | {"slot": at, "details": details}
+        adoptions += acting.log(EventKind.NORMAL_ADOPTED, request, control=Control.CONTENT, **fields)
+    history.react(acting.session, adoptions)
     message = f"{feed.name} now takes {counted(len(alike), 'slot')} with this change as normal."
     if stopped and not cleared:
         message += " This slot was not checked again, so its run has not gone on."
