@@ -5,8 +5,8 @@ from alembic import op
 
 from airflow_provider_healthcheck.server.db.metadata import LongText, StringID, UtcDateTime
 
-revision = "0010"
-down_revision = "0009"
+revision = "0011"
+down_revision = "0010"
 
 _DELAYED = 4
 
