@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, FiniteFloat, model_validator
 
-from airflow_provider_healthcheck.feeds.declarations.schema import column_key
+from airflow_provider_healthcheck.content.results import LEARNED
+from airflow_provider_healthcheck.feeds.declarations.schema import Schema, column_key
 from airflow_provider_healthcheck.feeds.declarations.stages import ColumnNames, Files, Renamed, SqlText, Stage, Table
-from airflow_provider_healthcheck.models import Declaration, FieldError
+from airflow_provider_healthcheck.models import Declaration, FieldError, suggest
 from airflow_provider_healthcheck.names import LANDING, Name
 from airflow_provider_healthcheck.units import RowCap
 
@@ -20,8 +21,11 @@ def _as_pairs(given: Any) -> Any:
     return {str(name): name for name in names} if isinstance(names, list | tuple) else given
 
 
+_Pairs = Annotated[Renamed, BeforeValidator(_as_pairs, json_schema_input_type=dict[str, str] | list[str] | str)]
+
+
 class Check(Declaration):
-    """A rule about the rows of one stage. It has one of ``expect``, ``unique``, ``references``, ``measure`` or ``sql``."""
+    """A rule about the rows of one stage: ``expect``, ``unique``, ``references``, ``measure`` or ``sql``."""
 
     name: Name
     """What findings, alerts and the quarantine call it."""
@@ -31,9 +35,7 @@ class Check(Declaration):
     """A condition on each row, such as ``paid_on >= service_date``. A row is bad if it is false, and not if null."""
     unique: ColumnNames = ()
     """Columns whose values no two rows may share."""
-    columns: Annotated[
-        Renamed, BeforeValidator(_as_pairs, json_schema_input_type=dict[str, str] | list[str] | str)
-    ] = {}  # noqa: RUF012
+    columns: _Pairs = {}  # noqa: RUF012
     """With ``references``, each column of the key and its name there. A list will do if the names are the same."""
     references: Stage | None = None
     """The table or files in which each row's key must be."""
@@ -78,11 +80,45 @@ class Check(Declaration):
     def can_quarantine(self) -> bool:
         return self.severity == "fail" and self.kind in ("expect", "references")
 
+    @property
+    def column_names(self) -> list[str]:
+        """Those of its stage that it reads. What ``sql`` reads is not known."""
+        if not (text := self.expect or self.measure):
+            return [*self.unique, *self.columns]
+        from airflow_provider_healthcheck.content.declared.syntax import columns_in
+
+        return columns_in(text)
+
+    def check_fits(self, schema: Schema | None, *, is_table: bool) -> None:
+        """Raises ``FieldError`` for what is wrong on its stage. ``schema`` is that stage's own."""
+        if self.sql and not is_table:
+            problem = f"It needs a table, and {self.stage} is files. Use expect or measure, or name another stage."
+            raise FieldError("sql", problem=problem)
+        if not (declared := schema and schema.columns):
+            return
+        by_key, used = {column_key(name): column for name, column in declared.items()}, self.column_names
+        for name in (name for name in used if column_key(name) not in by_key):
+            key = "columns" if self.references else self.kind
+            raise FieldError(key, problem=f"The schema has no column {name!r}. {suggest(name, declared)}")
+        self._try_out(tuple((key, kind) for key in map(column_key, used) if (kind := by_key[key].type)))
+
+    def _try_out(self, types: tuple[tuple[str, str], ...] = ()) -> None:
+        if text := self.expect or self.measure:
+            # Only a DAG file that has an expression pays for loading a parser of SQL.
+            from airflow_provider_healthcheck.content.declared.translation import try_out
+
+            try:
+                try_out(text, bool(self.measure), types)
+            except ValueError as error:
+                raise FieldError(self.kind, problem=str(error)) from None
+
     @model_validator(mode="after")
     def _check_keys_agree(self) -> Self:
         if len(given := [key for key in _KINDS if getattr(self, key)]) != 1:
             problem = "Give exactly one of expect, unique, references, measure or sql."
             raise FieldError(given[-1] if given else "references" if self.columns else "expect", problem=problem)
+        if self.name == LEARNED:
+            raise FieldError("name", problem="That is the name of the learned checks. Give this one another.")
         if bool(self.columns) != bool(self.references):
             raise FieldError("columns", problem="It goes with references, and names the columns to look up there.")
         if len(set(map(column_key, self.unique)) - {""}) < len(self.unique):
@@ -92,6 +128,7 @@ class Check(Declaration):
         if isinstance(self.references, Files) and self.references.structure.is_opaque:
             raise FieldError("references", "structure", problem="Opaque files have no keys to look up. Change format.")
         self._check_bounds()
+        self._try_out()
         return self
 
     def _check_bounds(self) -> None:

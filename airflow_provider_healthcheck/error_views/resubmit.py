@@ -6,7 +6,7 @@ import pickle
 import re
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from decimal import Decimal
 from functools import cached_property
@@ -16,9 +16,11 @@ from typing import IO, Any, cast
 
 import pyarrow as pa
 
+from airflow_provider_healthcheck.content.declared.files import open_file_checks
+from airflow_provider_healthcheck.content.declared.plan import StageChecks
 from airflow_provider_healthcheck.delivery.user_results import finish
 from airflow_provider_healthcheck.error_views.quarantine import NOT_DATA, QuarantinedRow, SplitTarget, read_quarantine
-from airflow_provider_healthcheck.error_views.split import Split, open_split
+from airflow_provider_healthcheck.error_views.split import open_split
 from airflow_provider_healthcheck.errors.diagnosis import BadDataError
 from airflow_provider_healthcheck.events.results import CheckResult, Control, FoundColumn, Outcome
 from airflow_provider_healthcheck.feeds.controls.files import FileReport, with_findings
@@ -40,7 +42,7 @@ from airflow_provider_healthcheck.formats.rows import (
     cell_text,
     read_cell,
 )
-from airflow_provider_healthcheck.formats.scan import Scan, plan_reading
+from airflow_provider_healthcheck.formats.scan import Consumer, Scan, plan_reading
 from airflow_provider_healthcheck.formats.tally import Tally
 from airflow_provider_healthcheck.formats.totals import FEWEST_TERMS, says_total
 from airflow_provider_healthcheck.formats.typed import check_cells
@@ -73,6 +75,7 @@ def resubmit(
     sums: Sequence[str] = (),
     delivered: Sequence[str] = (),
     find_key: KeyFinder | None = None,
+    checks: StageChecks | None = None,
 ) -> FileReport:
     """Split a quarantine again: ``rows`` now pass, ``bad_rows`` still do not, and together they are all of it.
 
@@ -81,6 +84,7 @@ def resubmit(
 
     :param passed: The clean files so far, whose keys a fixed row may not repeat in a ``unique`` column.
     :param delivered: The files that were split. Those that held a quarantined row's file are unpacked again.
+    :param checks: Those that quarantine. A fixed row that fails one stays where it is.
     """
     schema = schema or Schema()
     reading = plan_reading(structure or Structure(), schema, baseline, None)
@@ -97,15 +101,21 @@ def resubmit(
 
     def one_pass(fixes: _Fixes) -> FileReport:
         tallies = dict(zip(names, map(Tally, files), strict=True))
+        judges = [content.begin(scan.reading)] if content else []
         with scan.checking_rules(), open_split(split, scan.reading, inputs) as halves:
             _remember_keys(scan, split.store, passed, schema)
             for url, rows in groupby(read_quarantine(split.store, quarantine_url), key=lambda row: row.file):
-                _resubmit_file(scan, tallies[url], rows, fixes, halves, expected)
+                _resubmit_file(scan, tallies[url], rows, fixes, [*judges, halves], expected)
             scan.confirm_keys()
+            for judge in judges:
+                judge.require_checked()
             halves.publish(clean=any(tally.rows for tally in tallies.values()), quarantine=True)
         return _report(list(tallies.values()), split, sums)
 
-    with TemporaryFile() as results:
+    with (
+        TemporaryFile() as results,
+        open_file_checks(checks, quarantining=True) if checks else nullcontext() as content,
+    ):
         return scan.until_settled(lambda: one_pass(_Fixes(fix, results)))
 
 
@@ -135,14 +145,19 @@ def _remember_keys(scan: Scan, store: Store, clean_files: Sequence[str], schema:
 
 
 def _resubmit_file(
-    scan: Scan, tally: Tally, rows: Iterator[QuarantinedRow], fixes: _Fixes, halves: Split, expected: Collection[str]
+    scan: Scan,
+    tally: Tally,
+    rows: Iterator[QuarantinedRow],
+    fixes: _Fixes,
+    consumers: Sequence[Consumer],
+    expected: Collection[str],
 ) -> None:
     try:
         with scan.opened(tally.file.url) as (_, contents):
             tally.begin(contents)
             batches = iter(lambda: list(islice(rows, _BATCH)), [])
             mender = _Mender(scan, tally.file, contents, fixes, expected)
-            deque(scan.check(tally, contents, map(mender.judge, batches), halves), maxlen=0)
+            deque(scan.check(tally, contents, map(mender.judge, batches), *consumers), maxlen=0)
     except (UnreadableError, AmbiguousError) as error:
         raise BadDataError(f"{tally.name} is no longer the file that was split. {error}") from error
     if tally.refusal:
@@ -251,7 +266,7 @@ def _report(tallies: Sequence[Tally], split: SplitTarget, sums: Sequence[str]) -
         with_findings(
             CheckResult(control=control, outcome=Outcome.PASSED, found=found, rows=good, quarantined=bad), [], notes
         )
-        for control in (Control.STRUCTURE, Control.SCHEMA)
+        for control in (Control.STRUCTURE, Control.SCHEMA, Control.CONTENT)
     ]
     totals = {name: total for name in sums if (total := total_of(tallies, name)) is not None}
     clean = [split.clean_url] if good else []

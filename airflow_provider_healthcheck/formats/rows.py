@@ -78,6 +78,8 @@ class Fault(NamedTuple):
 
     @property
     def control(self) -> Control:
+        if self.code == "CHECK_FAILED":
+            return Control.CONTENT
         return Control.STRUCTURE if self.column is None else Control.SCHEMA
 
 

@@ -15,7 +15,7 @@ from airflow_provider_healthcheck.stores.base import StoredFile
 from airflow_provider_healthcheck.stores.patterns import name_of
 from airflow_provider_healthcheck.text import quote_name, show_invisible
 
-_FIRST_LINES = 5
+FIRST_LINES = 5
 _ADVICE = {
     "ROW_WIDTH": "Look for an unquoted delimiter or a file cut short. To leave out a footer, set skip_footer.",
     "date": "If the sender spells dates another way, set the column's format, as in '%d/%m/%Y'.",
@@ -80,6 +80,11 @@ class Tally:
         return self.format in READ_AS_JSON
 
     @property
+    def unit(self) -> str:
+        """What its positions count."""
+        return "row" if self.format in ("parquet", "xlsx", "avro", "orc", "xml", "x12") else "line"
+
+    @property
     def folder_columns(self) -> list[str]:
         return [column.name for column in self.fields if column.from_folder]
 
@@ -118,9 +123,8 @@ class Tally:
 
     def row_findings(self) -> Iterator[Finding]:
         for (code, column), seen in self.faults.items():
-            unit = "row" if self.format in ("parquet", "xlsx", "avro", "orc", "xml", "x12") else "line"
             lines = ", ".join(map(str, seen.lines)) + (", ..." if seen.count > len(seen.lines) else "")
-            place = f"{unit} {lines}" if seen.count == 1 else f"{unit}s {lines} ({seen.count:,} in all)"
+            place = f"{self.unit} {lines}" if seen.count == 1 else f"{self.unit}s {lines} ({seen.count:,} in all)"
             name = column if column and self.may_quote(column) else None
             subject = f"Column {quote_name(name)}, {place}" if name else place.capitalize()
             problem = f"{subject}: {seen.fault.reason}. {self._advice(code, column)}".strip()
@@ -145,7 +149,7 @@ class Tally:
         if (seen := self.faults.get(key := (fault.code, fault.column))) is None:
             seen = self.faults[key] = Occurrences(fault)
         seen.count += 1
-        if len(seen.lines) < _FIRST_LINES:
+        if len(seen.lines) < FIRST_LINES:
             seen.lines.append(line)
 
 

@@ -9,7 +9,7 @@ import sqlite3
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
@@ -27,11 +27,12 @@ BATCH_ROWS = 20_000
 _BUFFERING_DRIVERS = ("MySQLdb", "pymysql")
 # Their hooks state ``%s``. pyodbc does not take that, and the others leave a doubled percent sign doubled.
 _OWN_PLACEHOLDERS = {"pyodbc": "?", "redshift_connector": "?", "pymssql": NAMED}
+_EPOCH = datetime.fromisoformat("1970-01-01")
 Row = tuple[Any, ...]
 
 
 def add_functions(connection: sqlite3.Connection) -> None:
-    for function in (_text, _float_text, _utc, _read, _matches, _digest):
+    for function in (_text, _float_text, _utc, _read, _matches, _digest, _microseconds, _lower, _upper):
         connection.create_function(f"healthcheck{function.__name__}", -1, function, deterministic=True)
     connection.create_aggregate("healthcheck_sum", 1, _ExactSum)  # type: ignore[arg-type]  # The stubs allow only ints.
 
@@ -67,6 +68,19 @@ _spelling = lru_cache(maxsize=1024)(declared_spelling)
 def sortable_time(moment: date) -> str:
     whole = moment.replace(tzinfo=None) if isinstance(moment, datetime) else datetime.combine(moment, time())
     return f"{whole.isoformat(' ', 'microseconds')}{getattr(moment, 'nanosecond', 0):03}"
+
+
+def _microseconds(time: str | None) -> int | None:
+    """Since 1970, from what ``_read`` gives."""
+    return None if time is None else (datetime.fromisoformat(time) - _EPOCH) // timedelta(microseconds=1)
+
+
+def _lower(text: str | None) -> str | None:
+    return text and text.lower()
+
+
+def _upper(text: str | None) -> str | None:
+    return text and text.upper()
 
 
 def _matches(text: str | None, pattern: str) -> bool | None:

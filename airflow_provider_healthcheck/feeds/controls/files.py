@@ -3,11 +3,14 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cache, partial
+from typing import TYPE_CHECKING
 
+from airflow_provider_healthcheck.content.declared.plan import StageChecks
+from airflow_provider_healthcheck.content.results import Judged
 from airflow_provider_healthcheck.error_views.quarantine import SplitTarget
 from airflow_provider_healthcheck.events.results import CheckResult, Control, Finding, FoundColumn, Outcome, RowCounts
 from airflow_provider_healthcheck.feeds.controls.manifest import Stated, read_manifest
@@ -20,7 +23,7 @@ from airflow_provider_healthcheck.formats.amounts import Amount
 from airflow_provider_healthcheck.formats.columns import AmbiguousError
 from airflow_provider_healthcheck.formats.drift import compare_columns, with_differences
 from airflow_provider_healthcheck.formats.rows import UnreadableError
-from airflow_provider_healthcheck.formats.scan import Scan, plan_reading
+from airflow_provider_healthcheck.formats.scan import Consumer, Scan, plan_reading
 from airflow_provider_healthcheck.formats.tally import Tally, found_columns
 from airflow_provider_healthcheck.formats.types import TEXT
 from airflow_provider_healthcheck.formats.unpacking import Unpacked, unpack
@@ -31,6 +34,9 @@ from airflow_provider_healthcheck.stores.table_logs import TableLogError, live_f
 from airflow_provider_healthcheck.text import counted, quote_name
 from airflow_provider_healthcheck.units import RowLimit
 
+if TYPE_CHECKING:
+    from airflow_provider_healthcheck.content.declared.files import CheckingPass
+
 MOST_FINDINGS = 50
 
 
@@ -39,13 +45,18 @@ def within_max_bad(limit: RowLimit, good: int, bad: int) -> bool:
     return not bad or (good > 0 and bad <= limit.rows_of(good + bad))
 
 
-def check_bad_rows(tallies: Sequence[Tally], view: ErrorView | None) -> tuple[list[Finding], list[Finding]]:
-    """The findings that fail their control, and those that only say what was set aside."""
+def check_bad_rows(
+    tallies: Sequence[Tally], view: ErrorView | None, excused: int = 0
+) -> tuple[list[Finding], list[Finding]]:
+    """The findings that fail their control, and those that only say what was set aside.
+
+    :param excused: How many of the bad rows count against another limit than the view's.
+    """
     findings = [finding for tally in tallies for finding in tally.row_findings()]
     if view is None:
         return findings, []
     good, bad = sum(tally.rows for tally in tallies), sum(tally.bad_rows for tally in tallies)
-    if within_max_bad(view.max_bad, good, bad):
+    if within_max_bad(view.max_bad, good + excused, bad - excused):
         return [], findings
     problem = f"more than max_bad ({view.max_bad})" if good else "so no good row is left"
     message = f"{bad:,} of {counted(good + bad)} went to the quarantine, {problem}. Take them to the sender."
@@ -257,10 +268,13 @@ class FileReport:
     quarantine_files: list[str] = field(default_factory=list)
     files: Sequence[StoredFile] = ()
     """Those that were read, which are all but what a Delta table has removed."""
+    judged: list[Judged] = field(default_factory=list)
+    """The declared checks, unless some file was unreadable."""
 
     @property
     def passed(self) -> bool:
-        return all(result.outcome is not Outcome.FAILED for result in self.results)
+        outcomes = [result.outcome for result in self.results] + [c.outcome for c in self.judged if not c.advisory]
+        return not {Outcome.FAILED, Outcome.UNCHECKED} & set(outcomes)
 
 
 def check_files(
@@ -278,6 +292,7 @@ def check_files(
     advance: Callable[[int], None] | None = None,
     find_key: KeyFinder | None = None,
     pattern: Pattern | None = None,
+    checks: StageChecks | None = None,
 ) -> FileReport:
     """Read every row once. What is wrong with the data is reported, and errors of the store are raised.
 
@@ -287,26 +302,35 @@ def check_files(
     :param advance: Called with the number of bytes after each read.
     :param pattern: What found the files. A manifest may also list files beside them that this does not match.
     """
-    check = _Check(structure or Structure(), schema or Schema(), baseline, split, previous_digest, sums)
-    if check.structure.is_opaque and (split or sums or check.schema.columns):
+    check = _FileControls(structure or Structure(), schema or Schema(), baseline, split, previous_digest, sums)
+    if check.structure.is_opaque and (split or sums or checks or check.schema.columns):
         raise ValueError("Opaque files have no rows or columns to check, total or split. Change format.")
     delivered = check.leave_out_removed(store, files)
     manifests = manifests or ([manifest] if manifest else [])
     unpacked = unpack(store, delivered, check.structure, find_key, every_zip=bool(manifests))
     files = unpacked.files
     check.read_manifests(unpacked, manifests or unpacked.manifests, pattern)
-    scan = check.plan(unpacked, files, advance)
+    scan = check.plan(unpacked, files, advance, checks.keys if checks else set())
     unpacked.hash_wrappers(check.stated_hashes)
 
     def one_pass() -> FileReport:
+        check.content = content.begin(scan.reading) if content else None
         with scan.checking_rules():
-            return check.split_files(scan, files, split) if split else check.judge(scan.confirm(scan.tally_all(files)))
+            if split:
+                return check.split_files(scan, files, split)
+            return check.judge(scan.confirm(scan.tally_all(files, *check.consumers)))
 
-    return replace(scan.until_settled(one_pass), files=delivered)
+    with ExitStack() as stack:
+        content = None
+        if checks:
+            from airflow_provider_healthcheck.content.declared.files import open_file_checks
+
+            content = stack.enter_context(open_file_checks(checks, quarantining=bool(split)))
+        return replace(scan.until_settled(one_pass), files=delivered)
 
 
 @dataclass
-class _Check:
+class _FileControls:
     structure: Structure
     schema: Schema
     baseline: Sequence[FoundColumn] | None
@@ -316,6 +340,11 @@ class _Check:
     manifests: list[Manifest] = field(default_factory=list)
     early_failures: list[Finding] = field(default_factory=list)
     early_notes: list[Finding] = field(default_factory=list)
+    content: "CheckingPass | None" = None
+
+    @property
+    def consumers(self) -> list[Consumer]:
+        return [self.content] if self.content else []
 
     def leave_out_removed(self, store: Store, files: Sequence[StoredFile]) -> Sequence[StoredFile]:
         try:
@@ -359,7 +388,9 @@ class _Check:
             except ValueError as error:
                 self.manifests.append(Manifest(manifest, problem=str(error)))
 
-    def plan(self, store: Store, files: Sequence[StoredFile], advance: Callable[[int], None] | None) -> Scan:
+    def plan(
+        self, store: Store, files: Sequence[StoredFile], advance: Callable[[int], None] | None, checked: set[str]
+    ) -> Scan:
         trailer = self.structure.trailer
         stated = [entry for manifest in self.manifests for entry in manifest.entries]
         named = [
@@ -369,20 +400,20 @@ class _Check:
         ]
         summed = set(map(column_key, named))
         hashes = self.stated_hashes
-        reading = plan_reading(self.structure, self.schema, self.baseline, None if self.split else summed)
+        reading = plan_reading(self.structure, self.schema, self.baseline, None if self.split else summed | checked)
         reading = replace(reading, rescue=bool(self.split) and self.schema.on_drift == "rescue")
         scan = Scan(store, reading, summed, hashes | {"sha256"} if self.structure.refuse_repeat else hashes, advance)
         scan.compared = possible_copies(files)
-        if files and (self.split or summed):
+        if files and (self.split or summed or checked):
             as_csv = self.split is not None and self.split.view.format == "csv"
-            scan.settle_types(files, None if self.split else summed, as_csv=as_csv)
+            scan.settle_types(files, None if self.split else summed | checked, as_csv=as_csv)
         return scan
 
     def split_files(self, scan: Scan, files: Sequence[StoredFile], target: SplitTarget) -> FileReport:
         from airflow_provider_healthcheck.error_views.split import open_split
 
         with open_split(target, scan.reading, files) as split:
-            tallies = scan.tally_all(files, split)
+            tallies = scan.tally_all(files, *self.consumers, split)
             report = self.judge(scan.confirm(tallies))
             whole = bool(tallies) and not any(tally.refusal for tally in tallies)
             clean = split.publish(clean=report.passed or (whole and target.keep_clean), quarantine=whole)
@@ -394,7 +425,10 @@ class _Check:
         read = [tally for tally in tallies if not tally.refusal]
         whole = bool(read) and len(read) == len(tallies)
         report = FileReport([], sum(tally.rows for tally in read), sum(tally.bad_rows for tally in read))
-        failures, notes = check_bad_rows(read, self.split.view if self.split else None)
+        excused = self.content.own_limit_rows if self.content else 0
+        failures, notes = check_bad_rows(read, self.split.view if self.split else None, excused)
+        if self.content and whole:
+            report.judged = self.content.finish(read, view_holds=not failures)
         failures[:0] = [*self.early_failures, *check_structure(tallies, self.structure)]
         notes += [footers_only()] if self._skips_pages(read) else []
         notes += [day_not_compared()] if (record := self.structure.header_record) and record.needs_slot else []

@@ -347,9 +347,11 @@ def _check_checks(feed: "Feed") -> None:
     for index, check in enumerate(feed.checks):
         if check.name in (earlier.name for earlier in feed.checks[:index]):
             raise FieldError("checks", index, "name", problem="Another check has this name. Give each its own.")
-        if check.sql and not isinstance(feed.stages.get(check.stage, feed.source), Table):
-            problem = f"It needs a table, and {check.stage} is files. Use expect or measure, or name another stage."
-            raise FieldError("checks", index, "sql", problem=problem)
+        is_table = isinstance(feed.stages.get(check.stage, feed.source), Table)
+        try:
+            check.check_fits(feed.schema if check.stage == LANDING else None, is_table=is_table)
+        except FieldError as error:
+            raise FieldError("checks", index, *error.path, problem=error.problem) from None
 
 
 def _check_window(feed: "Feed") -> None:

@@ -37,7 +37,7 @@ def column_key(name: str) -> str:
     return normalize("NFC", name.strip().casefold())
 
 
-def _check_pattern(pattern: str) -> str:
+def check_pattern(pattern: str) -> str:
     import re2
 
     options = re2.Options()
@@ -70,7 +70,7 @@ class Column(Declaration):
     """Whether every row must have a value."""
     unique: bool = False
     """Whether no value may occur twice."""
-    pattern: Annotated[str, AfterValidator(_check_pattern)] | None = None
+    pattern: Annotated[str, AfterValidator(check_pattern)] | None = None
     """A regular expression that the whole value must match."""
     allowed: tuple[Annotated[str | int | float | bool, BeforeValidator(_as_literal)], ...] | None = None
     """The only values that may occur."""

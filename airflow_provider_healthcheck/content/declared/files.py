@@ -1,0 +1,305 @@
+"""Checks on files, in the pass that reads them. DuckDB runs the very SQL that a table would get.
+
+Row conditions and references are judged as the rows go by. Keys and measures need all the rows, so their columns are
+kept in a scratch database, which spills to disk.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from secrets import token_hex
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from airflow_provider_healthcheck.content.check import Check
+from airflow_provider_healthcheck.content.declared.plan import StageChecks
+from airflow_provider_healthcheck.content.declared.queries import Query
+from airflow_provider_healthcheck.content.declared.references import KeyRows, fetch_reference
+from airflow_provider_healthcheck.content.declared.tables import aggregate
+from airflow_provider_healthcheck.content.declared.verdicts import Answer, attempt, judge, judge_quarantined
+from airflow_provider_healthcheck.content.results import CHECK_FAILED, Judged
+from airflow_provider_healthcheck.feeds.declarations.schema import column_key
+from airflow_provider_healthcheck.formats.arrays import try_cast
+from airflow_provider_healthcheck.formats.columns import Field, Reading
+from airflow_provider_healthcheck.formats.conversion import plain_marks
+from airflow_provider_healthcheck.formats.drift import is_never_a_name
+from airflow_provider_healthcheck.formats.rows import Chunk, Fault
+from airflow_provider_healthcheck.formats.tally import FIRST_LINES, Tally
+from airflow_provider_healthcheck.formats.typed import reject
+from airflow_provider_healthcheck.formats.types import Number
+from airflow_provider_healthcheck.models import suggest
+from airflow_provider_healthcheck.tables.engines import DUCKDB, CannotMeasureError, separate
+from airflow_provider_healthcheck.tables.rows import Rows
+from airflow_provider_healthcheck.tables.scratch import Scratch, open_scratch
+
+_BATCH_BYTES = 32 << 20
+_FLOAT_DIGITS = 15
+_POSITION = "healthcheck_position"
+_LINE_BITS = 40
+"""A row's position is its line, with the number of its file above these bits."""
+
+
+def _keys_of(check: Check) -> list[str]:
+    return list(map(column_key, check.column_names))
+
+
+@contextmanager
+def open_file_checks(plan: StageChecks, *, quarantining: bool) -> Iterator["FileChecks"]:
+    with open_scratch() as scratch:
+        yield FileChecks(plan, scratch, quarantining)
+
+
+class FileChecks:
+    """What lasts from one pass to the next: the scratch database, with the references in it."""
+
+    def __init__(self, plan: StageChecks, scratch: Scratch, quarantining: bool) -> None:
+        self.plan, self.scratch, self.quarantining = plan, scratch, quarantining
+        self.reference = cache(self._fetch)
+        self.keep = cache(self._keep)
+
+    def begin(self, reading: Reading) -> "CheckingPass":
+        return CheckingPass(self, reading)
+
+    def _fetch(self, name: str) -> KeyRows:
+        return fetch_reference(next(c for c in self.plan.checks if c.name == name), self.plan, self.scratch)
+
+    def _keep(self, query: str) -> str:
+        """A reference's keys are worked out once, and not for each batch."""
+        self.scratch.database.fetch(f"CREATE TABLE {(name := f'known_{token_hex(4)}')} AS {query}")
+        return name
+
+
+@dataclass
+class _Batches:
+    """The checks that are judged together, and the rows that wait for that."""
+
+    counts: list[Answer]
+    as_written: bool = False
+    """Whether numbers that only text can hold stay text. A long id would lose digits as a float."""
+    waiting: list[pa.Table] = field(default_factory=list)
+    size: int = 0
+    kept: dict[pa.Schema, str] = field(default_factory=dict)
+    """The scratch tables that hold the rows so far."""
+
+    @property
+    def live(self) -> list[Answer]:
+        return [count for count in self.counts if not count.blind]
+
+    @property
+    def keys(self) -> list[str]:
+        return list(dict.fromkeys(key for count in self.counts for key in _keys_of(count.check)))
+
+
+class CheckingPass:
+    """A ``Consumer``."""
+
+    def __init__(self, checks: FileChecks, reading: Reading) -> None:
+        self._checks, self._reading, self._database = checks, reading, checks.scratch.database
+        self._plan = checks.plan.in_utc() if reading.listed else checks.plan
+        self._counts = [Answer(check) for check in self._plan.checks]
+        self._groups = {
+            kind: _Batches([c for c in self._counts if c.check.kind == kind], kind in ("unique", "references"))
+            for kind in ("expect", "references", "unique", "measure")
+        }
+        self._tallies: list[Tally] = []
+        self._queries: dict[tuple[str, pa.Schema], tuple[list[Answer], str]] = {}
+        self._rows = 0
+        self.own_limit_rows = 0
+        """The rows that were quarantined only by checks with a ``max_bad`` of their own."""
+
+    def take(self, tally: Tally, chunk: Chunk) -> None:
+        if not self._tallies or self._tallies[-1] is not tally:
+            self._tallies.append(tally)
+            self._check_names(tally)
+        if not chunk.rows:
+            return
+        self._rows += chunk.rows
+        if self._checks.quarantining:
+            self._quarantine(tally, chunk)
+        kinds = ["unique", "measure", *(() if self._checks.quarantining else ("expect", "references"))]
+        if chunk.rows and (kinds := [kind for kind in kinds if self._groups[kind].live]):
+            positions = None if kinds == ["measure"] else self._positions(tally, chunk)
+            for kind in kinds:
+                with attempt(self._plan, (group := self._groups[kind]).counts):
+                    self._hold(kind, self._columns(group, tally, chunk, None if kind == "measure" else positions))
+
+    def finish(self, tallies: Sequence[Tally], *, view_holds: bool = False) -> list[Judged]:
+        """``view_holds`` is whether the error view's own limit holds."""
+        for tally in tallies:
+            self._check_names(tally)
+        for kind, group in self._groups.items():
+            with attempt(self._plan, group.counts):
+                self._flush(kind)
+        good = sum(tally.rows for tally in tallies)
+        if (group := self._groups["measure"]).live:
+            with attempt(self._plan, group.counts):
+                aggregate(self._plan, self._all_rows(group), group.live, group.keys)
+        for count in (group := self._groups["unique"]).live:
+            with attempt(self._plan, [count]):
+                self._find_repeats(self._all_rows(group), count)
+        for table in (table for group in self._groups.values() for table in group.kept.values()):
+            self._database.fetch(f"DROP TABLE {table}")
+        judged = []
+        for count in self._counts:
+            if self._checks.quarantining and count.check.can_quarantine:
+                judged.append(judge_quarantined(count, self._rows, good=good, view_holds=view_holds))
+            else:
+                judged.append(judge(count, good if count.check.kind in ("unique", "measure") else self._rows))
+        return judged
+
+    def require_checked(self) -> None:
+        """In place of ``finish``, for a caller that wants only the rows sorted."""
+        for count in self._counts:
+            if count.blind:
+                raise CannotMeasureError(f"The check {count.check.name} could not be made. {count.blind.advice}")
+
+    def _check_names(self, tally: Tally) -> None:
+        """A record may leave a key out, so JSON lacks a column only if none of the delivery has it."""
+        for count in self._counts if tally.names() or tally.fields else ():
+            with attempt(self._plan, [count]):
+                for name in count.check.column_names:
+                    known = self._reading.expected.get(column_key(name))
+                    if not (tally.field(name) or (known and (tally.is_json or known.rules.optional))):
+                        names = [column.name for column in tally.fields if tally.may_quote(column.name)]
+                        hint = suggest(name, [name for name in names if not is_never_a_name(name)]) if names else ""
+                        raise CannotMeasureError(f"{tally.name} has no column {name!r}. {hint}".strip())
+
+    def _positions(self, tally: Tally, chunk: Chunk) -> pa.Array:
+        """Asking a chunk for its lines is slow, and mostly they follow one another."""
+        base, rows = ((len(self._tallies) - 1) << _LINE_BITS) + chunk.lines_before, chunk.rows
+        if tally.format in ("csv", "fixed", "jsonl") and chunk.lines == rows + len(chunk.bad):
+            every = pa.arange(base + 1, base + chunk.lines + 1)
+            bad = pa.array([base + row.line for row in chunk.bad], pa.int64())
+            if len(good := every.filter(pc.invert(pc.is_in(every, bad))) if chunk.bad else every) == rows:
+                return good
+        assert chunk.origins
+        first, *_, last = [line for line, _ in chunk.origins(sorted({0, rows - 1}))] * 2
+        if last - first == rows - 1:
+            return pa.arange(base + first, base + last + 1)
+        return pa.array([base + line for line, _ in chunk.origins(range(rows))], pa.int64())
+
+    def _columns(self, group: _Batches, tally: Tally, chunk: Chunk, positions: pa.Array | None) -> pa.Table:
+        """Named by their place, since DuckDB has rules of its own for names."""
+        columns = {_POSITION: pa.nulls(chunk.rows, pa.int8()) if positions is None else positions}
+        for place, key in enumerate(group.keys):
+            if (column := tally.field(key)) and chunk.table is not None and column.output in chunk.table.column_names:
+                values = _plain(chunk.table[column.output], column, group.as_written)
+                columns |= {} if pa.types.is_null(values.type) else {f"c{place}": values}
+        return pa.table(columns)
+
+    def _hold(self, kind: str, table: pa.Table) -> None:
+        group = self._groups[kind]
+        if group.waiting and (group.size > _BATCH_BYTES or table.schema != group.waiting[0].schema):
+            self._flush(kind)
+        group.waiting.append(table)
+        group.size += table.get_total_buffer_size()
+
+    def _flush(self, kind: str) -> None:
+        group = self._groups[kind]
+        if not group.waiting:
+            return
+        table, group.waiting, group.size = pa.concat_tables(group.waiting), [], 0
+        if kind in ("expect", "references"):
+            for count, positions in self._bad_rows(kind, table):
+                self._note(count, len(positions), positions.sort()[:FIRST_LINES].to_pylist())
+        elif name := group.kept.get(table.schema):
+            self._database.connection.from_arrow(table).insert_into(name)
+        else:
+            self._database.connection.from_arrow(table).create(name := f"kept_{token_hex(4)}")
+            group.kept[table.schema] = name
+
+    def _rows_of(self, name: str, group: _Batches) -> Rows:
+        rows = Rows(self._database, name, label=self._tallies[0].name if self._tallies else "The delivery")
+        rows.aliases = {f"c{place}": key for place, key in enumerate(group.keys)}
+        return rows
+
+    def _all_rows(self, group: _Batches) -> Rows:
+        parts = " UNION ALL BY NAME ".join(f"FROM {table}" for table in group.kept.values())
+        self._database.fetch(f"CREATE OR REPLACE VIEW kept AS {parts or f'SELECT 0 AS {_POSITION} WHERE false'}")
+        return self._rows_of("kept", group)
+
+    def _bad_rows(self, kind: str, table: pa.Table) -> Iterator[tuple[Answer, pa.ChunkedArray]]:
+        """Each check that some of the rows fail, with their positions."""
+        self._database.connection.from_arrow(table).create_view("batch")
+        if (kind, table.schema) not in self._queries:
+            self._queries[kind, table.schema] = self._plan_query(self._groups[kind])
+        counts, sql = self._queries[kind, table.schema]
+        if counts:
+            statement, values = separate(sql, "?")
+            positions, *flags = self._database.connection.sql(statement, params=values).to_arrow_table().columns
+            for count, is_bad, is_misfit in zip(counts, flags[::2], flags[1::2], strict=True):
+                count.misfits += pc.sum(is_misfit).as_py() or 0
+                if len(bad := positions.filter(is_bad)):
+                    yield count, bad
+
+    def _plan_query(self, group: _Batches) -> tuple[list[Answer], str]:
+        query, asked = Query(self._rows_of("batch", group), self._plan, group.keys), []
+        for count in group.live:
+            with attempt(self._plan, [count]):
+                if (check := count.check).references:
+                    known = self._checks.reference(check.name)
+                    asked.append((count, query.unknown(list(check.columns), known, keep=self._checks.keep), None))
+                else:
+                    asked.append((count, *query.translate(check)))
+        flags = ", ".join(
+            f"{bad} AS bad{n}, {misfit or 'false'} AS misfit{n}" for n, (_, bad, misfit) in enumerate(asked)
+        )
+        position, any_bad = query.select(_POSITION), " OR ".join(f"bad{n}" for n in range(len(asked)))
+        return [each[0] for each in asked], f"FROM (SELECT {position}, {flags} FROM {query.source}) WHERE {any_bad}"
+
+    def _quarantine(self, tally: Tally, chunk: Chunk) -> None:
+        places, faults, limited = pa.arange(0, chunk.rows), [], []
+        for kind in ("expect", "references"):
+            with attempt(self._plan, (group := self._groups[kind]).counts):
+                found = self._bad_rows(kind, self._columns(group, tally, chunk, places)) if group.live else ()
+                for count, bad in found:
+                    first = bad.sort()[: FIRST_LINES - len(count.lines)].to_pylist()
+                    base = ((len(self._tallies) - 1) << _LINE_BITS) + chunk.lines_before
+                    origins = chunk.origins(first) if first and chunk.origins else ()
+                    self._note(count, len(bad), [base + line for line, _ in origins])
+                    if (check := count.check).can_quarantine:
+                        faults.append((Fault(CHECK_FAILED, f"fails the check {check.name}"), pc.is_in(places, bad)))
+                        limited += [] if check.max_bad else bad.chunks
+        before = chunk.rows
+        reject(chunk, faults)
+        self.own_limit_rows += before - chunk.rows - len(pa.chunked_array(limited, pa.int64()).unique())
+
+    def _find_repeats(self, rows: Rows, count: Answer) -> None:
+        """Grouping by a hash is quick, and leaves few rows to be compared in full."""
+        key = Query(rows, self._plan, _keys_of(count.check)).key(count.check.unique)
+        listed, whole = ", ".join(key), " AND ".join(f"{part} IS NOT NULL" for part in key)
+        keyed = f"FROM {DUCKDB.table(*rows.name)} WHERE {whole}"
+        shared = f"SELECT HASH({listed}) {keyed} GROUP BY ALL HAVING COUNT(*) > 1"
+        self._database.fetch(f"CREATE OR REPLACE TABLE shared AS {shared}")
+        if self._database.fetch("FROM shared LIMIT 1"):
+            later = f"ROW_NUMBER() OVER (PARTITION BY {listed} ORDER BY {_POSITION}) > 1"
+            repeats = f"SELECT {_POSITION} {keyed} AND HASH({listed}) IN (FROM shared) QUALIFY {later}"
+            bad, first = self._database.fetch(f"SELECT COUNT(*), MIN({_POSITION}, {FIRST_LINES}) FROM ({repeats})")[0]
+            self._note(count, bad, first or [])
+
+    def _note(self, count: Answer, bad: int, positions: Sequence[int]) -> None:
+        """The lines are those of the first file that has any."""
+        count.bad += bad
+        for number, line in (divmod(position, 1 << _LINE_BITS) for position in positions):
+            tally = self._tallies[number]
+            count.file = count.file or tally.file.url
+            if count.file == tally.file.url and len(count.lines) < FIRST_LINES:
+                count.lines.append(line)
+                count.unit, count.file_name = tally.unit, tally.name
+
+
+def _plain(values: pa.ChunkedArray, column: Field, as_written: bool) -> pa.ChunkedArray:
+    if pa.types.is_dictionary(values.type):
+        values = values.cast(values.type.value_type)
+    if pa.types.is_timestamp(values.type):
+        return values.cast(pa.timestamp(values.type.unit))  # What is stored is the time in UTC.
+    if pa.types.is_string(values.type) and isinstance(column.spelling, Number):
+        values = plain_marks(values, column.spelling)
+        if as_written:
+            return values
+        is_long = (pc.max(pc.binary_length(values)).as_py() or 0) > _FLOAT_DIGITS
+        whole = try_cast(values, pa.int64()) if is_long else None
+        return values.cast(pa.float64()) if whole is None else whole
+    return values

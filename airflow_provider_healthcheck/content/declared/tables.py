@@ -1,0 +1,94 @@
+"""A table's checks, in its own engine. All share one query, except ``sql`` and references that lie elsewhere."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
+
+from airflow_provider_healthcheck.content.declared.plan import StageChecks
+from airflow_provider_healthcheck.content.declared.queries import Query
+from airflow_provider_healthcheck.content.declared.references import OCCURRENCES, KeyRows, copy_keys, fetch_reference
+from airflow_provider_healthcheck.content.declared.verdicts import Answer, attempt, judge
+from airflow_provider_healthcheck.content.results import Judged
+from airflow_provider_healthcheck.feeds.declarations.stages import Table
+from airflow_provider_healthcheck.tables.rows import Rows
+from airflow_provider_healthcheck.tables.scratch import Scratch, open_scratch
+from airflow_provider_healthcheck.tables.slot_rows import SlotRows
+from airflow_provider_healthcheck.tables.values import count_where
+
+_MOST_IN_A_QUERY = 100
+
+
+def check_table(plan: StageChecks, rows: Rows, conn_id: str) -> list[Judged]:
+    """``conn_id`` is the table's own."""
+    counts = [Answer(check) for check in plan.checks]
+    apart = [count for count in counts if count.check.sql or _is_elsewhere(count, conn_id)]
+    total = aggregate(plan, rows, [count for count in counts if count not in apart])
+    with ExitStack() as stack:
+        scratch = cache(lambda: stack.enter_context(open_scratch()))
+        for count in apart:
+            with _trying(plan, rows, [count]):
+                count.bad = _run_sql(plan, rows, count) if count.check.sql else _look_up(plan, rows, count, scratch())
+    return [judge(count, total) for count in counts]
+
+
+def aggregate(plan: StageChecks, rows: Rows, counts: Sequence[Answer], absent: Sequence[str] = ()) -> int:
+    """Fill in the counts, and return how many rows there are."""
+    query, asked = Query(rows, plan, absent), list[tuple[Answer, list[str]]]()
+    for count in counts:
+        with _trying(plan, rows, [count]):
+            asked.append((count, _aggregates(plan, query, count)))
+    selected = ["COUNT(*)", *(sql for _, own in asked for sql in own)]
+    sql = f"SELECT {', '.join(f'{each} AS c{place}' for place, each in enumerate(selected))} FROM {query.source}"
+    if (half := len(counts) // 2) and (len(counts) > _MOST_IN_A_QUERY or not rows.engine.takes(sql)):
+        return max(aggregate(plan, rows, part, absent) for part in (counts[:half], counts[half:]))
+    with _trying(plan, rows, [count for count, _ in asked]):
+        total, *answers = rows.database.fetch(sql)[0]
+        for (count, _), answer, misfits in zip(asked, answers[::2], answers[1::2], strict=True):
+            count.value, count.misfits = answer, int(misfits)
+            count.bad = 0 if count.check.measure else int(answer)
+        return int(total)
+    return rows.count()
+
+
+def _aggregates(plan: StageChecks, query: Query, count: Answer) -> list[str]:
+    """The answer, and how many rows had text that could not be read."""
+    check = count.check
+    if check.unique:
+        return [count_where(query.repeats(check.unique)), "0"]
+    if isinstance(check.references, Table):
+        known = KeyRows.of(SlotRows(query.rows.database, check.references, plan.slot), check.columns.values())
+        return [count_where(query.unknown(list(check.columns), known)), "0"]
+    sql, misfit = query.translate(check)
+    return [sql if check.measure else count_where(sql), count_where(misfit) if misfit else "0"]
+
+
+def _is_elsewhere(count: Answer, conn_id: str) -> bool:
+    place = count.check.references
+    return place is not None and not (isinstance(place, Table) and place.conn_id == conn_id)
+
+
+def _look_up(plan: StageChecks, rows: Rows, count: Answer, scratch: Scratch) -> int:
+    keys = KeyRows.of(rows, count.check.columns)
+    known, own = fetch_reference(count.check, plan, scratch), copy_keys(keys, scratch)
+    query = Query(own.rows, plan)
+    is_unknown, occurrences = query.unknown(list(count.check.columns), known, own.columns), query.select(OCCURRENCES)
+    return int(scratch.database.fetch(f"SELECT SUM({occurrences}) FROM {query.source} WHERE {is_unknown}")[0][0] or 0)
+
+
+def _run_sql(plan: StageChecks, rows: Rows, count: Answer) -> int:
+    sql = plan.slot.render(str(count.check.sql)).strip().rstrip(";")
+    if rows.engine.dialect in ("mysql", "tsql"):
+        # Inside another query, these refuse two columns of one name, and SQL Server a WITH or an ORDER BY.
+        return sum(map(len, rows.database.stream(sql)))
+    return int(rows.database.fetch(f"SELECT COUNT(*) FROM ({sql}\n) bad_rows")[0][0])
+
+
+@contextmanager
+def _trying(plan: StageChecks, rows: Rows, counts: Sequence[Answer]) -> Iterator[None]:
+    with attempt(plan, counts):
+        try:
+            yield
+        except Exception:
+            with suppress(Exception):  # PostgreSQL takes no more statements until then. Others have no transactions.
+                rows.database.connection.rollback()
+            raise
