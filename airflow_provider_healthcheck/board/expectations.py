@@ -29,6 +29,7 @@ def describe_expectations(feed: Feed) -> list[tuple[str, str]]:
         ("Source", _place(feed.source)),
         ("Due", _due(feed.arrival) if feed.arrival else "Lateness is not judged."),
         ("Files", None if isinstance(feed.source, Table) else _files(feed.structure)),
+        ("Corrections", None if isinstance(feed.source, Table) else _corrections(feed.arrival)),
         ("Columns", feed.schema and _ON_DRIFT[feed.schema.on_drift]),
         ("Bad rows", f"Up to {view.max_bad} are set aside, in {view.path}" if view else "One fails the delivery."),
         *(("Stage", f"{name}: {_place(stage)}") for name, stage in feed.stages.items()),
@@ -64,6 +65,13 @@ def _due(arrival: Arrival) -> str:
     if arrival.grace:
         return f"{due}. Breached {format_duration(arrival.grace)} after that, and Missing {missing} after."
     return f"{due}. Missing {missing} after that."
+
+
+def _corrections(arrival: Arrival | None) -> str:
+    if not (arrival and arrival.watch_for):
+        return "They are not looked for."
+    loader = "by itself" if arrival.on_resend == "rerun" else "when a person asks"
+    return f"Looked for up to {format_duration(arrival.watch_for)} after landing. One is loaded {loader}."
 
 
 def _files(structure: Structure) -> str:

@@ -21,6 +21,7 @@ from airflow_provider_healthcheck.board.requests import (
     require,
 )
 from airflow_provider_healthcheck.content.server.history import learned_by
+from airflow_provider_healthcheck.corrections.server.views import describe_deliveries
 from airflow_provider_healthcheck.events.results import Control
 from airflow_provider_healthcheck.events.server.requests import Text, Time
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
@@ -67,7 +68,7 @@ def get_feed(
 def mark_recovered(feed: EditableFeedDep, request: RecoverRequest, acting: ActingDep, viewer: ViewerDep) -> Done:
     """Mark one control of one slot as Recovered. A later failure shows again."""
     if request.continue_run:
-        _require_clearing(viewer, feed)
+        require_clearing(viewer, feed)
     return actions.mark_recovered(acting, feed, request)
 
 
@@ -75,7 +76,7 @@ def mark_recovered(feed: EditableFeedDep, request: RecoverRequest, acting: Actin
 def accept_schema(feed: EditableFeedDep, request: AcceptRequest, acting: ActingDep, viewer: ViewerDep) -> Done:
     """Make the columns of this slot's delivery the feed's baseline, and check the slot again if they failed it."""
     if request.check_again:
-        _require_clearing(viewer, feed)
+        require_clearing(viewer, feed)
     return actions.accept_schema(acting, feed, request, may_rerun=viewer.may_clear_tasks(feed.dag_id))
 
 
@@ -83,18 +84,18 @@ def accept_schema(feed: EditableFeedDep, request: AcceptRequest, acting: ActingD
 def adopt_normal(feed: EditableFeedDep, request: AdoptRequest, acting: ActingDep, viewer: ViewerDep) -> Done:
     """Make this slot's unusual delivery the new normal, and check the slot again if being unusual failed it."""
     if request.check_again:
-        _require_clearing(viewer, feed)
+        require_clearing(viewer, feed)
     return actions.adopt_normal(acting, feed, request, may_rerun=viewer.may_clear_tasks(feed.dag_id))
 
 
 @api.post("/{name:path}/check-again", responses=REFUSABLE)
 def check_again(feed: EditableFeedDep, request: RerunRequest, acting: ActingDep, viewer: ViewerDep) -> Done:
     """Run this slot's failed tasks again, and what they held up. Only ``load_again`` reruns one that succeeded."""
-    _require_clearing(viewer, feed)
+    require_clearing(viewer, feed)
     return actions.check_again(acting, feed, request)
 
 
-def _require_clearing(viewer: SignedIn, feed: FeedRow) -> None:
+def require_clearing(viewer: SignedIn, feed: FeedRow) -> None:
     require(viewer.may_clear_tasks(feed.dag_id), f"clear the tasks of the DAG {feed.dag_id}")
 
 
@@ -122,6 +123,7 @@ def feed_page(feed: FeedDep, query: Annotated[FeedPageQuery, Query()], page: Pag
         query=query,
         chosen=chosen,
         cards=[card_of(session, page.viewer, feed, chosen, c) for c in _worth_a_word(chosen)] if chosen else [],
+        deliveries=chosen and describe_deliveries(session, feed.name, chosen.slot.at, every_file=False),
         counted=counted,
         staged=staged,
         steps=flow_steps(declaration, staged) if staged else [],
