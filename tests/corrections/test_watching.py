@@ -35,7 +35,7 @@ FIXED = CLAIMS + "3,5.00\n"
 UNLOADED, HEALTHY = "At Risk: Correction Not Loaded", "Healthy (On Time)"
 
 
-class World:
+class Inbox:
     def __init__(self, session, dag_test, clock, folder):
         self.session, self.dag_test, self.clock, self.folder = session, dag_test, clock, folder
 
@@ -100,185 +100,185 @@ class World:
 
 
 @pytest.fixture
-def world(db, dag_test, tmp_path):
+def inbox(db, dag_test, tmp_path):
     with time_machine.travel(ON_TIME) as clock:
-        yield World(db, dag_test, clock, tmp_path / "in")
+        yield Inbox(db, dag_test, clock, tmp_path / "in")
 
 
-def landed(world, *parts, **keys):
-    files = [world.send(f"{CLAIMS}9{part},1\n" if part else CLAIMS, part) for part in parts or [""]]
-    world.declare(**keys)
-    assert world.land().state == "success"
+def landed(inbox, *parts, **keys):
+    files = [inbox.send(f"{CLAIMS}9{part},1\n" if part else CLAIMS, part) for part in parts or [""]]
+    inbox.declare(**keys)
+    assert inbox.land().state == "success"
     return files
 
 
-def test_a_correction_shows_alerts_once_and_is_a_delivery_of_its_own(world, tmp_path):
+def test_a_correction_shows_alerts_once_and_is_a_delivery_of_its_own(inbox, tmp_path):
     view = {"path": str(tmp_path / "out"), "max_bad": 5}
-    world.send(CLAIMS + "first,1\n")
-    world.declare(alerts={"default": "chat"}, schema={"columns": COLUMNS}, error_view=view)
-    world.land()
-    world.look()
-    assert (world.arrival.label, world.news, world.count(Callback)) == (HEALTHY, [], 0)
-    world.look(hours=30)
-    file = world.send(FIXED + "second,1\n")
-    world.look()
-    world.send(FIXED + "second,1\n")
-    world.look()
-    assert (world.slot.label, world.slot.corrections, world.news) == (UNLOADED, 1, ["1 file changed."])
-    assert (world.states, world.slot.on_time) == ({"success"}, True)
-    (alert,) = world.session.scalars(select(alert_table.c.message))
+    inbox.send(CLAIMS + "first,1\n")
+    inbox.declare(alerts={"default": "chat"}, schema={"columns": COLUMNS}, error_view=view)
+    inbox.land()
+    inbox.look()
+    assert (inbox.arrival.label, inbox.news, inbox.count(Callback)) == (HEALTHY, [], 0)
+    inbox.look(hours=30)
+    file = inbox.send(FIXED + "second,1\n")
+    inbox.look()
+    inbox.send(FIXED + "second,1\n")
+    inbox.look()
+    assert (inbox.slot.label, inbox.slot.corrections, inbox.news) == (UNLOADED, 1, ["1 file changed."])
+    assert (inbox.states, inbox.slot.on_time) == ({"success"}, True)
+    (alert,) = inbox.session.scalars(select(alert_table.c.message))
     assert all(words in alert for words in (UNLOADED, file.name, "Load the correction"))
-    world.land()
-    world.look()
-    told = [text for text in world.session.scalars(select(alert_table.c.message)) if "2026-03-02T06" in text]
-    assert (world.arrival.label, world.slot.corrections, told) == (HEALTHY, 1, [alert])
-    first, second = describe_deliveries(world.session, "claims", SLOT, every_file=True).deliveries
+    inbox.land()
+    inbox.look()
+    told = [text for text in inbox.session.scalars(select(alert_table.c.message)) if "2026-03-02T06" in text]
+    assert (inbox.arrival.label, inbox.slot.corrections, told) == (HEALTHY, 1, [alert])
+    first, second = describe_deliveries(inbox.session, "claims", SLOT, every_file=True).deliveries
     assert [(one.rows.passed, one.is_correction) for one in (first, second)] == [(2, False), (3, True)]
     assert [json.loads(Path(one.quarantine).read_text())["raw"] for one in (first, second)] == ["first,1", "second,1"]
     assert second.arrived_at > first.arrived_at + timedelta(hours=30)
     assert second.files[0].sha256 == sha256(file.read_bytes()).hexdigest()
 
 
-def test_the_same_bytes_and_files_that_go_are_only_noted(world, monkeypatch):
+def test_the_same_bytes_and_files_that_go_are_only_noted(inbox, monkeypatch):
     monkeypatch.setattr(looks, "FILES_IN_A_PART", 5)
-    files = landed(world, *map(str, range(12)), arrival={"on_resend": "rerun"})
-    world.send(files[11].read_text(), "11")
+    files = landed(inbox, *map(str, range(12)), arrival={"on_resend": "rerun"})
+    inbox.send(files[11].read_text(), "11")
     files[9].rename(files[9].with_stem("claims_20260302_loaded"))
-    world.look()
+    inbox.look()
     files[0].unlink()
-    world.look()
-    for file in world.folder.iterdir():
+    inbox.look()
+    for file in inbox.folder.iterdir():
         file.unlink()
-    world.look()
-    world.look()
+    inbox.look()
+    inbox.look()
     same = "2 files with the same bytes again."
-    assert world.news == [same, f"1 file gone, {same}", "12 files gone."]
-    assert (world.arrival.label, world.states) == (HEALTHY, {"success"})
-    world.send(FIXED, "0")
-    world.look()
-    assert (world.arrival.label, world.states) == (UNLOADED, {"success"})
-    assert "would lose their rows" in world.arrival.next_step
+    assert inbox.news == [same, f"1 file gone, {same}", "12 files gone."]
+    assert (inbox.arrival.label, inbox.states) == (HEALTHY, {"success"})
+    inbox.send(FIXED, "0")
+    inbox.look()
+    assert (inbox.arrival.label, inbox.states) == (UNLOADED, {"success"})
+    assert "would lose their rows" in inbox.arrival.next_step
 
 
-def test_a_file_that_is_put_back_needs_no_loading_and_a_mark_covers_one_correction(world):
-    landed(world)
-    world.send("garbage")
-    world.look()
-    world.send()
-    world.look()
-    assert (world.arrival.label, world.slot.corrections) == (HEALTHY, 0)
-    world.send(FIXED)
-    world.look()
+def test_a_file_that_is_put_back_needs_no_loading_and_a_mark_covers_one_correction(inbox):
+    landed(inbox)
+    inbox.send("garbage")
+    inbox.look()
+    inbox.send()
+    inbox.look()
+    assert (inbox.arrival.label, inbox.slot.corrections) == (HEALTHY, 0)
+    inbox.send(FIXED)
+    inbox.look()
     mark = {"kind": "action.recovered", "control": "arrival", "actor": "ana", "message": "Not needed."}
-    log_and_react(world.session, [Event(at=datetime.now(UTC), feed="claims", slot=SLOT, **mark)])
-    assert world.arrival.label == "Healthy (Recovered, correction not loaded)"
-    world.send(FIXED, "_more")
-    world.look()
-    assert (world.arrival.label, world.news[-1]) == (UNLOADED, "1 file changed, 1 file new.")
+    log_and_react(inbox.session, [Event(at=datetime.now(UTC), feed="claims", slot=SLOT, **mark)])
+    assert inbox.arrival.label == "Healthy (Recovered, correction not loaded)"
+    inbox.send(FIXED, "_more")
+    inbox.look()
+    assert (inbox.arrival.label, inbox.news[-1]) == (UNLOADED, "1 file changed, 1 file new.")
 
 
-def test_rerun_waits_for_the_file_tries_a_bad_one_once_and_stops_in_the_end(world):
-    landed(world, arrival={"on_resend": "rerun"})
-    world.declare(arrival={"on_resend": "rerun", "settle": "1m"})
+def test_rerun_waits_for_the_file_tries_a_bad_one_once_and_stops_in_the_end(inbox):
+    landed(inbox, arrival={"on_resend": "rerun"})
+    inbox.declare(arrival={"on_resend": "rerun", "settle": "1m"})
     for rows in range(3):
-        world.send(FIXED * (rows + 1))
-        world.look()
-    assert (world.news, world.states) == ([], {"success"})
-    world.send("")
-    world.look()
-    world.look(minutes=1)
-    assert (world.arrival.label, world.states) == (UNLOADED, {None})
-    world.declare(arrival={"on_resend": "rerun"})
-    assert world.land().state == "failed"
-    world.look()
-    assert (world.slot.label, len(world.logged("correction.rerun"))) == ("At Risk: Failed (Validation)", 1)
+        inbox.send(FIXED * (rows + 1))
+        inbox.look()
+    assert (inbox.news, inbox.states) == ([], {"success"})
+    inbox.send("")
+    inbox.look()
+    inbox.look(minutes=1)
+    assert (inbox.arrival.label, inbox.states) == (UNLOADED, {None})
+    inbox.declare(arrival={"on_resend": "rerun"})
+    assert inbox.land().state == "failed"
+    inbox.look()
+    assert (inbox.slot.label, len(inbox.logged("correction.rerun"))) == ("At Risk: Failed (Validation)", 1)
     for number in range(MOST_RERUNS):
-        world.send(f"{FIXED}4,{number}\n")
-        world.look()
+        inbox.send(f"{FIXED}4,{number}\n")
+        inbox.look()
         if number < MOST_RERUNS - 1:
-            assert (world.states, world.land().state) == ({None}, "success")
-    assert (world.states, len(world.logged("correction.rerun"))) == ({"success"}, MOST_RERUNS)
-    assert "find out what keeps changing it" in world.arrival.next_step
+            assert (inbox.states, inbox.land().state) == ({None}, "success")
+    assert (inbox.states, len(inbox.logged("correction.rerun"))) == ({"success"}, MOST_RERUNS)
+    assert "find out what keeps changing it" in inbox.arrival.next_step
 
 
-def test_rerun_waits_for_the_marker(world):
-    (marker := world.folder / "_DONE").parent.mkdir()
-    world.send()
+def test_rerun_waits_for_the_marker(inbox):
+    (marker := inbox.folder / "_DONE").parent.mkdir()
+    inbox.send()
     deliver(marker, "", datetime.now(UTC))
-    world.declare(arrival={"on_resend": "rerun", "marker": "_DONE"})
-    world.land()
+    inbox.declare(arrival={"on_resend": "rerun", "marker": "_DONE"})
+    inbox.land()
     deliver(marker, "", datetime.now(UTC))
-    world.look()
-    assert world.news == []
-    world.send(FIXED)
-    world.look()
-    assert (world.arrival.label, world.states) == (UNLOADED, {"success"})
+    inbox.look()
+    assert inbox.news == []
+    inbox.send(FIXED)
+    inbox.look()
+    assert (inbox.arrival.label, inbox.states) == (UNLOADED, {"success"})
     deliver(marker, "", datetime.now(UTC))
-    world.look()
-    assert (world.states, len(world.logged("correction.noticed"))) == ({None}, 1)
+    inbox.look()
+    assert (inbox.states, len(inbox.logged("correction.noticed"))) == ({None}, 1)
 
 
-def test_the_file_that_the_latest_replaced_is_no_correction(world):
-    landed(world, "1", "2", arrival={"pick": "latest"})[1].unlink()
-    world.look()
-    assert (world.arrival.label, world.news) == (HEALTHY, ["1 file gone."])
+def test_the_file_that_the_latest_replaced_is_no_correction(inbox):
+    landed(inbox, "1", "2", arrival={"pick": "latest"})[1].unlink()
+    inbox.look()
+    assert (inbox.arrival.label, inbox.news) == (HEALTHY, ["1 file gone."])
 
 
 @pytest.mark.parametrize(("hours", "news"), [(17.45, ["1 file changed."]), (17.55, [])])
-def test_a_shared_name_is_watched_until_the_next_window_opens(world, hours, news):
-    landed(world, source=f"{world.folder}/claims_20260302.csv")
-    world.clock.move_to(ON_TIME + timedelta(hours=hours))
-    world.send(FIXED)
-    world.look()
-    assert (world.news, world.count(watch_table)) == (news, 0)
+def test_a_shared_name_is_watched_until_the_next_window_opens(inbox, hours, news):
+    landed(inbox, source=f"{inbox.folder}/claims_20260302.csv")
+    inbox.clock.move_to(ON_TIME + timedelta(hours=hours))
+    inbox.send(FIXED)
+    inbox.look()
+    assert (inbox.news, inbox.count(watch_table)) == (news, 0)
 
 
-def test_a_watch_follows_the_declaration_survives_a_rebuild_and_ends(world):
-    landed(world, arrival={"watch_for": "0s"})
-    for keys, watched in [({"source": f"{world.folder}/other_{{{{ ds }}}}.csv"}, 0), ({}, 1)]:
-        assert world.count(watch_table) == 0
-        world.declare(**keys)
-        assert world.count(watch_table) == watched
-    world.send(FIXED)
-    world.look()
-    rebuild_projections(world.session, datetime.now(UTC))
-    world.session.commit()
-    world.look(days=2)
-    assert (world.arrival.label, len(world.news), world.count(watch_table)) == (UNLOADED, 1, 1)
-    world.look(days=1)
-    assert (world.arrival.label, world.count(watch_table)) == (UNLOADED, 0)
+def test_a_watch_follows_the_declaration_survives_a_rebuild_and_ends(inbox):
+    landed(inbox, arrival={"watch_for": "0s"})
+    for keys, watched in [({"source": f"{inbox.folder}/other_{{{{ ds }}}}.csv"}, 0), ({}, 1)]:
+        assert inbox.count(watch_table) == 0
+        inbox.declare(**keys)
+        assert inbox.count(watch_table) == watched
+    inbox.send(FIXED)
+    inbox.look()
+    rebuild_projections(inbox.session, datetime.now(UTC))
+    inbox.session.commit()
+    inbox.look(days=2)
+    assert (inbox.arrival.label, len(inbox.news), inbox.count(watch_table)) == (UNLOADED, 1, 1)
+    inbox.look(days=1)
+    assert (inbox.arrival.label, inbox.count(watch_table)) == (UNLOADED, 0)
 
 
-def test_a_look_that_is_overdue_or_fails_shows_until_one_works(world, tmp_path):
-    landed(world)
+def test_a_look_that_is_overdue_or_fails_shows_until_one_works(inbox, tmp_path):
+    landed(inbox)
     for minutes in (5, 11, 5, 120):
-        world.clock.shift(timedelta(minutes=minutes))
-        world.step()
-        assert world.count(Trigger) <= 1
-    assert world.arrival.label == "Healthy (On Time, not watched)"
-    assert "No triggerer has answered" in world.arrival.cause
-    shutil.move(world.folder, tmp_path / "unmounted")
-    world.look()
-    world.look()
-    assert f"Mount {world.folder}/" in world.arrival.next_step
-    shutil.move(tmp_path / "unmounted", world.folder)
-    world.look()
-    kinds = [event.kind for event in world.logged("watch.failed", "watch.resumed")]
-    assert (world.arrival.label, world.news, kinds) == (HEALTHY, [], ["watch.failed", "watch.failed", "watch.resumed"])
+        inbox.clock.shift(timedelta(minutes=minutes))
+        inbox.step()
+        assert inbox.count(Trigger) <= 1
+    assert inbox.arrival.label == "Healthy (On Time, not watched)"
+    assert "No triggerer has answered" in inbox.arrival.cause
+    shutil.move(inbox.folder, tmp_path / "unmounted")
+    inbox.look()
+    inbox.look()
+    assert f"Mount {inbox.folder}/" in inbox.arrival.next_step
+    shutil.move(tmp_path / "unmounted", inbox.folder)
+    inbox.look()
+    kinds = [event.kind for event in inbox.logged("watch.failed", "watch.resumed")]
+    assert (inbox.arrival.label, inbox.news, kinds) == (HEALTHY, [], ["watch.failed", "watch.failed", "watch.resumed"])
 
 
-def test_the_slots_of_a_feed_in_a_bucket_share_one_listing(world, s3, connection, monkeypatch):
+def test_the_slots_of_a_feed_in_a_bucket_share_one_listing(inbox, s3, connection, monkeypatch):
     connection("aws_default", s3.connection)
     (client := s3.client()).create_bucket(Bucket="corrected")
-    world.declare(source="s3://corrected/claims/day={{ ds }}/*.csv")
+    inbox.declare(source="s3://corrected/claims/day={{ ds }}/*.csv")
     for days in range(3):
         client.put_object(Bucket="corrected", Key=f"claims/day=2026-03-0{2 + days}/a.csv", Body=CLAIMS)
-        world.clock.move_to(ON_TIME + timedelta(days=days))
-        assert world.land(days).state == "success"
+        inbox.clock.move_to(ON_TIME + timedelta(days=days))
+        assert inbox.land(days).state == "success"
     scans, scan = [], S3Store.scan
     monkeypatch.setattr(S3Store, "scan", lambda *arguments: scans.append(arguments[1]) or scan(*arguments))
-    world.look()
+    inbox.look()
     assert scans == ["s3://corrected/claims/day=2026-03-0"]
     client.put_object(Bucket="corrected", Key="claims/day=2026-03-02/b.csv", Body=FIXED)
-    world.look()
-    assert (world.arrival.label, world.news) == (UNLOADED, ["1 file new."])
+    inbox.look()
+    assert (inbox.arrival.label, inbox.news) == (UNLOADED, ["1 file new."])

@@ -4,6 +4,7 @@ import json
 import os
 import textwrap
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from urllib.parse import quote
 
@@ -31,6 +32,8 @@ class LiveAirflow(LocalAirflow):
             "AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT": "240",
             "AIRFLOW__DAG_PROCESSOR__DAG_FILE_PROCESSOR_TIMEOUT": "240",
             "AIRFLOW__HEALTHCHECK__LOOP_INTERVAL": "1",
+            # A test asks for each look, so that none comes in the middle of a story that rewrites its files.
+            "AIRFLOW__HEALTHCHECK__WATCH_INTERVAL": "100000000",
             "AIRFLOW__HEALTHCHECK__ALERT_WAIT": "3",
             "AIRFLOW__HEALTHCHECK__WIZARD_ROOTS": str(home / "wizard_inbox"),
             "AIRFLOW__HEALTHCHECK__WIZARD_CONNECTIONS": "wizard_warehouse",
@@ -118,6 +121,16 @@ class LiveAirflow(LocalAirflow):
         with self.session() as session:
             rows = session.execute(slot_table.select().where(slot_table.c.feed == feed).order_by(slot_table.c.slot))
             return [SlotStatus.model_validate_json(row.detail) for row in rows]
+
+    def look_at(self, feed):
+        """Bring the next look for corrections forward, and return the latest slot's ``SlotStatus``."""
+        from airflow_provider_healthcheck.server.db.tables import watch_table
+
+        watch = watch_table.c
+        with self.session() as session, session.begin():
+            idle = watch_table.update().where(watch.feed == feed, watch.round.is_(None), watch.unsettled.is_(None))
+            session.execute(idle.values(look_at=datetime.now(UTC) - timedelta(minutes=1)))
+        return self.slots(feed)[-1]
 
     def restart(self, name, patience=10):
         self.stop(name, patience=patience)

@@ -155,7 +155,16 @@ UNREAD = checked("10:00", outcome="unchecked", diagnosis=DENIED)
 RESCUED = checked("10:00", "schema", "acceptable_drift")
 WIDER = reported(compare_columns(None, DRIFTS["NEW_COLUMN"], FEED.schema))
 AGAIN = {Action.CHECK_AGAIN}
+RECORD = {"fingerprint": "first", "content": "first", "passed": True, "file_count": 0, "size": 0}
+RESENT = {"url": "/in/<b>.csv", "size": 1, "version": "2", "modified": "2027-01-05T15:01:00Z"}
+CORRECTED = [
+    *LANDED,
+    event("files.checked", "10:00", task_id="land", details=RECORD),
+    checked("10:01", "reconciliation", subject={"task_id": "verify"}, **BRONZE),
+    event("correction.noticed", "10:02", details={"fingerprint": "b", "content": "b", "new": 1, "files": [RESENT]}),
+]
 SITUATIONS = [
+    ("unloaded", "arrival", "verify", "running", CORRECTED, "10:05", {Action.RECOVER}),
     ("pending", "arrival", "land", "deferred", [WAITING], "10:05", set()),
     ("pending", "arrival", "land", "failed", [WAITING], "10:05", AGAIN),
     ("delayed", "arrival", "land", "deferred", [WAITING], "10:20", set()),
@@ -199,6 +208,29 @@ def test_every_status_names_only_buttons_that_work(story, status, control, task,
     for action in named:
         cleared = story.press(control, action)["cleared_tasks"]
         assert cleared == (TASKS[TASKS.index(task) :] if action == Action.CHECK_AGAIN else [])
+
+
+def test_a_correction_is_loaded_once_by_someone_who_may_and_its_stages_are_checked_anew(any_board):
+    story, board = Story(any_board), any_board
+    story.stop_at("verify", *CORRECTED[:-1], state="success")
+    assert board.act("feeds/claims/load-correction", slot=SLOT).status_code == 409
+    board.report(CORRECTED[-1])
+    assert story.label == "At Risk: Correction Not Loaded"
+    assert "/in/&lt;b&gt;.csv" in board.page("feeds/claims")
+    assert "Use Load the correction" in board.act("feeds/claims/check-again", slot=SLOT).text
+    assert board.act("feeds/claims/load-correction", "viewer", slot=SLOT).status_code == 403
+    assert board.act("feeds/claims/load-correction", slot=SLOT, seen="another").status_code == 409
+    assert board.request("GET", "api/v1/deliveries/claims", "limited", params={"slot": SLOT}).status_code == 404
+    story.press("arrival", Action.RECOVER)
+    assert story.press("arrival", Action.LOAD_CORRECTION)["cleared_tasks"] == TASKS[1:]
+    assert "still under way" in board.act("feeds/claims/load-correction", slot=SLOT).text
+    assert "editor" in (card := story.card("arrival")).text
+    assert Action.LOAD_CORRECTION not in card.buttons
+    second = event("files.checked", "10:06", task_id="land", details=RECORD | {"fingerprint": "b", "content": "b"})
+    board.report(checked("10:06"), checked("10:06", "schema"), second)
+    (slot,) = board.get("feeds/claims")["slots"]
+    statuses = [slot["controls"][control]["status"] for control in ("arrival", "reconciliation")]
+    assert (statuses, slot["corrections"]) == (["on_time", "pending"], 1)
 
 
 def test_when_the_run_is_gone_the_card_says_how_to_start_one(story):
