@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo
 from airflow_provider_healthcheck.feeds.schedules.cron import looks_like_cron
 from airflow_provider_healthcheck.feeds.schedules.describe import describe_schedule
 from airflow_provider_healthcheck.feeds.schedules.holidays import DaysOff, Holidays, OnHoliday, days_off
+from airflow_provider_healthcheck.feeds.schedules.listed import looks_listed
 from airflow_provider_healthcheck.feeds.schedules.local_time import DAY, describe_time, local_day, occurrences, utc
 from airflow_provider_healthcheck.feeds.schedules.parse import cron_schedule, read_schedule
 from airflow_provider_healthcheck.feeds.schedules.schedule import Schedule, Times, days_of
@@ -43,7 +44,8 @@ class Calendar:
     @cached_property
     def schedule(self) -> Schedule:
         # A DAG's own cron is taken as Airflow takes it, though a feed might refuse it.
-        return (cron_schedule if looks_like_cron(self.expression) else read_schedule)(self.expression)
+        is_cron = looks_like_cron(self.expression) and not looks_listed(self.expression)
+        return (cron_schedule if is_cron else read_schedule)(self.expression)
 
     @property
     def cron(self) -> str | None:
