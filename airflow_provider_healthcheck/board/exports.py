@@ -20,6 +20,7 @@ from airflow_provider_healthcheck.reports.server.report import (
     SlotsQuery,
     find_scored_slots,
     make_scorecard,
+    senders_of,
 )
 from airflow_provider_healthcheck.reports.wording import EvidenceDocument
 from airflow_provider_healthcheck.server.actions import RefusedError
@@ -46,7 +47,7 @@ def scorecard_csv(card: Scorecard) -> str:
     rows = (
         [
             *(line.name, line.start, line.end, *line.figures.model_dump().values()),
-            *(line.previous and line.previous.on_time_percent, " ".join(card.caveats)),
+            *(line.previous_on_time_percent, " ".join(card.caveats)),
         ]
         for line in card.lines
     )
@@ -59,7 +60,7 @@ def vendor_page(session: Session, reader: Reader, query: ReportQuery, now: datet
         raise RefusedError("This page is for sending to one vendor, so choose a source system or a feed.")
     query = query.model_copy(update={"by": "feed"})
     if not query.source_system:
-        senders = make_scorecard(session, reader, query, now, stale).source_systems
+        senders = senders_of(session, reader, query, now)
         if len(senders) > 1:
             raise RefusedError("More than one source system sent this feed then. Choose the one that the page is for.")
         # The days before, with which the page compares, may have been another's too.

@@ -23,6 +23,7 @@ from airflow_provider_healthcheck.reports.server.report import (
     find_scored_slots,
     known_labels,
     make_scorecard,
+    senders_of,
 )
 
 LINES_A_PAGE = 100
@@ -96,6 +97,8 @@ def scorecard_page(query: Annotated[ScorecardPageQuery, Query()], page: PageDep,
         card=card,
         query=query,
         shown=card.lines[query.offset : query.offset + LINES_A_PAGE],
+        has_one_sender=query.source_system
+        or (query.feed and len(senders_of(session, page.viewer, query, page.now)) < 2),
         page_size=LINES_A_PAGE,
         chosen=chosen,
         slots_url=slots_url,

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from datetime import date, timedelta
 from enum import StrEnum
-from typing import Any, Literal, Self
+from functools import cache
+from typing import Literal, NamedTuple, Self
 
 from pydantic import Field
 
@@ -43,6 +44,25 @@ COUNTED: dict[Figure, tuple[str, object]] = {
 """The figures that count the scores in which one field has one value."""
 
 
+@cache
+def _figures_of(arrival: str, quality: str | None, put_right: bool | None) -> list[Figure]:
+    fields = {"arrival": arrival, "quality": quality, "put_right": put_right}
+    return [figure for figure, (field, value) in COUNTED.items() if fields[field] == value]
+
+
+class Tally(NamedTuple):
+    """So many scores that are alike in the first three fields. ``timed`` of them have a time to recover."""
+
+    arrival: str
+    quality: str | None
+    put_right: bool | None
+    slots: int
+    corrections: int
+    timed: int
+    seconds: int
+    longest: int
+
+
 class Figures(Record):
     due: int = Field(description="The sum of on_time, late, missing and not_judged.")
     on_time: int
@@ -61,14 +81,12 @@ class Figures(Record):
     longest_recovery_seconds: int | None
 
     @classmethod
-    def of(cls, tallies: Iterable[Any]) -> Self:
-        """Each tally is of ``slots`` scores that agree in the fields of ``COUNTED``."""
+    def of(cls, tallies: Iterable[Tally]) -> Self:
         counts = dict.fromkeys(COUNTED, 0)
         corrections = timed = seconds = longest = 0
         for tally in tallies:
-            for figure, (field, value) in COUNTED.items():
-                if getattr(tally, field) == value:
-                    counts[figure] += tally.slots
+            for figure in _figures_of(tally.arrival, tally.quality, tally.put_right):
+                counts[figure] += tally.slots
             corrections += int(tally.corrections)
             if tally.timed:
                 timed, seconds, longest = timed + tally.timed, seconds + int(tally.seconds), max(longest, tally.longest)
@@ -77,15 +95,15 @@ class Figures(Record):
         return cls(
             **{figure.value: count for figure, count in counts.items()},
             due=judged + counts[Figure.NOT_JUDGED],
-            on_time_percent=_percent(on_time, judged),
-            right_first_time_percent=_percent(right, right + counts[Figure.NOT_RIGHT_FIRST_TIME]),
+            on_time_percent=share_of(on_time, judged),
+            right_first_time_percent=share_of(right, right + counts[Figure.NOT_RIGHT_FIRST_TIME]),
             corrections=corrections,
             mean_recovery_seconds=round(seconds / timed) if timed else None,
             longest_recovery_seconds=longest if timed else None,
         )
 
 
-def _percent(part: int, whole: int) -> float | None:
+def share_of(part: int, whole: int) -> float | None:
     # One miss in ten thousand must not read as 100%.
     return 1000 * part // whole / 10 if whole else None
 
@@ -95,12 +113,12 @@ class Line(Record):
     start: date
     end: date
     figures: Figures
-    previous: Figures | None = Field(default=None, description="For as many days just before, if anything was due.")
+    previous_on_time_percent: float | None = Field(default=None, description="For as many days just before.")
 
     @property
     def change(self) -> float | None:
         """Of the share that was on time, in points."""
-        now, before = self.figures.on_time_percent, self.previous and self.previous.on_time_percent
+        now, before = self.figures.on_time_percent, self.previous_on_time_percent
         return None if now is None or before is None else round(now - before, 1)
 
 
@@ -110,7 +128,6 @@ class Scorecard(Record):
     lines: list[Line] = Field(description="The least punctual first, or else the earliest.")
     step: Step
     trend: list[Line] = Field(description="From the first step in which anything was due to the last.")
-    source_systems: list[str | None] = Field(description="Those that the figures are about.")
     uncounted: int = Field(description="Slots from before an upgrade or a rebuild that are in no figure yet.")
     stale: bool = Field(description="The monitor has stopped, so the latest slots may be left out.")
 

@@ -87,8 +87,7 @@ class EvidenceDocument:
         headers = ("Time", "Delivery", "Check", "Result", "Expected", "Found", "Task")
         yield _table("Checks", headers, [row for check in evidence.checks for row in self._check(check)])
         yield self._counts()
-        headers = ("Time", "Who", "What", "Why")
-        yield _table("What people did", headers, list(map(self._action, evidence.actions)))
+        yield _table("What people did", ("Time", "Who", "What", "Why"), list(map(self._action, evidence.actions)))
         history = [(self._time(one.at), one.kind, one.message) for one in evidence.history]
         yield _table("Other events", ("Time", "Event", "What happened"), history)
         for number, version in enumerate(evidence.declarations):

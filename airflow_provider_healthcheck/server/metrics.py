@@ -40,7 +40,9 @@ def publish_metrics(session: Session, now: datetime) -> None:
 
 def _gauges(session: Session, now: datetime) -> dict[str, int]:
     feed = feed_table.c
-    rows = session.execute(select(feed.name, feed.status, feed.reason, feed.latest_slot).where(~feed.retired))
+    rows = session.execute(
+        select(*(feed[name] for name in ("name", "status", "reason", "latest_slot"))).where(~feed.retired)
+    )
     standings = with_failed_runs(session, [Standing.now(row) for row in rows], now)
     by_status = Counter(standing.status for standing in standings if not standing.run_failed)
     counts = {

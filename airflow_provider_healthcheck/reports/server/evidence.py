@@ -1,7 +1,7 @@
 """Gathering the proof for one slot from the log."""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, select, union
 from sqlalchemy.orm import Session
@@ -13,6 +13,7 @@ from airflow_provider_healthcheck.feeds.declarations.stages import Table
 from airflow_provider_healthcheck.feeds.deliveries import deliveries_of
 from airflow_provider_healthcheck.feeds.server.slots import FeedRow, find_slot, label_of, load_slots
 from airflow_provider_healthcheck.feeds.server.versions import SYNC_DELAY, Version, Versions, load_versions
+from airflow_provider_healthcheck.feeds.status.model import SlotStatus
 from airflow_provider_healthcheck.reports.evidence import (
     DeclarationInForce,
     DeliveryProof,
@@ -53,7 +54,7 @@ def gather_evidence(
         timezone=status.slot.timezone if status else feed.timezone,
         made_at=now,
         made_by=made_by,
-        label=status and (label_of(status.status, status.worst_control.control, stale) if stale else status.label),
+        label=_label(status, stale) if status else None,
         status=status,
         score=Score.model_validate(row._asdict()) if row else None,
         declarations=list(map(_in_force, versions)),
@@ -70,12 +71,16 @@ def gather_evidence(
     return evidence.model_copy(update={"gaps": gaps})
 
 
+def _label(status: SlotStatus, stale: bool) -> str:
+    return label_of(status.status, status.worst_control.control, stale) if stale else status.label
+
+
 def _versions_used(versions: Versions, at: datetime, events: Sequence[Event]) -> list[Version]:
     """A task runs the declaration of its own day, which for a rerun may be a later one than the slot's."""
     reports = [one.at for one in events if one.task_id and one.kind is not EventKind.STATUS_CHANGED]
     if (first := versions.for_slot(at, min(reports, default=None))) is None:
         return []
-    used = {versions.in_force(time + delay) for time in reports for delay in (SYNC_DELAY * 0, SYNC_DELAY)}
+    used = {versions.in_force(time + delay) for time in reports for delay in (timedelta(), SYNC_DELAY)}
     return [first, *(version for version in versions.oldest_first if version in used and version != first)]
 
 

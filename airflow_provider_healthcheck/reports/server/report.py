@@ -1,12 +1,12 @@
 """The scorecard of a period, and the slots behind any of its figures, for the feeds that a reader may see."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime
 from typing import Annotated, Any, Self, get_args
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
-from sqlalchemy import ColumnElement, Row, and_, exists, func, select, true
+from sqlalchemy import ColumnElement, and_, exists, func, select, true
 from sqlalchemy.orm import Session
 
 from airflow_provider_healthcheck.events.server.requests import Filters, Reader, Text, readable
@@ -21,6 +21,8 @@ from airflow_provider_healthcheck.reports.figures import (
     Line,
     Scorecard,
     Step,
+    Tally,
+    share_of,
     step_around,
     step_for,
     steps_between,
@@ -33,7 +35,7 @@ from airflow_provider_healthcheck.units import check_year
 USUAL_DAYS = 30
 LABELS = ("source_system", "domain")
 Day = Annotated[date, AfterValidator(check_year)]
-Tally = Row[Any]
+Conditions = Sequence[ColumnElement[bool]]
 feed, score = feed_table.c, score_table.c
 _SETS: dict[Figure, ColumnElement[bool]] = {
     **{figure: score[field] == value for figure, (field, value) in COUNTED.items()},
@@ -66,7 +68,7 @@ class Selection(Filters):
         if month and (info.data.get("start") or info.data.get("end")):
             raise ValueError("Give either a month, or a start and an end.")
         try:
-            return month and check_year(date.fromisoformat(f"{month}-01")) and month
+            return month and f"{check_year(date.fromisoformat(f'{month}-01')):%Y-%m}"
         except ValueError:
             raise ValueError("Give a month, such as 2027-01.") from None
 
@@ -78,9 +80,10 @@ class Selection(Filters):
 
     def narrowed_to(self, line: Line, by: str | None = None) -> Self:
         """The slots that a line of the scorecard counts."""
-        named = {by: line.name} if line.name else {f"no_{by}": True}
-        changes = {"start": line.start, "end": line.end, "month": None}
-        return self.model_copy(update=changes | (named if by in (*LABELS, "feed") else {}))
+        changes: dict[str, object] = {"start": line.start, "end": line.end, "month": None}
+        if by and by in (*LABELS, "feed"):
+            changes[by if line.name else f"no_{by}"] = line.name or True
+        return self.model_copy(update=changes)
 
 
 class ReportQuery(Selection):
@@ -117,62 +120,78 @@ def _chosen(reader: Reader, selection: Selection, start: date, end: date) -> Ite
             yield and_(score[label].is_(None), feed[label].is_(None))
 
 
-def _tally(session: Session, chosen: Sequence[ColumnElement[bool]], *keys: ColumnElement[Any]) -> Sequence[Tally]:
-    alike = (*keys, score.arrival, score.quality, score.put_right)
-    sums = (
-        func.count().label("slots"),
-        func.sum(score.corrections).label("corrections"),
-        func.count(score.recovery_seconds).label("timed"),
-        func.sum(score.recovery_seconds).label("seconds"),
-        func.max(score.recovery_seconds).label("longest"),
-    )
-    return session.execute(select(*alike, *sums).where(*chosen).group_by(*alike)).all()
+def _tally(session: Session, chosen: Conditions, *keys: ColumnElement[Any]) -> list[tuple[Sequence[Any], Tally]]:
+    alike, seconds = (score.arrival, score.quality, score.put_right), score.recovery_seconds
+    sums = (func.count(), func.sum(score.corrections), func.count(seconds), func.sum(seconds), func.max(seconds))
+    rows = session.execute(select(*keys, *alike, *sums).where(*chosen).group_by(*keys, *alike))
+    return [(row[: len(keys)], Tally(*row[len(keys) :])) for row in rows]
 
 
-def _grouped(tallies: Sequence[Tally], key: Callable[[Tally], Any]) -> dict[Any, list[Tally]]:
+def _figures(tallies: Iterable[tuple[Any, Tally]]) -> dict[Any, Figures]:
     groups = defaultdict(list)
-    for tally in tallies:
+    for key, tally in tallies:
         if tally.arrival != UNCOUNTED:
-            groups[key(tally)].append(tally)
-    return groups
+            groups[key].append(tally)
+    return {key: Figures.of(group) for key, group in groups.items()}
+
+
+class _Names:
+    """The line to which a feed's slots belong, given the label that their scores have."""
+
+    def __init__(self, session: Session, by: str) -> None:
+        self.keys = (score.feed, score[by]) if by in LABELS else (score.feed,)
+        self._today = dict(session.execute(select(feed.name, feed[by] if by in LABELS else feed.name)).all())
+
+    def of(self, name: str, label: str | None = None) -> str | None:
+        return label or self._today.get(name) or None
+
+
+def _on_time_shares(
+    session: Session, chosen: Conditions, names: _Names
+) -> tuple[float | None, dict[Any, float | None]]:
+    """In all, and for each line. There are none while some of the slots are uncounted."""
+    on_time, judged = Counter[str | None](), Counter[str | None]()
+    query = select(score.arrival, func.count(), *names.keys).where(*chosen, score.arrival != Punctuality.NOT_JUDGED)
+    for arrival, slots, *key in session.execute(query.group_by(*names.keys, score.arrival)):
+        if arrival == UNCOUNTED:
+            return None, {}
+        judged[names.of(*key)] += slots
+        on_time[names.of(*key)] += slots if arrival == Punctuality.ON_TIME else 0
+    return share_of(on_time.total(), judged.total()), {name: share_of(on_time[name], judged[name]) for name in judged}
 
 
 def make_scorecard(session: Session, reader: Reader, query: ReportQuery, now: datetime, stale: bool) -> Scorecard:
     if query.feed:
         find_feed(session, reader, query.feed)
     start, end = query.period(now)
-    chosen = list(_chosen(reader, query, start, end))
+    chosen, names = list(_chosen(reader, query, start, end)), _Names(session, query.by)
     earlier = list(_chosen(reader, query, start - (end - start) - DAY, start - DAY))
-    keys = (score.feed, score.source_system, score.domain)
-    tallies, before = _tally(session, chosen, *keys), _tally(session, earlier, *keys)
-    if any(tally.arrival == UNCOUNTED for tally in before):
-        before = []
-    today = {row.name: row for row in session.execute(select(feed.name, feed.source_system, feed.domain))}
-
-    def label(name: str) -> Callable[[Tally], str | None]:
-        return lambda tally: getattr(tally, name) or getattr(today[tally.feed], name) or None
-
-    def lines(key: Callable[[Tally], str | None]) -> list[Line]:
-        previous = {name: Figures.of(group) for name, group in _grouped(before, key).items()}
-        return [
-            Line(name=name, start=start, end=end, figures=Figures.of(group), previous=previous.get(name))
-            for name, group in _grouped(tallies, key).items()
-        ]
-
+    total_before, before = _on_time_shares(session, earlier, names)
     by_time = next((step for step in get_args(Step) if step == query.by), None)
-    step = by_time or step_for(start, end)
-    trend = _trend(_tally(session, chosen, score.day), step, start, end)
-    nothing = Line(name=None, start=start, end=end, figures=Figures.of([]))
+    step, days = by_time or step_for(start, end), _tally(session, chosen, score.day)
+    tallies = days if by_time else _tally(session, chosen, *names.keys)
+    total = Figures.of(tally for _, tally in tallies if tally.arrival != UNCOUNTED)
+    lines = trend = _trend(_figures((step_around(day, step)[0], tally) for (day,), tally in days), step, start, end)
+    if not by_time:
+        lines = [
+            Line(name=name, start=start, end=end, figures=figures, previous_on_time_percent=before.get(name))
+            for name, figures in _figures((names.of(*key), tally) for key, tally in tallies).items()
+        ]
     return Scorecard(
         by=query.by,
-        total=next(iter(lines(lambda _: None)), nothing),
-        lines=trend if by_time else sorted(lines(label(query.by)), key=_least_punctual_first),
+        total=Line(name=None, start=start, end=end, figures=total, previous_on_time_percent=total_before),
+        lines=lines if by_time else sorted(lines, key=_least_punctual_first),
         step=step,
         trend=trend,
-        source_systems=sorted(_grouped(tallies, label("source_system")), key=lambda name: name or ""),
-        uncounted=sum(tally.slots for tally in tallies if tally.arrival == UNCOUNTED),
+        uncounted=sum(tally.slots for _, tally in tallies if tally.arrival == UNCOUNTED),
         stale=stale,
     )
+
+
+def senders_of(session: Session, reader: Reader, selection: Selection, now: datetime) -> set[str | None]:
+    names = _Names(session, "source_system")
+    query = select(*names.keys).where(*_chosen(reader, selection, *selection.period(now))).distinct()
+    return {names.of(*key) for key in session.execute(query)}
 
 
 def _least_punctual_first(line: Line) -> tuple[object, ...]:
@@ -180,14 +199,13 @@ def _least_punctual_first(line: Line) -> tuple[object, ...]:
     return *(101 if share is None else share for share in shares), line.name or ""
 
 
-def _trend(tallies: Sequence[Tally], step: Step, start: date, end: date) -> list[Line]:
-    steps = _grouped(tallies, lambda tally: step_around(tally.day, step)[0])
+def _trend(steps: dict[date, Figures], step: Step, start: date, end: date) -> list[Line]:
     return [
         Line(
             name=f"{first:%Y-%m}" if step == "month" else first.isoformat(),
             start=max(first, start),
             end=min(last, end),
-            figures=Figures.of(steps.get(first, [])),
+            figures=steps.get(first) or Figures.of([]),
         )
         for first, last in (steps_between(min(steps), max(steps), step) if steps else ())
     ]

@@ -70,7 +70,7 @@ def test_the_figures_of_each_grouping_lead_to_their_slots(any_board):
     for figure in ("due", "corrections", *COUNTED):
         assert board.get("report/slots", source_system="Acme", figure=figure, **WEEK)["total"] == ACME_FIGURES[figure]
     later = board.get("report", feed="open_claims", start="2027-01-07", end="2027-01-08")["total"]
-    assert (later["figures"]["on_time_percent"], later["previous"]["on_time_percent"]) == (0, 50)
+    assert (later["figures"]["on_time_percent"], later["previous_on_time_percent"]) == (0, 50)
 
 
 def test_each_count_on_the_page_opens_as_many_slots(board):
