@@ -10,6 +10,7 @@ from sqlalchemy import text
 
 from airflow_provider_healthcheck.demo.local_airflow import free_port, is_listening
 from airflow_provider_healthcheck.server.db.manager import HealthcheckDBManager
+from tests.support.file_servers import sftp_server
 from tests.support.live import LiveAirflow, database_for_airflow
 from tests.support.receiver import Receiver
 
@@ -40,6 +41,12 @@ feed = Feed(
 )
 with feed_dag(feed, is_paused_upon_creation=False) as orders:
     land(feed)
+remote = Feed(
+    name="red_remote", source="sftp:///{{{{ ds }}}}.csv", conn_id="red_sftp", schedule="{cron}", start="{start}",
+    arrival=Arrival(within="2h", settle="0s"),
+)
+with feed_dag(remote, is_paused_upon_creation=True) as fetched:
+    land(remote)
 """
 BLUE = """
 def crash():
@@ -176,6 +183,19 @@ def test_a_teams_feed_waits_in_its_triggerer_and_its_baseline_stays_its_own(worl
     seen = airflow.api("GET", f"/dags/blue_curious/dagRuns/{curious}/taskInstances/work/xcomEntries/return_value")
     assert seen["value"] == [None]
     airflow.wait(lambda: baseline(airflow) == before, "the baseline to be put back")
+
+
+def test_a_teams_triggerer_finds_a_correction_through_the_teams_own_connection(world, tmp_path):
+    airflow = world.airflow
+    (file := tmp_path / f"{airflow.slots('red_orders')[-1].slot.day}.csv").write_text("id\n1\n")
+    with sftp_server(tmp_path) as server:
+        airflow.add_connection("red_sftp", server | {"team_name": "red"})
+        airflow.set_paused("red_remote", False)
+        airflow.wait(lambda: airflow.events(feed="red_remote", kind="files.checked"), "the landing")
+        file.write_text("id\n1\n2\n")
+        airflow.wait(lambda: airflow.look_at("red_remote").corrections, "the correction")
+    path = f"deliveries/red_remote?slot={airflow.slots('red_remote')[-1].slot.at:%FT%T}"
+    assert [board(world, user, path).status_code for user in ("rita", "bob")] == [200, 404]
 
 
 def test_the_board_shows_a_team_nothing_of_another(world):
