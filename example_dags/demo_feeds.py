@@ -59,6 +59,7 @@ FEEDS = [
     daily("store_orders", "Sales", "Point of sale"),
     daily("partner_orders", "Sales", "Partner portal", arrival=Arrival(within="0s", grace="12h", settle="2s")),
     daily("wholesale_orders", "Supply", "ERP", arrival=Arrival(within="0s", missing_after="10s", settle="2s")),
+    daily("marketplace_orders", "Sales", "Marketplace"),
     daily("returns", "Supply", "Storefront"),
     daily("refunds", "Finance", "Payments"),
     daily("invoices", "Finance", "Billing", error_view=ErrorView(path=f"{FOLDER}/checked", format="csv")),

@@ -11,6 +11,7 @@ _EXPECTED_FEEDS = {
     "web_orders": "on_time passed passed not_applicable passed passed",
     "store_orders": "on_time passed acceptable_drift not_applicable passed passed",
     "invoices": "on_time passed passed not_applicable passed passed",
+    "marketplace_orders": "unloaded passed passed not_applicable passed passed",
     "partner_orders": "delayed pending pending not_applicable pending pending",
     "wholesale_orders": "missing pending pending not_applicable pending pending",
     "returns": "on_time failed pending not_applicable pending pending",

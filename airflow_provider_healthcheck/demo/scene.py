@@ -17,6 +17,7 @@ from airflow_provider_healthcheck.demo.services import LocalServer, Receiver, se
 
 HEADER = "order_id,ordered_on,amount"
 FEED_WITH_A_PAST = "refunds"
+CORRECTED_FEED = "marketplace_orders"
 _PAST_DAYS = 29
 # By days ago: the minutes after the slot at which a late file landed. It is due within ten.
 _LATE = {3: 47, 11: 95, 17: 180, 18: 25, 26: 62}
@@ -30,6 +31,7 @@ def _land_samples(landing: Path, day: date) -> None:
     files = {
         "web_orders": [HEADER, *_rows(day, 1200)],
         "store_orders": [f"{HEADER},coupon", *(f"{row},SPRING" for row in _rows(day, 640))],
+        CORRECTED_FEED: [HEADER, *_rows(day, 410)],
         "returns": ["<!DOCTYPE html>", "<html><body><h1>503 Service Unavailable</h1></body></html>"],
         "refunds": [HEADER, *_rows(day, 300), *(f"{number},{day},-12.50" for number in range(301, 308))],
         "invoices": [HEADER, *_rows(day, 850), f"851,{day},twelve", "852"],
@@ -85,6 +87,7 @@ def demo_airflow(folder: Path, port: int | None) -> Iterator[LocalAirflow]:
             "AIRFLOW__CORE__PARALLELISM": "4",
             # Often enough that a feed published from the wizard appears soon.
             "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "30",
+            "AIRFLOW__HEALTHCHECK__WATCH_INTERVAL": "15",
             "AIRFLOW__HEALTHCHECK__WIZARD_ROOTS": str(folder / "landing"),
             "AIRFLOW__HEALTHCHECK__WIZARD_CONNECTIONS": "warehouse",
             "AIRFLOW__HEALTHCHECK__WIZARD_CHANNELS": "chat_dataops",
@@ -100,6 +103,18 @@ def start_job_dag(airflow: LocalAirflow) -> None:
     """Its schedule would first fire at midnight."""
     wait_for(lambda: airflow.client().get("/api/v2/dags/http_job").is_success, "the DAGs to be parsed")
     airflow.api("POST", "/dags/http_job/dagRuns", json={"logical_date": None})
+
+
+def send_correction(airflow: LocalAirflow, seconds: float) -> None:
+    """Once one feed's slot is in the warehouse, its sender finds some more orders."""
+
+    def is_loaded() -> bool:
+        reply = airflow.client().get(f"/api/v2/dags/{CORRECTED_FEED}/dagRuns", params={"state": "success"})
+        return airflow.check_alive() and reply.is_success and bool(reply.json()["dag_runs"])
+
+    wait_for(is_loaded, f"{CORRECTED_FEED} to be loaded", seconds, every=2)
+    day = datetime.fromisoformat(airflow.env["HEALTHCHECK_DEMO_BEGAN"]).date()
+    _land(landing_of(airflow), CORRECTED_FEED, day, [HEADER, *_rows(day, 437)])
 
 
 def run_past_month(airflow: LocalAirflow) -> None:
