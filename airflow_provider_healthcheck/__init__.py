@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from airflow_provider_healthcheck.authoring.dags import feed_dag as feed_dag
     from airflow_provider_healthcheck.authoring.dags import land as land
     from airflow_provider_healthcheck.authoring.dags import verify as verify
+    from airflow_provider_healthcheck.authoring.dags import wait_for as wait_for
     from airflow_provider_healthcheck.authoring.loaders import load_feeds as load_feeds
     from airflow_provider_healthcheck.authoring.loaders import load_published_feeds as load_published_feeds
     from airflow_provider_healthcheck.breakers.task.guardrails import Guardrails as Guardrails
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from airflow_provider_healthcheck.breakers.task.protect import protect as protect
     from airflow_provider_healthcheck.content.check import Check as Check
     from airflow_provider_healthcheck.content.task.as_check import as_check as as_check
+    from airflow_provider_healthcheck.dependencies.needs import Dependency as Dependency
     from airflow_provider_healthcheck.error_views.task.slot_view import read_bad_rows as read_bad_rows
     from airflow_provider_healthcheck.errors.classify import classify as classify
     from airflow_provider_healthcheck.errors.diagnosis import BadDataError as BadDataError

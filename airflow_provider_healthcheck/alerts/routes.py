@@ -39,6 +39,8 @@ with warnings.catch_warnings():
         """The wait before the first reminder, which then doubles up to a day. ``None`` sends no reminders."""
         on_delay: bool = False
         """Alert as soon as a delivery is past due, without waiting for its grace to run out."""
+        early: bool = False
+        """Send one notice when a delivery is later than usual, before it is due."""
         include_error: bool = False
         """Add a failed task's scrubbed error text, which is otherwise only for those who may read its log."""
 
@@ -57,6 +59,7 @@ with warnings.catch_warnings():
                 breaker: str | None = None,
                 remind_after: str | timedelta | None = "4h",
                 on_delay: bool = False,
+                early: bool = False,
                 include_error: bool = False,
             ) -> None: ...
 

@@ -24,6 +24,7 @@ from airflow_provider_healthcheck.errors.diagnosis import Diagnosis, ErrorKind
 from airflow_provider_healthcheck.events.model import Event, EventKind, stable_id
 from airflow_provider_healthcheck.events.results import Control
 from airflow_provider_healthcheck.feeds.schedules.local_time import describe_time
+from airflow_provider_healthcheck.feeds.status.early import ASK_IN_TIME, RUNNING_LATE, RunningLate
 from airflow_provider_healthcheck.feeds.status.model import ControlStatus, DagState, Status, StatusChange, TaskRef
 from airflow_provider_healthcheck.names import for_team
 from airflow_provider_healthcheck.text import counted
@@ -167,6 +168,21 @@ def _notice(event: Event, change: StatusChange, identifier: str) -> Message:
         subject=_subject(event),
         status=current.status,
     )
+
+
+def _running_late(event: Event) -> Iterator[Signal]:
+    late = RunningLate.model_validate(event.details)
+    alerts, slot = Alerts.model_validate(late.alerts or {}), late.slot
+    facts = {
+        "Feed": event.feed,
+        "Slot": slot.describe(),
+        "Found": event.message,
+        "Next step": ASK_IN_TIME,
+    }
+    if alerts.early and (channel := alerts.channel_for(Control.ARRIVAL)):
+        about = {"title": f"{event.feed} is running late", "subject": _subject(event), "status": RUNNING_LATE}
+        message = Message(id=event.id, incident=event.id, kind=MessageKind.NOTICE, facts=stated(facts), **about)
+        yield Notice(message, channel, alerts.default)
 
 
 def routes_of(event: Event) -> list[Alerts]:
@@ -321,6 +337,7 @@ SIGNALS: dict[EventKind, Callable[[Event], Iterator[Signal]]] = {
     **dict.fromkeys(FAILURE_KINDS, _failure),
     EventKind.BREAKER_OPENED: _breaker,
     EventKind.BREAKER_CLOSED: _breaker,
+    EventKind.RUNNING_LATE: _running_late,
     EventKind.RUN_LOST: _lost_run,
     EventKind.DELIVERY_REPORTED: _delivery,
     EventKind.FIREHOSE_FAILURES: _firehose,

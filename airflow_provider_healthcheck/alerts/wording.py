@@ -13,6 +13,7 @@ from airflow_provider_healthcheck.units import format_duration
 _NAMES_SHOWN = 10
 _DIGEST_LINES = 40
 _LATE_AFTER = timedelta(minutes=5)
+WAITING_ON_IT = "Waiting on it"
 _RECOVERED = "Recovered"
 
 
@@ -93,7 +94,9 @@ def _counted_kind(count: int, kind: MessageKind) -> str:
 
 
 def _gist(message: Message) -> str:
-    parts = (message.facts.get(label) for label in ("Sent late", "Slot", "Cause", "Found", "Now", "Next step"))
+    parts = (
+        message.facts.get(label) for label in ("Sent late", "Slot", "Cause", "Found", "Now", WAITING_ON_IT, "Next step")
+    )
     return " | ".join(filter(None, parts))
 
 

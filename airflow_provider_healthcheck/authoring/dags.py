@@ -1,6 +1,6 @@
 """A DAG that runs at a feed's slots, and the tasks that land and verify the feed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from functools import lru_cache
 from itertools import pairwise
@@ -10,18 +10,24 @@ from typing import Any, Literal
 import pendulum
 from airflow.sdk import DAG, XComArg, conf
 from jinja2 import pass_context
+from pydantic import ValidationError
 
+from airflow_provider_healthcheck._airflow.task import when_loaded
 from airflow_provider_healthcheck.authoring.timetable import FeedTimetable
 from airflow_provider_healthcheck.breakers.task.guardrails import Guardrails
 from airflow_provider_healthcheck.breakers.task.protect import CircuitBreaker, protect_when_loaded
+from airflow_provider_healthcheck.dependencies.needs import MOST_DEPENDENCIES, Dependency, as_dependencies
+from airflow_provider_healthcheck.dependencies.waits import why_unknown
 from airflow_provider_healthcheck.feeds.declarations.arrival import DEFAULT_WITHIN, Arrival
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.schedules.calendar import Calendar
 from airflow_provider_healthcheck.feeds.schedules.local_time import DAY
 from airflow_provider_healthcheck.feeds.task.source import declare
+from airflow_provider_healthcheck.models import list_problems
 from airflow_provider_healthcheck.names import FEED_DAG_TAG, land_task_id, verify_task_id
 from airflow_provider_healthcheck.operators.landing import LandingOperator
 from airflow_provider_healthcheck.operators.stages import VerifyOperator
+from airflow_provider_healthcheck.sensors.feeds import FeedsSensor
 
 # Airflow stores the limit as a 32-bit number, and one DAG that it cannot store fails its whole file.
 _MOST_RUNS = 10**9
@@ -66,7 +72,59 @@ def land(
     """
     task_id = task_id or land_task_id(require_feed(feed, "land").name)
     task_arguments |= _given(mode=mode, deferrable=deferrable, poke_interval=poke_interval, soft_fail=soft_fail)
-    return LandingOperator(feed=feed, task_id=task_id, **task_arguments).output
+    task = LandingOperator(feed=feed, task_id=task_id, **task_arguments)
+    if feed.wait_for:
+        task.set_upstream(_wait_before(feed, task.get_dag(), deferrable=task.deferrable))
+    return task.output
+
+
+def _wait_before(feed: Feed, dag: DAG | None, *, deferrable: bool = True) -> FeedsSensor:
+    """The task for the feed's own ``wait_for``. A DAG has only one, and it defers only if ``land`` does."""
+    made = (task for task in (dag.tasks if dag else ()) if isinstance(task, FeedsSensor) and task.waiting_feed == feed)
+    task = next(made, None) or FeedsSensor(
+        task_id=f"wait_before_{feed.name}", needs=feed.wait_for, waiting_feed=feed, dag=dag
+    )
+    task.deferrable = deferrable
+    return task
+
+
+def wait_for(
+    feeds: Feed | Dependency | str | Iterable[Feed | Dependency | str],
+    stage: str | None = None,
+    *,
+    days_before: int | None = None,
+    give_up_after: timedelta | str | None = None,
+    soft_fail: bool | None = None,
+    deferrable: bool | None = None,
+    task_id: str | None = None,
+    **task_arguments: Any,
+) -> FeedsSensor:
+    """A task that waits until each feed's slots for this run have passed a stage. It returns which slots those were.
+
+    :param feeds: One or several feeds or their names. A ``Dependency`` gives one its own stage or date.
+    :param stage: ``landing`` or a stage's name. By default, all the stages that a feed declares, or else ``landing``.
+    :param days_before: Take the slots of the date so many days before the run's. With 0, all those of its own date.
+    :param give_up_after: How long to wait once the last slot is due and the task has begun. By default, a day.
+    :param soft_fail: Skip the task, instead of failing it, when it gives up.
+    :param deferrable: ``False`` waits by rescheduling, for an Airflow without a triggerer.
+    :param task_id: By default, ``wait_for_<feed>`` for one feed, and ``wait_for_feeds`` for several.
+    :param task_arguments: Those of any Airflow task, such as ``pool`` or ``retries``.
+    """
+    shared, needs = _given(stage=stage, days_before=days_before), []
+    for given in as_dependencies(feeds):
+        keys = given.model_dump(exclude_none=True) if isinstance(given, Dependency) else given
+        try:
+            needs.append(need := Dependency.model_validate(shared | keys))
+        except ValidationError as error:
+            path, fault = list_problems(error)[0]
+            raise ValueError(f"wait_for: {path[0]}: {fault}") from None
+        if isinstance(keys["feed"], Feed) and (problem := why_unknown(need, keys["feed"])):
+            raise ValueError(f"wait_for: {problem}")
+    if not 0 < len(needs) <= MOST_DEPENDENCIES:
+        raise ValueError(f"wait_for takes from 1 to {MOST_DEPENDENCIES} feeds, and was given {len(needs):,}.")
+    task_id = task_id or f"wait_for_{'feeds' if needs[1:] else needs[0].feed}"
+    task_arguments |= _given(give_up_after=give_up_after, soft_fail=soft_fail, deferrable=deferrable)
+    return FeedsSensor(task_id=task_id, needs=needs, **task_arguments)
 
 
 def _given(**arguments: Any) -> dict[str, Any]:
@@ -133,4 +191,7 @@ def feed_dag(
     dag.tags.add(FEED_DAG_TAG)
     dag.timezone = pendulum.timezone(feed.timezone)
     declare(dag, feed)
+    if feed.wait_for:
+        first = _wait_before(feed, dag)
+        when_loaded(dag, lambda: first.set_downstream([task for task in dag.roots if task is not first]))
     return protect_when_loaded(dag, guardrails=guardrails, breaker=breaker, skip=skip, alerts=feed.alerts)

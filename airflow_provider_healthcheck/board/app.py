@@ -15,13 +15,14 @@ from airflow_provider_healthcheck.board import (
     feeds,
     links,
     reports,
+    waits,
 )
 from airflow_provider_healthcheck.board.rendering import REFUSALS, explain_refusals
 from airflow_provider_healthcheck.board.requests import refuse_other_sites
 from airflow_provider_healthcheck.events.server.health import require_tables
 from airflow_provider_healthcheck.wizard.server import routes
 
-_FEATURES = (feeds, corrections, breakers, backlogs, alerts, events, reports, doctor, routes)
+_FEATURES = (waits, feeds, corrections, breakers, backlogs, alerts, events, reports, doctor, routes)
 _DESCRIPTION = (
     "The health of feeds, breakers and alerts, the event log, and the actions of the board. Every route takes "
     "Airflow's own login, and shows only the DAGs that the caller may read. An action needs a reason and the right "

@@ -15,6 +15,7 @@ from airflow_provider_healthcheck.breakers.rules import MissedRun
 from airflow_provider_healthcheck.breakers.server import reset, views
 from airflow_provider_healthcheck.breakers.server.missed_runs import missed_by_breaker, missed_runs
 from airflow_provider_healthcheck.breakers.server.views import breakers_of, find_breaker, view_breakers
+from airflow_provider_healthcheck.dependencies.server.views import open_waits
 from airflow_provider_healthcheck.events.server.requests import Text, require_dag
 from airflow_provider_healthcheck.events.server.search import EventQuery, find_events
 from airflow_provider_healthcheck.feeds.server.overview import FeedFilters, find_feeds
@@ -167,5 +168,6 @@ def dag_page(dag_id: Text, page: PageDep, session: SessionDep) -> Response:
         breakers=view_breakers(session, [dag_id]),
         owed={Scope.DAG.key(dag_id): missed_runs(session, Scope.DAG, dag_id, page.now)},
         may_reset=may_reset,
+        waits=open_waits(session, page.viewer, dag_id, page.stale),
         log=find_events(session, page.viewer, EventQuery(dag_id=dag_id, limit=_LATEST_EVENTS)),
     )

@@ -36,6 +36,7 @@ def describe_expectations(feed: Feed) -> list[tuple[str, str]]:
         *(("Check", _check(check)) for check in feed.checks),
         *(("Completeness", _completeness(rule)) for rule in feed.completeness),
         *(("Reconciliation", _reconciliation(rule)) for rule in feed.reconciliation),
+        ("Waits for", "; ".join(need.describe() for need in feed.wait_for)),
         ("Alerts", _alerts(feed.alerts or Alerts())),
     ]
     return [(name, text) for name, text in lines if text]

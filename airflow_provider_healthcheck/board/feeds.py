@@ -22,12 +22,15 @@ from airflow_provider_healthcheck.board.requests import (
 )
 from airflow_provider_healthcheck.content.server.history import learned_by
 from airflow_provider_healthcheck.corrections.server.views import describe_deliveries
+from airflow_provider_healthcheck.dependencies.server.views import open_waits
 from airflow_provider_healthcheck.events.results import Control
 from airflow_provider_healthcheck.events.server.requests import Text, Time
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
+from airflow_provider_healthcheck.feeds.schedules.slots import Slot
 from airflow_provider_healthcheck.feeds.server import actions, details, overview
 from airflow_provider_healthcheck.feeds.server.cards import card_of
 from airflow_provider_healthcheck.feeds.server.details import FeedDetail, SlotQuery, describe_feed
+from airflow_provider_healthcheck.feeds.server.outlook import usually_here_by
 from airflow_provider_healthcheck.feeds.server.overview import FeedFilters, FeedSummary, Overview, find_feeds
 from airflow_provider_healthcheck.feeds.server.slots import FeedRow, Health, declaration_of, find_slot
 from airflow_provider_healthcheck.feeds.status.model import SlotStatus, Status
@@ -114,6 +117,7 @@ def overview_page(filters: Annotated[FeedFilters, Query()], page: PageDep, sessi
 def feed_page(feed: FeedDep, query: Annotated[FeedPageQuery, Query()], page: PageDep, session: SessionDep) -> Response:
     detail, declaration = describe_feed(session, page.viewer, feed, query, page.now, page.stale), declaration_of(feed)
     chosen = find_slot(session, feed, query.slot) if query.slot else detail.feed.worst
+    coming = _next_awaited(detail.feed, declaration, page.now)
     counted = details.latest_counted(session, feed)
     # The worst slot may have nothing to count, as when it is Missing.
     staged = chosen if query.slot or (chosen and chosen.rows) else next((s for s in detail.slots if s.rows), counted)
@@ -132,7 +136,10 @@ def feed_page(feed: FeedDep, query: Annotated[FeedPageQuery, Query()], page: Pag
         row_counts=row_chart(detail.slots),
         metric=metric_chart(learned_by(session, feed.name), query.metric, feed.timezone),
         lateness=usual_lateness(details.latest_arrivals(session, feed)),
-        next_due=_next_due(detail.feed, declaration, page.now),
+        next_due=coming and coming.due,
+        usual_by=coming and usually_here_by(session, feed.name, coming),
+        # The page shows a problem of the declaration already.
+        waits=[wait for wait in open_waits(session, page.viewer, feed.dag_id, page.stale) if wait.hold_ups],
         expectations=describe_expectations(declaration) if declaration else [],
     )
 
@@ -143,16 +150,17 @@ def control_card(feed: FeedDep, control: Control, slot: Time, page: PageDep, ses
     return page.part("card.html", feed=feed, card=card)
 
 
-def _next_due(feed: FeedSummary, declaration: Feed | None, now: datetime) -> datetime | None:
-    """The latest slot's own, while its delivery is still awaited."""
+def _next_awaited(feed: FeedSummary, declaration: Feed | None, now: datetime) -> Slot | None:
+    """The latest slot itself, while its delivery is still awaited."""
     if declaration is None:
         return None
     if feed.latest and feed.latest.controls[Control.ARRIVAL].status is Status.PENDING and feed.latest.slot.due > now:
-        return feed.latest.slot.due
-    return declaration.slot_at(feed.next_slot).due if feed.next_slot else None
+        return feed.latest.slot
+    return declaration.slot_at(feed.next_slot) if feed.next_slot else None
 
 
 def _worth_a_word(slot: SlotStatus) -> list[Control]:
     verdicts = sorted(slot.controls.values(), key=lambda verdict: verdict.rank)
     noted = (Status.WARNING, Status.RECOVERED, Status.ACCEPTABLE_DRIFT)
-    return [one.control for one in verdicts if one.status.at_risk or one.status in noted or one.shortfall]
+    late = [Control.ARRIVAL] if slot.running_late else []
+    return late + [one.control for one in verdicts if one.status.at_risk or one.status in noted or one.shortfall]

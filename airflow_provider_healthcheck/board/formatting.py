@@ -5,7 +5,7 @@ Every time names its zone.
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -137,6 +137,13 @@ def status_style(
     return StatusStyle(tone, icon, word, label_of(status, control, stale), health)
 
 
+def arrival_style(style: StatusStyle, running_late: bool) -> StatusStyle:
+    """A slot that is running late is still Pending, since nothing is overdue."""
+    if running_late and style.health is Health.PENDING:
+        return replace(style, tone="warn", icon="clock", word="Running late", label="Pending (running late)")
+    return style
+
+
 def reported_status(event: Event) -> Status | None:
     """The status that a check found, or that a control changed to."""
     if event.kind is EventKind.CHECK_FINISHED and "outcome" in event.details:
@@ -177,6 +184,8 @@ def gist(slot: SlotStatus, control: Control, stale: bool = False) -> str:
 
 
 def _arrival_gist(slot: SlotStatus) -> str:
+    if slot.usual_by and not slot.running_late:
+        return f"usually by {clock(slot.usual_by, slot.slot.timezone)}"
     if slot.arrived_at is None:
         return f"due {clock(slot.slot.due, slot.slot.timezone)}"
     late = slot.arrived_at - slot.slot.due

@@ -26,6 +26,7 @@ from airflow_provider_healthcheck.board.links import Links
 from airflow_provider_healthcheck.board.requests import PAGE_HEADERS, MonitorDep, NowDep, ViewerDep
 from airflow_provider_healthcheck.breakers.server.reset import CannotResetError, MayNotRunError
 from airflow_provider_healthcheck.breakers.server.views import count_open_breakers
+from airflow_provider_healthcheck.dependencies.server.views import count_open_waits
 from airflow_provider_healthcheck.events.results import Control
 from airflow_provider_healthcheck.events.server.health import NotMigratedError
 from airflow_provider_healthcheck.events.server.requests import NotFoundError
@@ -82,6 +83,7 @@ _TITLES = {
 class Attention:
     open_breakers: int
     backlogs: int
+    waits: int
     failed_sends: int
     silences: list[Silence]
 
@@ -97,13 +99,16 @@ def needing_attention(session: Session, reader: SignedIn, now: datetime) -> Atte
     return Attention(
         open_breakers=count_open_breakers(session, reader),
         backlogs=count_outstanding(session, reader),
+        waits=count_open_waits(session, reader),
         failed_sends=count_undelivered(session, reader.dag_ids, reader.may_edit_connection),
         silences=list_silences(session, reader.dag_ids, now, reader.may_edit_connection),
     )
 
 
 _templates.globals |= {"Control": Control, "Status": Status, "STRIP_LENGTH": STRIP_LENGTH}
-_templates.globals |= {helper.__name__: helper for helper in (status_style, gist, reported_status, zip)}
+_templates.globals |= {
+    helper.__name__: helper for helper in (status_style, formatting.arrival_style, gist, reported_status, zip)
+}
 _templates.filters |= {"visible": show_invisible, "exactly": describe_time, "as_time": datetime.fromisoformat}
 _templates.filters |= {name: getattr(formatting, name) for name in formatting.__all__}
 _templates.filters |= {

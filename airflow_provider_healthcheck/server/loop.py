@@ -29,6 +29,7 @@ from airflow_provider_healthcheck.breakers.server.failure_sweep import stand_in_
 from airflow_provider_healthcheck.breakers.server.maintain import maintain_breakers
 from airflow_provider_healthcheck.content.server import history
 from airflow_provider_healthcheck.corrections.server.looking import watch_for_corrections
+from airflow_provider_healthcheck.dependencies.server.answers import answer_waits
 from airflow_provider_healthcheck.events.model import Event
 from airflow_provider_healthcheck.events.server.collector import collect_events
 from airflow_provider_healthcheck.events.server.health import (
@@ -59,6 +60,7 @@ STEPS: dict[str, Callable[[Session, datetime], None]] = {
     "collector": collect_events,
     "monitor": follow_the_clock,
     "corrections": watch_for_corrections,
+    "waits": answer_waits,
     "failures": sweep_failures,
     "notifiers": stand_in_for_notifiers,
     "breakers": maintain_breakers,

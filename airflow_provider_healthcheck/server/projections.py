@@ -10,6 +10,7 @@ from airflow_provider_healthcheck.alerts.server.silences import record_silences
 from airflow_provider_healthcheck.backlogs.server.reports import record_reports
 from airflow_provider_healthcheck.backlogs.server.store import record_backlogs
 from airflow_provider_healthcheck.corrections.server.watches import record_watches
+from airflow_provider_healthcheck.dependencies.server.store import record_asks
 from airflow_provider_healthcheck.events.model import Event, EventKind
 from airflow_provider_healthcheck.events.server.log import React, Reactor, append_events, run_reactor
 from airflow_provider_healthcheck.feeds.server import state, statuses
@@ -41,6 +42,7 @@ def _update_statuses(session: Session, events: Sequence[Event]) -> None:
 
 def _update_state(session: Session, events: Sequence[Event]) -> None:
     store_events(session, state.react(session, events))
+    record_asks(session, events)
 
 
 PROJECTIONS: dict[Reactor, React] = {

@@ -24,6 +24,7 @@ from airflow_provider_healthcheck.breakers.server.maintain import rebuild_breake
 from airflow_provider_healthcheck.breakers.server.needed import is_needed_by_a_breaker
 from airflow_provider_healthcheck.content.server.history import is_a_lesson_in_use, rebuild_histories
 from airflow_provider_healthcheck.corrections.server.watches import rebuild_watches
+from airflow_provider_healthcheck.dependencies.server.store import rebuild_waits
 from airflow_provider_healthcheck.events.model import Event, EventKind
 from airflow_provider_healthcheck.events.server.health import last_pass
 from airflow_provider_healthcheck.events.server.log import append_events, event_batches, read_events
@@ -142,6 +143,7 @@ def rebuild_projections(session: Session, now: datetime) -> int:
     rebuild_breakers(session, now)
     rebuild_silences(session)
     rebuild_backlogs(session)
+    rebuild_waits(session, now)
     rebuild_watches(session, now)
     return slots
 

@@ -31,11 +31,14 @@ from airflow_provider_healthcheck.alerts.server.store import (
     queue_row,
     save_incidents,
 )
-from airflow_provider_healthcheck.alerts.wording import already_over, as_of, digest
+from airflow_provider_healthcheck.alerts.wording import WAITING_ON_IT, already_over, as_of, digest, some_of
 from airflow_provider_healthcheck.batches import batches
+from airflow_provider_healthcheck.dependencies.server.views import dependants_of
 from airflow_provider_healthcheck.events.model import Event, EventKind, stable_id
 from airflow_provider_healthcheck.events.server.health import TERM
 from airflow_provider_healthcheck.events.server.log import append_events
+from airflow_provider_healthcheck.feeds.server.slots import load_slots
+from airflow_provider_healthcheck.feeds.status.early import RUNNING_LATE
 from airflow_provider_healthcheck.server.db.tables import alert_table, incident_table
 from airflow_provider_healthcheck.server.db.writes import insert_new
 
@@ -93,11 +96,21 @@ def _outgoing(session: Session, claimed: Sequence[Queued], now: datetime) -> lis
         closing = closings.get(message.incident) if message.kind is not MessageKind.RECOVERY else None
         if closing or (message.topic and message.topic not in topics.get(message.incident, {message.topic})):
             message = already_over(message, closing)
+        message = _with_dependants(session, message)
         if queued.target != queued.channel:
             reason = queued.error or f"{queued.channel} did not accept it."
             message = message.reworded(facts=message.facts | {"Sent here because": reason})
         messages.append(message)
     return messages
+
+
+def _with_dependants(session: Session, message: Message) -> Message:
+    """They are named only on the way out. The board shows what is stored to people who may not read their DAGs."""
+    feed, slot = message.subject.feed, message.subject.slot
+    if not (feed and slot) or message.over or message.kind is MessageKind.RECOVERY:
+        return message
+    named = some_of((one.describe() for one in dependants_of(session, feed, slot, None)), most=8)
+    return message.reworded(facts=message.facts | {WAITING_ON_IT: named}) if named else message
 
 
 def claim(session: Session, wanted: Sequence[Queued], now: datetime) -> list[Queued]:
@@ -212,6 +225,11 @@ def _may_heal(problem: Problem, now: datetime) -> TaskKey | None:
 def _addressed(session: Session, queued: Queued, now: datetime) -> list[Queued]:
     """A recovery goes to whoever was told of the trouble, which may have been the fallback, or nobody."""
     message = queued.message
+    if message.status == RUNNING_LATE and not _is_running_late(session, message):
+        # It was silenced or refused for so long that it is no warning now.
+        session.execute(delete(alert_table).where(alert.id == message.id))
+        session.commit()
+        return []
     if message.kind is not MessageKind.RECOVERY or queued.attempts:
         return [queued]
     sent = select(alert.target).where(alert.incident == message.incident, alert.state == AlertState.SENT)
@@ -223,6 +241,11 @@ def _addressed(session: Session, queued: Queued, now: datetime) -> list[Queued]:
         session.execute(delete(alert_table).where(alert.id == message.id))
     session.commit()
     return [queued] if queued.channel in told else []
+
+
+def _is_running_late(session: Session, message: Message) -> bool:
+    feed, slot = message.subject.feed, message.subject.slot
+    return bool(feed and slot and any(status.running_late for status in load_slots(session, [(feed, slot)]).values()))
 
 
 def _clock_from(now: datetime) -> Clock:

@@ -71,6 +71,7 @@ TASKS_KINDS = frozenset(
         EventKind.FILES_LISTED,
         EventKind.BASELINE_SET,
         EventKind.CONTENT_PROFILED,
+        EventKind.DEPENDENCY_AWAITED,
         EventKind.TASK_FAILED,
         EventKind.TASK_HELD,
         EventKind.RUN_LOST,

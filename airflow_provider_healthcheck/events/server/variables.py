@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, case, select, true
+from sqlalchemy import ColumnElement, case, delete, select, true
 from sqlalchemy.orm import Session
 
 from airflow_provider_healthcheck._airflow.teams import all_teams, is_multi_team, split_team, teams_of
@@ -38,6 +38,12 @@ def publish(session: Session, key: str, text: str, *, feed: str | None = None) -
         set_variable(session, key, text, _DESCRIPTION)
     elif place := _place(key, _feeds_places(session, feed) if feed else {}, all_teams(session)):
         set_variable(session, place.key, text, _DESCRIPTION, place.team)
+
+
+def withdraw(session: Session, key: str) -> None:
+    """For a key that names its team, if it has one."""
+    session.execute(delete(published_table).where(published_table.c.key == key))
+    delete_variables(session, [key])
 
 
 def published(session: Session, key: str) -> str | None:

@@ -16,6 +16,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, mod
 
 from airflow_provider_healthcheck.alerts.routes import Alerts
 from airflow_provider_healthcheck.content.check import Check
+from airflow_provider_healthcheck.dependencies.needs import Dependencies, Dependency
 from airflow_provider_healthcheck.feeds.declarations.arrival import Arrival
 from airflow_provider_healthcheck.feeds.declarations.placeholders import placeholder_problem
 from airflow_provider_healthcheck.feeds.declarations.schema import Schema
@@ -120,6 +121,8 @@ with warnings.catch_warnings():
         """Which stages must agree with each other."""
         checks: Annotated[tuple[Check, ...], BeforeValidator(_as_several)] = ()
         """The business rules that the rows must meet."""
+        wait_for: Dependencies = ()
+        """The feeds whose matching slots must have passed before this feed's tasks begin."""
         alerts: Alerts | None = None
         """Who is told about trouble."""
 
@@ -147,6 +150,7 @@ with warnings.catch_warnings():
                 completeness: Completeness | Sequence[Completeness] = (),
                 reconciliation: Reconciliation | Sequence[Reconciliation] = (),
                 checks: Check | Sequence[Check] = (),
+                wait_for: "Feed | Dependency | str | Sequence[Feed | Dependency | str]" = (),
                 alerts: Alerts | None = None,
             ) -> None: ...
 
@@ -191,6 +195,7 @@ with warnings.catch_warnings():
 
 def check_feed(feed: "Feed") -> None:
     _check_stage_names(feed)
+    _check_waits(feed)
     if feed.on_holiday and not feed.holidays:
         raise FieldError("on_holiday", problem="The feed has no holidays. Give it some, or remove this.")
     try:
@@ -257,6 +262,14 @@ def _check_stage_names(feed: "Feed") -> None:
     for path, stage in named:
         if stage not in known:
             raise FieldError(*path, problem=f"The feed has no stage {stage!r}. {suggest(stage, known)}")
+
+
+def _check_waits(feed: "Feed") -> None:
+    for index, need in enumerate(feed.wait_for):
+        if need.feed == feed.name and not need.days_before:
+            raise FieldError(
+                "wait_for", index, problem="A slot cannot wait for itself. Remove it, or give days_before."
+            )
 
 
 def places(feed: "Feed") -> Iterator[tuple[KeyPath, str | Table | Files]]:

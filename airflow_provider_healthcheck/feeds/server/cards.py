@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from sqlalchemy import select
@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 
 from airflow_provider_healthcheck.content.learned.history import same_change
 from airflow_provider_healthcheck.content.server.history import learned_by
+from airflow_provider_healthcheck.dependencies.server.views import Dependant, dependants_of
 from airflow_provider_healthcheck.events.model import Event, EventKind
 from airflow_provider_healthcheck.events.results import CheckResult, Control, Outcome
 from airflow_provider_healthcheck.events.server.log import read_events
@@ -21,6 +22,7 @@ from airflow_provider_healthcheck.feeds.server.schema_changes import proposed_co
 from airflow_provider_healthcheck.feeds.server.slot_runs import SlotRun, how_to_run
 from airflow_provider_healthcheck.feeds.server.slots import FeedRow, declaration_of
 from airflow_provider_healthcheck.feeds.state import can_be_waived
+from airflow_provider_healthcheck.feeds.status.early import ASK_IN_TIME
 from airflow_provider_healthcheck.feeds.status.model import (
     ACTION_KINDS,
     ControlStatus,
@@ -67,6 +69,9 @@ class Card:
     """How the delivery's columns differ from today's baseline."""
     error: str | None = None
     zone_hint: str | None = None
+    usual_by: datetime | None = None
+    running_late: bool = False
+    dependants: Sequence[Dependant] = ()
 
     @property
     def reruns(self) -> list[Action]:
@@ -97,11 +102,17 @@ def card_of(session: Session, reader: Reader, feed: FeedRow, slot: SlotStatus, c
             step = step.replace(ADOPT_IT, "").strip()
     if verdict.status.at_risk:
         actions.add(Action.RECOVER)
+    running_late = slot.running_late and control is Control.ARRIVAL
+    step = ASK_IN_TIME if running_late else step
+    is_trouble = verdict.status.at_risk or verdict.shortfall or running_late
     return Card(
         slot=slot.slot,
         verdict=verdict.model_copy(update={"next_step": step}),
         actions=frozenset(actions),
         under_way=under_way,
+        usual_by=slot.usual_by if control is Control.ARRIVAL else None,
+        running_late=running_late,
+        dependants=dependants_of(session, feed.name, slot.slot.at, reader.dag_ids) if is_trouble else (),
         taken=_actions_taken(session, feed, slot.slot, verdict),
         changes=changes or (),
         error=_error(session, reader, verdict),

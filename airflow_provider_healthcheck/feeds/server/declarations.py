@@ -1,6 +1,6 @@
 """Reading feed declarations out of the serialised DAGs, deciding which is in force, and logging each change."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -8,10 +8,15 @@ from pydantic import ValidationError
 from sqlalchemy import Row, bindparam, case, delete, select, update
 from sqlalchemy.orm import Session
 
-from airflow_provider_healthcheck._airflow.dags import dags_stored_since, stored_dags, with_dag_state
+from airflow_provider_healthcheck._airflow.dags import StoredDag, dags_stored_since, stored_dags, with_dag_state
 from airflow_provider_healthcheck._airflow.runs import was_ever_scheduled
 from airflow_provider_healthcheck._airflow.teams import is_foreign, is_multi_team, teams_of
 from airflow_provider_healthcheck.batches import batches
+from airflow_provider_healthcheck.dependencies.server.store import (
+    read_declared_waits,
+    review_declared_waits,
+    wait_problems,
+)
 from airflow_provider_healthcheck.events.model import Event, EventKind, stable_id
 from airflow_provider_healthcheck.events.server.health import StepCursor
 from airflow_provider_healthcheck.feeds.server.versions import blank_feed, lock_feeds, parse_feed
@@ -37,10 +42,13 @@ def settle_claims(session: Session, names: Sequence[str], now: datetime) -> None
     for feed in feeds:
         # Another team's DAG can neither take a feed's name nor put a clash on it.
         claims[feed.name] = [c for c in claims.get(feed.name, []) if not is_foreign(teams, c.dag_id, to=feed.dag_id)]
-    store_events(session, [event for feed in feeds for event in _settle(session, feed, claims[feed.name], now)])
+    hopeless = wait_problems(session, names)
+    store_events(session, [e for feed in feeds for e in _settle(session, feed, claims[feed.name], hopeless, now)])
 
 
-def _settle(session: Session, feed: Row[Any], claims: list[Row[Any]], now: datetime) -> Iterator[Event]:
+def _settle(
+    session: Session, feed: Row[Any], claims: list[Row[Any]], hopeless: Mapping[tuple[str, str], str], now: datetime
+) -> Iterator[Event]:
     if not claims:
         _set_circumstances(session, feed, DagState.GONE, None, now)
         if feed.declaration and not feed.retired:
@@ -50,7 +58,8 @@ def _settle(session: Session, feed: Row[Any], claims: list[Row[Any]], now: datet
     # The DAG that had the name keeps it, unless its file is broken and another's is not.
     owner = min(claims, key=lambda claim: (claim.dag_state == DagState.IMPORT_ERROR, claim.dag_id != feed.dag_id))
     unreadable = owner.problem or _why_unreadable(owner.declaration)
-    _set_circumstances(session, feed, owner.dag_state, unreadable or _clash(owner, claims), now)
+    problem = unreadable or _clash(owner, claims) or hopeless.get((feed.name, owner.dag_id))
+    _set_circumstances(session, feed, owner.dag_state, problem, now)
     if unreadable:
         return
     if feed.retired or any(
@@ -110,8 +119,11 @@ def _was_ever_unpaused(session: Session, claim: Row[Any]) -> bool:
 
 def sync_declarations(session: Session, now: datetime) -> None:
     changed: set[str] = set()
+    waiting: set[str | None] = set()
     for dag_ids in batches(dags_stored_since(session, StepCursor("declarations").read_from(session)), DAGS_PER_QUERY):
-        changed |= _read_claims(session, dag_ids)
+        dags = stored_dags(session, dag_ids)
+        changed |= _read_claims(session, dag_ids, dags)
+        waiting |= read_declared_waits(session, dags)
     changed |= _follow_dag_states(session)
     if is_multi_team():
         # Such a claim waits for the DAG that had the name to be deleted, which changes no state.
@@ -119,13 +131,17 @@ def sync_declarations(session: Session, now: datetime) -> None:
         changed.update(session.scalars(select(claim.feed).where(*given_up, claim.dag_state != DagState.GONE)))
     for names in batches(sorted(changed), DAGS_PER_QUERY):
         settle_claims(session, names, now)
+    if changed or waiting:
+        # Whether a wait can end depends on the declarations that were just settled.
+        for names in batches(sorted(filter(None, waiting | review_declared_waits(session))), DAGS_PER_QUERY):
+            settle_claims(session, names, now)
 
 
-def _read_claims(session: Session, dag_ids: Sequence[str]) -> set[str]:
+def _read_claims(session: Session, dag_ids: Sequence[str], dags: Sequence[StoredDag]) -> set[str]:
     rows = session.execute(select(claim_table).where(claim.dag_id.in_(dag_ids)))
     known = {(row.feed, row.dag_id): (row.declaration, row.problem, row.task_checks) for row in rows}
     edited: list[dict[str, Any]] = []
-    for dag in stored_dags(session, dag_ids):
+    for dag in dags:
         declared, broken = dag.default_argument(FEEDS_ARGUMENT), dag.default_argument(BROKEN_FEEDS_ARGUMENT)
         tasks = dag.default_argument(TASK_CHECKS_ARGUMENT)
         for name in declared | broken:

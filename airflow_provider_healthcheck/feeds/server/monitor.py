@@ -44,27 +44,29 @@ feed, slot = feed_table.c, slot_table.c
 
 def follow_the_clock(session: Session, now: datetime) -> None:
     log_ended = partial(log_ended_runs, session, now=now)
-    faults = _each(session, awaited_runs(session, now), log_ended)
+    faults = each_committed(session, awaited_runs(session, now), log_ended)
     listing = session.scalars(select(feed.name).where(feed.list_at <= now).order_by(feed.name)).all()
     keys = select(slot.feed, slot.slot).order_by(slot.feed)
     outdated = session.execute(keys.where(slot.review_at == _REVIEW_QUIETLY)).all()
     due = session.execute(keys.where(slot.review_at > _REVIEW_QUIETLY, slot.review_at <= now)).all()
     ageing = session.scalars(select(feed.name).where(feed.review_at <= now).order_by(feed.name)).all()
     faults += [
-        *_each(session, listing, lambda names: _list_slots(session, names, now)),
-        *_each(session, list(silent_runs(session, now)), log_ended),
-        *_each(session, list(runs_failed_after_landing(session, now)), log_ended),
-        *_each(session, outdated, partial(review_slots, session, now=now, announce=False)),
-        *_each(session, due, partial(review_slots, session, now=now)),
-        *_each(session, ageing, lambda names: roll_up(session, list(lock_feeds(session, names).values()), now)),
-        *_each(session, _without_next_slot(session), lambda rows: _stop_switched_off(session, rows)),
+        *each_committed(session, listing, lambda names: _list_slots(session, names, now)),
+        *each_committed(session, list(silent_runs(session, now)), log_ended),
+        *each_committed(session, list(runs_failed_after_landing(session, now)), log_ended),
+        *each_committed(session, outdated, partial(review_slots, session, now=now, announce=False)),
+        *each_committed(session, due, partial(review_slots, session, now=now)),
+        *each_committed(
+            session, ageing, lambda names: roll_up(session, list(lock_feeds(session, names).values()), now)
+        ),
+        *each_committed(session, _without_next_slot(session), lambda rows: _stop_switched_off(session, rows)),
     ]
     if faults:
         # The rest were kept, but the board must not claim that everything is current.
         raise ExceptionGroup("Some statuses could not be worked out", faults)
 
 
-def _each(session: Session, items: Sequence[Item], work: Callable[[list[Item]], None]) -> list[Exception]:
+def each_committed(session: Session, items: Sequence[Item], work: Callable[[list[Item]], None]) -> list[Exception]:
     """Commit a batch at a time. An item that raises is singled out, so that it cannot hold up the others."""
 
     def attempt(batch: list[Item]) -> Exception | None:

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field
 from sqlalchemy import Row, and_, func, literal, select, true
 from sqlalchemy.orm import Session
 
+from airflow_provider_healthcheck.dependencies.server.views import without_hidden_feeds
 from airflow_provider_healthcheck.events.server.requests import Filters, Reader, Text, readable
 from airflow_provider_healthcheck.feeds.schedules.local_time import describe_time
 from airflow_provider_healthcheck.feeds.server.slots import FeedRow, Health, health_of, label_of, load_slots
@@ -106,6 +107,7 @@ def _problems_for(session: Session, reader: Reader, feed: FeedRow) -> list[str]:
     """A clash names every DAG in it, and the reader may not know of them all."""
     problems = problems_of(feed)
     if feed.problem:
+        problems[0] = without_hidden_feeds(session, reader, problems[0])
         rivals = select(claim_table.c.dag_id).where(claim_table.c.feed == feed.name)
         for hidden in session.scalars(rivals.where(~readable(reader, claim_table.c.dag_id))):
             problems[0] = re.sub(rf"(?<= ){re.escape(hidden)}(?=[,.] )", "a DAG that you may not read", problems[0])

@@ -15,6 +15,7 @@ from airflow_provider_healthcheck.events.results import Control, Outcome
 from airflow_provider_healthcheck.events.server.log import append_events, read_events
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.schedules.slots import Slot
+from airflow_provider_healthcheck.feeds.server.outlook import with_outlook
 from airflow_provider_healthcheck.feeds.server.slots import among_slots, load_slots
 from airflow_provider_healthcheck.feeds.server.versions import (
     DECLARATION_KINDS,
@@ -27,6 +28,7 @@ from airflow_provider_healthcheck.feeds.server.versions import (
     roll_up,
 )
 from airflow_provider_healthcheck.feeds.state import Origin, PastSlot, parse_task_checks
+from airflow_provider_healthcheck.feeds.status.early import RunningLate
 from airflow_provider_healthcheck.feeds.status.model import (
     SLOT_EVENT_KINDS,
     ControlStatus,
@@ -129,6 +131,9 @@ class SlotVerdict:
             previous = before.controls[control].status if before else None
             if current.status is not previous and (previous or current.status not in _UNREMARKABLE):
                 yield self._change(previous, current, now)
+        if self.status.running_late and self._watched and not self.status.backfill:
+            late = RunningLate(slot=self.status.slot, usual_by=self.status.usual_by, alerts=self._routes)
+            yield late.as_event(self.feed_row.name, self.feed_row.dag_id, now)
 
     def _change(self, previous: Status | None, current: ControlStatus, now: datetime) -> Event:
         change = StatusChange(
@@ -231,6 +236,11 @@ def _review(session: Session, feeds: dict[str, Row[Any]], keys: list[SlotKey], n
             if summary:
                 status = over_summary(summary, verdict.status, reported_controls(slot_events[name, at]))
                 verdict = replace(verdict, status=status)
+            if verdict.feed:
+                verdict = replace(
+                    verdict,
+                    status=with_outlook(session, verdict.feed, verdict.status, kept, slot_events[name, at], now),
+                )
             rows.append(verdict.row())
             judged[name, at] = verdict.status
             changes += verdict.changes(kept, now)

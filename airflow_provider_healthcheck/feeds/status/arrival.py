@@ -17,6 +17,7 @@ from airflow_provider_healthcheck.feeds.status.model import (
     Shortfall,
     SlotEvents,
     Status,
+    TaskRef,
     explain_silence,
 )
 from airflow_provider_healthcheck.feeds.status.next_steps import READ_THE_LOG
@@ -123,6 +124,12 @@ class ArrivalCase:
 
     def _judge_silence(self, checked: bool) -> ControlStatus:
         status, failed = self._by_the_clock(), self.slot_events.failed_task
+        if (held := self.slot_events.held) and not (checked or self.slot_events.ending):
+            step = "Put right what holds it up. The run then goes on by itself."
+            waiting = self._status(
+                status, cause=held.message, next_step=step, found="Its run is held up, so nobody looked"
+            )
+            return waiting.model_copy(update={"task": TaskRef.model_validate(held, from_attributes=True)})
         if failed and not checked:
             cause = f"The task {failed.task_id} failed before the source was polled."
             blind = self._status(Status.UNCHECKED, cause=cause, next_step=READ_THE_LOG, found="Could not look")

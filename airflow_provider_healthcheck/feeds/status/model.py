@@ -28,7 +28,10 @@ REPORT_KINDS = frozenset({EventKind.ARRIVAL_LOOKED, EventKind.CHECK_FINISHED})
 ACTION_KINDS = frozenset(
     {EventKind.MARKED_RECOVERED, EventKind.SCHEMA_ACCEPTED, EventKind.NORMAL_ADOPTED, EventKind.CHECK_REQUESTED}
 ) | {EventKind.CORRECTION_REQUESTED}
-SLOT_EVENT_KINDS = REPORT_KINDS | ACTION_KINDS | CORRECTION_KINDS | {EventKind.LOAD_AWAITED, EventKind.RUN_ENDED}
+_WAIT_KINDS = frozenset({EventKind.DEPENDENCY_HELD, EventKind.DEPENDENCY_ENDED})
+SLOT_EVENT_KINDS = (
+    REPORT_KINDS | _WAIT_KINDS | ACTION_KINDS | CORRECTION_KINDS | {EventKind.LOAD_AWAITED, EventKind.RUN_ENDED}
+)
 """The kinds of event that bear on a status."""
 NO_CONTENT_CHECK = "No check of the content was declared or has run for this slot."
 Report = TypeVar("Report", ArrivalReport, LoadReport, CheckResult)
@@ -207,6 +210,10 @@ class SlotStatus(Record):
     arrived_at: datetime | None = None
     on_time: bool | None = None
     """For on-time figures: a recovered breach still counts. ``None`` until it is known."""
+    usual_by: datetime | None = None
+    """While the delivery is looked for: the time by which the feed's punctual ones are usually here."""
+    running_late: bool = False
+    """That time has passed, and the due time has not."""
     rows: dict[str, int] = {}  # noqa: RUF012
     """The latest count at each stage."""
     quarantined: int = 0
@@ -299,6 +306,8 @@ class SlotEvents:
     """The end of the run that last reported, or of any if none has, unless a rerun was asked for since."""
     rerun: bool = False
     """Whether a person asked for a rerun, which has neither reported nor ended."""
+    held: Event | None = None
+    """What its run waits for, while other feeds hold it up."""
     failed_after_landing: TaskRef | None = None
     """It stands until a run ends without such a failure, or a later stage is checked."""
     corrections: SlotCorrections = field(default_factory=SlotCorrections)
@@ -340,6 +349,9 @@ class SlotEvents:
         elif event.kind is EventKind.LOAD_AWAITED:
             self.loads.append(Reported(event, LoadReport.model_validate(event.details)))
             self.last_report, self.ending = event, None
+        elif event.kind in _WAIT_KINDS:
+            self.held = event if event.kind is EventKind.DEPENDENCY_HELD else None
+            self.ending = None if self.held else self.ending
         elif event.kind is EventKind.RUN_ENDED:
             self._add_ending(event)
         elif event.kind in ACTION_KINDS:

@@ -42,10 +42,14 @@ _SPELLINGS = {
 _CHOSEN_BY_THE_RUN = re.compile(r"\{\{[^}]*\b(dag_run|run_id|ti|task_instance|triggering_asset_events|partition_key)\b")
 
 
+def zone_of(dag: Any) -> str:
+    zone = getattr(dag.timetable, "timezone", None) or dag.timezone
+    return zone if isinstance(zone, str) else getattr(zone, "key", "UTC")
+
+
 def run_slot(dag: Any, run: ScheduledRun, arrival: Arrival) -> Slot:
     at = utc(run.logical_date or run.run_after)
-    zone = getattr(dag.timetable, "timezone", None) or dag.timezone
-    timezone = zone if isinstance(zone, str) else getattr(zone, "key", "UTC")
+    timezone = zone_of(dag)
     cron = getattr(dag.timetable, "expression", None)
     calendar = getattr(dag.timetable, "calendar", None)
     if isinstance(calendar, Calendar):

@@ -1,6 +1,7 @@
 """What tasks that look at a delivery share: they take a feed, or a source and controls of their own."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any, TypeVar
 
 from airflow.sdk import DAG, Asset, BaseOperator
@@ -156,11 +157,24 @@ def declare(dag: Any, feed: Feed) -> None:
     dag.default_args = {**dag.default_args, FEEDS_ARGUMENT: {**declared, feed.name: text}}
 
 
-def stage_asset(feed_name: str, stage: str = LANDING) -> Asset:
+def stage_asset(feed_name: str, stage: str = LANDING, *, by_slot: bool = False) -> Asset:
     """
     Updated only when the stage passes. It equals ``Asset("<feed>.<stage>")``, so any DAG can schedule on it.
 
     :param feed_name: The feed's name.
     :param stage: The name of one of its stages, or ``landing``.
+    :param by_slot: Its twin, ``<feed>.<stage>.by_slot``, whose events have the slot's local time as their partition.
     """
-    return Asset(f"{feed_name}.{stage}")
+    return Asset(f"{feed_name}.{stage}{'.by_slot' if by_slot else ''}")
+
+
+def stage_assets(feed_name: str, stage: str) -> list[Asset]:
+    """There are two, since an event that has a partition starts no DAG that is scheduled on the plain asset."""
+    return [stage_asset(feed_name, stage), stage_asset(feed_name, stage, by_slot=True)]
+
+
+def update_stage_assets(context: Any, feed_name: str, stage: str, facts: dict[str, Any]) -> None:
+    plain, by_slot = (context["outlet_events"][asset] for asset in stage_assets(feed_name, stage))
+    plain.extra = by_slot.extra = facts
+    # With no offset, as Airflow's partition mappers read it by default.
+    by_slot.add_partitions(datetime.fromisoformat(facts["slot"]).strftime("%Y-%m-%dT%H:%M:%S"))

@@ -1,0 +1,1 @@
+"""Waiting for the matching slots of other feeds."""
