@@ -110,7 +110,7 @@ class Adviser:
 
     def _after_content(self, result: CheckResult) -> str:
         if result.task_check:
-            return "Read the task's log. When the data is corrected, clear the task."
+            return "Read the task's log and have the data corrected, then use Check again."
         if result.outcome is Outcome.WARNING:
             return "Nothing was stopped. Take the findings to whoever makes the data."
         step = self._after_landing(result) if result.stage == LANDING else self._after_stage(result)
