@@ -1,12 +1,13 @@
 """A feed's landing controls, run with no waiting and nothing stored."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from airflow_provider_healthcheck.cli.inputs import find_key
+from airflow_provider_healthcheck.content.declared.plan import Reach
+from airflow_provider_healthcheck.errors.diagnosis import Diagnosis
 from airflow_provider_healthcheck.errors.masking import mask_secrets
 from airflow_provider_healthcheck.events.model import Event, EventKind
 from airflow_provider_healthcheck.events.results import (
@@ -25,6 +26,7 @@ from airflow_provider_healthcheck.feeds.landing import (
     DeliveryRules,
     any_failed,
     check_count,
+    landing_checks,
     landing_completeness,
     learn_baseline,
 )
@@ -46,14 +48,28 @@ class SlotCheck(NamedTuple):
     """Why it could not be checked."""
 
 
+def _diagnose(error: Exception) -> Diagnosis:
+    """This loads Airflow, which knows the installation's own error rules."""
+    from airflow_provider_healthcheck.breakers.task.failures import diagnose_error
+
+    return diagnose_error(None, error)
+
+
+def _connect_database(conn_id: str) -> Any:
+    from airflow_provider_healthcheck.hooks.tables import connect_database
+
+    return connect_database(conn_id)
+
+
 class DryRun:
     """Slots checked oldest first build up a baseline and usual counts, as they would have on the server."""
 
     def __init__(self, feed: Feed, now: datetime | None, *, use_connection: bool) -> None:
         at_landing = {"completeness": landing_completeness(feed), "reconciliation": (), "stages": {}}
+        at_landing["checks"] = landing_checks(feed)
         self._declared, self._feed = feed, feed.model_copy(update=at_landing)
         self._pretended_now, self.now = now, now or datetime.now(UTC)
-        self._conn_id = feed.conn_id if use_connection else None
+        self._use_connection = use_connection
         self._history = History()
         self._baseline: tuple[FoundColumn, ...] | None = None
 
@@ -62,11 +78,10 @@ class DryRun:
         try:
             return self._check_table(watch, watch.table) if watch.table else self._check_files(watch)
         except Exception as error:
-            # These load Airflow, which knows the installation's own error rules and the secrets to mask.
+            # This loads Airflow, which knows the secrets to mask.
             from airflow_provider_healthcheck._airflow.task import redact
-            from airflow_provider_healthcheck.breakers.task.failures import diagnose_error
 
-            diagnosis = diagnose_error(None, error)
+            diagnosis = _diagnose(error)
             arrival = judge_failure(watch, diagnosis, ArrivalProgress(), self.now).report
             blind = CheckResult(
                 control=Control.STRUCTURE, outcome=Outcome.UNCHECKED, found=arrival.cause, diagnosis=diagnosis
@@ -76,12 +91,14 @@ class DryRun:
 
     @cached_property
     def _store(self) -> Store:
-        url = str(self._feed.source)
-        if self._conn_id is None or kind_of(url) == LOCAL:
+        return self._connect_store(str(self._feed.source), self._feed.conn_id)
+
+    def _connect_store(self, url: str, conn_id: str | None) -> Store:
+        if conn_id is None or not self._use_connection or kind_of(url) == LOCAL:
             return open_store(url)
         from airflow_provider_healthcheck.hooks.storage import connect_store
 
-        return connect_store(url, self._conn_id)
+        return connect_store(url, conn_id)
 
     def _scan(self, prefix: str, deep: bool) -> Iterator[Entry]:
         """At a pretended time, later files are not there yet."""
@@ -114,8 +131,10 @@ class DryRun:
 
     def _rules(self, slot: Slot) -> DeliveryRules:
         feed = self._declared
-        rules = DeliveryRules.of_slot(slot, feed.structure, feed.schema, feed, self._baseline, lambda: self._history)
-        return replace(rules, find_key=find_key)
+        reach = Reach(self._connect_store, _connect_database, find_key, _diagnose)
+        return DeliveryRules.of_slot(
+            slot, feed.structure, feed.schema, feed, self._baseline, lambda: self._history, reach
+        )
 
     def _count_and_remember(self, slot: Slot, checked: Checked) -> list[CheckResult]:
         results, rows = checked.results, checked.landed.rows

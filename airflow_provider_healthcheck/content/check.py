@@ -141,3 +141,21 @@ class Check(Declaration):
             raise FieldError("max_bad", problem="A measure has no bad rows. Remove it.")
         if self.min is not None and self.max is not None and self.max < self.min:
             raise FieldError("max", problem=f"It is below min ({self.min}). Raise it.")
+
+
+def check_all_fit(checks: Sequence[Check], schemas: Mapping[str, Schema | None], tables: Sequence[str]) -> None:
+    """``schemas`` are by stage, and ``tables`` names the stages that are tables."""
+    for index, check in enumerate(checks):
+        if check.name in (earlier.name for earlier in checks[:index]):
+            raise FieldError("checks", index, "name", problem="Another check has this name. Give each its own.")
+        try:
+            check.check_fits(schemas.get(check.stage), is_table=check.stage in tables)
+        except FieldError as error:
+            raise FieldError("checks", index, *error.path, problem=error.problem) from None
+
+
+def name_references(task: object, checks: Sequence[Check]) -> None:
+    """Breakers hold a task by its ``*conn_id`` attributes. A check that only warns must not hold it."""
+    for number, check in enumerate(checks):
+        if check.references and check.references.conn_id and check.severity == "fail":
+            setattr(task, f"reference_{number}_conn_id", check.references.conn_id)

@@ -1,10 +1,13 @@
 """The landing controls on one slot's delivery. Every task that reads one, and ``feed check``, goes through here."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import TYPE_CHECKING, NamedTuple, Self
 
+from airflow_provider_healthcheck.content.check import Check
+from airflow_provider_healthcheck.content.declared.plan import Reach, StageChecks
+from airflow_provider_healthcheck.content.results import Judged, content_result
 from airflow_provider_healthcheck.error_views.quarantine import SplitTarget
 from airflow_provider_healthcheck.events.results import CheckResult, Control, Finding, FoundColumn, Outcome
 from airflow_provider_healthcheck.feeds.arrival import file_count_failure
@@ -68,6 +71,7 @@ class DeliveryRules:
     previous_digest: str | None = None
     find_key: KeyFinder | None = None
     hashes_files: bool = False
+    checks: StageChecks | None = None
 
     @classmethod
     def of_slot(
@@ -78,13 +82,19 @@ class DeliveryRules:
         feed: Feed | None,
         baseline: tuple[FoundColumn, ...] | None,
         history: Callable[[], History],
+        reach: Reach,
     ) -> Self:
         """The totals are those that ``verify`` will need."""
         sums = [name for rule in (feed.reconciliation if feed else ()) if rule.source == LANDING for name in rule.sums]
         # Only earlier slots count, so that a rerun is not taken for a repeat of itself.
         earlier = [past for past in history().slots if past.slot < slot.at] if structure.refuse_repeat else []
         digest = next((past.digest for past in reversed(earlier) if past.digest), None)
-        return cls(structure, schema, baseline, feed.error_view if feed else None, list(dict.fromkeys(sums)), digest)
+        view, checks = feed.error_view if feed else None, StageChecks.of(landing_checks(feed), slot, reach, schema)
+        return cls(structure, schema, baseline, view, list(dict.fromkeys(sums)), digest, reach.find_key, checks=checks)
+
+    def without_content(self) -> Self:
+        """For a task that reports other controls. Rows that checks quarantine still must not count as good."""
+        return replace(self, checks=self.checks.only(quarantining=True) if self.checks and self.error_view else None)
 
     def check_files(self, store: Store, watch: Watch, listing: Listing, split: SplitTarget | None = None) -> Checked:
         if refusal := _refusal(watch, listing):
@@ -106,6 +116,7 @@ class DeliveryRules:
             sums=self.sums,
             find_key=self.find_key,
             pattern=watch.pattern if watch.named is None else None,
+            checks=self.checks,
         )
         landed = Landed(
             files=tuple(LandedFile(url=file.url, size=file.size, version=file.version) for file in found.files),
@@ -120,7 +131,8 @@ class DeliveryRules:
         if hashing:
             digests, read = hashing.digests(found.files, read_rest=self.structure.read_all), set(found.files)
             files = [DeliveredFile.of(file, digests.get(file.url), left_out=file not in read) for file in listing.files]
-        return Checked(_as_declared(results, self.schema), landed, found.quarantine_files, files)
+        results = [*_as_declared(results, self.schema), *_content(found.judged, landed.fingerprint)]
+        return Checked(results, landed, found.quarantine_files, files)
 
     def check_aside(self, store: Store, watch: Watch, listing: Listing, folder: str) -> Checked:
         """Split into a local folder in place of the error view, whose files may be in use."""
@@ -134,7 +146,21 @@ class DeliveryRules:
 
     def check_table(self, rows: "SlotRows") -> Checked:
         found = rows.check(self.schema, self.baseline, self.sums, self.structure.allow_empty)
-        return Checked(_as_declared(found.results, self.schema), Landed(rows=found.rows, sums=_as_text(found.sums)))
+        judged = []
+        if self.checks:
+            from airflow_provider_healthcheck.content.declared.tables import check_table
+
+            judged = check_table(self.checks, rows, rows.conn_id)
+        results = [*_as_declared(found.results, self.schema), *_content(judged)]
+        return Checked(results, Landed(rows=found.rows, sums=_as_text(found.sums)))
+
+
+def _content(judged: Sequence[Judged], fingerprint: str | None = None) -> list[CheckResult]:
+    return [result] if (result := content_result(LANDING, judged, fingerprint)) else []
+
+
+def landing_checks(feed: Feed | None) -> tuple[Check, ...]:
+    return tuple(check for check in feed.checks if check.stage == LANDING) if feed else ()
 
 
 def check_count(feed: Feed | None, slot: Slot, rows: int, history: Callable[[], History]) -> list[CheckResult]:
@@ -153,7 +179,8 @@ def learn_baseline(schema: Schema | None, results: Sequence[CheckResult]) -> Bas
     if not (schema and result and result.columns) or any_failed(results):
         return None
     if result.baseline is None:
-        return Baseline(columns=result.columns) if all(r.outcome is Outcome.PASSED for r in results) else None
+        is_good = all(r.outcome is Outcome.PASSED for r in results if r.control is not Control.CONTENT)
+        return Baseline(columns=result.columns) if is_good else None
     columns = with_conventions(result.baseline, result.columns)
     return Baseline(columns=columns, declared=declared_columns_id(schema)) if columns != result.baseline else None
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from airflow_provider_healthcheck.operators.landing import SchemaDriftOperator as SchemaDriftOperator
     from airflow_provider_healthcheck.operators.landing import StructureOperator as StructureOperator
     from airflow_provider_healthcheck.operators.stages import CompletenessOperator as CompletenessOperator
+    from airflow_provider_healthcheck.operators.stages import ContentOperator as ContentOperator
     from airflow_provider_healthcheck.operators.stages import ReconciliationOperator as ReconciliationOperator
 else:
     __getattr__ = load_on_use(__name__)

@@ -6,6 +6,7 @@ from typing import Any
 
 from airflow.sdk import XComArg
 
+from airflow_provider_healthcheck.content.check import name_references
 from airflow_provider_healthcheck.error_views.task.slot_view import SlotView, connection_to_blame
 from airflow_provider_healthcheck.events.results import Control
 from airflow_provider_healthcheck.feeds.arrival import ArrivalVerdict
@@ -13,7 +14,7 @@ from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.declarations.schema import Schema
 from airflow_provider_healthcheck.feeds.declarations.stages import Files, Table
 from airflow_provider_healthcheck.feeds.declarations.structure import Structure
-from airflow_provider_healthcheck.feeds.landing import Checked, as_one
+from airflow_provider_healthcheck.feeds.landing import Checked, as_one, landing_checks
 from airflow_provider_healthcheck.feeds.listing import Listing
 from airflow_provider_healthcheck.feeds.task.landing import DeliveryChecks, FileCheckOperator
 from airflow_provider_healthcheck.feeds.task.poller import Poller
@@ -36,6 +37,7 @@ class LandingOperator(ArrivalSensor):
         self.lands_feed = feed.name
         self.schema, self.error_view = feed.schema, feed.error_view
         self.error_view_conn_id = feed.error_view and feed.error_view.conn_id
+        name_references(self, landing_checks(feed))
         self.outlets = [*self.outlets, stage_asset(feed.name)]
 
     def on_arrival(

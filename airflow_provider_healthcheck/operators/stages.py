@@ -1,6 +1,6 @@
-"""The task behind ``verify``, and the operators that count or reconcile a stage alone."""
+"""The task behind ``verify``, and the operators that run one control on a stage."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from functools import partial
 from os import PathLike
@@ -9,6 +9,7 @@ from typing import Any
 from airflow.sdk import XComArg
 from pydantic import TypeAdapter
 
+from airflow_provider_healthcheck.content.check import Check, check_all_fit
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.declarations.schema import Schema
 from airflow_provider_healthcheck.feeds.declarations.stages import Completeness, Files, Reconciliation, Stage, Table
@@ -155,6 +156,65 @@ class ReconciliationOperator(StageOperator):
         )
 
 
+class ContentOperator(StageOperator):
+    """Run declared checks on the slot's rows. Returns plain JSON.
+
+    :param feed: The feed to check. It supplies the source and the checks.
+    :param source: Without a feed, a pattern, ``Files`` or a ``Table``. It is templated, and may also use ``slot``.
+    :param conn_id: Without a feed, the connection to the store.
+    :param name: Without a feed, the name on the board; by default ``dag_id.task_id``. It is templated.
+    :param structure: Without a feed, what the files look like and how to read them.
+    :param checks: Without a feed, the checks, which are all about the source.
+    :param stage: With a feed, the stage to check. By default, every stage that it has a check for.
+    :param schema: Without a feed, the types and formats of the source's columns.
+    :param ready_within: How long to wait for something else to load the stage, if the stage does not say.
+    :param poll_every: The time between polls during that wait. By default, the feed's ``Arrival.poll_every``.
+    :param deferrable: ``False`` waits by rescheduling, for an Airflow without a triggerer.
+    """
+
+    def __init__(
+        self,
+        *,
+        feed: Feed | None = None,
+        source: str | PathLike[str] | Files | Table | XComArg | None = None,
+        conn_id: str | None = None,
+        name: str | None = None,
+        structure: Structure | None = None,
+        checks: Check | Sequence[Check] | None = None,
+        stage: str | None = None,
+        schema: Schema | None = None,
+        ready_within: timedelta | str = timedelta(0),
+        poll_every: timedelta | str | None = None,
+        deferrable: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(
+            feed=feed,
+            source=source,
+            conn_id=conn_id,
+            name=name,
+            structure=structure,
+            schema=schema,
+            ready_within=ready_within,
+            poll_every=poll_every,
+            deferrable=deferrable,
+            **kwargs,
+        )
+        if feed:
+            self._refuse_beside_feed(checks=checks)
+            stage = stage and self.check_stage(feed, stage)
+            self.checks = [check for check in feed.checks if stage in (None, check.stage)]
+        elif given := list(
+            map(Check.model_validate, checks if isinstance(checks, Sequence) else filter(None, [checks]))
+        ):
+            self.source_stage = stage or given[0].stage
+            self.checks = [check.model_copy(update={"stage": self.source_stage}) for check in given]
+            check_all_fit(self.checks, {self.source_stage: self.schema}, [self.source_stage] if self.table else [])
+        if not self.checks:
+            raise ValueError(f"Task {self.task_id!r} has nothing to check. Declare a Check, on its feed or in checks=.")
+        self.name_connections()
+
+
 class VerifyOperator(StageOperator):
     """The task that ``verify`` makes. It updates the stage's asset when it passes."""
 
@@ -167,6 +227,7 @@ class VerifyOperator(StageOperator):
         self.stage = self.check_stage(feed, stage)
         self.completeness = [rule for rule in feed.completeness if rule.stage == stage]
         self.reconciliation = [rule for rule in feed.reconciliation if rule.target == stage]
+        self.checks = [check for check in feed.checks if check.stage == stage]
         if not (self.completeness or self.reconciliation):
             self.completeness = [Completeness(stage=stage)]
         self.outlets = [*self.outlets, stage_asset(feed.name, stage)]

@@ -25,6 +25,7 @@ class SlotRows(Rows):
     def __init__(self, database: Database, table: Table, slot: Slot) -> None:
         label = slot.render(table.name)
         super().__init__(database, *split_name(label, database.engine), label=label)
+        self.conn_id = table.conn_id
         self._table = table
         self._slot = slot
 

@@ -21,6 +21,7 @@ from airflow_provider_healthcheck.content.declared.tables import aggregate
 from airflow_provider_healthcheck.content.declared.verdicts import Answer, attempt, judge, judge_quarantined
 from airflow_provider_healthcheck.content.results import CHECK_FAILED, Judged
 from airflow_provider_healthcheck.feeds.declarations.schema import column_key
+from airflow_provider_healthcheck.feeds.declarations.structure import Structure
 from airflow_provider_healthcheck.formats.arrays import try_cast
 from airflow_provider_healthcheck.formats.columns import Field, Reading
 from airflow_provider_healthcheck.formats.conversion import plain_marks
@@ -49,6 +50,12 @@ def _keys_of(check: Check) -> list[str]:
 def open_file_checks(plan: StageChecks, *, quarantining: bool) -> Iterator["FileChecks"]:
     with open_scratch() as scratch:
         yield FileChecks(plan, scratch, quarantining)
+
+
+def judge_no_rows(plan: StageChecks) -> list[Judged]:
+    """A measure such as ``count(*)`` has a value even so."""
+    with open_file_checks(plan, quarantining=False) as checks:
+        return checks.begin(Reading(Structure())).finish([])
 
 
 class FileChecks:

@@ -10,22 +10,24 @@ from urllib.parse import quote
 from airflow.sdk import Context
 
 from airflow_provider_healthcheck._airflow.task import map_index_of
+from airflow_provider_healthcheck.content.results import content_result
 from airflow_provider_healthcheck.error_views.records import RecordFiles, RecordProgress, RecordRun
 from airflow_provider_healthcheck.error_views.resubmit import Fix, resubmit
 from airflow_provider_healthcheck.error_views.task.slot_view import SlotView, SplitOutput, connection_to_blame
 from airflow_provider_healthcheck.events.model import EventKind
 from airflow_provider_healthcheck.events.results import CheckResult, Control, Outcome
 from airflow_provider_healthcheck.events.task import emit
-from airflow_provider_healthcheck.feeds.controls.files import FileReport, within_max_bad
+from airflow_provider_healthcheck.feeds.controls.files import FileReport, check_files, within_max_bad
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.declarations.schema import Schema
 from airflow_provider_healthcheck.feeds.declarations.stages import ErrorView
 from airflow_provider_healthcheck.feeds.declarations.structure import Structure
-from airflow_provider_healthcheck.feeds.landing import Checked
+from airflow_provider_healthcheck.feeds.landing import Checked, DeliveryRules
 from airflow_provider_healthcheck.feeds.state import Landed
 from airflow_provider_healthcheck.feeds.task.landing import DeliveryChecks, FileCheckOperator
 from airflow_provider_healthcheck.feeds.task.reporting import CheckFailedError
 from airflow_provider_healthcheck.hooks.storage import connect_store
+from airflow_provider_healthcheck.names import LANDING
 from airflow_provider_healthcheck.stores.base import Store
 from airflow_provider_healthcheck.text import counted
 from airflow_provider_healthcheck.units import RowLimit
@@ -115,12 +117,27 @@ def resubmit_rows(
         sums=rules.sums,
         delivered=[file.url for file in before.landed.files],
         find_key=rules.find_key,
+        checks=rules.checks and rules.checks.only(quarantining=True),
     )
     _require_same_files(store, before.landed)
     landed = _with_mended(before.landed, mended)
-    checked = Checked([_describe(landed, mended)], landed, mended.quarantine_files)
+    checked = Checked(
+        [_describe(landed, mended), *_check_together(rules, view, landed)], landed, mended.quarantine_files
+    )
     checks.accept(checked, view, before.source_conn_id, explained_by=mended.results)
     return list(landed.clean_files)
+
+
+def _check_together(rules: DeliveryRules, view: SlotView, landed: Landed) -> list[CheckResult]:
+    """A mended row may repeat a key or move a measure, so those checks are made again on all the clean rows."""
+    if not (plan := rules.checks and rules.checks.only(quarantining=False)):
+        return []
+    store = view.connect().store
+    # Clean files have the standard spellings, but as CSV they do not state which columns are text.
+    schema = Schema(columns={key: "string" for key, column in plan.columns.items() if column.type == "string"})
+    files = list(map(store.stat, landed.clean_files))
+    report = check_files(store, files, structure=Structure(allow_empty=True), schema=schema, checks=plan.in_utc())
+    return [result] if (result := content_result(LANDING, report.judged, landed.fingerprint)) else []
 
 
 def _require_same_files(store: Store, landed: Landed) -> None:

@@ -49,6 +49,7 @@ def declared_parts(feed: Feed | None) -> list[StageControl]:
     if feed is None:
         return []
     parts = [StageControl(Control.STRUCTURE), *([StageControl(Control.SCHEMA)] if feed.schema else [])]
+    parts += [StageControl(Control.CONTENT, check.stage) for check in feed.checks]
     parts += [StageControl(Control.COMPLETENESS, rule.stage) for rule in feed.completeness]
     parts += [StageControl(Control.RECONCILIATION, rule.target, rule.source) for rule in feed.reconciliation]
     return list(dict.fromkeys(parts))

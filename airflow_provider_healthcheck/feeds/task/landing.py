@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from typing import Any
 
+from airflow_provider_healthcheck.breakers.task.failures import diagnose_error
+from airflow_provider_healthcheck.content.declared.plan import Reach
 from airflow_provider_healthcheck.error_views.task.slot_view import SlotView, SplitOutput
 from airflow_provider_healthcheck.events.model import EventKind
 from airflow_provider_healthcheck.events.results import CheckResult, Control, Outcome, RowCounts
@@ -19,6 +22,7 @@ from airflow_provider_healthcheck.feeds.landing import (
     DeliveryRules,
     any_failed,
     check_count,
+    landing_checks,
     landing_completeness,
     learn_baseline,
 )
@@ -38,7 +42,17 @@ from airflow_provider_healthcheck.feeds.task.reporting import (
 from airflow_provider_healthcheck.feeds.task.run_slot import RunSlot, resolve_run_slot
 from airflow_provider_healthcheck.feeds.task.source import SourceTask
 from airflow_provider_healthcheck.hooks.keys import find_key
+from airflow_provider_healthcheck.hooks.storage import connect_store
 from airflow_provider_healthcheck.text import counted
+
+
+def reach_of(task: Any) -> Reach:
+    def connect_database(conn_id: str) -> Any:
+        from airflow_provider_healthcheck.hooks import tables
+
+        return tables.connect_database(conn_id)
+
+    return Reach(connect_store, connect_database, find_key, partial(diagnose_error, task))
 
 
 @dataclass(frozen=True)
@@ -49,17 +63,20 @@ class DeliveryChecks:
     schema: Schema | None
     feed: Feed | None = None
     hashes_files: bool = False
+    with_content: bool = True
 
     def rules(self) -> DeliveryRules:
         baseline = read_baseline(self.subject.name, self.schema) if self.schema else None
+        reach = reach_of(self.context.get("task"))
         rules = DeliveryRules.of_slot(
-            self.subject.slot, self.structure, self.schema, self.feed, baseline, self._history
+            self.subject.slot, self.structure, self.schema, self.feed, baseline, self._history, reach
         )
-        return replace(rules, find_key=find_key, hashes_files=self.hashes_files)
+        return replace(rules if self.with_content else rules.without_content(), hashes_files=self.hashes_files)
 
     def unchecked_on_error(self, conn_id: str | None, *controls: Control) -> AbstractContextManager[None]:
         """An error in this block makes the controls unchecked."""
         own = [Control.STRUCTURE, Control.SCHEMA] if self.schema else [Control.STRUCTURE]
+        own += [Control.CONTENT] if landing_checks(self.feed) else []
         return unchecked_on_error(self.context, self.subject, controls or own, conn_id)
 
     def run(self, poller: Poller, listing: Listing, view: SlotView | None = None) -> Checked:
@@ -148,6 +165,8 @@ class DeliveryChecks:
         return read_history(self.subject.name)
 
     def _waived(self, results: Sequence[CheckResult]) -> bool:
+        if any(result.outcome is Outcome.UNCHECKED and not result.advisory for result in results):
+            return False
         waivers = self._history().waivers
         return all(is_waived(r, self.subject.slot.at, waivers) for r in results if r.outcome is Outcome.FAILED)
 
@@ -171,4 +190,6 @@ class FileCheckOperator(SourceTask):
         return poller, Listing() if self.table else poller.poll()
 
     def check_only(self, checks: "DeliveryChecks") -> list[CheckResult]:
-        return checks.run(*self.poll(checks.context, checks.subject.slot)).results
+        """The results of the structure and schema controls."""
+        checked = replace(checks, with_content=False).run(*self.poll(checks.context, checks.subject.slot))
+        return [result for result in checked.results if result.control is not Control.CONTENT]

@@ -9,11 +9,13 @@ from decimal import Decimal
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
+from airflow_provider_healthcheck.content.declared.plan import StageChecks
+from airflow_provider_healthcheck.content.results import content_result
 from airflow_provider_healthcheck.error_views.task.slot_view import SlotView
 from airflow_provider_healthcheck.errors.classify import classify
 from airflow_provider_healthcheck.errors.diagnosis import Cause
 from airflow_provider_healthcheck.errors.rule import ErrorRule
-from airflow_provider_healthcheck.events.results import Control, Finding, Outcome
+from airflow_provider_healthcheck.events.results import CheckResult, Control, Finding, Outcome
 from airflow_provider_healthcheck.feeds.declarations.schema import Column, Schema, column_key
 from airflow_provider_healthcheck.feeds.declarations.stages import Table
 from airflow_provider_healthcheck.feeds.declarations.structure import Structure
@@ -76,6 +78,8 @@ class Place(ABC):
         self.connections = connections
         self.sums: Sequence[str] = ()
         """Every column that some rule totals. Set it before measuring."""
+        self.checks: StageChecks | None = None
+        """Set these before measuring too, since files are read once."""
 
     @property
     @abstractmethod
@@ -107,6 +111,10 @@ class Place(ABC):
         """The rows that the error view took out."""
         return 0
 
+    def content(self, stage: str) -> CheckResult | None:
+        """What the checks come to, unless the rows could not all be read."""
+        return None
+
     def measure_rows(self) -> Measures:
         return self.rows.measure([name for name in self.sums if self.rows.find(name)])
 
@@ -134,6 +142,11 @@ class TablePlace(Place):
     @property
     def signature(self) -> str:
         return Listing(rows=self.measures.rows).signature
+
+    def content(self, stage: str) -> CheckResult | None:
+        from airflow_provider_healthcheck.content.declared.tables import check_table
+
+        return content_result(stage, check_table(self.checks, self.rows, self._table.conn_id) if self.checks else ())
 
 
 class FilesPlace(Place):
@@ -171,7 +184,15 @@ class FilesPlace(Place):
     @property
     def faults(self) -> Sequence[Finding]:
         failed = [result for result in self._checked.results if result.outcome is Outcome.FAILED]
-        return [finding for result in failed for finding in result.findings]
+        return [finding for result in failed if result.control is not Control.CONTENT for finding in result.findings]
+
+    def content(self, stage: str) -> CheckResult | None:
+        if self.checks and not (self._listing.files or self._listing.overflow):
+            from airflow_provider_healthcheck.content.declared.files import judge_no_rows
+
+            return content_result(stage, judge_no_rows(self.checks))
+        result = next((result for result in self._checked.results if result.control is Control.CONTENT), None)
+        return result and result.model_copy(update={"stage": stage})
 
     @property
     def note(self) -> str:
@@ -210,10 +231,11 @@ class FilesPlace(Place):
     def _checked(self) -> Checked:
         if not (self._listing.files or self._listing.overflow):
             return Checked([], Landed(rows=0))
-        if not self.rules.error_view:
-            return self.rules.check_files(self.store, self.watch, self._listing)
+        rules = replace(self.rules, checks=self.checks or self.rules.checks)
+        if not rules.error_view:
+            return rules.check_files(self.store, self.watch, self._listing)
         folder = self.connections.scratch.folder / "split"
-        return self.rules.check_aside(self.store, self.watch, self._listing, str(folder))
+        return rules.check_aside(self.store, self.watch, self._listing, str(folder))
 
 
 def _types_in_force(rules: DeliveryRules) -> Schema | None:

@@ -13,6 +13,7 @@ from airflow.triggers.base import BaseTrigger
 
 from airflow_provider_healthcheck._airflow.task import state_store
 from airflow_provider_healthcheck.breakers.task.failures import rules_of
+from airflow_provider_healthcheck.content.declared.plan import StageChecks
 from airflow_provider_healthcheck.errors.diagnosis import Cause
 from airflow_provider_healthcheck.events.model import EventKind, stable_id
 from airflow_provider_healthcheck.events.results import CheckResult, Control, LoadReport, Outcome
@@ -26,10 +27,11 @@ from airflow_provider_healthcheck.feeds.controls.reconciliation import (
 from airflow_provider_healthcheck.feeds.declarations.arrival import Arrival
 from airflow_provider_healthcheck.feeds.declarations.stages import Completeness, Reconciliation, Stage, Table
 from airflow_provider_healthcheck.feeds.declarations.structure import Structure
-from airflow_provider_healthcheck.feeds.landing import DeliveryRules
+from airflow_provider_healthcheck.feeds.landing import DeliveryRules, landing_checks
 from airflow_provider_healthcheck.feeds.listing import Watch, plan_watch
 from airflow_provider_healthcheck.feeds.state import History, is_waived
 from airflow_provider_healthcheck.feeds.status.slot import StageControl
+from airflow_provider_healthcheck.feeds.task.landing import reach_of
 from airflow_provider_healthcheck.feeds.task.places import (
     Connections,
     FilesPlace,
@@ -169,6 +171,34 @@ class Balance:
         return difference
 
 
+@dataclass(frozen=True)
+class Content:
+    """The checks of one stage."""
+
+    stage: str
+    target: Place
+    stands_alone: bool
+    """Whether no other rule of the task says how many rows there must be."""
+
+    @property
+    def watched(self) -> list[Place]:
+        return [self.target]
+
+    def lacking(self) -> str | None:
+        return f"{self.stage} had no rows" if self.stands_alone and not self.target.measures.rows else None
+
+    def judge(self) -> CheckResult:
+        unread = CheckResult(
+            control=Control.CONTENT, stage=self.stage, outcome=Outcome.UNCHECKED, found="No rows could be read"
+        )
+        # With a misspelt path there are no files, and nothing else would say so.
+        is_unread = self.stands_alone and self.target.note
+        return _qualified(unread if is_unread else self.target.content(self.stage) or unread, [self.target])
+
+
+StageRule = Count | Balance | Content
+
+
 def _has_columns(place: Place) -> bool:
     return bool(place.measures.rows) or isinstance(place, TablePlace)
 
@@ -194,14 +224,15 @@ def _qualified(result: CheckResult, measured: Sequence[Place], origin: Place | N
 def _plan_parts(task: StageTask) -> list[StageControl]:
     parts = [StageControl(Control.COMPLETENESS, rule.stage) for rule in task.completeness]
     parts += [StageControl(Control.RECONCILIATION, rule.target, rule.source) for rule in task.reconciliation]
+    parts += [StageControl(Control.CONTENT, check.stage) for check in task.checks]
     return list(dict.fromkeys(parts))
 
 
 def _plan_checks(
     task: StageTask, context: Any, subject: RunSlot, connections: Connections
-) -> dict[StageControl, list[Count | Balance]]:
+) -> dict[StageControl, list[StageRule]]:
     places = _Places(task, context, subject, connections)
-    checks: dict[StageControl, list[Count | Balance]] = {part: [] for part in _plan_parts(task)}
+    checks: dict[StageControl, list[StageRule]] = {part: [] for part in _plan_parts(task)}
     for stage in dict.fromkeys(rule.stage for rule in task.completeness):
         rules = [rule for rule in task.completeness if rule.stage == stage]
         origin = None if task.reconciliation or stage == task.source_stage else places.landed
@@ -216,6 +247,9 @@ def _plan_checks(
             if place:
                 place.sums = list(dict.fromkeys([*place.sums, *sums]))
         checks[StageControl(Control.RECONCILIATION, rule.target, rule.source)].append(balance)
+    for stage in dict.fromkeys(check.stage for check in task.checks):
+        content = Content(stage, places.with_checks(stage), not (task.completeness or task.reconciliation))
+        checks[StageControl(Control.CONTENT, stage)].append(content)
     return checks
 
 
@@ -230,6 +264,14 @@ class _Places:
         if stage == self._task.source_stage:
             return self.landed or self._source
         return self.declared(self._task.stages[stage])
+
+    def with_checks(self, stage: str) -> Place:
+        task, is_source = self._task, stage == self._task.source_stage
+        place = self._source if is_source else self.named(stage)
+        is_converted = not is_source and bool(task.feed and task.feed.error_view)
+        own = [check for check in task.checks if check.stage == stage]
+        place.checks = StageChecks.of(own, self._subject.slot, reach_of(task), task.schema, in_utc=is_converted)
+        return place
 
     def declared(self, stage: Stage) -> Place:
         if (identity := stage.to_json()) not in self._made:
@@ -249,8 +291,9 @@ class _Places:
         if task.table:
             return TablePlace(task.table, watch, self._connections)
         baseline = read_baseline(feed.name, feed.schema) if feed and feed.schema else None
-        rules = DeliveryRules(task.structure, task.schema, baseline, feed.error_view if feed else None)
-        return FilesPlace(rules, watch, self._connections)
+        checks = StageChecks.of(landing_checks(feed), self._subject.slot, reach_of(task), task.schema)
+        rules = DeliveryRules(task.structure, task.schema, baseline, feed.error_view if feed else None, checks=checks)
+        return FilesPlace(rules.without_content(), watch, self._connections)
 
     def _make(self, stage: Stage) -> Place:
         slot = self._subject.slot
@@ -305,7 +348,7 @@ class _StagePoll:
         self._error: Exception | None = None
 
     @cached_property
-    def _checks(self) -> dict[StageControl, list[Count | Balance]]:
+    def _checks(self) -> dict[StageControl, list[StageRule]]:
         return _plan_checks(self._task, self._context, self._subject, self._connections)
 
     def wait(self, steady: list[str] | None) -> _Unfinished | None:

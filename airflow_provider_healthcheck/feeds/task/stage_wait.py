@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from airflow_provider_healthcheck.content.check import Check, name_references
 from airflow_provider_healthcheck.errors.diagnosis import Cause, Diagnosis, ErrorKind
 from airflow_provider_healthcheck.feeds.arrival import next_tick
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
@@ -45,6 +46,7 @@ class StageTask(SourceTask):
         self.stages: Mapping[str, Stage] = self.feed.stages if self.feed else {}
         self.completeness: Sequence[Completeness] = ()
         self.reconciliation: Sequence[Reconciliation] = ()
+        self.checks: Sequence[Check] = ()
 
     def check_stage(self, feed: Feed, stage: str) -> str:
         known = [LANDING, *feed.stages]
@@ -56,7 +58,8 @@ class StageTask(SourceTask):
 
     def name_connections(self) -> None:
         """Breakers hold a task by its ``*conn_id`` attributes. Call this once the rules are set."""
-        named = [rule.stage for rule in self.completeness]
+        name_references(self, self.checks)
+        named = [rule.stage for rule in self.completeness] + [check.stage for check in self.checks]
         named += [stage for rule in self.reconciliation for stage in (rule.target, rule.source)]
         places = [*map(self.stages.get, named), *(rule.quarantine for rule in self.reconciliation)]
         for number, conn_id in enumerate(dict.fromkeys(place.conn_id for place in places if place and place.conn_id)):
@@ -73,6 +76,7 @@ class StageTask(SourceTask):
     @property
     def longest_wait(self) -> timedelta:
         targets = {rule.stage for rule in self.completeness} | {rule.target for rule in self.reconciliation}
+        targets |= {check.stage for check in self.checks}
         waits = [getattr(self.stages.get(stage, self.table), "ready_within", None) for stage in targets]
         return max(self.ready_within if wait is None else wait for wait in waits)
 
