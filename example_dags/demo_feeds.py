@@ -9,7 +9,7 @@ import os
 from pathlib import Path
 
 import pendulum
-from airflow.sdk import BaseHook, task
+from airflow.sdk import DAG, BaseHook, CronTriggerTimetable, task
 
 from airflow_provider_healthcheck import (
     Alerts,
@@ -24,6 +24,7 @@ from airflow_provider_healthcheck import (
     feed_dag,
     land,
     verify,
+    wait_for,
 )
 
 FOLDER = Path(os.environ.get("HEALTHCHECK_DEMO_FOLDER", "demo")).absolute()
@@ -83,3 +84,16 @@ def load(feed_name, files, **context):
 for feed in FEEDS:
     with feed_dag(feed):
         load(feed.name, land(feed)) >> verify(feed, "warehouse")
+
+
+@task
+def build_mart(slots):
+    print(f"Building from {slots}")
+
+
+# The first goes on once its feeds are in the warehouse. The second is held up, and the board says by what.
+for mart, needed in {"sales_mart": ["web_orders", "store_orders"], "supply_mart": ["wholesale_orders"]}.items():
+    with DAG(
+        mart, schedule=CronTriggerTimetable(f"{BEGAN.minute} {BEGAN.hour} * * *", timezone="UTC", run_immediately=True)
+    ):
+        build_mart(wait_for(needed, stage="warehouse").output)

@@ -22,6 +22,8 @@ _EXPECTED_EVENTS = {
     "transient_error_heals": "task.healed",
     "blocker_trips_breaker": "breaker.opened",
     "http_job": "job.ended",
+    "sales_mart": "dependency.ended",
+    "supply_mart": "dependency.held",
 }
 
 

@@ -19,7 +19,8 @@ from airflow_provider_healthcheck.feeds.listing import Listing
 from airflow_provider_healthcheck.feeds.task.landing import DeliveryChecks, FileCheckOperator
 from airflow_provider_healthcheck.feeds.task.poller import Poller
 from airflow_provider_healthcheck.feeds.task.run_slot import RunSlot
-from airflow_provider_healthcheck.feeds.task.source import stage_asset
+from airflow_provider_healthcheck.feeds.task.source import stage_assets, update_stage_assets
+from airflow_provider_healthcheck.names import LANDING
 from airflow_provider_healthcheck.sensors.arrival import ArrivalSensor
 from airflow_provider_healthcheck.stores.remote import FileChangedError
 
@@ -38,7 +39,8 @@ class LandingOperator(ArrivalSensor):
         self.schema, self.error_view = feed.schema, feed.error_view
         self.error_view_conn_id = feed.error_view and feed.error_view.conn_id
         name_references(self, landing_checks(feed))
-        self.outlets = [*self.outlets, stage_asset(feed.name)]
+        self.passes_stage = (feed.name, LANDING)
+        self.outlets = [*self.outlets, *stage_assets(feed.name, LANDING)]
 
     def on_arrival(
         self, context: Any, subject: RunSlot, poller: Poller, listing: Listing, verdict: ArrivalVerdict
@@ -62,7 +64,7 @@ class LandingOperator(ArrivalSensor):
             "slot": subject.slot.local.isoformat(),
             "rows": None if self.structure.is_opaque else checked.landed.rows,
         }
-        context["outlet_events"][stage_asset(subject.name)].extra = facts
+        update_stage_assets(context, subject.name, LANDING, facts)
         if self.table:
             return [poller.watch.source]
         return list(checked.landed.clean_files) if view else [file.url for file in checked.landed.files]

@@ -14,7 +14,7 @@ from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.declarations.schema import Schema
 from airflow_provider_healthcheck.feeds.declarations.stages import Completeness, Files, Reconciliation, Stage, Table
 from airflow_provider_healthcheck.feeds.declarations.structure import Structure
-from airflow_provider_healthcheck.feeds.task.source import stage_asset
+from airflow_provider_healthcheck.feeds.task.source import stage_assets, update_stage_assets
 from airflow_provider_healthcheck.feeds.task.stage_wait import StageTask
 from airflow_provider_healthcheck.names import LANDING
 from airflow_provider_healthcheck.triggers.stage import StageTrigger
@@ -230,11 +230,11 @@ class VerifyOperator(StageOperator):
         self.checks = [check for check in feed.checks if check.stage == stage]
         if not (self.completeness or self.reconciliation):
             self.completeness = [Completeness(stage=stage)]
-        self.outlets = [*self.outlets, stage_asset(feed.name, stage)]
+        self.passes_stage = (feed.name, stage)
+        self.outlets = [*self.outlets, *stage_assets(feed.name, stage)]
         self.name_connections()
 
     def execute(self, context: Any, event: list[str] | None = None) -> dict[str, Any]:
         summary = super().execute(context, event)
-        asset = stage_asset(summary["feed"], self.stage)
-        context["outlet_events"][asset].extra = {"slot": summary["slot"], "rows": summary["rows"]}
+        update_stage_assets(context, summary["feed"], self.stage, {"slot": summary["slot"], "rows": summary["rows"]})
         return summary

@@ -7,7 +7,7 @@ import pytest
 
 SOURCE = """
 from airflow.providers.standard.operators.empty import EmptyOperator
-from airflow.sdk import DAG, PartitionedAssetTimetable, StartOfDayMapper
+from airflow.sdk import DAG, CronTriggerTimetable, PartitionedAssetTimetable, StartOfDayMapper
 
 from airflow_provider_healthcheck import Arrival, Feed, feed_dag, land, stage_asset, wait_for
 
@@ -17,7 +17,7 @@ feed = Feed(name="needed", source="{folder}/in_{{{{ ds }}}}.csv", schedule="{cro
 with feed_dag(feed, **on):
     land(feed)
 
-with DAG("needs_mart", schedule="{cron}", **on):
+with DAG("needs_mart", schedule=CronTriggerTimetable("{cron}", timezone="UTC", run_immediately=True), **on):
     wait_for("needed") >> EmptyOperator(task_id="build")
     wait_for(feed, task_id="impatient", give_up_after="0s", days_before=2, soft_fail=True, deferrable=False)
 

@@ -6,7 +6,7 @@ const LABELS = {
   min_files: "Fewest files", max_files: "Most files", min_bytes: "Smallest size", max_bytes: "Largest size",
   min_rows: "Fewest rows", max_rows: "Most rows", max_bad: "Most bad rows", max_quarantined: "Most quarantined rows",
   on_holiday: "On a holiday", header: "Has a header", timezone: "Time zone", key: "Key columns", sums: "Columns to total",
-  on_delay: "Alert when Delayed", include_error: "Include error text", usual_within: "Near the usual count",
+  early: "Warn when running late", on_delay: "Alert when Delayed", include_error: "Include error text", usual_within: "Near the usual count",
 };
 const EXAMPLES = {
   by: "10:15", within: "1h", grace: "30m", missing_after: "2h", give_up_after: "1d", not_before: "18:00", marker: "_SUCCESS",

@@ -2,7 +2,7 @@
 import { explain, post } from "./requests.js";
 import { controlsStep, tableFields } from "./wizard-controls.js";
 import { API, form, get, save, set, state } from "./wizard-draft.js";
-import { button, element, field, grid, redraw } from "./wizard-fields.js";
+import { button, element, entries, field, grid, redraw } from "./wizard-fields.js";
 
 const PRESETS = ["Every hour", "Every day at 6:00 AM", "Every weekday at 6:30 AM", "Every Monday at 8:00 AM", "The 1st of every month at 6:00 AM"];
 const ROUTES = { default: "Fallback channel", arrival: "Arrival", structure: "Structure", schema: "Schema", content: "Content", completeness: "Completeness", reconciliation: "Reconciliation", breaker: "Breaker" };
@@ -39,6 +39,8 @@ function schedule() {
       field("Feed", "on_holiday", { blank: "The default", wording: ON_HOLIDAY, hint: "By default, a weekly or rarer slot moves from a calendar’s holiday to the next business day. Any other is dropped." }),
       field("Feed", "start", { label: "First day", hint: "By default, its next slot. Every other week is counted from it." }),
     ),
+    element("p", { class: "hint" }, "If this feed needs others, its tasks begin only when their matching slots have passed."),
+    entries("wait_for", "dependency", (prefix) => grid(["feed", "stage", "days_before"].map((name) => field("Dependency", `${prefix}.${name}`)))),
   ];
 }
 
@@ -73,7 +75,7 @@ function alerts() {
 
 export const STEPS = [
   { title: "Feed Identity", purpose: "What it is, and where it lands.", draw: identity, keys: ["name", "domain", "source_system", "source", "conn_id", "timezone", "active"] },
-  { title: "Schedule", purpose: "Each firing of the schedule is a slot: one expected delivery.", draw: schedule, keys: ["schedule", "holidays", "on_holiday", "start"] },
+  { title: "Schedule", purpose: "Each firing of the schedule is a slot: one expected delivery.", draw: schedule, keys: ["schedule", "holidays", "on_holiday", "start", "wait_for"] },
   { title: "Controls", purpose: "What must hold for a delivery to be healthy.", draw: controlsStep, keys: ["arrival", "structure", "schema", "error_view", "stages", "completeness", "reconciliation"] },
   { title: "Alerts", purpose: "Who is told, for each kind of trouble.", draw: alerts, keys: ["alerts"] },
 ];
