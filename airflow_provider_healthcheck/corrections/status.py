@@ -7,7 +7,6 @@ from airflow_provider_healthcheck.feeds.schedules.slots import Slot
 from airflow_provider_healthcheck.feeds.status.model import ControlStatus, Note, Shortfall, SlotEvents, Status
 
 _LOAD = "To check the files as they are now and load them, use Load the correction."
-_NO_ANSWER = "Check that a triggerer is running for this DAG, and read its log."
 
 
 def with_corrections(status: ControlStatus, slot: Slot, arrival: Arrival, events: SlotEvents) -> ControlStatus:
@@ -21,12 +20,11 @@ def with_corrections(status: ControlStatus, slot: Slot, arrival: Arrival, events
         return status.model_copy(update=said | {"next_step": _next_step(corrections, arrival)})
     if fault is None or not status.status.healthy or status.shortfall:
         return status
-    advice = fault.diagnosis.advice if fault.diagnosis else _NO_ANSWER
     return status.model_copy(
         update={
             "shortfall": Shortfall.NOT_WATCHED,
             "cause": f"{status.cause} Since {slot.describe(fault.at.replace(second=0))}: {fault.message}".strip(),
-            "next_step": f"{Shortfall.NOT_WATCHED.sentence} {advice}",
+            "next_step": f"{Shortfall.NOT_WATCHED.sentence} {fault.details['advice']}",
             "diagnosis": fault.diagnosis,
         }
     )

@@ -114,6 +114,7 @@ def test_running_tasks_again_also_takes_the_right_to_clear_them(board):
         assert ('data-action="check-again"' in card, 'data-offers="continue"' in card) == (offered, offered)
         assert ("you need the right to clear the tasks" in card) != offered
     assert board.act("feeds/guarded/check-again", slot=SLOT).status_code == 403
+    assert board.act("feeds/guarded/load-correction", slot=SLOT).status_code == 403
     assert board.act("feeds/guarded/accept", slot=SLOT, check_again=True).status_code == 403
     assert board.act("feeds/guarded/recover", **RECOVERY, continue_run=True).status_code == 403
     assert board.act("feeds/guarded/recover", **RECOVERY | {"control": "structure"}).status_code == 200

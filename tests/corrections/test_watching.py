@@ -18,7 +18,7 @@ from sqlalchemy import func, select
 
 from airflow_provider_healthcheck import feed_dag, land
 from airflow_provider_healthcheck.corrections import looks
-from airflow_provider_healthcheck.corrections.model import MOST_RERUNS
+from airflow_provider_healthcheck.corrections.model import MOST_RERUNS, SlotCorrections
 from airflow_provider_healthcheck.corrections.server.views import describe_deliveries
 from airflow_provider_healthcheck.events.model import Event
 from airflow_provider_healthcheck.events.server.log import reactor_faults, read_events
@@ -184,6 +184,7 @@ def test_rerun_waits_for_the_file_tries_a_bad_one_once_and_stops_in_the_end(inbo
         inbox.send(FIXED * (rows + 1))
         inbox.look()
     assert (inbox.news, inbox.states) == ([], {"success"})
+    assert "keep changing" in inbox.arrival.cause
     inbox.send("")
     inbox.look()
     inbox.look(minutes=1)
@@ -282,3 +283,14 @@ def test_the_slots_of_a_feed_in_a_bucket_share_one_listing(inbox, s3, connection
     client.put_object(Bucket="corrected", Key="claims/day=2026-03-02/b.csv", Body=FIXED)
     inbox.look()
     assert (inbox.arrival.label, inbox.news) == (UNLOADED, ["1 file new."])
+
+
+def test_stored_corrections_and_looks_still_open():
+    folder = Path(__file__).parents[1] / "stored/version_4"
+    lines = [
+        line for name in ("deliveries", "corrections") for line in (folder / f"{name}.jsonl").read_text().splitlines()
+    ]
+    found = SlotCorrections.of(map(Event.model_validate_json, lines))
+    assert (found.count, found.reruns, found.fault) == (1, 1, None)
+    assert found.changes.describe() == "1 file changed, 1 file gone"
+    assert looks.Look.model_validate_json((folder / "look.json").read_text()).watch.source == "/in/claims_20260302*.csv"

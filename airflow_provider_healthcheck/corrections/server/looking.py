@@ -1,8 +1,10 @@
 """The loop's step: reading the triggerer's answers, loading what is to be loaded, and asking for the next looks."""
 
 import uuid
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
@@ -36,6 +38,8 @@ OVERTIME = timedelta(hours=1)
 """How long past its end a watch goes on, if its last look failed or found files that were still changing."""
 _PAUSE_AFTER_REFUSAL = 6
 """In intervals. A server may lock an account whose password keeps being refused."""
+_LONG_UPLOAD, _CHANGING = timedelta(minutes=5), "changing"
+_NO_ANSWER = "Check that a triggerer is running for this DAG, and read its log."
 WatchRow = Row[*tuple[Any, ...]]
 watch, asked = watch_table.c, look_table.c
 _WATCHES = select(watch_table, feed_table.c.dag_id).join(feed_table, feed_table.c.name == watch.feed)
@@ -116,6 +120,13 @@ def _read_answers(session: Session, now: datetime) -> None:
         session.commit()
 
 
+def _read(reply: Reply) -> Sightings | None:
+    """A triggerer that has yet to be upgraded may say something else, which must not hold up the other answers."""
+    with suppress(ValueError, zlib.error):
+        return Sightings.unpack(reply.output or "")
+    return None
+
+
 @dataclass
 class _Round:
     session: Session
@@ -130,7 +141,7 @@ class _Round:
         # A person's action locks the feed before it touches the watch.
         if not lock_feeds(self.session, set(self.session.scalars(select(watch.feed).where(*own)))):
             return
-        answers = [Sightings.unpack(reply.output) if reply.output else None for reply in replies or ()]
+        answers = [_read(reply) for reply in replies or ()]
         changes = []
         for row in self.session.execute(_WATCHES.where(*own)).all():
             look = Look.model_validate_json(row.look)
@@ -149,8 +160,7 @@ class _Round:
             return self._failed(row, look, failure)
         other = next((sighting for sighting in found if sighting.fingerprint != row.unsettled), None)
         if other and other.count and other.fingerprint != row.seen:
-            when = self._unless_over(row, self.now + look.watch.settle)
-            return {"unsettled": other.fingerprint, "listed": other.count, "look_at": when}
+            return self._unsettled(row, look, other)
         if row.fault:
             self._log(row, EventKind.WATCH_RESUMED, "Its files can be looked at again.")
         seen = (other or found[0]).fingerprint if found else row.seen
@@ -158,6 +168,16 @@ class _Round:
             self._compare(row, look, [other] if other else found)
         when = None if self.asked_at >= row.until else min(next_look(self.now, watch_interval()), row.until)
         return {"seen": seen, "unsettled": None, "fault": None, "look_at": when, "looked_at": self.asked_at}
+
+    def _unsettled(self, row: WatchRow, look: Look, sighting: Sighting) -> dict[str, Any]:
+        since, fault = (row.looked_at if row.unsettled else self.asked_at), row.fault
+        if self.asked_at - since > _LONG_UPLOAD and fault != _CHANGING:
+            message = f"The files at {look.watch.source} keep changing, so they cannot be compared yet."
+            details = {"fault": (fault := _CHANGING), "advice": "If no upload is under way, find out what writes them."}
+            self._log(row, EventKind.WATCH_FAILED, message, details=details)
+        when = self._unless_over(row, self.now + look.watch.settle)
+        state = {"unsettled": sighting.fingerprint, "listed": sighting.count}
+        return state | {"look_at": when, "looked_at": since, "fault": fault}
 
     def _compare(self, row: WatchRow, look: Look, parts: list[Sighting]) -> None:
         if not (checked := _checked_files(self.session, row)):
@@ -177,7 +197,7 @@ class _Round:
             through = f" through the connection {conn_id}" if conn_id else ""
             said = f"The triggerer could not look at {source}{through}."
             message = said if diagnosis else f"No triggerer has answered a request to look at {source}."
-            details = {"fault": fault}
+            details = {"fault": fault, "advice": diagnosis.advice if diagnosis else _NO_ANSWER}
             self._log(row, EventKind.WATCH_FAILED, message, diagnosis=diagnosis, error=failure.error, details=details)
         pause = _PAUSE_AFTER_REFUSAL if diagnosis and diagnosis.cause is Cause.AUTH else 1
         return {"fault": fault, "look_at": self._unless_over(row, next_look(self.now, pause * watch_interval()))}

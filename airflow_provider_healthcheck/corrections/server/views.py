@@ -37,7 +37,7 @@ class SlotDeliveries(Record):
     changes: FileChanges | None = Field(description="How the files have since changed, if they have.")
     noticed_at: datetime | None = Field(description="Set while a correction has not been loaded.")
     watched_until: datetime | None = Field(description="Null if the slot is not watched, or no longer.")
-    looked_at: datetime | None = Field(description="The latest look that found the files settled.")
+    looked_at: datetime | None = Field(description="The latest look or, while the files change, the first to see that.")
 
 
 def slot_deliveries(
