@@ -51,8 +51,9 @@ def test_only_a_delivery_that_passes_updates_the_asset(run_land, db, tmp_path):
     good, short = run_land(feed), run_land(feed, day=1)
     assert (good.xcom(TASK), outcomes(good)) == ([url], {"structure": "passed", "completeness": "passed"})
     assert (short.state, codes(short, TASK)) == ("failed", ["TOO_FEW_ROWS"])
-    (update,) = db.scalars(select(AssetEvent))
-    assert (update.asset.name, update.extra) == ("claims.landing", {"slot": SLOT.isoformat(), "rows": 2})
+    updates = sorted((one.asset.name, one.partition_key, one.extra) for one in db.scalars(select(AssetEvent)))
+    facts = {"slot": SLOT.isoformat(), "rows": 2}
+    assert updates == [("claims.landing", None, facts), ("claims.landing.by_slot", f"{SLOT:%FT%T}", facts)]
 
 
 def test_an_empty_file_is_named_once_with_every_other_finding(run_land, tmp_path):

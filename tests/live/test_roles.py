@@ -198,7 +198,7 @@ def subject(live, name, dag_id=None, key=None, alert=None):
 
 def call(live, user, route, values, server=1):
     method, path, keys = route
-    params = {"slot": values["slot"]} if path.startswith("/cards/") else None
+    params = {"slot": values["slot"]} if path.startswith(("/cards/", "/api/v1/dependants/")) else None
     body = None if method == "GET" else {key: values[key] for key in keys}
     url = live.boards[server] + path.format(**values)
     return live.client(user).request(method, url, params=params, json=body, headers={"Accept": "text/html"})

@@ -115,7 +115,7 @@ def test_verify_reconciles_each_stage_with_what_land_counted(site, dag_test, db,
     assert {name for name in loads if run.states[name] == "success"} == {"whole"}
     assert {event.try_number for event in run.of_kind("check.finished")} == {1}
     updates = {event.asset.name: event.extra for event in db.scalars(select(AssetEvent))}
-    assert set(updates) == {"claims.landing", "claims.whole"}
+    assert set(updates) == {"claims.landing", "claims.whole", "claims.landing.by_slot", "claims.whole.by_slot"}
     assert updates["claims.whole"] == {"slot": "2026-05-04T22:00:00-04:00", "rows": 3}
     assert "Only in landing: id='3'" in caplog.text
     assert not any(text in event.model_dump_json() for event in run.events for text in ("id=", "30.6", "20.2"))
