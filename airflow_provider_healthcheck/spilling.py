@@ -9,6 +9,10 @@ import duckdb
 THREADS = min(4, os.cpu_count() or 1)
 
 
+def quoted_path(path: Path) -> str:
+    return "'" + str(path).replace("'", "''") + "'"
+
+
 def connect_spilling(folder: Path, limit: int, threads: int = THREADS) -> duckdb.DuckDBPyConnection:
     """``limit`` is in bytes."""
     return duckdb.connect(

@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from airflow_provider_healthcheck.spilling import THREADS, connect_spilling
+from airflow_provider_healthcheck.spilling import THREADS, connect_spilling, quoted_path
 
 _MEMORY_LIMIT = 160 << 20
 
@@ -22,7 +22,7 @@ def find_repeats(keys: Path, places: list[int], rows: int) -> Iterator[tuple[int
     shared, selects = keys.with_name("shared.parquet"), []
     with connect_spilling(keys.parent, _MEMORY_LIMIT, min(2, THREADS)) as database:
         database.execute("SET enable_progress_bar = false")
-        database.execute(f"CREATE VIEW keys AS FROM read_parquet({_quoted(keys)}, file_row_number = true)")
+        database.execute(f"CREATE VIEW keys AS FROM read_parquet({quoted_path(keys)}, file_row_number = true)")
         for place in places:
             key, twice = f"number_{place}, text_{place}", f"twice_{place}"
             present = f"FROM keys WHERE (number_{place} IS NOT NULL OR text_{place} IS NOT NULL)"
@@ -34,12 +34,8 @@ def find_repeats(keys: Path, places: list[int], rows: int) -> Iterator[tuple[int
                 )
         if not selects:
             return None
-        database.execute(f"COPY ({' UNION ALL '.join(selects)} ORDER BY 1, 2) TO {_quoted(shared)}")
+        database.execute(f"COPY ({' UNION ALL '.join(selects)} ORDER BY 1, 2) TO {quoted_path(shared)}")
     return _refused(shared, places, rows) if any(_refused(shared, places, rows)) else None
-
-
-def _quoted(path: Path) -> str:
-    return "'" + str(path).replace("'", "''") + "'"
 
 
 def _refused(shared: Path, places: list[int], rows: int) -> Iterator[tuple[int, int]]:

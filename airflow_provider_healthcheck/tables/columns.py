@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from sqlglot import exp
-from sqlglot.errors import SqlglotError
+from airflow_provider_healthcheck.formats.types import decimal_digits
 
 
 class ColumnKind(Enum):
@@ -96,19 +95,16 @@ _NESTED = re.compile(
 )
 _BYTES = re.compile(r"((var)?binary|bytea|bytes|bytearray|(tiny|medium|long)?blob|image)(\(\w+\))?")
 
-_Type = exp.DataType.Type
-# The first match wins: SQLGlot counts decimals among the reals, and dates among the temporal types.
-_KINDS = [
-    ({_Type.BIT, _Type.TIME, _Type.TIMETZ, _Type.MONEY}, ColumnKind.OTHER),
-    ({_Type.BOOLEAN}, ColumnKind.BOOL),
-    ({_Type.DATE}, ColumnKind.DATE),
-    ({_Type.TIMESTAMPTZ, _Type.TIMESTAMPLTZ}, ColumnKind.INSTANT),
-    (exp.DataType.TEMPORAL_TYPES, ColumnKind.TIMESTAMP),
-    (exp.DataType.INTEGER_TYPES, ColumnKind.INT),
-    (exp.DataType.FLOAT_TYPES, ColumnKind.FLOAT),
-    (exp.DataType.REAL_TYPES, ColumnKind.DECIMAL),
-    ({*exp.DataType.TEXT_TYPES, _Type.UUID}, ColumnKind.STRING),
-]
+_USUAL_IN_DUCKDB = {
+    **dict.fromkeys(("tinyint", "smallint", "integer", "bigint"), ColumnKind.INT),
+    **dict.fromkeys(("float", "double"), ColumnKind.FLOAT),
+    "boolean": ColumnKind.BOOL,
+    "date": ColumnKind.DATE,
+    "timestamp": ColumnKind.TIMESTAMP,
+    "timestamp with time zone": ColumnKind.INSTANT,
+    "varchar": ColumnKind.STRING,
+}
+"""Files are compared in DuckDB, and loading SQLGlot would take as long as comparing half a million rows."""
 
 
 def describe_column(entry: Sequence[Any], dialect: str, type_names: Mapping[int, str]) -> TableColumn:
@@ -142,11 +138,35 @@ def typed_column(name: str, native: str, dialect: str) -> TableColumn:
         return TableColumn(name, ColumnKind.OTHER, native, form=Form.NESTED)
     if _BYTES.fullmatch(native):
         return TableColumn(name, ColumnKind.OTHER, native, form=Form.BYTES)
+    if dialect == "duckdb" and (digits := decimal_digits(native)):
+        return TableColumn(name, ColumnKind.DECIMAL, native, digits)
+    if dialect == "duckdb" and native in _USUAL_IN_DUCKDB:
+        return TableColumn(name, _USUAL_IN_DUCKDB[native], native)
+    return _parsed_column(name, native, dialect)
+
+
+def _parsed_column(name: str, native: str, dialect: str) -> TableColumn:
+    from sqlglot import exp
+    from sqlglot.errors import SqlglotError
+
+    named = exp.DataType.Type
+    # The first match wins: SQLGlot counts decimals among the reals, and dates among the temporal types.
+    kinds = [
+        ({named.BIT, named.TIME, named.TIMETZ, named.MONEY}, ColumnKind.OTHER),
+        ({named.BOOLEAN}, ColumnKind.BOOL),
+        ({named.DATE}, ColumnKind.DATE),
+        ({named.TIMESTAMPTZ, named.TIMESTAMPLTZ}, ColumnKind.INSTANT),
+        (exp.DataType.TEMPORAL_TYPES, ColumnKind.TIMESTAMP),
+        (exp.DataType.INTEGER_TYPES, ColumnKind.INT),
+        (exp.DataType.FLOAT_TYPES, ColumnKind.FLOAT),
+        (exp.DataType.REAL_TYPES, ColumnKind.DECIMAL),
+        ({*exp.DataType.TEXT_TYPES, named.UUID}, ColumnKind.STRING),
+    ]
     known = _SYNONYMS.get(dialect, {}).get(native, native)
     try:
         parsed = exp.DataType.build(known, dialect=dialect)
     except SqlglotError:
         return TableColumn(name, ColumnKind.OTHER, native)
-    kind = next((kind for types, kind in _KINDS if parsed.this in types), ColumnKind.OTHER)
+    kind = next((kind for types, kind in kinds if parsed.this in types), ColumnKind.OTHER)
     sizes = [int(size.name) for size in parsed.expressions] if kind is ColumnKind.DECIMAL and "(" in known else []
     return TableColumn(name, kind, native, (sizes[0], [*sizes, 0][1]) if sizes else None)

@@ -153,11 +153,22 @@ class _Matching:
         key, side = ", ".join(self._key), self._side
         hashes = ", ".join(f"HASH({name}) AS {name}" for name in self._others)
         changed = f"HASH({key}) IN (SELECT HASH({key}) FROM differing WHERE changed > 0)"
-        both = f"SELECT {key}, {hashes}, {side} FROM ({self._both}) WHERE {changed}"
-        counts = f"SELECT LIST_VALUE(*COLUMNS(*)) FROM ({self._changes(both, [True] * len(self._others))})"
+        rows, pairs = f"SELECT {key}, {hashes}, {side} FROM ({self._both}) WHERE", ""
+        if self._rejected:
+            counts = self._changes(f"{rows} {changed}", [True] * len(self._others))
+        else:
+            # Most keys have one row on each side, and then a column differs if its two hashes do not cancel out.
+            flags = ", ".join(f"BIT_XOR({name}) <> 0 AS {name}" for name in self._others)
+            grouped = f"SELECT {key}, COUNT(*) AS size, SUM({side}) AS net, {flags} FROM ({rows} {changed})"
+            pairs = f", paired AS MATERIALIZED ({grouped} GROUP BY {key})"
+            repeated = f"HASH({key}) IN (SELECT HASH({key}) FROM paired WHERE size > 2)"
+            totals = ", ".join(f"COUNT_IF({name})" for name in self._others)
+            counts = self._changes(f"{rows} {repeated}", [True] * len(self._others))
+            counts += f" UNION ALL SELECT {totals} FROM paired WHERE size = 2 AND net = 0 AND NOT {repeated}"
+        listed = f"SELECT LIST_VALUE(*COLUMNS(*)) FROM (SELECT SUM(COLUMNS(*)) FROM ({counts}))"
         return (
-            f"WITH differing AS MATERIALIZED (FROM ({self._by_key()}) WHERE only_left + only_right + changed > 0) "
-            f"SELECT *, ({counts}) FROM ({_summarise('differing', self._key)}) ORDER BY gap, place"
+            f"WITH differing AS MATERIALIZED (FROM ({self._by_key()}) WHERE only_left + only_right + changed > 0)"
+            f"{pairs} SELECT *, ({listed}) FROM ({_summarise('differing', self._key)}) ORDER BY gap, place"
         )
 
     def narrowed(self) -> list[str]:

@@ -11,9 +11,6 @@ from datetime import date, datetime
 from functools import cache
 from typing import Any
 
-import sqlglot
-from sqlglot import exp
-
 from airflow_provider_healthcheck.errors.diagnosis import Cause, Diagnosis, ErrorKind
 from airflow_provider_healthcheck.tables.columns import MYSQL_TYPES, POSTGRES_TYPES, SNOWFLAKE_TYPES, ColumnKind
 
@@ -114,6 +111,10 @@ class Engine:
         return _translate(template, self.dialect).format(*arguments)
 
     def quote(self, name: str) -> str:
+        if self.dialect == "duckdb":
+            return '"' + name.replace('"', '""') + '"'
+        from sqlglot import exp
+
         # SQLite takes a double-quoted name that matches no column for a string, but never one in backticks.
         return exp.to_identifier(name, quoted=True).sql("mysql" if self.dialect == "sqlite" else self.dialect)
 
@@ -133,6 +134,10 @@ class Engine:
 
 @cache
 def _translate(template: str, dialect: str) -> str:
+    if dialect == "duckdb":
+        return template
+    import sqlglot
+
     translated = sqlglot.transpile(re.sub(r"\{(\d)\}", r"argument\1", template), read="duckdb", write=dialect)[0]
     return re.sub(r"argument(\d)", r"{\1}", translated)
 

@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
-from sqlglot import exp
-
 from airflow_provider_healthcheck.errors.diagnosis import BadDataError
 from airflow_provider_healthcheck.events.results import FoundColumn
 from airflow_provider_healthcheck.feeds.declarations.schema import Schema, column_key
@@ -16,7 +14,7 @@ from airflow_provider_healthcheck.formats.folders import folder_values
 from airflow_provider_healthcheck.formats.opening import empty_parts, is_plain_parquet, named_format
 from airflow_provider_healthcheck.formats.unpacking import unpack
 from airflow_provider_healthcheck.formats.wrappers import KeyFinder
-from airflow_provider_healthcheck.spilling import THREADS, connect_spilling
+from airflow_provider_healthcheck.spilling import THREADS, connect_spilling, quoted_path
 from airflow_provider_healthcheck.stores.base import Store, StoredFile
 from airflow_provider_healthcheck.stores.patterns import name_of
 from airflow_provider_healthcheck.tables.database import Database
@@ -149,4 +147,4 @@ class Scratch:
 
 
 def _listed(paths: Sequence[Path]) -> str:
-    return exp.convert([str(path) for path in paths]).sql("duckdb")
+    return f"[{', '.join(map(quoted_path, paths))}]"

@@ -1,3 +1,4 @@
+import random
 from collections import Counter
 from datetime import date
 from decimal import Decimal
@@ -7,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from airflow_provider_healthcheck.tables import columns as table_columns
 from airflow_provider_healthcheck.tables.compare import compare_rows
 from airflow_provider_healthcheck.tables.engines import CannotMeasureError
 from airflow_provider_healthcheck.tables.measures import RowGaps
@@ -162,3 +164,22 @@ def test_null_and_repeated_keys_are_counted_alike_everywhere(warehouses, compare
     assert compare(left, right, key=["id", "code"]).gaps == by_hand(*sides)
     unkeyed = RowGaps((Counter(one) - Counter(other)).total(), (Counter(other) - Counter(one)).total())
     assert compare(left, right, key=[]).gaps == unkeyed
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_changes_are_counted_by_column_alike_in_duckdb_and_in_plain_sql(warehouses, compare, seed):
+    pick, columns = random.Random(seed), {"id": "int", "a": "int", "b": "text"}
+    sides = [
+        [(pick.choice([None, *range(40)]), pick.choice([None, 1, 2]), pick.choice("xy")) for _ in range(50)]
+        for _ in range(2)
+    ]
+    tables = [warehouses["sqlite"].rows(columns, rows) for rows in sides]
+    with open_scratch() as scratch:
+        fast, plain = compare(*(scratch.copy(rows, list(columns)) for rows in tables)), compare(*tables)
+    assert fast.columns
+    assert (fast.gaps, fast.columns) == (plain.gaps, plain.columns)
+
+
+@pytest.mark.parametrize("native", [*table_columns._USUAL_IN_DUCKDB, "decimal(9,2)"])
+def test_duckdb_types_that_are_known_by_name_are_what_sqlglot_makes_of_them(native):
+    assert table_columns.typed_column("a", native, "duckdb") == table_columns._parsed_column("a", native, "duckdb")
