@@ -1,17 +1,24 @@
-"""The start of the ``healthcheck`` process. Starting up is most of a small check, and this takes a third off it."""
+"""The start and end of the ``healthcheck`` process, which are most of a small check."""
 
+import atexit
 import gc
 import os
 import sys
+from importlib import import_module
+from types import ModuleType
+from typing import Any
 
 
 def run() -> int:
+    codes: list[int] = []
     if sys.argv[1:2] in (["check"], ["diff"]):
         _leave_out_what_checks_never_use()
+        atexit.register(_exit_at_once, codes)  # As the first, it runs after all the others.
     from airflow_provider_healthcheck.cli.main import main
 
     try:
-        return main(sys.argv[1:])
+        codes.append(main(sys.argv[1:]))
+        return codes[0]
     finally:
         gc.freeze()  # Nothing is gained by collecting on the way out.
 
@@ -19,4 +26,34 @@ def run() -> int:
 def _leave_out_what_checks_never_use() -> None:
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"  # Looking for them reads every installed package's metadata.
     sys.modules.update(dict.fromkeys(["numpy", "pandas"]))  # type: ignore[arg-type]  # Arrow loads both if it can.
-    gc.set_threshold(100_000)
+    _postpone("importlib.metadata", "entry_points")  # Pydantic imports it even so.
+    gc.set_threshold(300_000)
+
+
+def _postpone(name: str, function: str) -> None:
+    """Importing the module, or this function from it, loads nothing until either is used."""
+    if name in sys.modules:
+        return
+
+    def load(attribute: str) -> Any:
+        if attribute in ("__file__", "__path__"):  # An import asks for these.
+            raise AttributeError(attribute)
+        if sys.modules.get(name) is stand_in:
+            del sys.modules[name]
+        return getattr(import_module(name), attribute)
+
+    sys.modules[name] = stand_in = ModuleType(name)
+    vars(stand_in).update({"__getattr__": load, function: lambda *given, **named: load(function)(*given, **named)})
+    package, _, own = name.rpartition(".")
+    setattr(sys.modules[package], own, stand_in)
+
+
+def _exit_at_once(codes: list[int]) -> None:
+    """Every file is closed by now, and freeing each object in turn would only take time."""
+    try:
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            stream.flush()
+    except (OSError, ValueError):
+        return  # Python's own exit reports it.
+    if codes:
+        os._exit(codes[0])

@@ -44,7 +44,6 @@ _FACTS = {
     "rows?": f"{_OF}(count|cnt|anzahl)|(source|src|batch)({_ROWS})|"
     + _count_of("item|entry|document|transaction|txn|event", "items|entries|documents|transactions|events"),
 }
-_FACT_PATTERNS = {fact: re.compile(pattern) for fact, pattern in _FACTS.items()}
 _SUM = re.compile(r"(?:control|hash|grand|batch|file)?(?:totals?|sums?)(?:of)?(.+)|(.+?)(?:control|hash)?(?:total|sum)")
 _COUNTS = re.compile(
     r"(?<!ac)(?<!dis)count(?!r|y)|cnt|anzahl|\b(qty|quantity|tally|n|rows?|records?|recs?|lines?)\b"
@@ -394,7 +393,7 @@ def _is_file_list(path: tuple[str, ...]) -> bool:
 
 @lru_cache(maxsize=1024)
 def _usual_fact(key: str) -> str | None:
-    return next((fact for fact, pattern in _FACT_PATTERNS.items() if len(key) < 60 and pattern.fullmatch(key)), None)
+    return next((fact for fact, pattern in _FACTS.items() if len(key) < 60 and re.fullmatch(pattern, key)), None)
 
 
 def _squashed(key: str) -> str:
