@@ -15,9 +15,12 @@ from airflow_provider_healthcheck.formats.arrays import only
 from airflow_provider_healthcheck.temporary import temporary_folder
 
 HELD_ROWS = (1 << 20) - 1
-"""With one more, Arrow's table of distinct values would grow fourfold."""
+"""With one more, Arrow's table of distinct texts would grow fourfold."""
 _HELD_BYTES = 32 << 20
 _ROW_GROUP_BYTES = 4 << 20
+_FEW_KEYS = 50_000
+_SCATTER = 0x61C8864680B583EB
+"""The top bits of a product with it depend on every bit of the other number."""
 _LARGEST_NUMBER = (1 << 63) - 1
 
 
@@ -81,8 +84,8 @@ class Keys:
 
     def _repeats_in_memory(self, place: int) -> bool:
         forms = pa.concat_tables(self._held).columns[2 * place : 2 * place + 2]
-        present = [values.drop_null() for values in forms]
-        return any(len(values.unique()) < len(values) for values in present)
+        parts = (part for values in forms for part in _apart(values.drop_null()))
+        return any(len(values.unique()) < len(values) for values in parts)
 
     def _spill(self) -> None:
         import pyarrow.parquet as pq
@@ -124,6 +127,18 @@ class _SecondPass:
     def finish(self) -> None:
         if self._rows != self._all_rows:
             raise _changed()
+
+
+def _apart(keys: pa.ChunkedArray) -> Iterator[pa.Array]:
+    """In parts that share no key. A table of the distinct values of each fits the processor's cache."""
+    if len(keys) < _FEW_KEYS or keys.type != pa.int64():
+        yield keys
+        return
+    keys = keys.combine_chunks()
+    parts = pc.shift_right(pc.multiply(keys, _SCATTER), 58).cast(pa.int8())
+    keys, start = keys.take(pc.sort_indices(parts)), 0
+    for _, count in sorted(zip(*(each.to_pylist() for each in pc.value_counts(parts).flatten()), strict=True)):
+        yield keys[start : (start := start + count)]
 
 
 def _changed() -> OSError:

@@ -45,9 +45,7 @@ _BATCH_CELLS = 1 << 20
 def open_parquet(plain: Plain, reading: Reading) -> Contents:
     stream, tap = plain.seekable(), plain.tap
     with tap.decoding("Parquet file"):
-        file = pq.ParquetFile(
-            stream, page_checksum_verification=True, coerce_int96_timestamp_unit="us", buffer_size=1 << 20
-        )
+        file = _open(stream)
         schema = file.schema_arrow
         _check_footer(file.metadata, stream)
     check_column_count(len(schema))
@@ -56,8 +54,14 @@ def open_parquet(plain: Plain, reading: Reading) -> Contents:
         top = _top(file, reading)
     judge = plan_judge(top, reading, states_types=True)
     types = {column.name.strip(): type_name(column.type) for column in schema}
-    chunks = _chunks(file, tap, judge, types, reading)
+    chunks = _chunks(file, stream, tap, judge, types, reading)
     return Contents("parquet", judge, chunks, partial(cells_of_json, judge.fields), stored_types=types)
+
+
+def _open(stream: IO[bytes], **options: object) -> pq.ParquetFile:
+    return pq.ParquetFile(
+        stream, page_checksum_verification=True, coerce_int96_timestamp_unit="us", buffer_size=1 << 20, **options
+    )
 
 
 def _top(file: pq.ParquetFile, reading: Reading) -> dict[str, pa.Array]:
@@ -99,7 +103,7 @@ def _needs_pages(column: Field, stored: str) -> bool:
 
 
 def _chunks(
-    file: pq.ParquetFile, tap: Tap, judge: Judge, types: Mapping[str, str], reading: Reading
+    file: pq.ParquetFile, stream: IO[bytes], tap: Tap, judge: Judge, types: Mapping[str, str], reading: Reading
 ) -> Iterator[Chunk]:
     needed = [column for column in judge.fields if _needs_pages(column, types[column.name])]
     if not needed and not reading.structure.read_all:
@@ -107,7 +111,21 @@ def _chunks(
         return
     names = {name.strip(): name for name in file.schema_arrow.names}
     chosen = list(names.values()) if reading.structure.read_all else [names[column.name] for column in needed]
+    if not needed:
+        with tap.decoding("Parquet file"):
+            file = _open(stream, metadata=file.metadata, read_dictionary=_kept_in_dictionaries(file))
     yield from check_batches(replace(judge, fields=needed), _batches(file, tap, chosen), {})
+
+
+def _kept_in_dictionaries(file: pq.ParquetFile) -> list[str]:
+    """Text whose few values need not be spelt out in every row, when the pages are only to be decoded."""
+    footer, texts = file.metadata, {column.name for column in file.schema_arrow if column.type == pa.string()}
+    columns = map(footer.row_group(0).column, range(footer.num_columns)) if footer.num_row_groups else ()
+    return [
+        column.path_in_schema
+        for column in columns
+        if column.path_in_schema in texts and column.total_uncompressed_size < 2 * column.num_values
+    ]
 
 
 def _batches(file: pq.ParquetFile, tap: Tap, columns: Sequence[str]) -> Iterator[Batch]:
@@ -123,13 +141,21 @@ def _decode(file: pq.ParquetFile, columns: Sequence[str]) -> Iterator[pa.RecordB
     if not columns:
         return
     rows, never_zero = 0, _never_zero(file.metadata) & set(columns)
-    for batch in file.iter_batches(min(1 << 16, _BATCH_CELLS // len(columns)), columns=columns):
+    size, is_large = min(1 << 16, _BATCH_CELLS // len(columns)), file.metadata.num_rows * len(columns) > _BATCH_CELLS
+    for batch in file.iter_batches(size, columns=columns, use_threads=is_large):
         if any(_has_zero(batch[name]) for name in never_zero):
             raise ValueError("A value is outside the range in the footer.")
+        if any(_points_outside(values) for values in batch.columns if pa.types.is_dictionary(values.type)):
+            raise ValueError("A value is not in its dictionary.")
         rows += len(batch)
         yield batch
     if rows != count_rows(file.metadata):
         raise ValueError("The pages hold another number of rows than the footer.")
+
+
+def _points_outside(values: pa.DictionaryArray) -> bool:
+    least, most = pc.min_max(values.indices).as_py().values()
+    return least is not None and not 0 <= least <= most < len(values.dictionary)
 
 
 def _never_zero(footer: pq.FileMetaData) -> set[str]:
@@ -151,6 +177,8 @@ def _rules_out_zero(statistics: pq.Statistics | None) -> bool:
 
 
 def _has_zero(values: pa.Array) -> bool:
+    if pa.types.is_dictionary(values.type):
+        return _has_zero(values.dictionary) and _has_zero(values.dictionary_decode())
     if values.type in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary()):
         values = pc.binary_length(values)
     elif pa.types.is_temporal(values.type):

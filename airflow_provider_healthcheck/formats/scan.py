@@ -3,11 +3,13 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from airflow_provider_healthcheck.events.results import Control, Finding, FoundColumn
 from airflow_provider_healthcheck.feeds.declarations.schema import Column, Schema, column_key
 from airflow_provider_healthcheck.feeds.declarations.structure import Structure
+from airflow_provider_healthcheck.formats.blocks import WORKERS
 from airflow_provider_healthcheck.formats.columns import (
     AMBIGUOUS,
     AmbiguousError,
@@ -20,7 +22,6 @@ from airflow_provider_healthcheck.formats.columns import (
 from airflow_provider_healthcheck.formats.folders import folder_values, lacking, own_columns, with_folder_columns
 from airflow_provider_healthcheck.formats.opening import empty_parts, named_format, open_contents
 from airflow_provider_healthcheck.formats.rows import (
-    READ_AS_JSON,
     RESCUED,
     Chunk,
     Contents,
@@ -36,7 +37,7 @@ from airflow_provider_healthcheck.stores.base import Store, StoredFile
 
 if TYPE_CHECKING:
     from airflow_provider_healthcheck.formats.column_rules import Rules
-    from airflow_provider_healthcheck.formats.written import Written
+    from airflow_provider_healthcheck.formats.written import Storage, Written
 
 T = TypeVar("T")
 _SMALL_FILE = 1 << 20
@@ -84,6 +85,8 @@ class Scan:
     rules: "Rules | None" = None
     compared: Collection[str] = ()
     """The URLs of files that may be copies of each other, and so get a SHA-256."""
+    _survey: Callable[[], object] | None = None
+    """Put off until a pass meets a column that nothing types, as JSON may have in any record."""
 
     @contextmanager
     def checking_rules(self) -> Iterator[None]:
@@ -182,12 +185,14 @@ class Scan:
             )
             for file in files
         )
+        # Arrow decodes Parquet without the GIL, so those files can take a core each.
+        decoding = all(named_format(file.url, self.reading.structure) == "parquet" for file in files)
         # Which of two equal keys is the duplicate depends on the order.
-        if not waiting or self.rules or consumers or len(files) < 2:
+        if not (waiting or decoding) or self.rules or consumers or len(files) < 2:
             return [self.tally(file, *consumers) for file in files]
         from concurrent.futures import ThreadPoolExecutor
 
-        with ThreadPoolExecutor(_READS_AT_ONCE) as pool:
+        with ThreadPoolExecutor(_READS_AT_ONCE if waiting else WORKERS) as pool:
             return list(pool.map(self.tally, files))
 
     def until_settled(self, one_pass: Callable[[], T]) -> T:
@@ -204,6 +209,11 @@ class Scan:
 
     def confirm(self, tallies: list[Tally]) -> list[Tally]:
         """End a pass in ``until_settled``. It stands if one reading holds for all the files."""
+        keys = (column_key(name) for tally in tallies if tally.is_json for name in tally.names())
+        if self._survey and not self.reading.expected.keys() >= set(keys):
+            survey, self._survey = self._survey, None
+            survey()
+            raise _MisreadError
         if settled := settle_spellings(tallies, self.reading, self._read_written):
             self.reading = replace(self.reading, settled=settled)
             raise _MisreadError
@@ -227,6 +237,8 @@ class Scan:
         footers = self.reading.structure.model_copy(update={"read_all": False})
         survey = Scan(self.store, replace(self.reading, structure=footers, wanted=()))
         if not (always or survey._has_undeclared(files[0], keys)):
+            if keys is None:
+                self._survey = partial(self.settle_types, files, keys, as_csv=as_csv, always=True)
             return []
         tallies = survey.until_settled(lambda: survey.confirm(survey.tally_all(files)))
         guesses, expected = join_guesses(tallies), dict(self.reading.expected)
@@ -254,7 +266,7 @@ class Scan:
         with suppress(UnreadableError, AmbiguousError), self.opened(file.url) as (_, contents):
             named = {column_key(column.name) for column in contents.judge.fields} if keys is None else keys
             columns = [self.reading.expected.get(key) for key in named]
-            return (keys is None and contents.format in READ_AS_JSON) or any(
+            return (keys is None and not named) or any(
                 column is None or column.type is None or (column.type in _MAY_BE_CODES and not column.declared)
                 for column in columns
             )
@@ -279,19 +291,42 @@ class Scan:
         storages = {key: Storage(inferred, as_csv) for key, inferred in doubted.items()}
         for tally in tallies:
             planned = {column_key(column.name): column.spelling for column in tally.fields}
-            for written in self._read_written(tally.file, storages):
+            spellings = {key: columns[key].spelling or planned.get(key) or TEXT for key in storages}
+            may_prove = tally.format == "csv" and all(one.native for one in spellings.values())
+            if may_prove and self._keeps(tally.file, storages):
+                continue
+            for place, written in enumerate(self._read_written(tally.file, storages)):
                 for key, values in written.items():
-                    storages[key].add(values, columns[key].spelling or planned.get(key) or TEXT)
+                    storages[key].add(values, spellings[key])
+                if may_prove and place == 0 and self._keeps(tally.file, storages):
+                    break
         return {key: storage.type for key, storage in storages.items()}
+
+    def _keeps(self, file: StoredFile, storages: Mapping[str, "Storage"]) -> bool:
+        """Whether a proof, which needs no values, shows that the file leaves each column's type as it is so far."""
+        if not all(lasting := [storage.lasting for storage in storages.values()]):
+            return False
+        reading = self._as_text(storages)
+        strict = {
+            key: replace(reading.expected[key], type=storage.inferred, spelling=spelling)
+            for (key, storage), spelling in zip(storages.items(), lasting, strict=True)
+        }
+        scan = Scan(self.store, replace(reading, expected={**reading.expected, **strict}, wanted=()))
+        tally = Tally(file)
+        faults = (fault for chunk in scan.read(tally) for row in chunk.bad for fault in row.faults)
+        return not (any(fault.code == "TYPE_MISMATCH" for fault in faults) or tally.refusal)
+
+    def _as_text(self, keys: Collection[str]) -> Reading:
+        columns = {key: Expected(key, None, Column()) for key in keys} | dict(self.reading.expected)
+        as_text = {key: replace(column, type="string", spelling=TEXT) for key, column in columns.items()}
+        structure = self.reading.structure.model_copy(update={"read_all": False})
+        return replace(self.reading, structure=structure, expected=as_text, wanted=set(keys), rescue=False)
 
     def _read_written(self, file: StoredFile, keys: Collection[str]) -> Iterator[dict[str, "Written"]]:
         """These columns as text, a chunk at a time. A fault of the file ends it, and is left to the pass to report."""
         from airflow_provider_healthcheck.formats.written import Written
 
-        columns = {key: Expected(key, None, Column()) for key in keys} | dict(self.reading.expected)
-        as_text = {key: replace(column, type="string", spelling=TEXT) for key, column in columns.items()}
-        structure = self.reading.structure.model_copy(update={"read_all": False})
-        reading = replace(self.reading, structure=structure, expected=as_text, wanted=set(keys), rescue=False)
+        reading = self._as_text(keys)
         for chunk in Scan(self.store, replace(reading, marks_typed=True)).read(tally := Tally(file)):
             if (table := chunk.table) is None:
                 continue
@@ -301,7 +336,7 @@ class Scan:
             yield {
                 key: Written.of(found[name], key in stored or found.get(typed_mark(name), False), quoted=quoted)
                 for key in keys
-                if (name := as_text[key].name) in found
+                if (name := reading.expected[key].name) in found
             }
 
 

@@ -43,6 +43,29 @@ class Written:
         return Counter(found)
 
 
+@dataclass(frozen=True)
+class OneScale(Spelling):
+    """Plain numbers that all have this many decimals, and that a decimal type gives back as they are."""
+
+    scale: int = 0
+
+    @property
+    def pattern(self) -> str:
+        fraction = rf"\.[0-9]{{{self.scale}}}" if self.scale else ""
+        forms = [f"-?[1-9][0-9]{{0,{WIDEST_DECIMAL - self.scale - 1}}}{fraction}", f"0{fraction}"]
+        forms += [rf"-0\.{'0' * zeros}[1-9][0-9]{{{self.scale - zeros - 1}}}" for zeros in range(self.scale)]
+        return "|".join(forms)
+
+    @property
+    def marks(self) -> str:
+        return "-."
+
+    def parse(self, text: str) -> str:
+        if not self.regex.fullmatch(text):
+            raise ValueError(self.type)
+        return text
+
+
 @dataclass
 class Storage:
     """The type for an undeclared column of numbers or booleans. 250.10 beside 250.1, or 12E3, may be a code."""
@@ -100,6 +123,14 @@ class Storage:
             return f"decimal({WIDEST_DECIMAL},{self.scale})"
         fits = not self.has_text and self.whole_digits + self.widest_scale <= WIDEST_DECIMAL
         return f"decimal({WIDEST_DECIMAL},{self.widest_scale})" if fits else "string"
+
+    @property
+    def lasting(self) -> OneScale | None:
+        """The spelling of further values that leave ``type`` as it is, if there is one."""
+        is_settled = not self.floats_read_back if self.scale else self.inferred == "int"
+        if self.has_text and self.same_scale and self.scale is not None and is_settled:
+            return OneScale(self.inferred, self.scale)
+        return None
 
     def _numbers(self, texts: pa.ChunkedArray) -> pa.ChunkedArray:
         """Anything else makes its row a bad one, and is not written."""

@@ -15,6 +15,8 @@ from airflow_provider_healthcheck.feeds.controls.files import check_files
 from airflow_provider_healthcheck.feeds.declarations.schema import Column, Schema
 from airflow_provider_healthcheck.feeds.declarations.structure import Structure
 from airflow_provider_healthcheck.feeds.landing import learn_baseline
+from airflow_provider_healthcheck.formats import blocks
+from airflow_provider_healthcheck.formats.scan import Scan
 from airflow_provider_healthcheck.stores.local import LocalStore
 from tests.support.deliveries import check, clean_rows, codes, save, split_into, types
 
@@ -253,3 +255,29 @@ def test_a_long_file_is_read_again_for_its_date_order_only_if_few_dates_show_it(
     report = check_files(store := CountingStore(), [file], structure=Structure(), schema=Schema(columns=columns))
     assert min(store.opened, 2) == readings
     assert (report.passed and types(report)["v"] == "date") == (readings == 1)
+
+
+@pytest.mark.parametrize("last", ["7.25", "-0.05", "7.2", "7.250", "7", "-0.00", "1" * 37 + ".25"])
+@pytest.mark.parametrize("apart", [False, True])
+def test_the_last_number_of_a_long_delivery_still_comes_out_as_it_went_in(tmp_path, monkeypatch, last, apart):
+    monkeypatch.setattr(blocks, "FIRST_BLOCK", 3000)
+    values = ["1.50"] * 2000 + [last]
+    top, end = "".join(f"{n},1.50\n" for n in range(2000)), f"2000,{last}\n"
+    parts = {"a.csv": f"id,n\n{top}", "b.csv": f"id,n\n{end}"} if apart else f"id,n\n{top}{end}"
+
+    found = [row["n"] for row in clean_rows(check(tmp_path, parts, split=split_into(tmp_path)))]
+
+    assert list(map(str, found)) == values
+    assert isinstance(found[0], Decimal) == (last in ("7.25", "-0.05"))
+
+
+def test_json_with_every_key_declared_is_split_in_one_reading_and_a_late_key_is_still_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr(blocks, "FIRST_BLOCK", 3000)
+    top, opened, original = "".join(f'{{"id": {n}}}\n' for n in range(3000)), [], Scan.read
+    monkeypatch.setattr(Scan, "read", lambda *given: opened.append(1) or original(*given))
+
+    def split(content):
+        return clean_rows(check(tmp_path, content, {"id": "int"}, name="a.jsonl", split=split_into(tmp_path)))
+
+    assert (split(top)[-1], len(opened)) == ({"id": 2999}, 1)
+    assert split(top + '{"id": 1, "late": 2.5}\n')[-2:] == [{"id": 2999, "late": None}, {"id": 1, "late": 2.5}]
