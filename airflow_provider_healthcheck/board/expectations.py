@@ -62,6 +62,8 @@ def _place(place: str | Table | Files) -> str:
 def _due(arrival: Arrival) -> str:
     within = format_duration(DEFAULT_WITHIN if arrival.within is None else arrival.within)
     due = f"Within {within} of the slot" if arrival.by is None else f"By {format_clock_time(arrival.by)}"
+    if arrival.optional:
+        return f"{due}, if it comes. A slot with no delivery is not a fault."
     missing = format_duration(arrival.missing_delay)
     if arrival.grace:
         return f"{due}. Breached {format_duration(arrival.grace)} after that, and Missing {missing} after."

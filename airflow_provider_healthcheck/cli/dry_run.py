@@ -1,7 +1,7 @@
 """A feed's landing controls, run with no waiting and nothing stored."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -30,7 +30,7 @@ from airflow_provider_healthcheck.feeds.landing import (
     landing_completeness,
     learn_baseline,
 )
-from airflow_provider_healthcheck.feeds.listing import Listing, Watch, list_delivery, watch_feed
+from airflow_provider_healthcheck.feeds.listing import Watch, list_delivery, watch_feed
 from airflow_provider_healthcheck.feeds.schedules.slots import Slot
 from airflow_provider_healthcheck.feeds.state import History, PastSlot, worth_keeping
 from airflow_provider_healthcheck.feeds.status.model import SlotStatus
@@ -121,10 +121,13 @@ class DryRun:
 
         feed, slot = self._feed, watch.slot
         with connect_table(table, slot) as rows:
-            if not rows.count():
-                arrival = judge_listing(watch, Listing(rows=0), ArrivalProgress(), self.now).report
+            at_once = watch.model_copy(update={"settle": timedelta()})
+            arrival = judge_listing(at_once, rows.poll(), ArrivalProgress(), self.now).report
+            if arrival.state is not ArrivalState.ARRIVED:
                 return SlotCheck(self._status(feed, slot, arrival), [])
             checked = self._rules(slot).check_table(rows)
+        if table.updated_column:
+            return SlotCheck(self._status(feed, slot, arrival, *self._count_and_remember(slot, checked)), [])
         # One poll of a table cannot tell when its rows came.
         untimed = feed.model_copy(update={"arrival": None})
         return SlotCheck(self._status(untimed, slot, *self._count_and_remember(slot, checked)), [])

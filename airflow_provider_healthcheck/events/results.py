@@ -165,6 +165,14 @@ class ArrivalReport(Record):
     files: int = 0
     size: int = 0
     diagnosis: Diagnosis | None = None
+    rows: int | None = None
+    """A table's count, once it has arrived."""
+    dated: bool = False
+    """Whether a table's own column gave ``arrived_at``."""
+    excused: bool = False
+    """The delivery is optional, and no part of it is there."""
+    untimed: bool = False
+    """A whole table has rows, and nothing shows that they were written for this slot."""
 
 
 class LoadReport(Record):

@@ -28,6 +28,8 @@ class ArrivalProgress(Record):
     signature: str = ""
     still_since: datetime | None = None
     arrived_at: datetime | None = None
+    has_changed: bool = False
+    """Whether one poll of this wait saw something other than an earlier one."""
     failed_looks: int = 0
     reported: str = ""
 
@@ -63,8 +65,18 @@ def judge_listing(
     def verdict(state: ArrivalState, cause: str = "", next_look: datetime | None = None) -> ArrivalVerdict:
         arrived_at = None if lacking or state is ArrivalState.GAVE_UP else progress.arrived_at
         files, size = len(listing.files), sum(file.size for file in listing.files)
+        untimed = not lacking and _is_untimed(watch, listing, progress)
         report = ArrivalReport(
-            state=state, source=watch.source, cause=cause, arrived_at=arrived_at, files=files, size=size
+            state=state,
+            source=watch.source,
+            cause=cause or (_why_untimed(watch) if untimed else ""),
+            arrived_at=None if untimed else arrived_at,
+            files=files,
+            size=size,
+            rows=listing.rows if state is ArrivalState.ARRIVED else None,
+            dated=listing.updated is not None,
+            excused=bool(watch.optional and lacking and not (files or listing.signals)),
+            untimed=untimed,
         )
         return ArrivalVerdict(report, progress, next_look)
 
@@ -124,11 +136,18 @@ def _remember(listing: Listing, before: ArrivalProgress, now: datetime, ended: d
         still_since=ended if before.looked_at else modified,
         # S3 dates a multipart upload by its start, and a sender can keep a file's old time.
         arrived_at=max(modified, before.looked_at or modified),
+        has_changed=bool(before.signature),
         reported=before.reported,
     )
 
 
 def _what_is_lacking(watch: Watch, listing: Listing) -> str | None:
+    if watch.table and watch.table.updated_column and listing.rows:
+        if listing.updated is None:
+            return f"No row of {watch.source} has a time in {watch.table.updated_column}."
+        if listing.updated < watch.slot.window_opens:
+            written, opens = map(watch.slot.describe, (listing.updated.replace(microsecond=0), watch.slot.window_opens))
+            return f"{watch.source} was last written at {written}, before this slot's window opened at {opens}."
     if watch.table:
         return None if listing.rows else f"{watch.source} has no rows for this slot."
     count, awaited = len(listing.files), [role for role in watch.signals if role not in listing.signals]
@@ -139,6 +158,23 @@ def _what_is_lacking(watch: Watch, listing: Listing) -> str | None:
     if awaited:
         return f"{count:,} file(s) match, but not yet this slot's {awaited[0]} {watch.signals[awaited[0]].name}."
     return _too_few(watch, count) if count < watch.min_files else None
+
+
+def _is_untimed(watch: Watch, listing: Listing, progress: ArrivalProgress) -> bool:
+    if watch.table is None or not watch.table.whole_table:
+        return False
+    if listing.updated:
+        return listing.updated >= watch.slot.window_closes
+    return not (progress.has_changed or watch.dated) and watch.rows_before in (None, listing.rows)
+
+
+def _why_untimed(watch: Watch) -> str:
+    if watch.table and watch.table.updated_column:
+        return f"{watch.source} has been written since this slot's window closed, so its arrival is not judged."
+    return (
+        f"Nothing shows when {watch.source} was written, so its arrival is not judged. "
+        "To have it judged, give the table an updated_column."
+    )
 
 
 def _too_few(watch: Watch, count: int) -> str:

@@ -63,6 +63,9 @@ class Watch(Record):
     marker: Signal | None = None
     manifest: Signal | None = None
     pick_latest: bool = False
+    optional: bool = False
+    rows_before: int | None = None
+    """What a whole table held at the slot before, if that is known."""
     min_files: int = 1
     max_files: int | None = None
     settle: timedelta
@@ -116,6 +119,8 @@ def plan_watch(
             source=slot.render(source.name),
             conn_id=source.conn_id,
             table=source,
+            dated=not source.whole_table or _is_dated(lambda other: other.render(source.name), slot),
+            optional=arrival.optional,
             settle=arrival.settle,
             poll_every=arrival.poll_every,
         )
@@ -137,6 +142,7 @@ def plan_watch(
         dated=_is_dated(lambda other: render(other, source), slot),
         marker=signal(arrival.marker),
         manifest=signal(structure.manifest),
+        optional=arrival.optional,
         pick_latest=arrival.pick == "latest",
         # With a pattern for members it is they that are counted, once the archive has come.
         min_files=1 if structure.member else structure.min_files,
@@ -172,6 +178,8 @@ class Listing:
     whole_files: bool = True
     rows: int | None = None
     """The count, when the source is a table."""
+    updated: datetime | None = None
+    """The latest time in a table's ``updated_column``."""
     overflow: str = ""
     """Why the listing was abandoned, if there were too many matches."""
     manifests: Sequence[StoredFile] = ()
@@ -180,11 +188,15 @@ class Listing:
     @property
     def signature(self) -> str:
         """Changes when anything that counts does."""
-        return stable_id([(file.url, file.size, file.version) for file in self._everything], self.rows)
+        return stable_id(
+            [(file.url, file.size, file.version) for file in self._everything],
+            self.rows,
+            *filter(None, [self.updated and self.updated.isoformat()]),
+        )
 
     @property
     def last_modified(self) -> datetime | None:
-        return max((file.modified for file in self._everything), default=None)
+        return max((file.modified for file in self._everything), default=self.updated)
 
     @property
     def _everything(self) -> list[StoredFile]:

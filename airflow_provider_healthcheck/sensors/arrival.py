@@ -14,7 +14,12 @@ from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.declarations.stages import Files, Table
 from airflow_provider_healthcheck.feeds.declarations.structure import Structure
 from airflow_provider_healthcheck.feeds.listing import Listing
-from airflow_provider_healthcheck.feeds.task.arrival_wait import ArrivalWait, report_arrival
+from airflow_provider_healthcheck.feeds.task.arrival_wait import (
+    ArrivalWait,
+    report_arrival,
+    skip_if_dropped,
+    with_rows_before,
+)
 from airflow_provider_healthcheck.feeds.task.poller import Poller
 from airflow_provider_healthcheck.feeds.task.run_slot import RunSlot, resolve_run_slot
 from airflow_provider_healthcheck.feeds.task.source import SourceTask
@@ -77,7 +82,9 @@ class ArrivalSensor(SourceTask, BaseSensorOperator):
 
     def execute(self, context: Any, event: str | None = None) -> Any:
         subject = resolve_run_slot(context, self.feed, self.name, self.arrival)
-        watch = self.watch(context, subject.slot, self.arrival)
+        if self.feed:
+            skip_if_dropped(context, self.feed, subject.slot)
+        watch = with_rows_before(self.watch(context, subject.slot, self.arrival), subject.name)
         poller = Poller(watch.model_copy(update={"poll_every": timedelta(seconds=self.poke_interval)}))
         wait = ArrivalWait(self, context, subject, poller, self.on_arrival, ArrivalTrigger, event)
         return wait_on_worker(self, wait.poll, WaitMode.of(self.deferrable, self.mode))

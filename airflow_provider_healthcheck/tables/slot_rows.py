@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from functools import cached_property
 from zoneinfo import ZoneInfo
@@ -9,6 +10,7 @@ from zoneinfo import ZoneInfo
 from airflow_provider_healthcheck.events.results import FoundColumn
 from airflow_provider_healthcheck.feeds.declarations.schema import Schema
 from airflow_provider_healthcheck.feeds.declarations.stages import FILTER_STANDS_STILL, Table
+from airflow_provider_healthcheck.feeds.listing import Listing
 from airflow_provider_healthcheck.feeds.schedules.local_time import DAY, instants
 from airflow_provider_healthcheck.feeds.schedules.slots import Slot
 from airflow_provider_healthcheck.tables.checks import TableReport, check_table
@@ -51,6 +53,26 @@ class SlotRows(Rows):
         allow_empty: bool = False,
     ) -> TableReport:
         return check_table(self, schema, baseline, sums, allow_empty)
+
+    def poll(self) -> Listing:
+        """The count, and when the table was last written if a column says so."""
+        if (name := self._table.updated_column) is None:
+            return Listing(rows=self.count())
+        column = self.column(name)
+        count, latest = self.aggregate(["COUNT(*)", f"MAX({self.engine.quote(column.name)})"])
+        return Listing(rows=int(count), updated=None if latest is None else self._as_instant(latest, column))
+
+    def _as_instant(self, value: object, column: TableColumn) -> datetime:
+        """A time with no zone is on the feed's clock, as in a date column."""
+        with suppress(ValueError, OverflowError):
+            if re.match(r"\d{4}-\d\d-\d\d[T ]\d\d:", str(value)):
+                at = datetime.fromisoformat(str(value))
+                zone = UTC if column.kind is ColumnKind.INSTANT else ZoneInfo(self._slot.timezone)
+                return at.replace(tzinfo=at.tzinfo or zone).astimezone(UTC)
+        raise CannotMeasureError(
+            f"{column.name!r} in {self.label} does not hold a date with a time of day, so it cannot say when the table "
+            "was written. Give updated_column a timestamp column."
+        )
 
     def _filter(self, template: str) -> str:
         own = self._slot.render(template)

@@ -106,8 +106,13 @@ def _free_text(feed: Feed) -> Iterator[Problem]:
         if check.sql:
             yield ("checks", index, "sql"), "A published feed takes no SQL of an engine's own. Use expect or measure."
     for key, place in places(feed):
-        if isinstance(place, Table) and not (place.date_column or (place.whole_table and key[0] == "checks")):
-            yield (*key, "date_column"), "A published feed takes no SQL: name the table's date column."
+        if isinstance(place, Table) and not (
+            place.date_column or place.updated_column or (place.whole_table and key[0] == "checks")
+        ):
+            yield (
+                (*key, "date_column"),
+                "A published feed takes no SQL: name the table's date column, or a whole source's updated column.",
+            )
         if isinstance(place, Table) and not _PLAIN_TABLE.fullmatch(place.name):
             yield (*key, "name"), "Give a plain table name, such as bronze.claims."
     for key, template in templates(feed):

@@ -12,7 +12,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from airflow_provider_healthcheck.feeds.declarations.feed import Feed, KeyPath, sample_slot
+from airflow_provider_healthcheck.feeds.declarations.feed import WITHOUT_DISK, Feed, KeyPath, sample_slot
 from airflow_provider_healthcheck.feeds.declarations.stages import NO_ONE_SCOPE
 from airflow_provider_healthcheck.feeds.schedules.slots import Slot
 from airflow_provider_healthcheck.feeds.schedules.zones import describe_zone, zone_caution
@@ -76,7 +76,7 @@ def read_draft(
     """
     values, positions, problems = _with_mappings(draft)
     try:
-        feed = Feed.model_validate(values)
+        feed = _validate(values)
     except ValidationError as error:
         problems += [(key, _IN_A_FORM.get(text, text)) for key, text in list_problems(error)]
         problems += [found for found in _source_problems(draft, allowlist, now) if found[0] not in dict(problems)]
@@ -99,7 +99,7 @@ def _place_problems(feed: Feed, allowlist: Allowlist, now: datetime) -> list[Pro
 def _source_problems(draft: Draft, allowlist: Allowlist, now: datetime) -> list[Problem]:
     """A feed's parts are compared only once each is valid, and the source should not wait for the others."""
     try:
-        return _place_problems(Feed.model_validate(_STAND_INS | _only(draft, *_SOURCE_KEYS)), allowlist, now)
+        return _place_problems(_validate(_STAND_INS | _only(draft, *_SOURCE_KEYS)), allowlist, now)
     except ValidationError as error:
         return list_problems(error)
 
@@ -140,13 +140,18 @@ def review_draft(
     )
 
 
+def _validate(values: Draft) -> Feed:
+    """The disk may be looked at only where the allowlist permits."""
+    return Feed.model_validate(values, context=WITHOUT_DISK)
+
+
 def _only(draft: Draft, *keys: str) -> Draft:
     return {key: draft[key] for key in keys if key in draft}
 
 
 def _part_of(draft: Draft, *keys: str) -> Feed | None:
     try:
-        return Feed.model_validate(_STAND_INS | {"source": "draft"} | _only(draft, *keys))
+        return _validate(_STAND_INS | {"source": "draft"} | _only(draft, *keys))
     except ValidationError:
         return None
 

@@ -68,3 +68,23 @@ def test_a_scheduled_run_waits_then_lands_on_time_and_says_each_thing_once(live,
 def test_another_dag_can_schedule_on_the_landing_asset(live, delivered_at):
     (run,) = live.wait(lambda: live.runs("waits_downstream"), "the downstream run")
     assert run["run_type"] == "asset_triggered"
+
+
+LISTED = """
+from airflow_provider_healthcheck import Arrival, Feed, feed_dag, land, verify
+
+arrival = Arrival(optional=True, within="0s", missing_after="0s", give_up_after="0s")
+stages = {{"out": {{"path": "{folder}/out.csv"}}}}
+feed = Feed(name="listed", source="{folder}/a.csv", schedule=["{at}"], start="{at}", arrival=arrival, stages=stages)
+with feed_dag(feed, is_paused_upon_creation=False):
+    land(feed, task_id="land") >> verify(feed, "out", task_id="verify")
+"""
+
+
+def test_a_listed_date_gets_one_run_which_skips_if_its_optional_delivery_is_absent(live, tmp_path):
+    live.deploy("listed", LISTED.format(folder=tmp_path, at=f"{datetime.now(UTC):%Y-%m-%d %H:%M}"), "listed")
+    (run,) = live.wait(lambda: live.runs("listed"), "the run")
+    assert live.wait_for_run("listed", run["dag_run_id"]) == "success"
+    assert {task["state"] for task in live.tasks("listed", run["dag_run_id"]).values()} == {"skipped"}
+    live.wait(lambda: [slot.status for slot in live.slots("listed")] == ["not_applicable"], "the slot")
+    assert len(live.runs("listed")) == 1

@@ -34,7 +34,7 @@ function switched(key, title, purpose, draw, options) {
 
 export function tableFields(prefix, isStage = false) {
   const own = ["name", "conn_id", "date_column"];
-  const options = { ...STAGE, omit: ["where", "whole_table", "ready_within"], name: { label: "Table", example: "bronze.claims", hint: "Its name, with any schema." } };
+  const options = { ...STAGE, omit: ["where", "ready_within", ...(prefix === "source" ? [] : ["whole_table", "updated_column"])], name: { label: "Table", example: "bronze.claims", hint: "Its name, with any schema." } };
   return settings("Table", prefix, isStage ? ["key", ...own, "ready_within"] : own, options);
 }
 

@@ -51,6 +51,8 @@ class Arrival(Declaration):
     """How long after the due time the sensor stops. By default the next slot or a day, whichever is sooner."""
     not_before: WindowOpening | None = None
     """When a slot's window opens: a local time of day, or a duration before the slot."""
+    optional: bool = False
+    """Whether a slot may have no delivery. One that comes is checked."""
     marker: str | None = None
     """A done-file to wait for, beside the data."""
     pick: Literal["all", "latest"] = "all"
@@ -75,6 +77,7 @@ class Arrival(Declaration):
             missing_after: str | timedelta | None = None,
             give_up_after: str | timedelta | None = None,
             not_before: str | time | timedelta | None = None,
+            optional: bool = False,
             marker: str | None = None,
             pick: Literal["all", "latest"] = "all",
             settle: str | timedelta = "1m",

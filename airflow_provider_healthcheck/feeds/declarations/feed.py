@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import os
 import re
 import textwrap
 import warnings
@@ -50,6 +51,8 @@ KeyPath = tuple[str | int, ...]
 # Templates are tried on slots from a fixed day, so that a declaration is valid on every day or on none.
 _SAMPLE_DAY = datetime(2027, 3, 2, tzinfo=UTC)
 _SAMPLE_SLOTS = 8
+WITHOUT_DISK = "without disk"
+_A_FOLDER = "It names a folder, so no file could match. End it with /* or /*.csv."
 _LONG_AGO = datetime(1900, 1, 1, tzinfo=UTC)
 
 
@@ -159,6 +162,8 @@ with warnings.catch_warnings():
             check_feed(self)
             if info.mode == "python":  # A stored declaration must still open, for the slots that it had.
                 _check_placeholders(self)
+                if info.context != WITHOUT_DISK:
+                    _check_is_no_folder(self.source)
             return self
 
         @property
@@ -208,6 +213,8 @@ def check_feed(feed: "Feed") -> None:
         except ValueError as error:
             raise FieldError(*path, problem=str(error)) from None
     for path, place in places(feed):
+        if isinstance(place, Table) and place.updated_column and path != ("source",):
+            raise FieldError(*path, "updated_column", problem="Only the source's arrival is judged. Remove it.")
         if isinstance(place, Table) and place.where:
             _check_filter_moves(feed, (*path, "where"), place.where)
         elif isinstance(place, Files):
@@ -234,6 +241,12 @@ def _sample_times(feed: "Feed", count: int) -> list[datetime]:
     if times := list(islice(calendar.starting(feed.starts_at or _LONG_AGO), count)):
         return times
     raise ValueError("Each of its dates is a holiday, or before the feed's start. List a date that is neither.")
+
+
+def _check_is_no_folder(source: str | Table) -> None:
+    path = source.removeprefix("file://") if isinstance(source, str) else ""
+    if path.startswith("/") and "{" not in path and Pattern(path).is_literal and os.path.isdir(path):
+        raise FieldError("source", problem=_A_FOLDER)
 
 
 def _check_placeholders(feed: "Feed") -> None:
@@ -312,7 +325,7 @@ def _check_filter_moves(feed: "Feed", path: KeyPath, where: str) -> None:
 
 def _check_can_match(path: KeyPath, pattern: str) -> None:
     if pattern.endswith("/") or re.fullmatch(r"\w+://[^/]+", pattern):
-        raise FieldError(*path, problem="It names a folder, so no file could match. End it with * or *.csv.")
+        raise FieldError(*path, problem=_A_FOLDER)
     try:
         if "[" in pattern:  # Only a range can be wrong, and compiling every pattern would slow the parsing of DAGs.
             Pattern(pattern).matches("")

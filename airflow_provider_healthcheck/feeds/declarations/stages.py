@@ -39,6 +39,8 @@ class Table(Declaration):
     """A SQL condition that uses the slot's values."""
     whole_table: bool = False
     """Whether every row belongs to the slot, as when each load replaces the table."""
+    updated_column: SqlText | None = None
+    """For a source that is a whole table, the column whose latest time says when it was written."""
     ready_within: Duration | None = None
     """How long ``verify`` may wait for something else to load it."""
 
@@ -52,6 +54,7 @@ class Table(Declaration):
             date_column: str | None = None,
             where: str | None = None,
             whole_table: bool = False,
+            updated_column: str | None = None,
             ready_within: str | timedelta | None = None,
         ) -> None: ...
 
@@ -59,6 +62,8 @@ class Table(Declaration):
     def _check_one_scope(self) -> Self:
         if sum(map(bool, (self.date_column, self.where, self.whole_table))) != 1:
             raise FieldError("date_column", problem=NO_ONE_SCOPE)
+        if self.updated_column and not self.whole_table:
+            raise FieldError("updated_column", problem="It dates a whole table. Set whole_table to true, or remove it.")
         if self.where and "{{" not in self.where and "{%" not in self.where:
             raise FieldError("where", problem=FILTER_STANDS_STILL)
         return self

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from airflow_provider_healthcheck.events.model import Event, EventKind, stable_id
 from airflow_provider_healthcheck.events.results import CheckResult, Control, Outcome
 from airflow_provider_healthcheck.events.server.variables import publish, published
+from airflow_provider_healthcheck.feeds.declarations.stages import Table
 from airflow_provider_healthcheck.feeds.server.versions import parse_feed
 from airflow_provider_healthcheck.feeds.state import (
     Baseline,
@@ -107,4 +108,9 @@ def publish_counts(session: Session, names: Collection[str]) -> None:
 def _looks_back(declaration: str | None) -> bool:
     """A check with no feed may, for all the server knows."""
     feed = parse_feed(declaration) if declaration else None
-    return feed is None or feed.structure.refuse_repeat or any(rule.usual_within for rule in feed.completeness)
+    return (
+        feed is None
+        or (isinstance(feed.source, Table) and feed.source.whole_table)
+        or feed.structure.refuse_repeat
+        or any(rule.usual_within for rule in feed.completeness)
+    )

@@ -219,7 +219,7 @@ class _SlotCase:
     @cached_property
     def delivered(self) -> bool:
         """Whether the checks have anything to wait for but their own task."""
-        return not self.arrivals or self.arrived_at is not None or bool(self.reported or self.loads)
+        return all(case.counted_arrival for case in self.arrivals) or bool(self.reported or self.loads)
 
     @cached_property
     def blocked(self) -> ControlStatus | None:
@@ -277,6 +277,8 @@ class _SlotCase:
         if not self.delivered:
             if any(case.standing_mark for case in self.arrivals):
                 return _off(part.control, "Nothing was delivered, and a person marked the arrival as recovered.")
+            if all(case.is_excused for case in self.arrivals):
+                return _off(part.control, "Nothing was delivered, and the delivery is optional.")
             return pending("It is waiting for the delivery.")
         if self.blocked:
             return pending(f"It is waiting for the {self.blocked.control} control to pass.")
@@ -328,7 +330,11 @@ class _SlotCase:
 
     def _on_time(self, arrival: ControlStatus) -> bool | None:
         if self.arrived_at is not None:
-            return self.arrived_at <= self.slot.breached_at
+            if self.arrived_at > self.slot.breached_at:
+                return False
+            # What came in time and failed may be a placeholder. It is the delivery that passes that counts.
+            failed = self.blocked and self.blocked.status is Status.FAILED and self.blocked.results[0].stage == LANDING
+            return None if failed else True
         unknown = arrival.status in (Status.PENDING, Status.UNCHECKED, Status.NOT_APPLICABLE)
         return None if unknown or self.now < self.slot.breached_at else False
 
@@ -366,7 +372,10 @@ class _SlotCase:
         times: list[datetime | None] = [self.checks_due_at] if awaiting else []
         times += [load.report.until for part, load in self.loads.items() if part not in self.reported]
         for case in self.arrivals:
-            if case.arrived_at is None:
+            if case.counted_arrival is None:
                 times += [self.slot.due + timedelta.resolution, self.slot.breached_at, self.slot.missing_at]
-                times.append(case.settles_by)
+                times += [
+                    case.settles_by,
+                    case.gives_up_by if case.is_looking and case.polls[-1].report.excused else None,
+                ]
         return min((time for time in times if time and time > self.now), default=None)

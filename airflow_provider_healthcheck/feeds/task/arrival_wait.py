@@ -24,15 +24,21 @@ from airflow_provider_healthcheck.feeds.arrival import (
     judge_failure,
     judge_listing,
 )
+from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.listing import Listing, Watch
+from airflow_provider_healthcheck.feeds.schedules.slots import Slot
+from airflow_provider_healthcheck.feeds.state import MOVES_KEY, Moves
 from airflow_provider_healthcheck.feeds.task.poller import Poller, poll_together
 from airflow_provider_healthcheck.feeds.task.reporting import (
     RESULT_KEY,
     CheckFailedError,
     CouldNotCheckError,
+    read_history,
+    read_state,
     report,
 )
 from airflow_provider_healthcheck.feeds.task.run_slot import RunSlot
+from airflow_provider_healthcheck.names import LANDING
 from airflow_provider_healthcheck.stores.local import nearest_folder
 from airflow_provider_healthcheck.stores.open import LOCAL, kind_of
 from airflow_provider_healthcheck.waits.task.polling import DeferredWait, MakeTrigger, NextPoll
@@ -109,11 +115,29 @@ class ArrivalWait:
     def _give_up(self, verdict: ArrivalVerdict) -> NoReturn:
         subject = self.subject
         self.context["ti"].xcom_push(RESULT_KEY, _summarise(subject, verdict))
+        if verdict.report.excused:
+            raise AirflowSkipException(f"Feed {subject.name!r} is optional. {verdict.report.cause}")
         message = (
             f"Feed {subject.name!r} was due by {subject.slot.describe(subject.slot.due)}. {verdict.report.cause} "
             "Ask the sender to deliver it, then clear this task."
         )
         raise AirflowSkipException(message) if self.task.soft_fail else CheckFailedError(message)
+
+
+def skip_if_dropped(context: Any, feed: Feed, slot: Slot) -> None:
+    """After an upgrade, Airflow runs the latest slot, even one that a holiday had removed at the time."""
+    if context["dag_run"].run_type == "scheduled" and feed.calendar.is_moved(slot.at):
+        moves = read_state(MOVES_KEY, Moves)
+        if moves and slot.at < moves.since:
+            raise AirflowSkipException("At the time of this slot, a holiday removed it. To load it, run it by hand.")
+
+
+def with_rows_before(watch: Watch, name: str) -> Watch:
+    """A whole table that holds more or fewer rows than at the slot before has been written since."""
+    if watch.table is None or watch.dated or watch.table.updated_column:
+        return watch
+    counts = {past.slot: past.rows.get(LANDING) for past in read_history(name).slots}
+    return watch.model_copy(update={"rows_before": counts.get(watch.slot.previous)})
 
 
 def report_arrival(context: Any, subject: RunSlot, watch: Watch, listing: Listing, verdict: ArrivalVerdict) -> Any:
@@ -185,6 +209,8 @@ def _event_fields(subject: RunSlot, watch: Watch, verdict: ArrivalVerdict) -> di
 def _summarise(subject: RunSlot, verdict: ArrivalVerdict) -> dict[str, Any]:
     slot, arrived_at = subject.slot, verdict.report.arrived_at
     status = "missing" if arrived_at is None else "on_time" if arrived_at <= slot.breached_at else "breached"
+    if verdict.report.excused or verdict.report.untimed:
+        status = "not_applicable"
     return {
         "feed": subject.name,
         "slot": slot.local.isoformat(),

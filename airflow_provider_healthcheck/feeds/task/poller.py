@@ -51,7 +51,7 @@ class Poller:
             from airflow_provider_healthcheck.hooks.tables import connect_table
 
             with connect_table(self.watch.table, self.watch.slot) as rows:
-                return Listing(rows=rows.count())
+                return rows.poll()
         try:
             return _matching(self.watch, self._list) if self.watch.named is None else self._named(self.watch.named)
         except Exception:
