@@ -116,5 +116,5 @@ def _stops(result: CheckResult) -> bool:
 def _nothing_was_sent(feed: Feed, status: SlotStatus) -> bool:
     """An optional delivery that a task looked for to the end."""
     arrival = status.controls[Control.ARRIVAL]
-    is_optional = feed.arrival is not None and getattr(feed.arrival, "optional", False)
+    is_optional = feed.arrival is not None and feed.arrival.optional
     return bool(is_optional and arrival.task and status.status is Status.NOT_APPLICABLE)

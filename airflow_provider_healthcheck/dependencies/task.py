@@ -32,7 +32,12 @@ from airflow_provider_healthcheck.feeds.schedules.calendar import SCHEDULED_RUN_
 from airflow_provider_healthcheck.feeds.schedules.local_time import local_day, utc
 from airflow_provider_healthcheck.feeds.schedules.slots import Slot
 from airflow_provider_healthcheck.feeds.state import FEEDS_ARGUMENT
-from airflow_provider_healthcheck.feeds.task.reporting import CheckFailedError, own_key, read_state
+from airflow_provider_healthcheck.feeds.task.reporting import (
+    CheckFailedError,
+    StateUnreadableError,
+    own_key,
+    read_state,
+)
 from airflow_provider_healthcheck.feeds.task.run_slot import run_slot, zone_of
 from airflow_provider_healthcheck.names import FEED_DAG_TAG
 from airflow_provider_healthcheck.waits.task.polling import DeferredWait, MakeTrigger, NextPoll, fixed_deadline
@@ -145,7 +150,10 @@ class FeedsWait:
         ti, now = self.context["ti"], datetime.now(UTC)
         wait = wait_id(ti.dag_id, ti.run_id, ti.task_id, map_index_of(ti))
         began = fixed_deadline(self.context, "healthcheck_wait_began", timedelta())
-        answer = read_state(own_key(answer_key(wait)), Answer)
+        try:
+            answer = read_state(own_key(answer_key(wait)), Answer)
+        except StateUnreadableError:
+            answer = None  # It may have been written at that very moment.
         if answer is None or answer.attempt != self.ask.attempt:
             until = self._ask(now)
         elif answer.is_released:

@@ -5,8 +5,9 @@ from itertools import islice
 
 import pytest
 
-from airflow_provider_healthcheck import Feed, Table
+from airflow_provider_healthcheck import Arrival, Feed, Table
 from airflow_provider_healthcheck.dependencies.matching import Period, first_run_to_need, has_passed, slots_needed
+from airflow_provider_healthcheck.events.results import TaskCheck
 from airflow_provider_healthcheck.feeds.schedules.calendar import NoSlotError
 from airflow_provider_healthcheck.feeds.status.slot import slot_status
 from tests.support.feeds import NEW_YORK, SLOT, arrived, checked, claims, looked, new_york, recovered
@@ -117,3 +118,28 @@ def test_only_a_checks_own_result_releases_a_stage(events, is_released):
     declared = claims(**SILVER, **RULES)
     status = slot_status(declared, declared.slot_at(SLOT), events, new_york("14:00"))
     assert has_passed(declared, status, "silver") is is_released
+
+
+@pytest.mark.parametrize(
+    ("polls", "is_released"),
+    [([], False), ([looked("07:00", excused=True)], False), ([looked("13:00", "gave_up", excused=True)], True)],
+    ids=["nobody looked", "still looked for", "never came"],
+)
+def test_an_optional_delivery_releases_only_when_the_search_has_ended(polls, is_released):
+    declared = claims(**SILVER, arrival=Arrival(optional=True))
+    status = slot_status(declared, declared.slot_at(SLOT), polls, new_york("14:00"))
+    assert has_passed(declared, status, "silver") is is_released
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "is_released"),
+    [([], False), (["passed"], False), (["passed", "failed"], False), (["passed", "warning"], True)],
+)
+def test_every_instance_of_a_task_that_is_a_check_must_have_let_the_data_through(outcomes, is_released):
+    declared, tasks = claims(**SILVER, **RULES), [TaskCheck(name="dbt", task_id="dbt", stage="silver")]
+    own = {"stage": "silver", "task_check": "dbt", "instances": 2}
+    made = [
+        checked("08:00", "content", one, {"task_id": "dbt", "map_index": n}, **own) for n, one in enumerate(outcomes)
+    ]
+    status = slot_status(declared, declared.slot_at(SLOT), [*PASSED, *made], new_york("09:00"), task_checks=tasks)
+    assert has_passed(declared, status, "silver", tasks) is is_released

@@ -7,9 +7,10 @@ import pytest
 from airflow.sdk import DAG, Asset, BaseOperator, CronDataIntervalTimetable, CronTriggerTimetable
 
 from airflow_provider_healthcheck import Dependency, Feed, Table, feed_dag, land, load_feeds, verify, wait_for
+from airflow_provider_healthcheck.dependencies import task as task_side
 from airflow_provider_healthcheck.dependencies.matching import slots_needed
 from airflow_provider_healthcheck.dependencies.task import period_of_run
-from airflow_provider_healthcheck.dependencies.waits import WAITS_ARGUMENT, DeclaredWait
+from airflow_provider_healthcheck.dependencies.waits import WAITS_ARGUMENT, Answer, DeclaredWait, HoldUp, answer_key
 from tests.support.feeds import NEW_YORK, claims, new_york
 
 SILVER = {"silver": Table(name="t", conn_id="db", date_column="day")}
@@ -116,10 +117,27 @@ def test_a_yaml_feed_waits(tmp_path):
     assert needs == (Dependency(feed="a"), Dependency(feed="b", stage="silver", days_before=1))
 
 
-def test_with_no_server_a_tested_dag_fails_instead_of_passing_or_hanging(dag_test, monkeypatch):
-    monkeypatch.setattr("airflow_provider_healthcheck.dependencies.task.TEST_WAITS_FOR", timedelta(seconds=1))
+def test_a_task_ends_as_its_answer_says_and_with_none_it_neither_passes_nor_hangs(dag_test, monkeypatch, caplog):
+    monkeypatch.setattr(task_side, "TEST_WAITS_FOR", timedelta(seconds=1))
+    monkeypatch.setattr(task_side, "PROBLEM_STANDS_FOR", timedelta())
+    monkeypatch.setattr(task_side, "wait_id", lambda _dag, _run, task_id, _index: task_id)
+    monkeypatch.setattr("airflow_provider_healthcheck.sensors.feeds.attempt_of", lambda _: "now")
+    at = new_york("2026-01-02 06:00")
+    held = HoldUp(feed="claims", stage="silver", slot=at, timezone=NEW_YORK, due=at, outstanding=1, needed=1)
+    answers = {
+        "released": Answer(attempt="now", slots={"claims": (at, at, 1)}),
+        "unanswered": Answer(attempt="before"),
+        "hopeless": Answer(attempt="now", problem="They wait in a circle."),
+        "given_up": Answer(attempt="now", hold_ups=[held], last_due=at),
+        "soft": Answer(attempt="now", hold_ups=[held], last_due=at),
+    }
     with DAG("mart", schedule=AT_SIX) as dag:
-        wait_for("claims")
-    tested = dag_test(dag, logical_date=new_york("2027-01-02 06:00"))
-    assert tested.states == {"wait_for_claims": "failed"}
-    assert tested.of_kind("dependency.awaited")[0].details["period"]["last_day"] == "2027-01-02"
+        for name, answer in answers.items():
+            monkeypatch.setenv(f"AIRFLOW_VAR_{answer_key(name).upper()}", answer.model_dump_json())
+            wait_for("claims", task_id=name, give_up_after="0s", soft_fail=name in ("soft", "hopeless"))
+    tested = dag_test(dag, logical_date=at)
+    assert tested.states == dict.fromkeys(answers, "failed") | {"released": "success", "soft": "skipped"}
+    assert tested.xcom("released")["claims"]["slots"] == 1
+    assert "the 2026-01-02 06:00 EST slot of claims to pass silver" in caplog.text
+    [asked] = tested.of_kind("dependency.awaited")
+    assert (asked.task_id, asked.details["period"]["last_day"]) == ("unanswered", "2026-01-02")

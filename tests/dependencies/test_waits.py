@@ -3,13 +3,17 @@
 from datetime import UTC, datetime
 
 import pytest
+from airflow.models.dag import DagModel
+from airflow.models.dagbundle import DagBundleModel
+from airflow.models.team import Team
 from airflow.models.variable import Variable
 from airflow.sdk import DAG, CronTriggerTimetable
-from sqlalchemy import delete, select
+from sqlalchemy import delete, select, update
 from sqlalchemy.event import listen, remove
 
 from airflow_provider_healthcheck import Alerts, Arrival, Dependency, Table, feed_dag, land, wait_for
 from airflow_provider_healthcheck.dependencies.matching import Period
+from airflow_provider_healthcheck.dependencies.server.views import dependants_of
 from airflow_provider_healthcheck.dependencies.waits import NEWS_KEY, Answer, Ask, News, answer_key, wait_id
 from airflow_provider_healthcheck.server.db.tables import alert_table, wait_table
 from airflow_provider_healthcheck.server.loop import run_step
@@ -211,3 +215,21 @@ def test_an_alert_names_who_waits_and_the_stored_copy_does_not(desk):
     assert "mart" not in "".join(desk.session.scalars(select(alert_table.c.message)))
     desk.tell(arrived("11:00"), checked("11:01"))
     assert (desk.last()["kind"], "Waiting on it" in desk.last()["facts"]) == ("recovery", False)
+
+
+def test_to_one_team_anothers_feed_does_not_exist(board, monkeypatch):
+    session = board.session
+    board.deploy(claims()), deploy_mart("claims"), deploy_mart("claims", dag_id="stranger")
+    monkeypatch.setenv("AIRFLOW__CORE__MULTI_TEAM", "True")
+    for team, dag_ids in {"red": ["claims", "mart"], "blue": ["stranger"]}.items():
+        session.merge(DagBundleModel(name=team)).teams = [session.merge(Team(name=team))]
+        session.flush()
+        session.execute(update(DagModel).where(DagModel.dag_id.in_(dag_ids)).values(bundle_name=team))
+    session.commit()
+    board.at("05:00", "12:00")
+    assert [one.dag_id for one in dependants_of(session, "claims", SLOT, None)] == ["mart"]
+    own, stranger = Waiter(board, "claims"), Waiter(board, "claims", dag_id="stranger")
+    assert run_step("waits", new_york("12:00"))
+    assert "slot of claims" in Answer.model_validate_json(own.variable(f"{answer_key(own.id)}@red")).describe()
+    assert "which no DAG declares" in stranger.variable(f"{answer_key(stranger.id)}@blue")
+    assert "claims" not in own.variable(NEWS_KEY)

@@ -133,7 +133,9 @@ def _work_out(session: Session, row: Row[Any], feeds: dict[str, Versions]) -> An
             return Answer(attempt=ask.attempt, problem=f"This run cannot be matched with slots of {need.feed}. {error}")
         first, last = min(needed), max(needed)
         spans[need.feed] = (needed[first].slot_at(first).local, needed[last].slot_at(last).local, len(needed))
-        dues.append(needed[last].slot_at(last).due)
+        # That no optional delivery comes is known only when the search for it ends.
+        arrival, latest_slot = needed[last].arrival, needed[last].slot_at(last)
+        dues.append(latest_slot.give_up_at if arrival and arrival.optional else latest_slot.due)
         hold_ups += _hold_up(session, need, needed, feeds[need.feed])
     return Answer(attempt=ask.attempt, hold_ups=tuple(hold_ups), slots=spans, last_due=max(dues, default=None))
 

@@ -11,8 +11,10 @@ from sqlalchemy import Row, delete, select, update
 from sqlalchemy.orm import Session
 
 from airflow_provider_healthcheck._airflow.dags import StoredDag, dag_exists
+from airflow_provider_healthcheck._airflow.task_instances import unfinished_tasks
 from airflow_provider_healthcheck._airflow.teams import teams_of
 from airflow_provider_healthcheck.batches import batches
+from airflow_provider_healthcheck.dependencies.needs import Dependency
 from airflow_provider_healthcheck.dependencies.waits import (
     WAITS_ARGUMENT,
     Ask,
@@ -56,9 +58,12 @@ def read_declared_waits(session: Session, dags: Sequence[StoredDag]) -> set[str 
     return touched | {row.feed for row in known.values()}
 
 
-def declared_waits(session: Session) -> Sequence[Row[Any]]:
-    query = select(dependency_table).where(dag_exists(declared.dag_id))
-    return session.execute(query.order_by(declared.dag_id, declared.task_id)).all()
+def waits_on(session: Session, name: str) -> list[tuple[Row[Any], Dependency]]:
+    """The declared waits that need a feed."""
+    mentions = declared.declaration.contains(f'"{name}"', autoescape=True)
+    query = select(dependency_table).where(mentions, dag_exists(declared.dag_id))
+    rows = session.execute(query.order_by(declared.dag_id, declared.task_id))
+    return [(row, need) for row in rows for need in parse_wait(row.declaration).needs if need.feed == name]
 
 
 def live_feeds(session: Session, names: Collection[str]) -> dict[str, Row[Any]]:
@@ -68,15 +73,15 @@ def live_feeds(session: Session, names: Collection[str]) -> dict[str, Row[Any]]:
 
 def review_declared_waits(session: Session) -> set[str]:
     """Returns the feeds that have a wait whose problem has changed. To one team, another's feeds do not exist."""
-    if not (rows := declared_waits(session)):
+    if not (rows := session.execute(select(dependency_table, dag_exists(declared.dag_id).label("is_live"))).all()):
         return set()
+    # A DAG that is gone holds nothing up. It may come back unchanged, so its own problem is still kept true.
+    wait_of = {row: parse_wait(row.declaration).model_copy(update={} if row.is_live else {"holds": ()}) for row in rows}
     feeds = live_feeds(session, {need.feed for row in rows for need in parse_wait(row.declaration).needs})
     teams = teams_of(session, {row.dag_id for row in [*rows, *feeds.values()]})
     problems: dict[WaitingTask, str] = {}
     for team in {teams.get(row.dag_id) for row in rows}:
-        waits = {
-            WaitingTask(r.dag_id, r.task_id): parse_wait(r.declaration) for r in rows if teams.get(r.dag_id) == team
-        }
+        waits = {WaitingTask(r.dag_id, r.task_id): wait_of[r] for r in rows if teams.get(r.dag_id) == team}
         own = {name: parse_feed(row.declaration) for name, row in feeds.items() if teams.get(row.dag_id) == team}
         problems |= find_problems(waits, own)
     changed = set()
@@ -111,7 +116,9 @@ def record_asks(session: Session, events: Sequence[Event]) -> None:
 
 
 def rebuild_waits(session: Session, now: datetime) -> None:
-    """The loop's next pass answers each again, and drops those whose tasks have ended."""
+    """The loop's next pass answers each again."""
     asks = (event_table.c.kind == EventKind.DEPENDENCY_AWAITED) & (event_table.c.at > now - _REBUILT_FOR)
     for events in event_batches(session, asks):
-        record_asks(session, events)
+        tasks = {event.id: (event.dag_id or "", event.run_id or "", event.task_id or "") for event in events}
+        going = {task for some in batches(tasks.values(), 200) for task in unfinished_tasks(session, some)}
+        record_asks(session, [event for event in events if tasks[event.id] in going])

@@ -16,9 +16,10 @@ from airflow_provider_healthcheck._airflow.teams import teams_of
 from airflow_provider_healthcheck.batches import batches
 from airflow_provider_healthcheck.dependencies.matching import first_run_to_need, has_passed, stages_needed
 from airflow_provider_healthcheck.dependencies.needs import Dependency
-from airflow_provider_healthcheck.dependencies.server.store import declared_waits, live_feeds, parse_wait
+from airflow_provider_healthcheck.dependencies.server.store import live_feeds, parse_wait, waits_on
 from airflow_provider_healthcheck.dependencies.waits import Answer, DeclaredWait, HoldUp
 from airflow_provider_healthcheck.events.server.requests import Reader, readable
+from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.schedules.calendar import shared_calendar
 from airflow_provider_healthcheck.feeds.schedules.local_time import describe_time
 from airflow_provider_healthcheck.feeds.schedules.slots import Slot
@@ -42,59 +43,58 @@ class Dependant(Record):
     timezone: str = "UTC"
     through: str | None = Field(default=None, description="The feed in between, if it does not wait directly.")
 
-    @property
-    def when(self) -> str:
-        due = f"{'due' if self.feed else 'runs'} {describe_time(self.due, self.timezone)}" if self.due else None
-        return ", ".join(filter(None, [due or "no fixed time", self.through and f"through {self.through}"]))
-
     def describe(self) -> str:
-        return f"{self.feed or f'DAG {self.dag_id}'} ({self.when})"
+        due = f"{'due' if self.feed else 'runs'} {describe_time(self.due, self.timezone)}" if self.due else None
+        when = ", ".join(filter(None, [due or "no fixed time", self.through and f"through {self.through}"]))
+        return f"{self.feed or f'DAG {self.dag_id}'} ({when})"
 
 
 def dependants_of(session: Session, name: str, at: datetime, dag_ids: Collection[str] | None) -> list[Dependant]:
     """Soonest first. They are of the feed's own team, and nothing is reached through a DAG not in ``dag_ids``."""
-    rows = [row for row in declared_waits(session) if dag_ids is None or row.dag_id in dag_ids]
-    waiting: dict[str, list[tuple[Row[Any], Dependency]]] = {}
-    for row in rows:
-        for need in parse_wait(row.declaration).needs:
-            waiting.setdefault(need.feed, []).append((row, need))
-    if name not in waiting or name not in (feeds := live_feeds(session, {name, *(r.feed for r in rows if r.feed)})):
+    if not waits_on(session, name) or not (origin := live_feeds(session, [name]).get(name)):
         return []
-    teams = teams_of(session, {feeds[name].dag_id, *(row.dag_id for row in rows)})
     found: dict[tuple[str, str | None], Dependant] = {}
-    troubled = [(name, parse_feed(feeds[name].declaration).slot_at(at))]
+    troubled = [(origin, parse_feed(origin.declaration).slot_at(at))]
     for source, slot in troubled:
-        feed, status = (
-            parse_feed(feeds[source].declaration),
-            load_slots(session, [(source, slot.at)]).get((source, slot.at)),
-        )
-        tasks = parse_task_checks(feeds[source].task_checks)
-        for row, need in waiting.get(source, ()):
-            is_met = status and all(has_passed(feed, status, stage, tasks) for stage in stages_needed(feed, need.stage))
-            is_ours = teams.get(row.dag_id) == teams.get(feeds[name].dag_id)
-            if is_met or not is_ours or (row.dag_id, row.feed) in found or row.feed == name:
+        waits = [pair for pair in _unmet(session, source, slot) if dag_ids is None or pair[0].dag_id in dag_ids]
+        feeds, through = live_feeds(session, {row.feed for row, _ in waits} - {None}), source.name
+        for row, need in waits:
+            if (row.dag_id, row.feed) in found or row.feed == name:
                 continue
-            through = None if source == name else source
+            one = Dependant(dag_id=row.dag_id, feed=row.feed, through=None if through == name else through)
             if row.feed is None:
-                found[row.dag_id, None] = _run_of(row.dag_id, parse_wait(row.declaration), slot, need, through)
-            elif row.feed in feeds and (waiter := parse_feed(feeds[row.feed].declaration)).active:
-                if (first := first_run_to_need(waiter.calendar, slot, need.days_before, after_interval=False)) is None:
-                    continue
-                own = waiter.slot_at(first)
+                found[row.dag_id, None] = one.model_copy(update=_run_of(parse_wait(row.declaration), slot, need))
+            elif row.feed in feeds and (own := _slot_of(parse_feed(feeds[row.feed].declaration), slot, need)):
                 times = {"slot": own.at, "due": own.due, "timezone": own.timezone}
-                found[row.dag_id, row.feed] = Dependant(dag_id=row.dag_id, feed=row.feed, through=through, **times)
-                troubled.append((row.feed, own))
+                found[row.dag_id, row.feed] = one.model_copy(update=times)
+                troubled.append((feeds[row.feed], own))
     return sorted(found.values(), key=lambda one: (one.due is None, one.due or at))
 
 
-def _run_of(dag_id: str, wait: DeclaredWait, slot: Slot, need: Dependency, through: str | None) -> Dependant:
+def _unmet(session: Session, source: Row[Any], slot: Slot) -> Iterator[tuple[Row[Any], Dependency]]:
+    waits, feed = waits_on(session, source.name), parse_feed(source.declaration)
+    teams = teams_of(session, {source.dag_id, *(row.dag_id for row, _ in waits)})
+    status = next(iter(load_slots(session, [(source.name, slot.at)]).values()), None) if waits else None
+    tasks = parse_task_checks(source.task_checks)
+    for row, need in waits:
+        is_met = status and all(has_passed(feed, status, stage, tasks) for stage in stages_needed(feed, need.stage))
+        if not is_met and teams.get(row.dag_id) == teams.get(source.dag_id):
+            yield row, need
+
+
+def _slot_of(waiter: Feed, slot: Slot, need: Dependency) -> Slot | None:
+    at = first_run_to_need(waiter.calendar, slot, need.days_before, after_interval=False)
+    return waiter.slot_at(at) if at and waiter.active else None
+
+
+def _run_of(wait: DeclaredWait, slot: Slot, need: Dependency) -> dict[str, Any]:
     at = None
     # Airflow takes some schedules and zones that a feed's calendar does not.
     with suppress(ValueError, KeyError):
         if wait.cron:
             runs = shared_calendar(wait.cron, wait.timezone)
             at = first_run_to_need(runs, slot, need.days_before, after_interval=wait.after_interval)
-    return Dependant(dag_id=dag_id, slot=at, due=at, timezone=wait.timezone, through=through)
+    return {"slot": at, "due": at, "timezone": wait.timezone}
 
 
 class ShownHoldUp(HoldUp):

@@ -73,11 +73,12 @@ def _habits(seconds: Sequence[float], kinds: Sequence[int]) -> dict[int, float]:
 
 def is_awaited(arrival: Arrival, status: SlotStatus, events: Iterable[Event], now: datetime) -> bool:
     """Whether a task is looking for a delivery that must come, and has seen none, ahead of the due time."""
-    if getattr(arrival, "optional", False) or status.arrived_at or not status.awaited_run or now > status.slot.due:
+    if arrival.optional or status.arrived_at or not status.awaited_run or now > status.slot.due:
         return False
     polls = SlotEvents.of(event for event in events if event.kind is EventKind.ARRIVAL_LOOKED).polls
     # Files that are only settling have an arrival time.
-    is_absent = bool(polls) and polls[-1].report.state is ArrivalState.WAITING and not polls[-1].report.arrived_at
+    latest = [poll.report for poll in polls[-1:]]
+    is_absent = any(one.state is ArrivalState.WAITING and not (one.arrived_at or one.untimed) for one in latest)
     return is_absent and status.controls[Control.ARRIVAL].status is Status.PENDING
 
 
