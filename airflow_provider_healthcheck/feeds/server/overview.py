@@ -28,6 +28,7 @@ feed, slot = feed_table.c, slot_table.c
 _BY_RANK = list(Status)
 # The first part is indexed, and leaves few rows to read.
 _RUN_FAILED = slot.awaited_run.is_not(None) & slot.detail.contains(f'"shortfall":"{Shortfall.RUN_FAILED}"')
+_RUNNING_LATE = slot.awaited_run.is_not(None) & slot.detail.contains('"running_late":true')
 _Shown = tuple[Status, datetime | None, str | None]
 """A ``Standing`` without its feed."""
 
@@ -210,6 +211,7 @@ class Totals(Record):
     by_health: dict[Health, int]
     by_status: dict[Status, int]
     run_failed: int = Field(description="At risk only as a run failed after landing. They are not in by_status.")
+    running_late: int = Field(description="Of those that are pending.")
     with_problems: int
 
 
@@ -228,10 +230,14 @@ def find_feeds(session: Session, reader: Reader, filters: FeedFilters, now: date
     standings = _standings(session, [row for row in rows if _matches(row, filters, now)], filters.day)
     standings = with_failed_runs(session, standings, now, filters.day)
     chosen = _with_status(session, standings, filters, stale)
-    page = sorted(chosen, key=_worst_first)[filters.offset : filters.offset + filters.limit]
+    is_now = filters.day is None and not stale
+    late = set(session.scalars(select(slot.feed).where(_RUNNING_LATE))) if is_now else set()
+    page = sorted(chosen, key=lambda standing: _worst_first(standing, late))[
+        filters.offset : filters.offset + filters.limit
+    ]
     return Overview(
         stale=stale,
-        totals=_totals(standings, stale),
+        totals=_totals(standings, stale, late),
         total=len(chosen),
         feeds=summarise(session, reader, page, now, stale, filters.day),
         domains=sorted({row.domain for row in rows if row.domain}, key=str.casefold),
@@ -287,12 +293,18 @@ def _slots_to_come(session: Session, day: date) -> dict[str, _Shown]:
     return coming
 
 
-def _worst_first(standing: Standing) -> tuple[bool, bool, int, str]:
-    status = standing.status
-    return not (status.at_risk or standing.run_failed), not problems_of(standing.feed), status.rank, standing.feed.name
+def _worst_first(standing: Standing, late: set[str]) -> tuple[bool, bool, int, bool, str]:
+    status, name = standing.status, standing.feed.name
+    return (
+        not (status.at_risk or standing.run_failed),
+        not problems_of(standing.feed),
+        status.rank,
+        name not in late,
+        name,
+    )
 
 
-def _totals(standings: list[Standing], stale: bool) -> Totals:
+def _totals(standings: list[Standing], stale: bool, late: set[str]) -> Totals:
     by_health = Counter(standing.health(stale) for standing in standings)
     by_status = Counter(s.status for s in standings if s.health(stale) is not Health.UNKNOWN and not s.run_failed)
     return Totals(
@@ -300,5 +312,6 @@ def _totals(standings: list[Standing], stale: bool) -> Totals:
         by_health={health: by_health[health] for health in Health},
         by_status={status: by_status[status] for status in Status},
         run_failed=sum(standing.run_failed for standing in standings),
+        running_late=sum(s.feed.name in late and s.status is Status.PENDING for s in standings),
         with_problems=sum(bool(problems_of(standing.feed)) for standing in standings),
     )

@@ -59,6 +59,7 @@ def test_the_board_says_when_it_is_usually_here_and_then_that_it_is_running_late
     assert "usually by 06:42 EST" in board.page()
     board.at("06:43")
     assert "Running late" in board.page()
+    assert "1 running late" in board.page()
     assert "Pending (running late)" in board.page("feeds/claims")
     assert board.get("feeds")["feeds"][0]["health"] == "pending"
     board.deliver(claims(), at="06:50")
