@@ -180,7 +180,11 @@ def _running_late(event: Event) -> Iterator[Signal]:
         "Next step": ASK_IN_TIME,
     }
     if alerts.early and (channel := alerts.channel_for(Control.ARRIVAL)):
-        about = {"title": f"{event.feed} is running late", "subject": _subject(event), "status": RUNNING_LATE}
+        about: dict[str, Any] = {
+            "title": f"{event.feed} is running late",
+            "subject": _subject(event),
+            "status": RUNNING_LATE,
+        }
         message = Message(id=event.id, incident=event.id, kind=MessageKind.NOTICE, facts=stated(facts), **about)
         yield Notice(message, channel, alerts.default)
 

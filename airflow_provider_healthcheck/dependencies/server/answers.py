@@ -115,7 +115,8 @@ def _event(session: Session, row: Row[Any], kind: EventKind, message: str, now: 
     """A task's word that it serves a feed is taken only for one of its DAG's own."""
     ask, task = parse_ask(row.ask), {"dag_id": row.dag_id, "run_id": row.run_id, "task_id": row.task_id}
     is_own = ask.feed and session.scalar(select(feed_table.c.dag_id).where(feed_table.c.name == ask.feed)) == row.dag_id
-    return Event(at=now, kind=kind, message=message, **task, **({"feed": ask.feed, "slot": ask.slot} if is_own else {}))
+    served: dict[str, Any] = {"feed": ask.feed, "slot": ask.slot} if is_own else {}
+    return Event(at=now, kind=kind, message=message, **task, **served)
 
 
 def _work_out(session: Session, row: Row[Any], feeds: dict[str, Versions]) -> Answer:
@@ -125,7 +126,7 @@ def _work_out(session: Session, row: Row[Any], feeds: dict[str, Versions]) -> An
     unknown = (why_unknown(need, latest.get(need.feed)) for need in ask.needs)
     if problem := next(filter(None, unknown), None) or session.scalar(own):
         return Answer(attempt=ask.attempt, problem=problem)
-    hold_ups, spans, dues = list[HoldUp](), {}, []
+    hold_ups, spans, dues = list[HoldUp](), dict[str, tuple[datetime, datetime, int]](), []
     for need in ask.needs:
         try:
             needed = dict(_needed(feeds[need.feed], ask.period, need.days_before))
