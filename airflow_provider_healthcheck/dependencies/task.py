@@ -178,7 +178,8 @@ class FeedsWait:
         """When the wait ends, if it has not."""
         log.info("%s", answer.describe())
         if answer.problem:
-            if now >= (until := began + PROBLEM_STANDS_FOR):
+            until = fixed_deadline(self.context, f"healthcheck_problem.{answer.news}", PROBLEM_STANDS_FOR)
+            if datetime.now(UTC) >= until:
                 raise AirflowFailException(answer.problem)
         elif now >= (until := max(began, answer.last_due or began) + self.give_up_after):
             message = f"The wait is over. {answer.describe()} Put that right, then clear this task."
