@@ -76,7 +76,7 @@ class FeedTimetable(Timetable):
         self, *, last_automated_data_interval: DataInterval | None, restriction: TimeRestriction
     ) -> DagRunInfo | None:
         calendar, last = self.calendar, last_automated_data_interval
-        bounds = [last.end + datetime.resolution] if last else []
+        bounds: list[datetime] = [last.end + datetime.resolution] if last else []
         bounds += [restriction.earliest] if restriction.earliest else []
         if not (restriction.catchup and bounds):
             now = pendulum.now("UTC")

@@ -129,7 +129,8 @@ def test_nothing_can_be_published_until_an_administrator_lists_it(board):
         ({"schema": {"columns": [{"key": "a"}, {"key": "b", "type": "integr"}]}}, "schema.columns.1.type", "'int'"),
         ({"schema": {"columns": [{"key": "a"}, {"key": "a"}]}}, "schema.columns.1.key", "twice"),
         ({"stages": [{"key": "no good", **TABLE}]}, "stages.0.key", "letters"),
-        ({"schedule": "every other Tuesday"}, "schedule", "other"),
+        ({"schedule": "every other Tuesday"}, "schedule", "Give the feed a start"),
+        ({"schedule": "2020-01-06 at 9am"}, "schedule", "has run out"),
     ],
 )
 def test_a_refusal_names_its_field(board, draft, root, changes, key, why):

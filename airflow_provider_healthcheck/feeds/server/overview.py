@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import AfterValidator, Field
-from sqlalchemy import Row, and_, func, literal, select, true
+from sqlalchemy import Row, and_, case, func, literal, select, true
 from sqlalchemy.orm import Session
 
 from airflow_provider_healthcheck.dependencies.server.views import without_hidden_feeds
@@ -226,7 +226,9 @@ class Overview(Record):
 
 def find_feeds(session: Session, reader: Reader, filters: FeedFilters, now: datetime, stale: bool) -> Overview:
     light = [column for column in feed if column is not feed.declaration]
-    rows = session.execute(select(*light).where(readable(reader, feed.dag_id))).all()
+    # Only a feed with no next slot needs its declaration read, to see whether its dates have run out.
+    ended = case((feed.next_slot.is_(None), feed.declaration)).label("declaration")
+    rows = session.execute(select(*light, ended).where(readable(reader, feed.dag_id))).all()
     standings = _standings(session, [row for row in rows if _matches(row, filters, now)], filters.day)
     standings = with_failed_runs(session, standings, now, filters.day)
     chosen = _with_status(session, standings, filters, stale)

@@ -16,3 +16,10 @@ def test_a_feed_whose_dates_have_run_out_is_not_healthy_until_it_has_more(server
     assert (server.feed.status, problems_of(server.feed)) == ("passed", [])
     server.at("2027-02-02 13:00")
     assert server.feed.status == "missing"
+
+
+def test_the_board_says_so(board):
+    board.deploy(claims(schedule=["2027-01-04 06:30"]))
+    board.at("05:00")
+    [feed] = board.get("feeds")["feeds"]
+    assert (feed["health"], "has run out" in feed["problems"][0]) == ("at_risk", True)
