@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from airflow_provider_healthcheck.breakers.task.protect import CircuitBreaker as CircuitBreaker
     from airflow_provider_healthcheck.breakers.task.protect import protect as protect
     from airflow_provider_healthcheck.content.check import Check as Check
+    from airflow_provider_healthcheck.content.learned.declaration import Anomalies as Anomalies
     from airflow_provider_healthcheck.content.task.as_check import as_check as as_check
     from airflow_provider_healthcheck.dependencies.needs import Dependency as Dependency
     from airflow_provider_healthcheck.error_views.task.slot_view import read_bad_rows as read_bad_rows

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from airflow_provider_healthcheck.cli.inputs import find_key
 from airflow_provider_healthcheck.content.declared.plan import Reach
+from airflow_provider_healthcheck.content.learned.history import Learned, remember
 from airflow_provider_healthcheck.errors.diagnosis import Diagnosis
 from airflow_provider_healthcheck.errors.masking import mask_secrets
 from airflow_provider_healthcheck.events.model import Event, EventKind
@@ -70,7 +71,7 @@ class DryRun:
         self._declared, self._feed = feed, feed.model_copy(update=at_landing)
         self._pretended_now, self.now = now, now or datetime.now(UTC)
         self._use_connection = use_connection
-        self._history = History()
+        self._history, self._learned = History(), Learned()
         self._baseline: tuple[FoundColumn, ...] | None = None
 
     def check(self, slot: Slot) -> SlotCheck:
@@ -136,7 +137,7 @@ class DryRun:
         feed = self._declared
         reach = Reach(self._connect_store, _connect_database, find_key, _diagnose)
         return DeliveryRules.of_slot(
-            slot, feed.structure, feed.schema, feed, self._baseline, lambda: self._history, reach
+            slot, feed.structure, feed.schema, feed, self._baseline, lambda: self._history, reach, lambda: self._learned
         )
 
     def _count_and_remember(self, slot: Slot, checked: Checked) -> list[CheckResult]:
@@ -146,6 +147,8 @@ class DryRun:
         digest = next((result.digest for result in results if result.digest), None)
         past = PastSlot(slot=slot.at, rows={} if any_failed(results) else {LANDING: rows}, digest=digest)
         self._history = History(slots=worth_keeping([*self._history.slots, past], slot.at))
+        if lesson := checked.lesson_to_keep(passed=not any_failed(results)):
+            self._learned = remember(self._learned, lesson)
         if learnt := learn_baseline(self._feed.schema, results):
             self._baseline = learnt.columns
         return results

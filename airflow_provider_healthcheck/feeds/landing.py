@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 from airflow_provider_healthcheck.content.check import Check
 from airflow_provider_healthcheck.content.declared.plan import Reach, StageChecks
+from airflow_provider_healthcheck.content.learned.history import Learned
+from airflow_provider_healthcheck.content.learned.learning import Learning, Verdict
+from airflow_provider_healthcheck.content.learned.profile import Lesson
 from airflow_provider_healthcheck.content.results import Judged, content_result
 from airflow_provider_healthcheck.error_views.quarantine import SplitTarget
 from airflow_provider_healthcheck.events.results import CheckResult, Control, Finding, FoundColumn, Outcome
@@ -57,6 +60,11 @@ class Checked(NamedTuple):
     files: Sequence[DeliveredFile] = ()
     """Only if the rules ask for them."""
     kept_quarantine: str | None = None
+    lesson: Lesson | None = None
+
+    def lesson_to_keep(self, *, passed: bool) -> Lesson | None:
+        """A delivery that failed teaches nothing. One that is flagged is kept so that it can be adopted."""
+        return self.lesson if self.lesson and (passed or self.lesson.unusual) else None
 
 
 @dataclass(frozen=True)
@@ -72,6 +80,7 @@ class DeliveryRules:
     find_key: KeyFinder | None = None
     hashes_files: bool = False
     checks: StageChecks | None = None
+    learning: Learning | None = None
 
     @classmethod
     def of_slot(
@@ -83,6 +92,7 @@ class DeliveryRules:
         baseline: tuple[FoundColumn, ...] | None,
         history: Callable[[], History],
         reach: Reach,
+        learned: Callable[[], Learned],
     ) -> Self:
         """The totals are those that ``verify`` will need."""
         sums = [name for rule in (feed.reconciliation if feed else ()) if rule.source == LANDING for name in rule.sums]
@@ -90,11 +100,13 @@ class DeliveryRules:
         earlier = [past for past in history().slots if past.slot < slot.at] if structure.refuse_repeat else []
         digest = next((past.digest for past in reversed(earlier) if past.digest), None)
         view, checks = feed.error_view if feed else None, StageChecks.of(landing_checks(feed), slot, reach, schema)
-        return cls(structure, schema, baseline, view, list(dict.fromkeys(sums)), digest, reach.find_key, checks=checks)
+        rules = cls(structure, schema, baseline, view, list(dict.fromkeys(sums)), digest, reach.find_key, checks=checks)
+        return replace(rules, learning=Learning.of(feed, slot, learned, reach.diagnose))
 
     def without_content(self) -> Self:
         """For a task that reports other controls. Rows that checks quarantine still must not count as good."""
-        return replace(self, checks=self.checks.only(quarantining=True) if self.checks and self.error_view else None)
+        checks = self.checks.only(quarantining=True) if self.checks and self.error_view else None
+        return replace(self, checks=checks, learning=None)
 
     def check_files(self, store: Store, watch: Watch, listing: Listing, split: SplitTarget | None = None) -> Checked:
         if refusal := _refusal(watch, listing):
@@ -117,6 +129,7 @@ class DeliveryRules:
             find_key=self.find_key,
             pattern=watch.pattern if watch.named is None else None,
             checks=self.checks,
+            sampling=bool(self.learning and self.learning.reads_rows),
         )
         landed = Landed(
             files=tuple(LandedFile(url=file.url, size=file.size, version=file.version) for file in found.files),
@@ -131,8 +144,10 @@ class DeliveryRules:
         if hashing:
             digests, read = hashing.digests(found.files, read_rest=self.structure.read_all), set(found.files)
             files = [DeliveredFile.of(file, digests.get(file.url), left_out=file not in read) for file in listing.files]
-        results = [*_as_declared(results, self.schema), *_content(found.judged, landed.fingerprint)]
-        return Checked(results, landed, found.quarantine_files, files)
+        learning = None if any_failed(results) else self.learning
+        judged, lesson = learning.judge_files(found.rows, found.sample) if learning else Verdict()
+        results = [*_as_declared(results, self.schema), *_content([*found.judged, *judged], landed.fingerprint)]
+        return Checked(results, landed, found.quarantine_files, files, lesson=lesson)
 
     def check_aside(self, store: Store, watch: Watch, listing: Listing, folder: str) -> Checked:
         """Split into a local folder in place of the error view, whose files may be in use."""
@@ -151,8 +166,10 @@ class DeliveryRules:
             from airflow_provider_healthcheck.content.declared.tables import check_table
 
             judged = check_table(self.checks, rows, rows.conn_id)
-        results = [*_as_declared(found.results, self.schema), *_content(judged)]
-        return Checked(results, Landed(rows=found.rows, sums=_as_text(found.sums)))
+        learning = None if any_failed(found.results) else self.learning
+        learned, lesson = learning.judge_table(found.rows, rows) if learning else Verdict()
+        results = [*_as_declared(found.results, self.schema), *_content([*judged, *learned])]
+        return Checked(results, Landed(rows=found.rows, sums=_as_text(found.sums)), lesson=lesson)
 
 
 def _content(judged: Sequence[Judged], fingerprint: str | None = None) -> list[CheckResult]:

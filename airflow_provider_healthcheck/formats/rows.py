@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time
 from decimal import Decimal
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from airflow_provider_healthcheck.events.results import Control
 from airflow_provider_healthcheck.formats.amounts import implies_decimals
@@ -98,6 +98,13 @@ class BadRow(NamedTuple):
     faults: tuple[Fault, ...]
 
 
+class Picked(NamedTuple):
+    """Some rows, in whatever form is cheapest to keep, and what turns a list of them into columns of text."""
+
+    rows: Sequence[Any]
+    read: Callable[[list[Any]], Mapping[str, Cells]]
+
+
 @dataclass
 class Chunk:
     """Lines are counted from ``lines_before``, which is known only once the chunks before it have been read."""
@@ -117,6 +124,8 @@ class Chunk:
     """The good rows, typed, if any values are wanted."""
     origins: Origins | None = None
     """Finds rows of ``table`` in the file."""
+    pick: Callable[[Sequence[int], int], Picked] | None = None
+    """Gives the sample the good rows at, or near, these places. It is also told how many there are."""
 
 
 def misfit(column: Field) -> Fault:

@@ -28,6 +28,7 @@ from airflow_provider_healthcheck.formats.rows import (
     Judge,
     UnreadableError,
 )
+from airflow_provider_healthcheck.formats.sample import Sample, picking_good_rows
 from airflow_provider_healthcheck.formats.settling import settle_spellings
 from airflow_provider_healthcheck.formats.streams import Tap
 from airflow_provider_healthcheck.formats.tally import Tally, found_columns, join_guesses
@@ -85,6 +86,8 @@ class Scan:
     rules: "Rules | None" = None
     compared: Collection[str] = ()
     """The URLs of files that may be copies of each other, and so get a SHA-256."""
+    sample: Sample | None = None
+    """If there is one, each pass over all the files takes it afresh."""
     _survey: Callable[[], object] | None = None
     """Put off until a pass meets a column that nothing types, as JSON may have in any record."""
 
@@ -158,14 +161,14 @@ class Scan:
             for consumer in consumers:
                 consumer.take(tally, chunk)
             tally.count(chunk)
+            picking_good_rows(chunk, contents)
             yield chunk
 
     def tally(self, file: StoredFile, *consumers: Consumer) -> Tally:
-        for _ in self.read(tally := Tally(file), *consumers):
-            pass
-        return tally
+        return self._tally_into(None, file, *consumers)
 
     def tally_all(self, files: Sequence[StoredFile], *consumers: Consumer) -> list[Tally]:
+        self.sample = self.sample and Sample()
         empty = empty_parts(self.store, files, self.reading.structure)
         read = iter(self._tally_each([file for file in files if file.url not in empty], *consumers))
         return [self._tally_empty(file) if file.url in empty else next(read) for file in files]
@@ -189,11 +192,25 @@ class Scan:
         decoding = all(named_format(file.url, self.reading.structure) == "parquet" for file in files)
         # Which of two equal keys is the duplicate depends on the order.
         if not (waiting or decoding) or self.rules or consumers or len(files) < 2:
-            return [self.tally(file, *consumers) for file in files]
+            return [self._tally_into(self.sample, file, *consumers) for file in files]
         from concurrent.futures import ThreadPoolExecutor
 
+        def apart(file: StoredFile) -> tuple[Tally, Sample | None]:
+            return self._tally_into(own := self.sample and Sample(), file), own
+
+        tallies = []
         with ThreadPoolExecutor(_READS_AT_ONCE if waiting else WORKERS) as pool:
-            return list(pool.map(self.tally, files))
+            for tally, own in pool.map(apart, files):
+                tallies.append(tally)
+                if self.sample and own:
+                    self.sample.absorb(tally, own)
+        return tallies
+
+    def _tally_into(self, sample: Sample | None, file: StoredFile, *consumers: Consumer) -> Tally:
+        for chunk in self.read(tally := Tally(file), *consumers):
+            if sample:
+                sample.take(tally, chunk)
+        return tally
 
     def until_settled(self, one_pass: Callable[[], T]) -> T:
         """Repeat a pass that stops because it has learnt how the files must be read."""

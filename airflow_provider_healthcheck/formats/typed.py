@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial, reduce
-from itertools import chain, compress
+from itertools import chain, compress, islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -37,6 +37,7 @@ from airflow_provider_healthcheck.formats.rows import (
     Fault,
     Judge,
     Origins,
+    Picked,
     RowOrigin,
     as_json,
     check_column_count,
@@ -44,7 +45,8 @@ from airflow_provider_healthcheck.formats.rows import (
     misfit,
     missing_value,
 )
-from airflow_provider_healthcheck.formats.stored import json_texts, python_value, read_stored, type_name
+from airflow_provider_healthcheck.formats.sample import MOST_COLUMNS
+from airflow_provider_healthcheck.formats.stored import as_text, json_texts, python_value, read_stored, type_name
 from airflow_provider_healthcheck.formats.types import TEXT
 
 _SHORT_BATCH = 5000
@@ -144,6 +146,7 @@ def check_batch(judge: Judge, batch: Batch, chunk: Chunk) -> Chunk:
         if column.marks_typed and column.name in batch.typed:
             table[typed_mark(column.output)] = batch.typed[column.name]
     chunk.rows, chunk.origins = len(batch), batch.origins
+    chunk.pick = chunk.pick or partial(_pick, batch.columns)
     chunk.bad += batch.bad
     if judge.rescue and table:
         table[RESCUED] = _rescue(chunk, batch, rescued)
@@ -247,6 +250,21 @@ def _rescue(chunk: Chunk, batch: Batch, misfits: Sequence[tuple[Field, pa.Array]
         texts[place] = json.dumps({column.output: text for column, text in kept[place].items()}, ensure_ascii=False)
         chunk.rescued += [(line, misfit(column)) for column in kept[place]]
     return pa.array(texts, pa.string())
+
+
+def _pick(columns: Mapping[str, pa.Array], places: Sequence[int], count: int) -> Picked:
+    chosen = pa.array(places, pa.int64())
+    taken = {name: values.take(chosen) for name, values in islice(columns.items(), 2 * MOST_COLUMNS)}
+
+    def read(rows: list[int]) -> dict[str, Cells]:
+        kept = pa.array(rows, pa.int64())
+        return {name: as_text(_spelt_out(values.take(kept))).to_pylist() for name, values in taken.items()}
+
+    return Picked(range(len(places)), read)
+
+
+def _spelt_out(values: pa.Array) -> pa.Array:
+    return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
 
 
 def _sample(values: pa.Array) -> list[str]:

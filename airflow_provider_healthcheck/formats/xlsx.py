@@ -32,6 +32,7 @@ from airflow_provider_healthcheck.formats.rows import (
     cell_text,
     empty_file,
 )
+from airflow_provider_healthcheck.formats.sample import pick_cells
 from airflow_provider_healthcheck.formats.sheets import Sheet, open_sheets
 from airflow_provider_healthcheck.formats.stored import as_text
 from airflow_provider_healthcheck.formats.streams import Plain
@@ -245,6 +246,7 @@ def _check_exactly(layout: TableLayout, rows: Sequence[TopRow], *, first: bool =
         origin = _origin(layout, row)
         if layout.take(chunk, origin, row.cells, first=first and row is rows[0], last=last and row is rows[-1]):
             good.append((origin, [row.cells[place] for place in layout.places]))
+    chunk.pick = partial(pick_cells, layout.judge.fields, [cells for _, cells in good])
     return check_cells(layout.judge, good, chunk) if good and layout.judge.keeps_values else chunk
 
 

@@ -1,8 +1,8 @@
 """The settings of a feed's learned checks."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Final, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -36,3 +36,15 @@ class Anomalies(Declaration):
             adopt_after: int = 5,
             holidays: str | Iterable[str | date] = (),
         ) -> None: ...
+
+
+def _as_anomalies(given: Any) -> Any:
+    if given is None or isinstance(given, Anomalies) or given == AUTO:
+        return given
+    if not isinstance(given, Mapping):
+        raise ValueError("Give keys, such as severity and ignore. To turn the learned checks off, give null or None.")
+    return Anomalies.model_validate(given)
+
+
+AUTO: Final = "auto"
+AnomaliesKey = Annotated[Anomalies | Literal["auto"] | None, BeforeValidator(_as_anomalies)]

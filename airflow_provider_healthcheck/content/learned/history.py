@@ -13,8 +13,9 @@ from pydantic import BeforeValidator, PlainSerializer, TypeAdapter
 from airflow_provider_healthcheck.content.learned.profile import Lesson
 from airflow_provider_healthcheck.models import Record
 
-_LATEST = {"hourly": 24 * 22, "daily": 70, "weekly": 56, "monthly": 38}
-_FEWEST = 50
+_LATEST = {"hourly": 24 * 22, "daily": 91, "weekly": 56, "monthly": 38}
+_FEWEST = {"hourly": 24 * 8, "daily": 56, "weekly": 56, "monthly": 38}
+"""For a feed of many columns."""
 _MOST_COLUMNS_IN_ALL = 12_000
 _MARKED = 6
 """Older holidays and month ends that are kept, of each kind."""
@@ -85,8 +86,10 @@ def _with_adopted(lessons: Sequence[Lesson], slots: Collection[datetime]) -> Lea
 
 def _worth_keeping(lessons: Sequence[Lesson]) -> list[Lesson]:
     latest = lessons[-1]
-    fitting = max(_FEWEST, _MOST_COLUMNS_IN_ALL // (len(latest.profile.columns) or 1))
-    kept = [*lessons[-min(_LATEST[latest.occasion.cadence], fitting) :]]
+    fitting = max(_FEWEST[latest.occasion.cadence], _MOST_COLUMNS_IN_ALL // (len(latest.profile.columns) or 1))
+    # Of slots that come every few minutes, one an hour is enough to know the day and the week by.
+    hourly = list({lesson.occasion.at.timestamp() // 3600: lesson for lesson in lessons}.values())
+    kept = [*lessons[-_ALWAYS_LEARNED:], *hourly[-min(_LATEST[latest.occasion.cadence], fitting) :]]
     kept += [lesson for lesson in lessons if lesson.is_learned][-_ALWAYS_LEARNED:]
     for mark in {mark for lesson in lessons for mark in lesson.occasion.marks}:
         kept += [lesson for lesson in lessons if mark in lesson.occasion.marks][-_MARKED:]

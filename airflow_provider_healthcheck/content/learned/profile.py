@@ -1,13 +1,20 @@
 """What is stored of one delivery. It holds shares, coarse magnitudes and hashes, and never a row's value."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
 from airflow_provider_healthcheck.models import Record
 
 VERSION = 1
 """Profiles of two versions are not compared, so raise it when a metric changes its meaning."""
-LARGEST_PROFILE = 100_000
+LARGEST_PROFILE = 95_000
+"""In bytes of JSON."""
+FEWEST_TO_HASH = 20
+MOST_COMMON = 12
+ROW_HASHES = 128
+HASH_DIGITS = 6
+Kind = Literal["number", "date", "text", "empty"]
+Cadence = Literal["hourly", "daily", "weekly", "monthly"]
 
 
 class Metric(NamedTuple):
@@ -20,7 +27,7 @@ ROWS = Metric("", "rows")
 
 
 class ColumnProfile(Record):
-    kind: Literal["number", "date", "text", "empty"]
+    kind: Kind
     metrics: dict[str, float] = {}  # noqa: RUF012
     """A share that is missing is 0."""
     common: dict[str, float] = {}  # noqa: RUF012
@@ -41,6 +48,11 @@ class Profile(Record):
     """How many more were left out, if even their names did not fit."""
     row_hashes: str = ""
     """The smallest hashes of whole rows, dates aside."""
+    digest: str = ""
+    """One hash of all those rows, in any order."""
+
+    def __hash__(self) -> int:
+        return hash((self.rows, self.digest))
 
 
 class Occasion(Record):
@@ -49,12 +61,14 @@ class Occasion(Record):
     at: datetime
     local: datetime
     """On the feed's clock, with no zone."""
-    cadence: Literal["hourly", "daily", "weekly", "monthly"]
+    cadence: Cadence
     """``hourly`` is any schedule with several slots a day."""
     marks: tuple[str, ...] = ()
     """Why it may be unlike the slots around it: ``holiday``, ``month_end`` or ``month_start``."""
-    spans: int = 1
-    """How many slots it stands for, counting those before it that holidays took away."""
+
+    @property
+    def age_unit(self) -> timedelta:
+        return timedelta(hours=2) if self.cadence == "hourly" else timedelta(days=1)
 
 
 class Lesson(Record):
@@ -72,3 +86,8 @@ class Lesson(Record):
     @property
     def is_learned(self) -> bool:
         return self.adopted or not self.unusual
+
+
+def coarseness(count: float) -> float:
+    """The fewer values a magnitude is of, the more it would say about one, so the more it is rounded."""
+    return 0.01 if count >= FEWEST_TO_HASH else 0.05 if count >= 5 else 0.25

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
@@ -23,6 +23,7 @@ from airflow_provider_healthcheck.formats.amounts import Amount
 from airflow_provider_healthcheck.formats.columns import AmbiguousError
 from airflow_provider_healthcheck.formats.drift import compare_columns, with_differences
 from airflow_provider_healthcheck.formats.rows import UnreadableError
+from airflow_provider_healthcheck.formats.sample import Sample, Sampled
 from airflow_provider_healthcheck.formats.scan import Consumer, Scan, plan_reading
 from airflow_provider_healthcheck.formats.tally import Tally, found_columns
 from airflow_provider_healthcheck.formats.types import TEXT
@@ -270,6 +271,8 @@ class FileReport:
     """Those that were read, which are all but what a Delta table has removed."""
     judged: list[Judged] = field(default_factory=list)
     """The declared checks, unless some file was unreadable."""
+    sample: Callable[[Iterable[str]], Sampled] | None = None
+    """If one was asked for. It is told the columns to leave out."""
 
     @property
     def passed(self) -> bool:
@@ -293,6 +296,7 @@ def check_files(
     find_key: KeyFinder | None = None,
     pattern: Pattern | None = None,
     checks: StageChecks | None = None,
+    sampling: bool = False,
 ) -> FileReport:
     """Read every row once. What is wrong with the data is reported, and errors of the store are raised.
 
@@ -311,6 +315,7 @@ def check_files(
     files = unpacked.files
     check.read_manifests(unpacked, manifests or unpacked.manifests, pattern)
     scan = check.plan(unpacked, files, advance, checks.keys if checks else set())
+    scan.sample = Sample() if sampling else None
     unpacked.hash_wrappers(check.stated_hashes)
 
     def one_pass() -> FileReport:
@@ -318,7 +323,7 @@ def check_files(
         with scan.checking_rules():
             if split:
                 return check.split_files(scan, files, split)
-            return check.judge(scan.confirm(scan.tally_all(files, *check.consumers)))
+            return check.judge(scan, scan.tally_all(files, *check.consumers))
 
     with ExitStack() as stack:
         content = None
@@ -414,17 +419,19 @@ class _FileControls:
 
         with open_split(target, scan.reading, files) as split:
             tallies = scan.tally_all(files, *self.consumers, split)
-            report = self.judge(scan.confirm(tallies))
+            report = self.judge(scan, tallies)
             whole = bool(tallies) and not any(tally.refusal for tally in tallies)
             clean = split.publish(clean=report.passed or (whole and target.keep_clean), quarantine=whole)
         report.clean_files = [target.clean_url] if clean else []
         report.quarantine_files = [target.quarantine_url] if whole else []
         return report
 
-    def judge(self, tallies: Sequence[Tally]) -> FileReport:
+    def judge(self, scan: Scan, tallies: list[Tally]) -> FileReport:
+        scan.confirm(tallies)
         read = [tally for tally in tallies if not tally.refusal]
         whole = bool(read) and len(read) == len(tallies)
         report = FileReport([], sum(tally.rows for tally in read), sum(tally.bad_rows for tally in read))
+        report.sample = partial(scan.sample.read, read) if scan.sample else None
         excused = self.content.own_limit_rows if self.content else 0
         failures, notes = check_bad_rows(read, self.split.view if self.split else None, excused)
         if self.content and whole:

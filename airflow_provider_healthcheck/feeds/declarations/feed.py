@@ -11,12 +11,13 @@ from datetime import UTC, date, datetime, time, tzinfo
 from functools import cache
 from itertools import islice, pairwise
 from os import PathLike
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
 from airflow_provider_healthcheck.alerts.routes import Alerts
 from airflow_provider_healthcheck.content.check import Check
+from airflow_provider_healthcheck.content.learned.declaration import AUTO, Anomalies, AnomaliesKey
 from airflow_provider_healthcheck.dependencies.needs import Dependencies, Dependency
 from airflow_provider_healthcheck.feeds.declarations.arrival import Arrival
 from airflow_provider_healthcheck.feeds.declarations.placeholders import placeholder_problem
@@ -126,6 +127,8 @@ with warnings.catch_warnings():
         """The business rules that the rows must meet."""
         wait_for: Dependencies = ()
         """The feeds whose matching slots must have passed before this feed's tasks begin."""
+        anomalies: AnomaliesKey = AUTO
+        """The learned checks. ``auto`` warns, and scans nothing that is not read anyway. ``None`` turns them off."""
         alerts: Alerts | None = None
         """Who is told about trouble."""
 
@@ -154,6 +157,7 @@ with warnings.catch_warnings():
                 reconciliation: Reconciliation | Sequence[Reconciliation] = (),
                 checks: Check | Sequence[Check] = (),
                 wait_for: "Feed | Dependency | str | Sequence[Feed | Dependency | str]" = (),
+                anomalies: Anomalies | Literal["auto"] | None = "auto",
                 alerts: Alerts | None = None,
             ) -> None: ...
 
@@ -165,6 +169,11 @@ with warnings.catch_warnings():
                 if info.context != WITHOUT_DISK:
                     _check_is_no_folder(self.source)
             return self
+
+        @property
+        def learning(self) -> Anomalies | None:
+            """The settings of the learned checks that are in force."""
+            return Anomalies() if isinstance(self.anomalies, str) else self.anomalies
 
         @property
         def calendar(self) -> Calendar:
@@ -347,6 +356,7 @@ def _check_opaque(feed: "Feed") -> None:
     needs_rows = {
         "schema": feed.schema and LANDING in opaque,
         "error_view": feed.error_view and LANDING in opaque,
+        "anomalies": isinstance(feed.anomalies, Anomalies) and LANDING in opaque,
         "completeness": any(rule.stage in opaque for rule in feed.completeness),
         "reconciliation": any({rule.source, rule.target} & opaque for rule in feed.reconciliation),
         "checks": any(check.stage in opaque for check in feed.checks),

@@ -9,6 +9,8 @@ from typing import Any
 
 from airflow_provider_healthcheck.breakers.task.failures import diagnose_error
 from airflow_provider_healthcheck.content.declared.plan import Reach
+from airflow_provider_healthcheck.content.learned.history import Learned
+from airflow_provider_healthcheck.content.learned.profile import Lesson
 from airflow_provider_healthcheck.error_views.task.slot_view import SlotView, SplitOutput
 from airflow_provider_healthcheck.events.model import EventKind
 from airflow_provider_healthcheck.events.results import CheckResult, Control, Outcome, RowCounts
@@ -28,13 +30,15 @@ from airflow_provider_healthcheck.feeds.landing import (
 )
 from airflow_provider_healthcheck.feeds.listing import Listing
 from airflow_provider_healthcheck.feeds.schedules.slots import Slot
-from airflow_provider_healthcheck.feeds.state import History, is_waived
+from airflow_provider_healthcheck.feeds.state import History, is_waived, learned_key
 from airflow_provider_healthcheck.feeds.task.poller import Poller
 from airflow_provider_healthcheck.feeds.task.reporting import (
     CheckFailedError,
+    own_key,
     propose_baseline,
     read_baseline,
     read_history,
+    read_state,
     record_landed,
     report,
     unchecked_on_error,
@@ -69,7 +73,7 @@ class DeliveryChecks:
         baseline = read_baseline(self.subject.name, self.schema) if self.schema else None
         reach = reach_of(self.context.get("task"))
         rules = DeliveryRules.of_slot(
-            self.subject.slot, self.structure, self.schema, self.feed, baseline, self._history, reach
+            self.subject.slot, self.structure, self.schema, self.feed, baseline, self._history, reach, self._learned
         )
         return replace(rules if self.with_content else rules.without_content(), hashes_files=self.hashes_files)
 
@@ -118,7 +122,12 @@ class DeliveryChecks:
         if view and not checked.quarantine_files:
             # A file that is unreadable has no clean rows to hand on.
             results = [result.model_copy(update={"waivable": False}) for result in results]
-        summary = self._report_with_count(results, checked.landed.rows)
+        passed = False
+        try:
+            summary, passed = self._report_with_count(results, checked.landed.rows), True
+        finally:
+            if lesson := checked.lesson_to_keep(passed=passed):
+                self._teach(lesson)
         if view and not checked.landed.clean_files:
             raise CheckFailedError(
                 f"Feed {self.subject.name!r} cannot go on: a file that is unreadable has no clean rows."
@@ -160,6 +169,14 @@ class DeliveryChecks:
         with self.unchecked_on_error(None, Control.COMPLETENESS):
             count = check_count(self.feed, self.subject.slot, rows, self._history)
         return self.report([*results, *count])
+
+    def _teach(self, lesson: Lesson) -> None:
+        message = f"The delivery was profiled{'' if lesson.is_learned else ', and is unusual'}."
+        fields = self.subject.event_fields(lesson)
+        emit(self.context, EventKind.CONTENT_PROFILED, control=Control.CONTENT, message=message, **fields)
+
+    def _learned(self) -> Learned:
+        return read_state(own_key(learned_key(self.subject.name)), Learned) or Learned()
 
     def _history(self) -> History:
         return read_history(self.subject.name)

@@ -6,7 +6,7 @@ The whole file must be proven by that plan, and show nothing that would have led
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 
 from airflow_provider_healthcheck.formats import blocks
@@ -22,6 +22,7 @@ from airflow_provider_healthcheck.formats.conventions import (
 )
 from airflow_provider_healthcheck.formats.delimited.dialect import Dialect
 from airflow_provider_healthcheck.formats.delimited.pattern import Piece, RowForm, RowPattern
+from airflow_provider_healthcheck.formats.delimited.picking import pick_rows
 from airflow_provider_healthcheck.formats.delimited.recoding import DELIMITERS
 from airflow_provider_healthcheck.formats.header import is_value
 from airflow_provider_healthcheck.formats.layout import TableLayout
@@ -129,6 +130,7 @@ class Precedent:
 
     def _chunks(self, body: bytes, rows: int, judge: Judge) -> Iterator[Chunk]:
         chunk = Chunk(rows=rows, lines=rows, lines_before=self.dialect.lines_before)
+        chunk.pick = partial(pick_rows, [Piece(body, 1)], self.layout.names, self.dialect.splitter, False)
         if judge.keeps_values:
             from airflow_provider_healthcheck.formats.delimited.columns import batch_of
             from airflow_provider_healthcheck.formats.typed import check_batch

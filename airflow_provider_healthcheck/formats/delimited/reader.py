@@ -17,6 +17,7 @@ from airflow_provider_healthcheck.formats.columns import SAMPLE_ROWS, Reading
 from airflow_provider_healthcheck.formats.conventions import DATE_SIGNS, ORDERS, count_signs, shown_by
 from airflow_provider_healthcheck.formats.delimited.dialect import Dialect, Splitter, TextRecord, find_dialect
 from airflow_provider_healthcheck.formats.delimited.pattern import Piece, RowForm, RowPattern
+from airflow_provider_healthcheck.formats.delimited.picking import pick_rows
 from airflow_provider_healthcheck.formats.delimited.precedent import Precedent
 from airflow_provider_healthcheck.formats.delimited.recoding import DELIMITERS, Recoding, recoding_of
 from airflow_provider_healthcheck.formats.header import TopRow
@@ -210,6 +211,7 @@ class Scanner:
             rows = [row for row in self._splitter.split_quickly(lines) if len(row) == len(self.layout.names)]
             signs = {name: count_signs(map(itemgetter(place), rows), sign) for place, name, sign in self._orders}
             walk.chunk.signs = signs
+        walk.chunk.pick = partial(pick_rows, walk.pieces, self.layout.names, self._splitter, form.multiline)
         if not (walk.pieces and (judge.keeps_values or form.is_rough)):
             return walk.chunk
         from airflow_provider_healthcheck.formats.delimited.columns import batch_of

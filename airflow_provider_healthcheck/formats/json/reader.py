@@ -5,6 +5,7 @@ If that leaves many, the block is only proven to hold valid objects, and their v
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, islice
 from typing import cast
 
@@ -15,6 +16,7 @@ from airflow_provider_healthcheck.formats.json.envelopes import Envelope
 from airflow_provider_healthcheck.formats.json.framing import Framing, Item, Lines, Values, closed, whole_characters
 from airflow_provider_healthcheck.formats.json.not_rows import check_not_a_reply
 from airflow_provider_healthcheck.formats.json.patterns import GoodPattern, ValidPattern
+from airflow_provider_healthcheck.formats.json.picking import pick_records
 from airflow_provider_healthcheck.formats.json.records import JsonChunk, KeyWatch, ObjectLayout
 from airflow_provider_healthcheck.formats.rows import (
     LONGEST_RECORD,
@@ -110,6 +112,7 @@ class _JsonScanner:
         prove = None if block is self._head and self._keys.starts_new_keys else self._good.proof(guesses)
         if not self._walk(block, prove, walk := _JsonWalk(JsonChunk(guesses=guesses.copy()), is_rough=False)):
             self._walk(block, self._valid.proof(), walk := _JsonWalk(JsonChunk(guesses=guesses), is_rough=True))
+        walk.chunk.pick = partial(pick_records, block, self._framing, [column.name for column in judge.fields])
         if not (walk.is_rough or judge.keeps_values or (prove and not self._good.tally_mark)):
             return walk.chunk
         from airflow_provider_healthcheck.formats.json.columns import Objects
