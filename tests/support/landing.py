@@ -38,7 +38,8 @@ def looks(run, task_id=None):
 
 
 def outcomes(run, task_id=None):
-    events = run.of_kind("check.finished")
+    """Without the content control of a feed that is only learning."""
+    events = [event for event in run.of_kind("check.finished") if event.details["outcome"] != "not_applicable"]
     return {event.control: event.details["outcome"] for event in events if task_id in (None, event.task_id)}
 
 

@@ -150,7 +150,7 @@ GAUGES = {
         "derived",
     ),
     "repeated": Gauge(
-        "values repeat another", Leeway(2, 1.5, 2, 0.1), "repeated keys, or values cut short?", None, "derived"
+        "values repeat another", Leeway(2, 1.5, 3, 0.1), "repeated keys, or values cut short?", None, "derived"
     ),
     "distinct": Gauge(
         "Different values", Leeway(2, 1, 1.5, 0.15), "new codes?", "merged or missing codes?", "derived", "log"
