@@ -344,7 +344,11 @@ def _check_can_match(path: KeyPath, pattern: str) -> None:
 
 def _refuse_keys_for_files(feed: "Feed") -> None:
     structure = feed.structure.model_dump(exclude_defaults=True, exclude={"allow_empty"})
-    arrival = feed.arrival.model_dump(exclude_defaults=True, include={"marker", "pick"}) if feed.arrival else {}
+    arrival = (
+        feed.arrival.model_dump(exclude_defaults=True, include={"marker", "pick", "watch_for", "on_resend"})
+        if feed.arrival
+        else {}
+    )
     for section, keys in (("structure", structure), ("arrival", arrival)):
         if keys:
             raise FieldError(section, min(keys), problem="It is about files, and the source is a table. Remove it.")
