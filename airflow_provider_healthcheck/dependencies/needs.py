@@ -8,9 +8,6 @@ from pydantic import BeforeValidator, Field
 from airflow_provider_healthcheck.models import Declaration
 from airflow_provider_healthcheck.names import Name
 
-if TYPE_CHECKING:
-    from airflow_provider_healthcheck.feeds.declarations.feed import Feed
-
 MOST_DEPENDENCIES = 200
 
 
@@ -22,15 +19,17 @@ class Dependency(Declaration):
     """A feed that must have passed a stage, for the matching slots."""
 
     feed: Annotated[Name, BeforeValidator(_name_of)]
-    """The name of the feed."""
+    """The name of the feed. In Python, the ``Feed`` itself will do."""
     stage: Name | None = None
-    """``landing`` or one of its stages. By default, all the stages that it declares, or else ``landing``."""
+    """One of its stages, or ``landing``. By default, all the stages that it declares, or else ``landing``."""
     days_before: Annotated[int, Field(ge=0, le=366)] | None = None
     """Take the slots of the date so many days before the run's. With 0, take all those of the run's own date."""
 
     if TYPE_CHECKING:
 
-        def __init__(self, *, feed: Feed | str, stage: str | None = None, days_before: int | None = None) -> None: ...
+        def __init__(
+            self, *, feed: str | Declaration, stage: str | None = None, days_before: int | None = None
+        ) -> None: ...
 
     def describe(self) -> str:
         stage = f" at {self.stage}" if self.stage else ""

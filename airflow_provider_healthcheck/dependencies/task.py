@@ -17,10 +17,10 @@ from airflow_provider_healthcheck.dependencies.matching import Period
 from airflow_provider_healthcheck.dependencies.needs import Dependency
 from airflow_provider_healthcheck.dependencies.waits import (
     NEWS_KEY,
-    Answer,
     Ask,
     DeclaredWait,
     News,
+    WaitAnswer,
     answer_key,
     wait_id,
 )
@@ -151,7 +151,7 @@ class FeedsWait:
         wait = wait_id(ti.dag_id, ti.run_id, ti.task_id, map_index_of(ti))
         began = fixed_deadline(self.context, "healthcheck_wait_began", timedelta())
         try:
-            answer = read_state(own_key(answer_key(wait)), Answer)
+            answer = read_state(own_key(answer_key(wait)), WaitAnswer)
         except StateUnreadableError:
             answer = None  # It may have been written at that very moment.
         if answer is None or answer.attempt != self.ask.attempt:
@@ -174,7 +174,7 @@ class FeedsWait:
         emit(self.context, EventKind.DEPENDENCY_AWAITED, message=message, details=details)
         return min(now + ASK_AGAIN_AFTER, until)
 
-    def _bear(self, answer: Answer, began: datetime, now: datetime) -> datetime:
+    def _bear(self, answer: WaitAnswer, began: datetime, now: datetime) -> datetime:
         """When the wait ends, if it has not."""
         log.info("%s", answer.describe())
         if answer.problem:
@@ -192,7 +192,7 @@ def attempt_of(ti: Any) -> str:
     return stable_id(str(ti.id), ti.try_number)
 
 
-def _summarise(answer: Answer) -> dict[str, Any]:
+def _summarise(answer: WaitAnswer) -> dict[str, Any]:
     result = {
         feed: {"first": first.isoformat(), "last": last.isoformat(), "slots": count}
         for feed, (first, last, count) in answer.slots.items()

@@ -66,7 +66,7 @@ class HoldUp(Record):
         return f"the {describe_time(self.slot, self.timezone)} slot of {self.feed} to pass {self.stage}{share}"
 
 
-class Answer(Record):
+class WaitAnswer(Record):
     attempt: str
     hold_ups: tuple[HoldUp, ...] = ()
     slots: dict[str, tuple[datetime, datetime, int]] = {}  # noqa: RUF012
@@ -91,7 +91,7 @@ class Answer(Record):
 
 
 class News(Record):
-    """Each wait's ``Answer.news``. It names nothing, since a triggerer can read only a Variable that has no team."""
+    """Each wait's ``WaitAnswer.news``. It names nothing, since a triggerer can read only a Variable that has no team."""
 
     waits: dict[str, str] = {}  # noqa: RUF012
 

@@ -10,7 +10,7 @@ from airflow_provider_healthcheck import Dependency, Feed, Table, feed_dag, land
 from airflow_provider_healthcheck.dependencies import task as task_side
 from airflow_provider_healthcheck.dependencies.matching import slots_needed
 from airflow_provider_healthcheck.dependencies.task import period_of_run
-from airflow_provider_healthcheck.dependencies.waits import WAITS_ARGUMENT, Answer, DeclaredWait, HoldUp, answer_key
+from airflow_provider_healthcheck.dependencies.waits import WAITS_ARGUMENT, DeclaredWait, HoldUp, WaitAnswer, answer_key
 from tests.support.feeds import NEW_YORK, claims, new_york
 
 SILVER = {"silver": Table(name="t", conn_id="db", date_column="day")}
@@ -125,11 +125,11 @@ def test_a_task_ends_as_its_answer_says_and_with_none_it_neither_passes_nor_hang
     at = new_york("2026-01-02 06:00")
     held = HoldUp(feed="claims", stage="silver", slot=at, timezone=NEW_YORK, due=at, outstanding=1, needed=1)
     answers = {
-        "released": Answer(attempt="now", slots={"claims": (at, at, 1)}),
-        "unanswered": Answer(attempt="before"),
-        "hopeless": Answer(attempt="now", problem="They wait in a circle."),
-        "given_up": Answer(attempt="now", hold_ups=[held], last_due=at),
-        "soft": Answer(attempt="now", hold_ups=[held], last_due=at),
+        "released": WaitAnswer(attempt="now", slots={"claims": (at, at, 1)}),
+        "unanswered": WaitAnswer(attempt="before"),
+        "hopeless": WaitAnswer(attempt="now", problem="They wait in a circle."),
+        "given_up": WaitAnswer(attempt="now", hold_ups=[held], last_due=at),
+        "soft": WaitAnswer(attempt="now", hold_ups=[held], last_due=at),
     }
     with DAG("mart", schedule=AT_SIX) as dag:
         for name, answer in answers.items():

@@ -14,7 +14,7 @@ from sqlalchemy.event import listen, remove
 from airflow_provider_healthcheck import Alerts, Arrival, Dependency, Table, feed_dag, land, wait_for
 from airflow_provider_healthcheck.dependencies.matching import Period
 from airflow_provider_healthcheck.dependencies.server.views import dependants_of
-from airflow_provider_healthcheck.dependencies.waits import NEWS_KEY, Answer, Ask, News, answer_key, wait_id
+from airflow_provider_healthcheck.dependencies.waits import NEWS_KEY, Ask, News, WaitAnswer, answer_key, wait_id
 from airflow_provider_healthcheck.server.db.tables import alert_table, wait_table
 from airflow_provider_healthcheck.server.loop import run_step
 from airflow_provider_healthcheck.server.upkeep import rebuild_projections
@@ -59,7 +59,7 @@ class Waiter:
     def answer(self):
         self.board.session.rollback()
         assert run_step("waits", datetime.now(UTC))
-        answer = Answer.model_validate_json(self.variable(answer_key(self.id)))
+        answer = WaitAnswer.model_validate_json(self.variable(answer_key(self.id)))
         assert News.model_validate_json(self.variable(NEWS_KEY)).waits[self.id] == answer.news
         return answer
 
@@ -230,6 +230,6 @@ def test_to_one_team_anothers_feed_does_not_exist(board, monkeypatch):
     assert [one.dag_id for one in dependants_of(session, "claims", SLOT, None)] == ["mart"]
     own, stranger = Waiter(board, "claims"), Waiter(board, "claims", dag_id="stranger")
     assert run_step("waits", new_york("12:00"))
-    assert "slot of claims" in Answer.model_validate_json(own.variable(f"{answer_key(own.id)}@red")).describe()
+    assert "slot of claims" in WaitAnswer.model_validate_json(own.variable(f"{answer_key(own.id)}@red")).describe()
     assert "which no DAG declares" in stranger.variable(f"{answer_key(stranger.id)}@blue")
     assert "claims" not in own.variable(NEWS_KEY)

@@ -8,7 +8,7 @@ import json
 from sqlalchemy import select, text
 
 from airflow_provider_healthcheck.alerts.signals import SIGNALS
-from airflow_provider_healthcheck.dependencies.waits import NEWS_KEY, Answer, Ask, DeclaredWait, News
+from airflow_provider_healthcheck.dependencies.waits import NEWS_KEY, Ask, DeclaredWait, News, WaitAnswer
 from airflow_provider_healthcheck.events.server.log import read_events
 from airflow_provider_healthcheck.events.server.variables import published
 from airflow_provider_healthcheck.feeds.status.early import RunningLate
@@ -23,7 +23,7 @@ TABLES = ["healthcheck_event", "healthcheck_dependency", "healthcheck_wait", "he
 def assert_it_opens(session):
     declared, wait = (session.execute(select(table)).one() for table in (dependency_table, wait_table))
     events = {event.kind: event for event in read_events(session)}
-    ask, answer = Ask.model_validate_json(wait.ask), Answer.model_validate_json(wait.answer)
+    ask, answer = Ask.model_validate_json(wait.ask), WaitAnswer.model_validate_json(wait.answer)
     assert DeclaredWait.model_validate_json(declared.declaration).needs == ask.needs
     assert Ask.model_validate(events["dependency.awaited"].details) == ask
     assert [(one.feed, one.slot) for one in answer.hold_ups] == [("claims", SLOT)]

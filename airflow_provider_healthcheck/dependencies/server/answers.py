@@ -19,7 +19,15 @@ from airflow_provider_healthcheck.dependencies.matching import (
 )
 from airflow_provider_healthcheck.dependencies.needs import Dependency
 from airflow_provider_healthcheck.dependencies.server.store import live_feeds
-from airflow_provider_healthcheck.dependencies.waits import NEWS_KEY, Answer, Ask, HoldUp, News, answer_key, why_unknown
+from airflow_provider_healthcheck.dependencies.waits import (
+    NEWS_KEY,
+    Ask,
+    HoldUp,
+    News,
+    WaitAnswer,
+    answer_key,
+    why_unknown,
+)
 from airflow_provider_healthcheck.events.model import Event, EventKind
 from airflow_provider_healthcheck.events.server.variables import publish, withdraw
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
@@ -78,7 +86,7 @@ def _close(session: Session, rows: Sequence[Row[Any]], now: datetime) -> None:
     teams = teams_of(session, {row.dag_id for row in rows})
     for row in rows:
         withdraw(session, for_team(answer_key(row.id), teams.get(row.dag_id)))
-        if row.answer and not Answer.model_validate_json(row.answer).is_released:
+        if row.answer and not WaitAnswer.model_validate_json(row.answer).is_released:
             message = "The task ended before every slot that it needs had passed."
             store_events(session, [_event(session, row, EventKind.DEPENDENCY_ENDED, message, now)])
     session.execute(delete(wait_table).where(wait.id.in_([row.id for row in rows])))
@@ -119,26 +127,28 @@ def _event(session: Session, row: Row[Any], kind: EventKind, message: str, now: 
     return Event(at=now, kind=kind, message=message, **task, **served)
 
 
-def _work_out(session: Session, row: Row[Any], feeds: dict[str, Versions]) -> Answer:
+def _work_out(session: Session, row: Row[Any], feeds: dict[str, Versions]) -> WaitAnswer:
     ask, declared = parse_ask(row.ask), dependency_table.c
     own = select(declared.problem).where(declared.dag_id == row.dag_id, declared.task_id == row.task_id)
     latest = {name: versions.oldest_first[-1].feed for name, versions in feeds.items()}
     unknown = (why_unknown(need, latest.get(need.feed)) for need in ask.needs)
     if problem := next(filter(None, unknown), None) or session.scalar(own):
-        return Answer(attempt=ask.attempt, problem=problem)
+        return WaitAnswer(attempt=ask.attempt, problem=problem)
     hold_ups, spans, dues = list[HoldUp](), dict[str, tuple[datetime, datetime, int]](), []
     for need in ask.needs:
         try:
             needed = dict(_needed(feeds[need.feed], ask.period, need.days_before))
         except NoSlotError as error:
-            return Answer(attempt=ask.attempt, problem=f"This run cannot be matched with slots of {need.feed}. {error}")
+            return WaitAnswer(
+                attempt=ask.attempt, problem=f"This run cannot be matched with slots of {need.feed}. {error}"
+            )
         first, last = min(needed), max(needed)
         spans[need.feed] = (needed[first].slot_at(first).local, needed[last].slot_at(last).local, len(needed))
         # That no optional delivery comes is known only when the search for it ends.
         arrival, latest_slot = needed[last].arrival, needed[last].slot_at(last)
         dues.append(latest_slot.give_up_at if arrival and arrival.optional else latest_slot.due)
         hold_ups += _hold_up(session, need, needed, feeds[need.feed])
-    return Answer(attempt=ask.attempt, hold_ups=tuple(hold_ups), slots=spans, last_due=max(dues, default=None))
+    return WaitAnswer(attempt=ask.attempt, hold_ups=tuple(hold_ups), slots=spans, last_due=max(dues, default=None))
 
 
 def _needed(versions: Versions, period: Period, days_before: int | None) -> list[tuple[datetime, Feed]]:

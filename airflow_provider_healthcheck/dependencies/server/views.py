@@ -17,7 +17,7 @@ from airflow_provider_healthcheck.batches import batches
 from airflow_provider_healthcheck.dependencies.matching import first_run_to_need, has_passed, stages_needed
 from airflow_provider_healthcheck.dependencies.needs import Dependency
 from airflow_provider_healthcheck.dependencies.server.store import live_feeds, parse_wait, waits_on
-from airflow_provider_healthcheck.dependencies.waits import Answer, DeclaredWait, HoldUp
+from airflow_provider_healthcheck.dependencies.waits import DeclaredWait, HoldUp, WaitAnswer
 from airflow_provider_healthcheck.events.server.requests import Reader, readable
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.schedules.calendar import shared_calendar
@@ -112,11 +112,11 @@ class OpenWait(Record):
     hold_ups: list[ShownHoldUp] = []  # noqa: RUF012
 
 
-def _held(session: Session, reader: Reader, dag_id: str | None) -> Iterator[tuple[Row[Any], Answer]]:
+def _held(session: Session, reader: Reader, dag_id: str | None) -> Iterator[tuple[Row[Any], WaitAnswer]]:
     wait = wait_table.c
     query = select(wait_table).where(readable(reader, wait.dag_id), wait.answer.is_not(None)).order_by(wait.since)
     for row in session.execute(query.where(wait.dag_id == dag_id) if dag_id else query).all():
-        if not (answer := Answer.model_validate_json(row.answer)).is_released:
+        if not (answer := WaitAnswer.model_validate_json(row.answer)).is_released:
             yield row, answer
 
 
