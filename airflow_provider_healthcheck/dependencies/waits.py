@@ -91,7 +91,7 @@ class WaitAnswer(Record):
 
 
 class News(Record):
-    """Each wait's ``WaitAnswer.news``. It names nothing, since a triggerer can read only a Variable that has no team."""
+    """Each wait's ``WaitAnswer.news``. It names nothing, as a triggerer reads only Variables that have no team."""
 
     waits: dict[str, str] = {}  # noqa: RUF012
 
