@@ -20,6 +20,7 @@ from airflow_provider_healthcheck.events.results import (
     Outcome,
 )
 from airflow_provider_healthcheck.feeds.arrival import ArrivalProgress, file_count_failure, judge_failure, judge_listing
+from airflow_provider_healthcheck.feeds.controls.completeness import unusual_counts
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.declarations.stages import Table
 from airflow_provider_healthcheck.feeds.landing import (
@@ -145,7 +146,8 @@ class DryRun:
         if not any_failed(results):
             results = [*results, *check_count(self._feed, slot, rows, lambda: self._history)]
         digest = next((result.digest for result in results if result.digest), None)
-        past = PastSlot(slot=slot.at, rows={} if any_failed(results) else {LANDING: rows}, digest=digest)
+        good = {} if any_failed(results) else {LANDING: rows}
+        past = PastSlot(slot=slot.at, rows=good, unusual=unusual_counts(results), digest=digest)
         self._history = History(slots=worth_keeping([*self._history.slots, past], slot.at))
         if lesson := checked.lesson_to_keep(passed=not any_failed(results)):
             self._learned = remember(self._learned, lesson)

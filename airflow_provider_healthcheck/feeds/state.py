@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from functools import lru_cache
 
+from pydantic import Field
+
 from airflow_provider_healthcheck.events.model import stable_id
 from airflow_provider_healthcheck.events.results import CheckResult, Control, FoundColumn, Outcome, TaskCheck
 from airflow_provider_healthcheck.feeds.declarations.schema import Schema
@@ -108,6 +110,8 @@ class PastSlot(Record):
     slot: datetime
     rows: dict[str, int]
     """The count of each stage whose completeness did not fail."""
+    unusual: dict[str, int] = Field(default={}, exclude_if=lambda counts: not counts)
+    """The counts that broke ``usual_within`` alone. One that a person let pass is in ``rows`` too."""
     digest: str | None = None
 
 

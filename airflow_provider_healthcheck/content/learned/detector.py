@@ -1,13 +1,13 @@
 """Which of a delivery's metrics are outside what the deliveries before it have shown to be usual."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 from functools import cached_property
 from itertools import groupby
 from math import inf, log10, sqrt
 from typing import NamedTuple
 
-from airflow_provider_healthcheck.content.learned.forecast import Timeline, is_weekend, middle
+from airflow_provider_healthcheck.content.learned.forecast import Timeline, is_weekend, middle, rebased
 from airflow_provider_healthcheck.content.learned.metrics import (
     ALL,
     OVERLAP,
@@ -27,6 +27,7 @@ FEWEST = {"hourly": 24, "daily": 10, "weekly": 8, "monthly": 6}
 LOOKED_BACK = 14
 """The deliveries in which a repeated row or a known code is looked for."""
 _ENOUGH_MISSES = 20
+_NOISE_OF_FEW = 0.14
 _JUST_ABOVE_NONE = 1e-6
 
 
@@ -101,77 +102,53 @@ class Past:
 
     def band(self, metric: Metric, reading: Reading) -> Band | None:
         """``None`` if too few deliveries have the metric."""
-        gauge = gauge_of(metric)
+        gauge, fewest = gauge_of(metric), FEWEST[self.now.cadence]
         had = {at: one for at in range(len(self.learned)) if (one := self._reading_at(metric, at))}
-        if len(had) < FEWEST[self.now.cadence] - 1:
+        if len(had) < fewest - 1:
             return None
-        places, values = tuple(had), [one.value for one in had.values()]
-        as_sent = values
-        if metric in self._adopted:
-            values = self._rebased(metric, places, values)
-        noise = reading.noise
-        is_of_usual_size = noise < min(0.14, 1.5 * max(one.noise for one in had.values()))
-        band = self._around(metric, places, values, noise, steady=gauge.scale != "share" and is_of_usual_size)
-        others = []
-        ordinary = [at for at, place in enumerate(places) if not self.learned[place].occasion.marks]
-        if ordinary and ordinary[-1] < len(places) - 1:
-            others.append(ordinary)
-        if values is not as_sent and self.learned[places[-1]].adopted:
-            # What was adopted may yet turn out to have been an episode.
-            others.append([at for at, place in enumerate(places) if not self.learned[place].adopted])
-        for some in filter(lambda some: len(some) >= FEWEST[self.now.cadence] // 2, others):
-            source = values if some is ordinary else as_sent
-            other = self._around(metric, tuple(places[at] for at in some), [source[at] for at in some], noise, True)
+        as_sent = {at: one.value for at, one in had.items()}
+        values = self._rebased(metric, as_sent) if metric in self._adopted else as_sent
+        is_steady = reading.noise < min(_NOISE_OF_FEW, 1.5 * max(one.noise for one in had.values()))
+        band, latest = self._around(metric, values, reading.noise, is_steady), self.learned[max(had)]
+        # The slot after a month end may be ordinary again, and what was just adopted may yet prove an episode.
+        also = []
+        if latest.occasion.marks:
+            also.append({at: value for at, value in values.items() if not self.learned[at].occasion.marks})
+        if latest.adopted and metric in self._adopted:
+            also.append({at: value for at, value in as_sent.items() if not self.learned[at].adopted})
+        for other in (self._around(metric, some, reading.noise, is_steady) for some in also if 2 * len(some) >= fewest):
             band = band._replace(low=min(band.low, other.low), high=max(band.high, other.high))
-        if gauge.scale == "share" and len(values) >= _ENOUGH_MISSES:
-            band = _without_the_ends(band, values, 0.25 / noise**2 if noise else 0)
-        return band._replace(
-            low=-inf if gauge.fall is None else band.low, high=inf if gauge.rise is None else band.high
-        )
+        if gauge.scale == "share" and len(values) >= _ENOUGH_MISSES and reading.noise:
+            band = _without_the_ends(band, list(values.values()), 0.25 / reading.noise**2)
+        return band._replace(low=-inf) if gauge.fall is None else band
 
-    def _around(
-        self, metric: Metric, places: tuple[int, ...], values: Sequence[float], noise: float, steady: bool
-    ) -> Band:
-        """:param steady: Whether the misses say more than the noise does, as when the same things come each day."""
-        gauge, forecast = gauge_of(metric), self._timeline(places).forecast(values)
-        leeway, misses = gauge.leeway, forecast.misses or [max(values) - min(values)]
-        if (
-            steady
-            and gauge.scale != "share"
-            and noise < 0.14
-            and (misses[-1] or metric == ROWS or len(misses) > _ENOUGH_MISSES)
-        ):
+    def _around(self, metric: Metric, values: Mapping[int, float], noise: float, is_steady: bool) -> Band:
+        """:param is_steady: Whether the delivery is of a size at which the misses show its noise."""
+        gauge, forecast = gauge_of(metric), self._timeline(tuple(values)).forecast(list(values.values()))
+        leeway, misses = gauge.leeway, forecast.misses or [max(values.values()) - min(values.values())]
+        never_moves = not misses[-1] and len(misses) >= _ENOUGH_MISSES
+        if is_steady and gauge.scale != "share" and (misses[-1] or never_moves):
             noise = min(noise, misses[-1])
         missed = leeway.usual * misses[int(0.85 * len(misses))] + leeway.worst * misses[-1]
         limit = (missed + leeway.noise * noise + leeway.floor) * max(1, sqrt(_ENOUGH_MISSES / len(misses)))
-        if metric == ROWS and not misses[-1] and len(misses) >= _ENOUGH_MISSES:
+        if metric == ROWS and never_moves:
             limit /= 3
         low, high = forecast.usual + min([0, *forecast.marked]), forecast.usual + max([0, *forecast.marked])
         if HOLIDAY in self.now.marks:
-            week = [v for place, v in zip(places, values, strict=True) if self._age(place) <= timedelta(days=8)]
+            week = [value for at, value in values.items() if self._age(at) <= timedelta(days=8)]
             low, high, limit = min([low, *week]), max([high, *week]), 1.5 * limit + log10(2) * (metric == ROWS)
         elif metric == ROWS and self.now.marks and not self._knows_month_ends:
             high += log10(5)
         return Band(low - limit, forecast.usual, high + limit, forecast.among)
 
-    def _rebased(self, metric: Metric, places: tuple[int, ...], values: list[float]) -> list[float]:
-        """Move what came before an adopted change to its level. Weekdays and the usual misses then still hold."""
-        values = list(values)
-        for is_adopted, group in groupby(range(len(places)), lambda at: self.learned[places[at]].adopted):
+    def _rebased(self, metric: Metric, values: Mapping[int, float]) -> dict[int, float]:
+        lessons, adopted = [self.learned[at] for at in values], set[int]()
+        for _, group in groupby(range(len(lessons)), lambda place: lessons[place].adopted):
             run = list(group)
-            if not (is_adopted and (start := run[0])) or not any(
-                metric in self.learned[places[at]].unusual for at in run
-            ):
-                continue
-            earlier = [self.learned[place].occasion for place in places[:start]]
-            off = [
-                values[at] - Timeline([*earlier, self.learned[places[at]].occasion]).forecast(values[:start]).usual
-                for at in range(max(start, run[-1] - 2), min(run[-1] + 2, len(places)))
-            ]
-            step = middle(off[:-1] if run[-1] + 1 < len(places) else off)
-            if abs(off[-1] - step) < abs(off[-1]):
-                values[:start] = [value + step for value in values[:start]]
-        return values
+            if any(metric in lessons[place].unusual for place in run):
+                adopted.update(run)
+        moved = rebased([lesson.occasion for lesson in lessons], list(values.values()), adopted)
+        return dict(zip(values, moved, strict=True))
 
     def _worth_judging(self, profile: Profile) -> Iterator[tuple[Metric, Reading]]:
         calendar = {name for name in profile.columns if self._only_repeats_the_calendar(profile, name)}
@@ -240,8 +217,8 @@ def _without_the_ends(band: Band, values: Sequence[float], count: float) -> Band
     def is_clear(distances: Sequence[float]) -> bool:
         return share_of(min(distances)) >= max(0.03, 4 / count) and share_of(middle(distances)) >= 12 / count
 
-    if count and is_clear(values):
+    if is_clear(values):
         band = band._replace(low=max(band.low, _JUST_ABOVE_NONE))
-    if count and is_clear([ALL - value for value in values]):
+    if is_clear([ALL - value for value in values]):
         band = band._replace(high=min(band.high, ALL - _JUST_ABOVE_NONE))
     return band

@@ -1,8 +1,9 @@
 """What a number should be in a slot, by whichever way of looking back has forecast it best so far."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from functools import cached_property
+from itertools import groupby
 from typing import NamedTuple
 
 from airflow_provider_healthcheck.content.learned.profile import Occasion
@@ -29,7 +30,7 @@ WINDOWS = {
     "hourly": [
         Window(lambda one: (one.local.hour, one.local.weekday()), 3, "this hour and weekday"),
         Window(lambda one: (one.local.hour, is_weekend(one)), 5, "this hour"),
-        Window(lambda one: one.local.hour, 7, "this hour"),
+        Window(lambda one: one.local.time(), 7, "this time of day"),
         *_LATEST,
     ],
     "daily": [
@@ -120,4 +121,23 @@ def _at_latest_level(said: dict[int, float], values: Sequence[float]) -> dict[in
     for at, usual in said.items():
         moved[at] = usual + (middle(off[-3:]) if len(off) > 2 else 0)
         off += [values[at] - usual] if at < len(values) else []
+    return moved
+
+
+def rebased(occasions: Sequence[Occasion], values: Sequence[float], adopted: Collection[int]) -> list[float]:
+    """Move what came before an adopted change to its level. Weekdays and the usual misses then still hold.
+
+    A change that the very next slot undid was an episode, and moves nothing.
+    """
+    moved = list(values)
+    for is_adopted, group in groupby(range(len(values)), adopted.__contains__):
+        run = list(group)
+        if is_adopted and (start := run[0]):
+            off = {
+                at: moved[at] - Timeline([*occasions[:start], occasions[at]]).forecast(moved[:start]).usual
+                for at in range(max(start, run[-1] - 2), min(run[-1] + 2, len(values)))
+            }
+            step, latest = middle([off[at] for at in run[-3:]]), off[max(off)]
+            if abs(latest - step) < abs(latest):
+                moved[:start] = [value + step for value in moved[:start]]
     return moved

@@ -44,9 +44,9 @@ class Gauge(NamedTuple):
     label: str
     """For a share, what follows "12% of"."""
     leeway: Leeway
-    rise: str | None
+    rise: str
     fall: str | None
-    """The likely cause of each. ``None`` if a move that way is no fault."""
+    """The likely cause of each. ``None`` if a fall is no fault."""
     of: str = "any"
     """The kind of column that has it. ``nonzero`` is a share of the numbers that are not 0."""
     scale: Literal["share", "log", "other"] = "share"
@@ -85,7 +85,10 @@ GAUGES = {
     "dates": Gauge("values are dates", _FORM, "another column's values?", _WRITTEN),
     "zeros": Gauge("numbers are 0", _DETAIL, "0 in place of missing values?", "another column's values?", "number"),
     "commonest": Gauge(
-        "values are one and the same", Leeway(4, 1.5, 1.5, 0.1), "a default value, merged codes or values cut short?", None
+        "values are one and the same",
+        Leeway(4, 1.5, 1.5, 0.1),
+        "a default value, merged codes or values cut short?",
+        None,
     ),
     "negative": Gauge("numbers are negative", _FORM, "a flipped sign?", "a lost or flipped sign?", "nonzero"),
     "huge": Gauge(

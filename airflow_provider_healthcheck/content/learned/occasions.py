@@ -21,9 +21,11 @@ def cadence_of(slot: Slot) -> Cadence:
     return "daily" if around < timedelta(days=10) else "weekly" if around < timedelta(days=45) else "monthly"
 
 
-def occasion_of(at: datetime, like: Slot, is_holiday: IsHoliday = lambda day: False) -> Occasion:
+def occasion_of(
+    at: datetime, like: Slot, is_holiday: IsHoliday = lambda day: False, cadence: Cadence | None = None
+) -> Occasion:
     """:param like: Any slot of the same feed."""
-    local, cadence = at.astimezone(ZoneInfo(like.timezone)).replace(tzinfo=None), cadence_of(like)
+    local, cadence = at.astimezone(ZoneInfo(like.timezone)).replace(tzinfo=None), cadence or cadence_of(like)
     day, marks = local.date(), []
     # A delivery often holds the day before, and a weekly one the week before.
     since = (at - like.previous).days if at == like.at else 1

@@ -1,48 +1,81 @@
 """Whether a stage holds as many rows as it should."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import timedelta
 from decimal import Decimal
-from statistics import median
+from itertools import groupby, pairwise
+from math import log10
 
+from airflow_provider_healthcheck.content.learned.forecast import Timeline, rebased
+from airflow_provider_healthcheck.content.learned.occasions import cadence_of, occasion_of
+from airflow_provider_healthcheck.content.learned.profile import Cadence, Occasion
 from airflow_provider_healthcheck.events.results import CheckResult, Control, Finding, Outcome
 from airflow_provider_healthcheck.feeds.declarations.stages import Completeness
 from airflow_provider_healthcheck.feeds.schedules.slots import Slot
-from airflow_provider_healthcheck.feeds.state import MOST_SLOTS_COMPARED, History
+from airflow_provider_healthcheck.feeds.state import History, PastSlot
 from airflow_provider_healthcheck.text import counted
 from airflow_provider_healthcheck.units import RowLimit
 
-# If a slot's neighbours are further apart than this, the schedule follows the month and not the week.
-_WEEKLY_SPAN = timedelta(days=20)
+LASTING = 5
+"""After this many unusual counts in a row, they are the usual ones."""
 
 
 def check_completeness(
     rules: Sequence[Completeness], stage: str, rows: int, slot: Slot, history: Callable[[], History]
 ) -> CheckResult:
     """``history`` is read only if a rule asks for the usual count."""
-    asked = any(rule.usual_within and rule.stage == stage for rule in rules)
-    usual = usual_rows(history(), slot, stage) if asked else None
-    return judge_completeness(rules, stage, rows, usual, by_weekday=_follows_the_week(slot))
+    past = history() if any(rule.usual_within and rule.stage == stage for rule in rules) else History()
+    usual = usual_rows(past, slot, stage, near=rows)
+    return judge_completeness(rules, stage, rows, usual, by_weekday=_cadence(past, slot) in ("hourly", "daily"))
 
 
-def usual_rows(history: History, slot: Slot, stage: str) -> Decimal | None:
-    """The median count of the latest earlier slots that are like this one, or ``None`` if there are none yet."""
-    counts = [
-        Decimal(past.rows[stage])
-        for past in history.slots
-        if past.slot < slot.at and stage in past.rows and _is_alike(slot, slot.model_copy(update={"at": past.slot}))
-    ]
-    return median(counts[-MOST_SLOTS_COMPARED:]) if counts else None
+def usual_rows(history: History, slot: Slot, stage: str, near: int = 0) -> Decimal | None:
+    """The forecast that the learned checks make, or ``None`` if no earlier slot is like this one.
+
+    :param near: Picks one where several counts would be usual: at a month end, and just after a change was adopted.
+    """
+    cadence = _cadence(history, slot)
+    earlier = [past for past in history.slots if past.slot < slot.at and stage in past.rows | past.unusual]
+    *occasions, now = (occasion_of(at, slot, cadence=cadence) for at in (*(past.slot for past in earlier), slot.at))
+    adopted = _adopted(earlier, occasions, stage)
+    good = [at for at, past in enumerate(earlier) if stage in past.rows or at in adopted]
+    values = {at: log10((earlier[at].rows | earlier[at].unusual)[stage] + 1) for at in good}
+    if not any(_is_alike(now, occasions[at]) for at in good):
+        return None
+    changes = {place for place, at in enumerate(good) if at in adopted}
+    moved = rebased([occasions[at] for at in good], list(values.values()), changes)
+    forecast = Timeline([*(occasions[at] for at in good), now]).forecast(moved)
+    usual = [forecast.usual + off for off in (0, *forecast.marked[-2:])]
+    ordinary = [at for at in good if at not in adopted and not occasions[at].marks]
+    if ordinary[-1:] != good[-1:] and any(_is_alike(now, occasions[at]) for at in ordinary):
+        source = values if good[-1] in adopted else dict(zip(good, moved, strict=True))
+        timeline = Timeline([*(occasions[at] for at in ordinary), now])
+        usual.append(timeline.forecast([source[at] for at in ordinary]).usual)
+    return Decimal(max(0, round(10 ** min(usual, key=lambda one: abs(one - log10(near + 1))) - 1)))
 
 
-def _follows_the_week(slot: Slot) -> bool:
-    return slot.next - slot.previous <= _WEEKLY_SPAN
+def _adopted(slots: Sequence[PastSlot], occasions: Sequence[Occasion], stage: str) -> set[int]:
+    """The places of the unusual counts that a person let pass, or that lasted, if only on one weekday."""
+    adopted = {at for at, past in enumerate(slots) if stage in past.rows and stage in past.unusual}
+    weekdays = ([at for at, one in enumerate(occasions) if one.local.weekday() == day] for day in range(7))
+    for row in (range(len(slots)), *weekdays):
+        for is_unusual, group in groupby(row, lambda at: stage in slots[at].unusual):
+            if len(run := list(group)) >= LASTING and is_unusual:
+                adopted.update(run)
+    return adopted
 
 
-def _is_alike(slot: Slot, past: Slot) -> bool:
+def _cadence(history: History, slot: Slot) -> Cadence:
+    """A check with no feed may not know its schedule, but its past slots show it."""
+    times = [*(past.slot for past in history.slots if past.slot < slot.at), slot.at]
+    is_rare = len(times) > 2 and all(later - earlier > timedelta(days=27) for earlier, later in pairwise(times))
+    return "monthly" if is_rare else cadence_of(slot)
+
+
+def _is_alike(now: Occasion, past: Occasion) -> bool:
     # The night's slot says nothing about the afternoon's.
-    same_time = not slot.several_a_day or past.local.time() == slot.local.time()
-    return same_time and (past.day.weekday() == slot.day.weekday() or not _follows_the_week(slot))
+    same_time = now.cadence != "hourly" or past.local.time() == now.local.time()
+    return same_time and (past.local.weekday() == now.local.weekday() or now.cadence in ("weekly", "monthly"))
 
 
 def judge_completeness(
@@ -93,3 +126,12 @@ def _bounds(rule: Completeness, usual: Decimal | None) -> Iterator[str]:
         yield f"{rule.min_rows:,} to {counted(rule.max_rows)}"
     if rule.usual_within and usual is not None:
         yield f"within {rule.usual_within} of the usual {usual:,.0f}"
+
+
+def unusual_counts(results: Iterable[CheckResult]) -> dict[str, int]:
+    """By stage, the counts whose only fault was to be far from the usual one."""
+    return {
+        result.stage: result.rows
+        for result in results
+        if result.rows is not None and {finding.code for finding in result.findings} == {"UNUSUAL_ROW_COUNT"}
+    }

@@ -153,7 +153,7 @@ class Completeness(Declaration):
     max_rows: NonNegativeInt | None = None
     """The most rows that pass."""
     usual_within: Tolerance | None = None
-    """How far the count may be from that of recent slots: those on the same weekday, unless the feed is monthly."""
+    """How far the count may be from the usual one, which is forecast from earlier slots."""
 
     if TYPE_CHECKING:
 

@@ -13,6 +13,7 @@ from airflow_provider_healthcheck.batches import batches
 from airflow_provider_healthcheck.events.model import Event, EventKind
 from airflow_provider_healthcheck.events.results import Control, Outcome
 from airflow_provider_healthcheck.events.server.log import append_events, read_events
+from airflow_provider_healthcheck.feeds.controls.completeness import unusual_counts
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.schedules.slots import Slot
 from airflow_provider_healthcheck.feeds.server.outlook import with_outlook
@@ -180,9 +181,8 @@ class SlotVerdict:
         doubted = {r.stage for r in results if r.outcome is Outcome.FAILED and not self._excused(r.control)}
         rows = {stage: count for stage, count in self.status.rows.items() if stage not in doubted}
         digest = next((result.digest for result in results if result.digest), None)
-        return (
-            PastSlot(slot=self.status.slot.at, rows=rows, digest=digest).model_dump_json() if rows or digest else None
-        )
+        past = PastSlot(slot=self.status.slot.at, rows=rows, unusual=unusual_counts(results), digest=digest)
+        return past.model_dump_json() if rows or digest or past.unusual else None
 
     def _excused(self, control: Control) -> bool:
         return self.status.controls[control].status.healthy

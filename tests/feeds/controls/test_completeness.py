@@ -5,7 +5,12 @@ import pytest
 
 from airflow_provider_healthcheck import Completeness
 from airflow_provider_healthcheck.events.results import Outcome
-from airflow_provider_healthcheck.feeds.controls.completeness import judge_completeness, usual_rows
+from airflow_provider_healthcheck.feeds.controls.completeness import (
+    check_completeness,
+    judge_completeness,
+    unusual_counts,
+    usual_rows,
+)
 from airflow_provider_healthcheck.feeds.state import History, PastSlot, worth_keeping
 from tests.support.warehouses import MONDAY, slot_of
 
@@ -47,12 +52,12 @@ def test_without_history_the_result_says_that_it_was_not_compared():
 def test_the_usual_count_is_the_median_of_earlier_slots_on_the_same_weekday():
     mondays = {MONDAY - WEEK: 100, MONDAY - 2 * WEEK: 5000, MONDAY - 3 * WEEK: 110}
     others = {MONDAY - timedelta(days=1): 1, MONDAY: 2, MONDAY + WEEK: 3}
-    assert usual_rows(history(mondays | others), slot_of(), "landing") == 110
+    assert usual_rows(history(mondays | others), slot_of(), "landing", near=120) == 110
     assert usual_rows(history(others), slot_of(), "landing") is None
     assert usual_rows(history(mondays), slot_of(), "bronze") is None
 
 
-def test_only_the_latest_eight_weeks_count():
+def test_old_weeks_do_not_count():
     counts = {MONDAY - weeks * WEEK: 100 if weeks <= 5 else 1 for weeks in range(1, 20)}
     assert usual_rows(history(counts), slot_of(), "landing") == 100
 
@@ -63,8 +68,36 @@ def test_an_hourly_slot_is_compared_with_the_same_local_hour_across_a_clock_chan
     assert usual_rows(history(counts), slot_of("0 * * * *"), "landing") == 40
 
 
-def test_a_quarterly_feed_is_compared_with_its_last_eight_slots_whatever_their_weekday_or_age():
+def test_a_quarterly_feed_is_compared_with_its_last_slots_whatever_their_weekday_or_age():
     slot = slot_of("0 6 2 3,6,9,12 *")
     past = history({MONDAY - timedelta(days=92 * back): 100 + back for back in range(1, 20)}).slots
     kept = History(slots=worth_keeping(past, slot.at))
-    assert (len(kept.slots), usual_rows(kept, slot, "landing")) == (9, Decimal("104.5"))
+    assert (len(kept.slots), usual_rows(kept, slot, "landing")) == (9, 100)
+
+
+def replay(counts, excused=()):
+    """Whether each day's count passes, when those of the days before are kept as the server keeps them."""
+    slots, passed, first = [], [], slot_of("0 6 * * *")
+    for day, rows in enumerate(counts):
+        slot = first.model_copy(
+            update={key: getattr(first, key) + timedelta(day) for key in ("at", "previous", "next")}
+        )
+        result = check_completeness(
+            [Completeness(usual_within="30%")], "landing", rows, slot, lambda: History(slots=slots)
+        )
+        passed.append(result.outcome is Outcome.PASSED)
+        good = {"landing": rows} if passed[-1] or day in excused else {}
+        slots.append(PastSlot(slot=slot.at, rows=good, unusual=unusual_counts([result])))
+    return passed
+
+
+def test_a_lasting_rise_becomes_usual_on_every_weekday_and_a_fall_from_it_fails():
+    week = [100, 100, 100, 100, 100, 20, 20]
+    assert replay(week * 3 + [2 * rows for rows in week * 3] + [100]) == [True] * 21 + [False] * 5 + [True] * 16 + [
+        False
+    ]
+
+
+@pytest.mark.parametrize("then", [100, 300])
+def test_a_count_that_a_person_let_pass_may_be_the_new_normal_or_an_episode(then):
+    assert replay([100] * 14 + [300] + [then] * 9, excused=[14]) == [True] * 14 + [False] + [True] * 9
