@@ -4,6 +4,7 @@ import sys
 from contextlib import redirect_stdout
 from datetime import date, datetime
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -45,6 +46,8 @@ def check(file: Path, day: date | None, now: str | None, last: int | None, conne
     FILE is the feed, in YAML. Files that landed after --now are left out.
     """
     feed = read_feed(file)
+    if feed.checks:
+        _load_arrow_without_pandas()
     run = DryRun(feed, _parse_time(now, feed) if now else None, use_connection=connection)
     if day is None and (ran_out := feed.calendar.ran_out(run.now)):
         print(ran_out, file=sys.stderr)
@@ -65,6 +68,21 @@ def check(file: Path, day: date | None, now: str | None, last: int | None, conne
     else:
         _print_slot(feed, checks[0])
     return FINDING if status.at_risk else HEALTHY
+
+
+def _load_arrow_without_pandas() -> None:
+    """Arrow looks for pandas once, and loading it takes half a second. A connection's driver can still import it."""
+    import pyarrow
+
+    def refuse_pandas(name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ImportError(name)
+
+    sys.meta_path.insert(0, finder := SimpleNamespace(find_spec=refuse_pandas))
+    try:
+        pyarrow.array([])
+    finally:
+        sys.meta_path.remove(finder)
 
 
 def _parse_time(text: str, feed: Feed) -> datetime:

@@ -22,7 +22,6 @@ from airflow_provider_healthcheck.content.declared.verdicts import Answer, attem
 from airflow_provider_healthcheck.content.results import CHECK_FAILED, Judged
 from airflow_provider_healthcheck.feeds.declarations.schema import column_key
 from airflow_provider_healthcheck.feeds.declarations.structure import Structure
-from airflow_provider_healthcheck.formats.arrays import try_cast
 from airflow_provider_healthcheck.formats.columns import Field, Reading
 from airflow_provider_healthcheck.formats.conversion import plain_marks
 from airflow_provider_healthcheck.formats.drift import is_never_a_name
@@ -35,8 +34,7 @@ from airflow_provider_healthcheck.tables.engines import DUCKDB, CannotMeasureErr
 from airflow_provider_healthcheck.tables.rows import Rows
 from airflow_provider_healthcheck.tables.scratch import Scratch, open_scratch
 
-_BATCH_BYTES = 32 << 20
-_FLOAT_DIGITS = 15
+_BATCH_BYTES = 16 << 20
 _POSITION = "healthcheck_position"
 _LINE_BITS = 40
 """A row's position is its line, with the number of its file above these bits."""
@@ -112,6 +110,8 @@ class CheckingPass:
         }
         self._tallies: list[Tally] = []
         self._queries: dict[tuple[str, pa.Schema], tuple[list[Answer], str]] = {}
+        self._rising: dict[str, int | None] = dict.fromkeys(self._groups["unique"].keys)
+        """The columns of keys that have only risen so far, as serial numbers do, each with its last value."""
         self._rows = 0
         self.own_limit_rows = 0
         """The rows that were quarantined only by checks with a ``max_bad`` of their own."""
@@ -208,6 +208,8 @@ class CheckingPass:
         if not group.waiting:
             return
         table, group.waiting, group.size = pa.concat_tables(group.waiting), [], 0
+        if kind == "unique":
+            self._follow_rising(table, group.keys)
         if kind in ("expect", "references"):
             for count, positions in self._bad_rows(kind, table):
                 self._note(count, len(positions), positions.sort()[:FIRST_LINES].to_pylist())
@@ -216,6 +218,17 @@ class CheckingPass:
         else:
             self._database.connection.from_arrow(table).create(name := f"kept_{token_hex(4)}")
             group.kept[table.schema] = name
+
+    def _follow_rising(self, table: pa.Table, keys: Sequence[str]) -> None:
+        for key, last in list(self._rising.items()):
+            values = table[name].drop_null() if (name := f"c{keys.index(key)}") in table.column_names else None
+            if values is None or not len(values):
+                continue
+            follows = pa.types.is_integer(values.type) and (last is None or last < values[0].as_py())
+            if follows and pc.all(pc.less(values[:-1], values[1:]), min_count=0).as_py():
+                self._rising[key] = values[-1].as_py()
+            else:
+                del self._rising[key]
 
     def _rows_of(self, name: str, group: _Batches) -> Rows:
         rows = Rows(self._database, name, label=self._tallies[0].name if self._tallies else "The delivery")
@@ -274,11 +287,13 @@ class CheckingPass:
         self.own_limit_rows += before - chunk.rows - len(pa.chunked_array(limited, pa.int64()).unique())
 
     def _find_repeats(self, rows: Rows, count: Answer) -> None:
-        """Grouping by a hash is quick, and leaves few rows to be compared in full."""
+        """Sorting hashes is quick, and leaves few rows to be compared in full."""
+        if self._rising.keys() & _keys_of(count.check):
+            return
         key = Query(rows, self._plan, _keys_of(count.check)).key(count.check.unique)
         listed, whole = ", ".join(key), " AND ".join(f"{part} IS NOT NULL" for part in key)
         keyed = f"FROM {DUCKDB.table(*rows.name)} WHERE {whole}"
-        shared = f"SELECT HASH({listed}) {keyed} GROUP BY ALL HAVING COUNT(*) > 1"
+        shared = f"FROM (SELECT HASH({listed}) AS h {keyed}) QUALIFY h = LAG(h) OVER (ORDER BY h)"
         self._database.fetch(f"CREATE OR REPLACE TABLE shared AS {shared}")
         if self._database.fetch("FROM shared LIMIT 1"):
             later = f"ROW_NUMBER() OVER (PARTITION BY {listed} ORDER BY {_POSITION}) > 1"
@@ -304,9 +319,5 @@ def _plain(values: pa.ChunkedArray, column: Field, as_written: bool) -> pa.Chunk
         return values.cast(pa.timestamp(values.type.unit))  # What is stored is the time in UTC.
     if pa.types.is_string(values.type) and isinstance(column.spelling, Number):
         values = plain_marks(values, column.spelling)
-        if as_written:
-            return values
-        is_long = (pc.max(pc.binary_length(values)).as_py() or 0) > _FLOAT_DIGITS
-        whole = try_cast(values, pa.int64()) if is_long else None
-        return values.cast(pa.float64()) if whole is None else whole
+        return values if as_written else values.cast(pa.float64())
     return values

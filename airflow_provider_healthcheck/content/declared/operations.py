@@ -1,6 +1,6 @@
 """Which kinds of value go together, and how they are compared and worked with."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
@@ -21,6 +21,7 @@ from airflow_provider_healthcheck.content.declared.terms import (
 )
 from airflow_provider_healthcheck.formats.types import read_literal
 from airflow_provider_healthcheck.tables.columns import ColumnKind
+from airflow_provider_healthcheck.tables.engines import Engine
 from airflow_provider_healthcheck.tables.values import as_text
 
 _DAY = MICROSECONDS["day"]
@@ -33,8 +34,11 @@ class KindError(Exception):
 
 
 class Operations(Speller):
-    misfits: list[str]
-    """Conditions for the rows in which some text could not be read as what the expression needs."""
+    def __init__(self, engine: Engine, select: Callable[[str], str], misfits: list[str]) -> None:
+        """``select`` names an expression in the inner query."""
+        super().__init__(engine)
+        self._select, self.misfits = select, misfits
+        """Conditions for the rows in which some text could not be read as what the expression needs."""
 
     def to(self, term: Term, kind: Kind) -> Term:
         """The same value as a wider kind, or undeclared text as whatever is needed."""
@@ -63,7 +67,9 @@ class Operations(Speller):
             except ValueError:
                 advice = ". Write dates as '2027-01-31', and a column's name without single quotes"
                 raise KindError(f"has {text.literal!r} where it needs {Kind.of(column_type)}{advice}") from None
-        value = self.parse(text.sql, column_type)
+        value = self.parse(text.selected or text.sql, column_type)
+        if text.selected:  # The SQL that reads text is long, and the expression may repeat it many times.
+            value = from_flag(self._select(flag(value)), value.kind)
         if strict:
             self.misfits.append(f"({text.sql} IS NOT NULL AND {flag(value)} IS NULL)")
         return value
@@ -124,7 +130,7 @@ class Operations(Speller):
 
     def _order_unknown(self, sign: str, left: Term, right: Term) -> Term:
         """Two columns of undeclared text. As text, 9 would come after 10, and 02/01 after 01/02."""
-        one, other = (self.parse(term.sql, "float") for term in (left, right))
+        one, other = (self.read(term, "float", strict=False) for term in (left, right))
         unclear = " OR ".join(self.engine.matches(term.sql, _DAY_OR_MONTH_FIRST) for term in (left, right))
         unclear = f"({unclear} OR {one.sql} IS NOT NULL OR {other.sql} IS NOT NULL)"
         self.misfits.append(f"({left.sql} IS NOT NULL AND {right.sql} IS NOT NULL AND {unclear})")

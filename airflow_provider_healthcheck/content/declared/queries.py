@@ -16,7 +16,7 @@ from airflow_provider_healthcheck.content.declared.terms import (
     flag,
     from_flag,
 )
-from airflow_provider_healthcheck.content.declared.translation import Translated, translate
+from airflow_provider_healthcheck.content.declared.translation import Scope, Translated, translate
 from airflow_provider_healthcheck.feeds.declarations.schema import Column, column_key
 from airflow_provider_healthcheck.tables.columns import ColumnKind, TableColumn
 from airflow_provider_healthcheck.tables.engines import SQLITE
@@ -53,19 +53,17 @@ class Query:
         return " ".join([f"(SELECT {selected} FROM {self.rows.source}) typed", *self._joins])
 
     def translate(self, check: Check) -> Translated:
-        misfits: list[str] = []
+        scope = Scope(self.engine, self._slot_date, self._column, self.select)
+        return translate(check.expect or str(check.measure), scope, is_measure=bool(check.measure))
 
-        def column(name: str) -> Term:
-            term, text = self._typed(name)
-            if term.kind is Kind.NULL:
-                return term
-            value = self.select(flag(term))
-            if text:
-                misfits.append(f"({self.select(text)} IS NOT NULL AND {value} IS NULL)")
-            return replace(from_flag(value, term.kind), loose=term.loose)
-
-        text, is_measure = check.expect or str(check.measure), bool(check.measure)
-        return translate(text, self.engine, column, self._slot_date, is_measure=is_measure, misfits=misfits)
+    def _column(self, name: str, misfits: list[str]) -> Term:
+        term, text = self._typed(name)
+        if term.kind is Kind.NULL:
+            return term
+        value = self.select(flag(term))
+        if text:
+            misfits.append(f"({self.select(text)} IS NOT NULL AND {value} IS NULL)")
+        return replace(from_flag(value, term.kind), loose=term.loose, selected=term.sql)
 
     def key(self, names: Sequence[str]) -> list[str]:
         """Expressions of the table's own columns that are equal in two rows only if the values are."""

@@ -68,6 +68,8 @@ class Term:
     size: str | None = None
     """For the result of floating-point arithmetic, the size of the numbers that went into it."""
     is_wide: bool = False
+    selected: str | None = None
+    """For a column, what the inner query selects under this name."""
 
 
 NULL = Term("NULL", Kind.NULL)

@@ -44,12 +44,19 @@ class Translated(NamedTuple):
     """The condition that a row meets if its text cannot be read as what the expression needs."""
 
 
-def translate(
-    text: str, engine: Engine, column: Callable[[str], Term], slot_date: date, *, is_measure: bool, misfits: list[str]
-) -> Translated:
-    """``column`` gives each column's term, and may add to ``misfits``."""
-    translator = _Translator(engine, column, slot_date, is_measure)
-    translator.misfits = misfits
+class Scope(NamedTuple):
+    """What an expression can see."""
+
+    engine: Engine
+    slot_date: date
+    column: Callable[[str, list[str]], Term]
+    """Gives a column's term, and adds to the list any condition under which its text is not a value."""
+    select: Callable[[str], str] = str
+
+
+def translate(text: str, scope: Scope, *, is_measure: bool) -> Translated:
+    translator = _Translator(scope, is_measure)
+    misfits = translator.misfits
     try:
         term = translator.term(parse(text))
         term = translator.number(term) if is_measure else translator.to(term, Kind.BOOL)
@@ -76,14 +83,14 @@ def try_out(text: str, is_measure: bool, types: tuple[tuple[str, str], ...] = ()
         raise ExpressionError("A measure needs count, count_if, sum, avg, min or max. For each row, use expect.")
     if not (is_measure or columns_in(text)):
         raise ExpressionError("It names no column, so every row would get the same answer.")
-    day = date(2027, 3, 2)
-    translate(text, DUCKDB, lambda name: known.get(column_key(name), NULL), day, is_measure=is_measure, misfits=[])
+    scope = Scope(DUCKDB, date(2027, 3, 2), lambda name, _: known.get(column_key(name), NULL))
+    translate(text, scope, is_measure=is_measure)
 
 
 class _Translator(Operations):
-    def __init__(self, engine: Engine, column: Callable[[str], Term], slot_date: date, is_measure: bool) -> None:
-        super().__init__(engine)
-        self._column, self._slot_date, self._sees_rows = column, slot_date, not is_measure
+    def __init__(self, scope: Scope, is_measure: bool) -> None:
+        super().__init__(scope.engine, scope.select, [])
+        self._scope, self._sees_rows = scope, not is_measure
 
     def term(self, node: exp.Expr) -> Term:
         try:
@@ -149,9 +156,9 @@ class _Translator(Operations):
             case exp.Literal():
                 return self.literal(_read_number(node.this))
             case exp.Column() if column_key(node.name) == SLOT_DATE:
-                return self.literal(self._slot_date)
+                return self.literal(self._scope.slot_date)
             case exp.Column() if self._sees_rows:
-                return self._column(node.name)
+                return self._scope.column(node.name, self.misfits)
             case exp.Column():
                 raise KindError("must be inside count, count_if, sum, avg, min or max")
             case exp.Case():
@@ -167,11 +174,11 @@ class _Translator(Operations):
             case exp.Nullif():
                 this = self.term(node.this)
                 return self.choose([(self.compare("=", this, self.term(node.expression)), NULL)], this)
+            case exp.Coalesce() if not node.expressions:
+                return self.term(node.this)
             case exp.Coalesce():
                 values = self.alike(given := [self.term(part) for part in (node.this, *node.expressions)])
-                return self.one_of(
-                    f"COALESCE({', '.join(map(flag, [*values, values[0]][: max(2, len(values))]))})", values, given
-                )
+                return self.one_of(f"COALESCE({', '.join(map(flag, values))})", values, given)
             case exp.Least() | exp.Greatest():
                 return self._extreme(node)
             case exp.Cast():
@@ -258,9 +265,7 @@ class _Translator(Operations):
             case exp.Lower() | exp.Upper():
                 sql = self._recased(node.key, text())
             case exp.Trim():
-                name = {"LEADING": "LTRIM", "TRAILING": "RTRIM"}.get(
-                    node.text("position") or node.args.get("position") or "", "TRIM"
-                )
+                name = {"LEADING": "LTRIM", "TRAILING": "RTRIM"}.get(node.args.get("position", ""), "TRIM")
                 # These two would take other white space too.
                 sql = f"{name}({text()}, ' ')" if self.dialect in ("duckdb", "bigquery") else f"{name}({text()})"
             case exp.Substring():
