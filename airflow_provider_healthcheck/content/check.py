@@ -13,6 +13,7 @@ from airflow_provider_healthcheck.models import Declaration, FieldError, suggest
 from airflow_provider_healthcheck.names import LANDING, Name
 from airflow_provider_healthcheck.units import RowCap
 
+NO_ONE_RULE = "Give exactly one of expect, unique, references, measure or sql."
 _KINDS = ("expect", "unique", "references", "measure", "sql")
 
 
@@ -115,8 +116,10 @@ class Check(Declaration):
     @model_validator(mode="after")
     def _check_keys_agree(self) -> Self:
         if len(given := [key for key in _KINDS if getattr(self, key)]) != 1:
-            problem = "Give exactly one of expect, unique, references, measure or sql."
-            raise FieldError(given[-1] if given else "references" if self.columns else "expect", problem=problem)
+            named = [key for key in _KINDS if key in self.model_fields_set] or [
+                "references" if self.columns else "expect"
+            ]
+            raise FieldError((given or named)[-1], problem=NO_ONE_RULE)
         if self.name == LEARNED:
             raise FieldError("name", problem="That is the name of the learned checks. Give this one another.")
         if bool(self.columns) != bool(self.references):

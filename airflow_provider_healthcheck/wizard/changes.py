@@ -10,7 +10,7 @@ Editor = Literal["mine", "theirs"]
 _ABSENT: Any = object()
 # To leave one of these out is to leave all its keys at their defaults. To leave out another is to switch it off.
 _NEVER_OFF = ("arrival", "structure", "stages", "alerts")
-_RULE_SUBJECT = ("stage", "source", "target")
+_RULE_SUBJECT = ("name", "stage", "source", "target")
 
 
 class KeyChange(Record):
@@ -88,7 +88,7 @@ def _same(one: Any, other: Any) -> bool:
 
 
 def _subjects(rules: Any) -> list[list[str | None]] | None:
-    """A rule has no name, so it is known by its place in the list and the stages that it is about."""
+    """A rule is known by its place in the list, the stages that it is about, and its name if it has one."""
     if isinstance(rules, list) and all(isinstance(rule, dict) for rule in rules):
         return [[rule.get(name) for name in _RULE_SUBJECT] for rule in rules]
     return None

@@ -12,6 +12,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from airflow_provider_healthcheck.content.check import NO_ONE_RULE
 from airflow_provider_healthcheck.feeds.declarations.feed import WITHOUT_DISK, Feed, KeyPath, sample_slot
 from airflow_provider_healthcheck.feeds.declarations.stages import NO_ONE_SCOPE
 from airflow_provider_healthcheck.feeds.schedules.slots import Slot
@@ -26,7 +27,11 @@ NEXT_SLOTS = 5
 PAST_SLOTS_SHOWN = 31
 _NAMED_LISTS: tuple[KeyPath, ...] = (("schema", "columns"), ("stages",))
 TIMING_KEYS = ("schedule", "timezone", "holidays", "on_holiday", "start", "active")
-_IN_A_FORM = {REQUIRED: "Fill this in.", NO_ONE_SCOPE: "Name the column that holds each row's date."}
+_IN_A_FORM = {
+    REQUIRED: "Fill this in.",
+    NO_ONE_RULE: "Fill this in.",
+    NO_ONE_SCOPE: "Name the column that holds each row's date.",
+}
 _SOURCE_KEYS = ("source", "conn_id")
 _STAND_INS: Draft = {"name": "draft", "schedule": "@daily"}
 

@@ -15,7 +15,7 @@ from tests.support.deliveries import check
 TYPES = {"n": "bigint", "m": "bigint", "price": "decimal(12,2)", "rate": "double precision", "name": "text"}
 TYPES |= {"ok": "boolean", "served": "date", "paid": "date", "seen": "timestamp"}
 COLUMNS = TYPES | {"n": "int", "m": "int", "rate": "float", "name": "string", "ok": "bool"}
-BIG = 2**62
+BIG = 2**59
 ROWS = [
     (7, 2, "0.10", 0.1, "Ann", True, "2027-01-04", "2027-01-04", "2027-01-04 23:59:59.500000"),
     (-7, 2, "2.50", 2.675, "ann", False, "2026-12-31", "2027-01-02", "2027-01-01 00:00:00"),
@@ -34,8 +34,8 @@ CONDITIONS = {
         "n / m is not null": 2,
         "n % m <> -1": 1,
         "n % m is not null": 2,
-        "n * 4 > 0": 1,
-        "n + n + n < 0": 4,
+        "n * 32 > 0": 1,
+        "n * 12 + n * 12 < 0": 4,
         f"n + 1 <> {BIG + 1}": 1,
         "price * 3 <> 0.3": 1,
         "price * price * 100 < 1e21": 1,
@@ -132,7 +132,7 @@ MEASURES = {
     "count(*) filter (where m = 3)": 2,
     "avg(m) filter (where m > 0)": 2.5,
     "sum(m) / 4": 2.5,
-    "round(sum(n) / 1e18)": 9,
+    "round(sum(n * 12) / 1e18)": 14,
     "sum(price) filter (where m > 0)": 3.65,
     "sum(rate)": 2.075,
     "avg(ok)": 0.5,

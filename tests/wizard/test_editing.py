@@ -201,3 +201,34 @@ def test_the_longest_name_does_not_widen_a_page(tab, board, draft):
         tab.goto(path)
         expect(tab.get_by_text("n" * 200).first).to_be_visible()
         assert tab.evaluate("document.documentElement.scrollWidth") <= tab.viewport_size["width"]
+
+
+def test_checks_are_published_from_the_form_and_a_bad_one_is_refused_beside_its_field(tab, board, root):
+    tab.locator("#go-2").click()
+    for _ in range(3):
+        click(tab, "Add check")
+    first, second, third = (tab.get_by_role("group", name=f"Check {number}") for number in (1, 2, 3))
+    second.get_by_label("Rule").select_option(label="Each key is in a table")
+    third.get_by_label("Rule").select_option(label="Each key is in a file")
+    for group, name in ((first, "positive"), (second, "member"), (third, "plan")):
+        group.get_by_label("Check name").fill(name)
+    first.get_by_label("Condition").fill("amount > (select 1 from secrets)")
+    first.get_by_label("If it does not hold").select_option(label="Only warn")
+    second.get_by_label("Key columns").fill("member_id=id")
+    second.get_by_label("Table", exact=True).fill("dim.members")
+    second.get_by_label("Connection").select_option("warehouse")
+    third.get_by_label("Key columns").fill("plan")
+    third.get_by_label("Path").fill(f"{root.parent}/plans.csv")
+    click(tab, "Save & Publish")
+    expect(first).to_contain_text("It can read no table, file or setting")
+    first.get_by_label("Condition").fill("amount > 0")
+    expect(third).to_contain_text("outside the places")
+    third.get_by_label("Path").fill(f"{root}/plans.csv")
+    click(tab, "Save & Publish")
+    expect(tab.get_by_role("row", name="Version 2")).to_be_visible()
+    members = {"name": "dim.members", "conn_id": "warehouse", "whole_table": True}
+    assert published(board)["checks"] == [
+        {"name": "positive", "expect": "amount > 0", "severity": "warn"},
+        {"name": "member", "columns": {"member_id": "id"}, "references": members},
+        {"name": "plan", "columns": {"plan": "plan"}, "references": {"path": f"{root}/plans.csv"}},
+    ]

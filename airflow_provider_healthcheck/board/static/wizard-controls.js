@@ -1,4 +1,5 @@
-// The wizard's third step: the five controls, and the stages that two of them count.
+// The wizard's third step: the controls, and the stages that some of them are about.
+import { check } from "./wizard-checks.js";
 import { form, get, set, state } from "./wizard-draft.js";
 import { element, entries, field, grid, redraw, settings } from "./wizard-fields.js";
 import { sampleFile } from "./wizard-sample.js";
@@ -91,6 +92,7 @@ export function controlsStep() {
     switched("schema", "Schema", "The columns, and what to do when they change.", schema),
     errorView(),
     section("Stages", "Tables that something else loads with this feed's rows. Completeness and reconciliation can count them.", entries("stages", "stage", stage)),
+    section("Content", "Business rules that the rows of a stage must meet.", entries("checks", "check", check)),
     switched("completeness", "Completeness", "How many rows a stage must hold.", () => entries("completeness", "completeness rule", completeness), { fresh: () => [{}] }),
     switched("reconciliation", "Reconciliation", "No rows are lost or doubled between two stages.", () => entries("reconciliation", "reconciliation rule", reconciliation, toStage), { fresh: () => [toStage()] }),
   ];

@@ -9,7 +9,7 @@ const isOwnName = (name) => name !== "landing" && stageNames().filter((other) =>
 const mentionsOf = new WeakMap();
 
 function mentions(name) {
-  const places = [...rules("completeness").map((rule) => [rule, "stage"]), ...rules("reconciliation").flatMap((rule) => [[rule, "source"], [rule, "target"]])];
+  const places = [...[...rules("completeness"), ...rules("checks")].map((rule) => [rule, "stage"]), ...rules("reconciliation").flatMap((rule) => [[rule, "source"], [rule, "target"]])];
   return places.filter(([rule, key]) => (name ? rule[key] === name : key === "target" && !rule.target));
 }
 
