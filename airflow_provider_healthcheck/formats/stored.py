@@ -81,11 +81,13 @@ def as_text(values: pa.Array) -> pa.Array:
     """What ``cell_text`` gives for each value, or null for bytes that are not text."""
     kind, texts = pa.types, pa.nulls(len(values), pa.string())
     if values.type == pa.float64():
+        whole = pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), 2.0**53))
+        if not whole.false_count:
+            return values.cast(pa.int64()).cast(pa.string())
         texts = values.cast(pa.string())
         texts = only(texts, matches(texts, r"0|-?(?:[1-9][0-9]{0,14}(?:\.[0-9]+)?|0\.0{0,3}[1-9][0-9]*)"))
         if texts.null_count > values.null_count:
-            whole = only(values, pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), 2.0**53)))
-            texts = pc.coalesce(texts, whole.cast(pa.int64()).cast(pa.string()))
+            texts = pc.coalesce(texts, only(values, whole).cast(pa.int64()).cast(pa.string()))
     elif kind.is_decimal(values.type) and values.type.scale >= 0:
         texts = values.cast(pa.string())
         texts = only(texts, pc.invert(pc.match_substring(texts, "E")))

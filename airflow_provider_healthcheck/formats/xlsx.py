@@ -4,9 +4,10 @@ import json
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import date, datetime
+from datetime import date, datetime, time
 from functools import partial, reduce
 from itertools import chain, islice
+from operator import itemgetter
 from typing import IO, Any
 from zipfile import ZipFile
 
@@ -74,7 +75,7 @@ def open_workbook(plain: Plain, reading: Reading) -> Contents:
     return Contents(
         "xlsx",
         layout.judge,
-        _chunks(layout, _rounded(layout, below(top[header.rows - 1].line if header.rows else above)), held, footer),
+        _chunks(layout, below(top[header.rows - 1].line if header.rows else above), held, footer),
         partial(cells_of_json, layout.judge.fields),
         layout.guesses,
         trailer=lambda: footer[-1].cells if footer else [],
@@ -178,23 +179,37 @@ def _values(sheet: Sheet) -> Iterator[SheetRow]:
     return enumerate(sheet(), 1)
 
 
-def _rounded(layout: TableLayout, rows: Iterator[SheetRow]) -> Iterator[SheetRow]:
-    """A formula's result may miss a value of its column's declared scale by a hair."""
-    scales = [
-        (place, column.spelling.scale)
+def _scales(layout: TableLayout) -> dict[int, int]:
+    return {
+        place: column.spelling.scale
         for place, column in zip(layout.places, layout.judge.fields, strict=True)
         if isinstance(column.spelling, Amount) and column.spelling.scale is not None
+    }
+
+
+def _rounded(values: Sequence[Any], scale: int | None) -> Sequence[Any]:
+    """A formula's result may miss a value of its column's declared scale by a hair."""
+    if scale is None:
+        return values
+
+    def nearest(value: float) -> float:
+        return near if abs((near := round(value, scale)) - value) <= _NOISE else value
+
+    # Most have no more places than that, which is quicker to see than to round.
+    unit = 10.0**scale
+    return [
+        value
+        if type(value) is not float or value.is_integer() or (scale < 10 and (value * unit + 0.5) // 1 / unit == value)
+        else nearest(value)
+        for value in values
     ]
 
-    def mended(row: SheetRow) -> SheetRow:
-        values = list(row[1])
-        for place, scale in scales:
-            value = values[place] if place < len(values) else None
-            if type(value) is float and not value.is_integer() and abs((near := round(value, scale)) - value) <= _NOISE:
-                values[place] = near
-        return row[0], values
 
-    return map(mended, rows) if scales else rows
+def _shown(layout: TableLayout, rows: Iterable[SheetRow]) -> Iterator[TopRow]:
+    scales = _scales(layout)
+    return _filled(
+        (line, [_rounded([value], scales.get(place))[0] for place, value in enumerate(values)]) for line, values in rows
+    )
 
 
 def _read_rows(sheet: Sheet) -> Iterator[TopRow]:
@@ -225,7 +240,7 @@ def _hold_back(rows: Iterator[TopRow], count: int, held: deque[TopRow]) -> Itera
 
 def _chunks(layout: TableLayout, rows: Iterator[SheetRow], held: int, footer: deque[TopRow]) -> Iterator[Chunk]:
     """The first row and the last get the exact look, since either may not be data. The others go by the column."""
-    first, ending = list(islice(_filled(rows), 1)), list[SheetRow]()
+    first, ending = list(islice(_shown(layout, rows), 1)), list[SheetRow]()
     while more := list(islice(rows, _BATCH_CELLS // len(layout.names) + 1)):
         body, ending = ending + more, []
         while body and len(ending) <= held:
@@ -234,8 +249,8 @@ def _chunks(layout: TableLayout, rows: Iterator[SheetRow], held: int, footer: de
             yield _check_exactly(layout, first, first=True)
             first = []
             fits = len(body[0][1]) == len(layout.names)
-            yield _check_columns(layout, body) if fits else _check_exactly(layout, list(_filled(body)))
-    last = list(_hold_back(chain(first, _filled(ending)), held, footer))
+            yield _check_columns(layout, body) if fits else _check_exactly(layout, list(_shown(layout, body)))
+    last = list(_hold_back(chain(first, _shown(layout, ending)), held, footer))
     yield _check_exactly(layout, last, first=bool(first), last=True)
     layout.finish()
 
@@ -251,14 +266,15 @@ def _check_exactly(layout: TableLayout, rows: Sequence[TopRow], *, first: bool =
 
 
 def _check_columns(layout: TableLayout, rows: Sequence[SheetRow]) -> Chunk:
-    texts, typed = zip(*map(_column, zip(*(values for _, values in rows), strict=True)), strict=True)
+    stored, scales = zip(*map(itemgetter(1), rows), strict=True), _scales(layout)
+    texts, typed = zip(*(_column(_rounded(each, scales.get(place))) for place, each in enumerate(stored)), strict=True)
     filled = [trimmed(cells).is_valid() for cells in texts]
     for place in (place for place, name in enumerate(layout.names) if not name and filled[place].true_count):
         raise unnamed_column(place, rows[true_at(filled[place])[0]][0])
     kept = pc.indices_nonzero(reduce(pc.or_, filled))
 
     def origins(places: Sequence[int]) -> Iterator[RowOrigin]:
-        return (_origin(layout, row) for row in _filled(rows[kept[place].as_py()] for place in places))
+        return (_origin(layout, row) for row in _shown(layout, (rows[kept[place].as_py()] for place in places)))
 
     columns, marks = ({layout.names[p]: each[p].take(kept) for p in layout.places} for each in (texts, typed))
     name = layout.names[layout.places[0]]
@@ -278,7 +294,9 @@ def _column(values: Sequence[Any]) -> tuple[pa.Array, pa.Array]:
         shown = pa.array([_cell(values[place]) for place in true_at(long)], pa.string())
         return pc.replace_with_mask(texts, long, shown), texts.is_valid()
     if kinds <= {date, datetime}:
-        texts = pa.array([value and str(value).removesuffix(" 00:00:00") for value in values], pa.string())
+        times = [datetime.combine(value, time()) if type(value) is date else value for value in values]
+        texts = pc.replace_substring(pa.array(times, pa.timestamp("us")).cast(pa.string()), " 00:00:00.000000", "")
+        texts = pc.replace_substring(texts, ".000000", "")
         return texts, texts.is_valid()
     cells = list(map(_cell, values))
     return pa.array(cells, pa.string()), pa.array([isinstance(cell, Typed) for cell in cells])
