@@ -25,7 +25,7 @@ class _Definition:
         return asdict(self)
 
 
-class Reply(NamedTuple):
+class CallbackReply(NamedTuple):
     ended: bool
     output: str | None
     """What the function returned, or ``None`` if it has not."""
@@ -44,11 +44,11 @@ def call_in_triggerer(session: Session, path: str, arguments: dict[str, Any], da
     return UUID(str(callback.id))
 
 
-def read_replies(session: Session, ids: Column[Any]) -> dict[UUID, Reply]:
+def read_replies(session: Session, ids: Column[Any]) -> dict[UUID, CallbackReply]:
     """For the callbacks in a column of ours. One that has been deleted has ended with nothing."""
     query: Query = select(ids, Callback.state, Callback.output).outerjoin_from(ids.table, Callback, Callback.id == ids)
     return {
-        key: Reply(state is None or state in TERMINAL_STATES, output if state == "success" else None)
+        key: CallbackReply(state is None or state in TERMINAL_STATES, output if state == "success" else None)
         for key, state, output in session.execute(query)
     }
 

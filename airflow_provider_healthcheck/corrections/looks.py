@@ -32,7 +32,7 @@ def part_of(file: StoredFile | DeliveredFile, parts: int) -> int:
     return int(file_id(file), 16) % parts
 
 
-class Part(Record):
+class ComparisonPart(Record):
     """One share of a comparison."""
 
     number: int
@@ -45,14 +45,14 @@ class Part(Record):
         return self.large_sizes is not None and (file.size <= ALWAYS_HASHED or file.size in self.large_sizes)
 
 
-def plan_parts(checked: Sequence[DeliveredFile], listed: int) -> list[Part]:
+def plan_parts(checked: Sequence[DeliveredFile], listed: int) -> list[ComparisonPart]:
     count = ceil(max(len(checked), listed, 1) / FILES_IN_A_PART)
     large = frozenset(file.size for file in checked if file.size > ALWAYS_HASHED)
     sizes = large if any(file.sha256 for file in checked) else None
     known: list[set[str]] = [set() for _ in range(count)]
     for file in checked:
         known[part_of(file, count)].add(file_id(file))
-    return [Part(number=n, of=count, known=frozenset(ids), large_sizes=sizes) for n, ids in enumerate(known)]
+    return [ComparisonPart(number=n, of=count, known=frozenset(ids), large_sizes=sizes) for n, ids in enumerate(known)]
 
 
 class Look(Record):
@@ -64,7 +64,7 @@ class Look(Record):
     queue: str | None = None
     expected: str = ""
     """The fingerprint of the listing, if nothing has happened."""
-    part: Part | None = None
+    part: ComparisonPart | None = None
 
 
 class Sighting(Record):

@@ -193,6 +193,7 @@ def test_rerun_waits_for_the_file_tries_a_bad_one_once_and_stops_in_the_end(inbo
     assert inbox.land().state == "failed"
     inbox.look()
     assert (inbox.slot.label, len(inbox.logged("correction.rerun"))) == ("At Risk: Failed (Validation)", 1)
+    assert inbox.slot.on_time is True
     for number in range(MOST_RERUNS):
         inbox.send(f"{FIXED}4,{number}\n")
         inbox.look()
@@ -200,6 +201,13 @@ def test_rerun_waits_for_the_file_tries_a_bad_one_once_and_stops_in_the_end(inbo
             assert (inbox.states, inbox.land().state) == ({None}, "success")
     assert (inbox.states, len(inbox.logged("correction.rerun"))) == ({"success"}, MOST_RERUNS)
     assert "find out what keeps changing it" in inbox.arrival.next_step
+
+
+def test_a_bad_correction_does_not_make_a_late_slot_breached_again(inbox):
+    inbox.clock.shift(timedelta(hours=1))
+    landed(inbox)
+    inbox.send("")
+    assert (inbox.land().state, inbox.arrival.label, inbox.slot.on_time) == ("failed", "Healthy (Recovered)", False)
 
 
 def test_rerun_waits_for_the_marker(inbox):

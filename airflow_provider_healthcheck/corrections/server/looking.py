@@ -12,7 +12,12 @@ from typing import Any
 from sqlalchemy import Row, bindparam, delete, select, update
 from sqlalchemy.orm import Session
 
-from airflow_provider_healthcheck._airflow.callbacks import Reply, call_in_triggerer, delete_callbacks, read_replies
+from airflow_provider_healthcheck._airflow.callbacks import (
+    CallbackReply,
+    call_in_triggerer,
+    delete_callbacks,
+    read_replies,
+)
 from airflow_provider_healthcheck._airflow.lent_connections import lend_connection
 from airflow_provider_healthcheck._airflow.teams import teams_of
 from airflow_provider_healthcheck.batches import batches
@@ -120,7 +125,7 @@ def _read_answers(session: Session, now: datetime) -> None:
         session.commit()
 
 
-def _read(reply: Reply) -> Sightings | None:
+def _read(reply: CallbackReply) -> Sightings | None:
     """A triggerer that has yet to be upgraded may say something else, which must not hold up the other answers."""
     with suppress(ValueError, zlib.error):
         return Sightings.unpack(reply.output or "")
@@ -135,7 +140,7 @@ class _Round:
     now: datetime
     events: list[Event] = field(default_factory=list)
 
-    def read(self, replies: list[Reply] | None) -> None:
+    def read(self, replies: list[CallbackReply] | None) -> None:
         """With no replies, it is overdue and is still waited for."""
         own = [watch.round == self.name, *([watch.fault.is_(None)] if replies is None else [])]
         # A person's action locks the feed before it touches the watch.

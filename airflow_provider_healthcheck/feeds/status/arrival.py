@@ -174,6 +174,9 @@ class ArrivalCase:
             found += ", in place of a delivery that did not pass"
         if at <= self.slot.breached_at:
             return self._status(Status.ON_TIME, found=found + (", within grace" if at > self.slot.due else ""))
+        if self.slot_events.corrections.count:
+            # The checks are now those of a correction, which has no bearing on the delivery that was late.
+            return self._status(Status.RECOVERED, found=found, cause=f"It came {late} late.")
         if all(check.status.healthy for check in checks):
             held = all(check.results and Status(check.results[0].outcome).healthy for check in checks)
             how = " and passed its checks" if held else ", and a person excused a check that it did not pass"

@@ -334,7 +334,7 @@ class _SlotCase:
                 return False
             # What came in time and failed may be a placeholder. It is the delivery that passes that counts.
             failed = self.blocked and self.blocked.status is Status.FAILED and self.blocked.results[0].stage == LANDING
-            return None if failed else True
+            return None if failed and not self.slot_events.corrections.landed else True
         unknown = arrival.status in (Status.PENDING, Status.UNCHECKED, Status.NOT_APPLICABLE)
         return None if unknown or self.now < self.slot.breached_at else False
 
