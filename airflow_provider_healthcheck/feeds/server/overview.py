@@ -228,7 +228,7 @@ def find_feeds(session: Session, reader: Reader, filters: FeedFilters, now: date
     light = [column for column in feed if column is not feed.declaration]
     # Only a feed with no next slot needs its declaration read, to see whether its dates have run out.
     ended = case((feed.next_slot.is_(None), feed.declaration)).label("declaration")
-    rows = session.execute(select(*light, ended).where(readable(reader, feed.dag_id))).all()
+    rows = session.execute(select(*[*light, ended]).where(readable(reader, feed.dag_id))).all()
     standings = _standings(session, [row for row in rows if _matches(row, filters, now)], filters.day)
     standings = with_failed_runs(session, standings, now, filters.day)
     chosen = _with_status(session, standings, filters, stale)
