@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from pydantic import Field
 
+from airflow_provider_healthcheck.corrections.model import CHANGE_KINDS, FileChanges
 from airflow_provider_healthcheck.events.model import Event, EventKind
 from airflow_provider_healthcheck.events.results import CheckResult, RowCounts
 from airflow_provider_healthcheck.feeds.deliveries import DELIVERY_KINDS, DeliveredFile, Delivery
@@ -59,11 +60,13 @@ class Happening(Record):
     control: str | None
     message: str = Field(description="For a person's action, their reason.")
     waived: bool = Field(description="Whether a person let the run continue past a failed check.")
+    files: list[DeliveredFile] = Field(description="The first of the files that were found new or changed.")
 
     @classmethod
     def of(cls, event: Event) -> Self:
         fields = {name: getattr(event, name) for name in ("at", "kind", "actor", "control", "message")}
-        return cls(**fields, waived=bool(event.details.get("waives")))
+        files = FileChanges.model_validate(event.details).files if event.kind in CHANGE_KINDS else ()
+        return cls(**fields, waived=bool(event.details.get("waives")), files=list(files))
 
 
 class SlotEvidence(Record):
@@ -147,6 +150,8 @@ def _gaps_in_files(evidence: SlotEvidence, is_table: bool) -> Iterator[str]:
         )
     elif evidence.status and not (evidence.deliveries or evidence.checks):
         yield "No delivery has been checked, so no files are recorded."
+    if evidence.status and evidence.status.corrections > sum(one.is_correction for one in evidence.deliveries):
+        yield "Not every correction is among the deliveries, which are only those that the log shows were checked."
     for one in evidence.deliveries:
         if lacking := one.file_count - len(one.files):
             yield f"The log lacks {lacking:,} of the {one.file_count:,} files of delivery {one.number}."

@@ -88,14 +88,13 @@ class _Case:
     def score(self) -> Score:
         failures = [check.report for check in self.failures] or self.results
         codes = list(dict.fromkeys(code for result in failures for code in _faults(result)))
-        corrections = getattr(self.status, "corrections", 0)
         put_right = self._put_right(bool(codes))
         return Score(
             arrival=self.arrival,
-            quality=Quality.WRONG if codes or corrections else self._unfaulted(),
+            quality=Quality.WRONG if codes or self.status.corrections else self._unfaulted(),
             due_at=self.status.slot.due,
             arrived_at=self.status.arrived_at,
-            corrections=corrections,
+            corrections=self.status.corrections,
             codes=" ".join(codes[:_MOST_CODES])[:250],
             put_right=put_right,
             recovery_seconds=self._recovery_seconds() if put_right else None,
@@ -112,7 +111,8 @@ class _Case:
 
     @cached_property
     def checks(self) -> list[Reported[CheckResult]]:
-        return [check for check in self.seen.checks if _is_of_the_delivery(check.report)]
+        made = sorted([*self.seen.checks, *self.seen.task_checks], key=lambda check: check.event.at)
+        return [check for check in made if _is_of_the_delivery(check.report)]
 
     @cached_property
     def failures(self) -> list[Reported[CheckResult]]:
@@ -126,15 +126,19 @@ class _Case:
         # As for a feed that is switched off, or an optional delivery that has not come.
         excused = all(control.status is Status.NOT_APPLICABLE for control in controls.values())
         settling = self.feed.arrival and controls[Control.ARRIVAL].status is Status.PENDING
-        optional = getattr(self.feed.arrival, "optional", False)
+        optional = self.feed.arrival and self.feed.arrival.optional
         return not (excused or settling or optional) and self.now >= self.status.slot.breached_at
 
     @cached_property
     def arrival(self) -> Punctuality:
-        if self.status.on_time is None or not self.agreed:
+        if not self.agreed:
             return Punctuality.NOT_JUDGED
-        if self.status.on_time:
-            return Punctuality.ON_TIME
+        if self.status.arrived_at and self.status.arrived_at <= self.status.slot.breached_at:
+            # A mark does not make a placeholder a delivery, and a bad correction does not unmake one.
+            refused = any(result.outcome is Outcome.FAILED and not result.waived for result in self.results)
+            return Punctuality.NOT_JUDGED if refused and not self.seen.corrections.landed else Punctuality.ON_TIME
+        if self.status.on_time is None:
+            return Punctuality.NOT_JUDGED
         if self.status.arrived_at:
             return Punctuality.NOT_JUDGED if self._was_only_seen_late() else Punctuality.LATE
         if self.now >= self.status.slot.missing_at and self._was_absent_at(self.status.slot.missing_at):
@@ -156,7 +160,7 @@ class _Case:
     def _was_only_seen_late(self) -> bool:
         """A table's rows are dated by the poll that finds them, so a run that starts late proves nothing."""
         source = self.feed.source
-        if not isinstance(source, Table) or getattr(source, "updated_column", None):
+        if not isinstance(source, Table) or source.updated_column:
             return False
         before = [poll for poll in self.seen.polls if poll.report.arrived_at is None]
         if self.failures or not before or before[-1].report.state is ArrivalState.UNCHECKED:
@@ -199,10 +203,11 @@ class _Case:
         arrived_at, late = self.status.arrived_at, self.arrival is Punctuality.LATE
         began = [self.status.slot.due] if late else []
         ended = [arrived_at] if late and arrived_at else []
-        if self.failures:
-            failed_at = self.failures[-1].event.at
+        landed = self.seen.corrections.landed
+        # A correction that fails comes after the slot had recovered.
+        if failed := [check.event.at for check in self.failures if not landed or check.event.at <= landed.at]:
             polls = (poll for poll in self.seen.polls if poll.report.state is ArrivalState.ARRIVED)
-            resent = [poll.report.arrived_at or poll.event.at for poll in polls if poll.event.at > failed_at]
-            if resent and resent[0] > self.failures[0].event.at:
-                began, ended = [*began, self.failures[0].event.at], [*ended, resent[0]]
+            resent = [poll.report.arrived_at or poll.event.at for poll in polls if poll.event.at > failed[-1]]
+            if resent and resent[0] > failed[0]:
+                began, ended = [*began, failed[0]], [*ended, resent[0]]
         return round((max(ended) - min(began)).total_seconds()) if ended else None

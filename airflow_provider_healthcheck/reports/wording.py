@@ -9,6 +9,7 @@ import yaml
 
 from airflow_provider_healthcheck.events.model import EventKind
 from airflow_provider_healthcheck.events.results import CheckResult, Finding
+from airflow_provider_healthcheck.feeds.deliveries import DeliveredFile
 from airflow_provider_healthcheck.feeds.status.model import Status
 from airflow_provider_healthcheck.reports.evidence import CheckMade, DeliveryProof, Happening, SlotEvidence
 from airflow_provider_healthcheck.reports.scores import Punctuality, Quality, Score
@@ -20,6 +21,7 @@ _DONE = {
     EventKind.SCHEMA_ACCEPTED: "Accepted the change",
     EventKind.NORMAL_ADOPTED: "Adopted it as the new normal",
     EventKind.CHECK_REQUESTED: "Had tasks run again",
+    EventKind.CORRECTION_REQUESTED: "Had the correction loaded",
     EventKind.RERUN_REQUESTED: "Had its run made up",
     EventKind.RUNS_DISMISSED: "Dismissed its run",
     EventKind.BACKLOG_DISMISSED: "Dismissed a backlog",
@@ -84,6 +86,9 @@ class EvidenceDocument:
             rows = [(c.control.capitalize(), c.label, c.expected, c.found, c.cause) for c in status.controls.values()]
             yield Section("Controls, as last judged", (), ("Control", "Status", "Expected", "Found", "Cause"), rows)
         yield from map(self._delivery, evidence.deliveries)
+        for noticed in evidence.history:
+            if noticed.files:
+                yield self._files(f"Change noticed {self._time(noticed.at)}", [noticed.message], noticed.files)
         headers = ("Time", "Delivery", "Check", "Result", "Expected", "Found", "Task")
         yield _table("Checks", headers, [row for check in evidence.checks for row in self._check(check)])
         yield self._counts()
@@ -116,11 +121,13 @@ class EvidenceDocument:
             *([f"{one.rows.describe()}."] if one.rows else []),
             *([f"Its quarantine is {one.quarantine}"] if one.quarantine else []),
         ]
+        return self._files(f"Delivery {one.number}{', a correction' if one.is_correction else ''}", lines, one.files)
+
+    def _files(self, title: str, lines: Sequence[str], files: Sequence[DeliveredFile]) -> Section:
         rows = [
             (f.url, f"{f.size:,}", self._time(f.modified), f.version, f.sha256 or _why_no_hash(f.left_out))
-            for f in one.files
+            for f in files
         ]
-        title = f"Delivery {one.number}{', a correction' if one.is_correction else ''}"
         return Section(title, lines, ("File", "Bytes", "Modified", "Version", "SHA-256"), rows)
 
     def _check(self, check: CheckMade) -> Iterator[Sequence[str]]:

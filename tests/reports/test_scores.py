@@ -50,7 +50,7 @@ def test_what_the_sender_did(events, expected):
 
 @pytest.mark.parametrize("after", [[], [recovered("09:00", "structure")]])
 def test_a_bad_file_stays_wrong_whoever_excuses_it(after):
-    assert score([*BAD, *after])[1:] == ("wrong", False, None)
+    assert score([*BAD, *after]) == ("not_judged", "wrong", False, None)
 
 
 @pytest.mark.parametrize(
@@ -78,6 +78,26 @@ def test_what_could_not_be_checked_is_neither_right_nor_wrong(checks):
 
 def test_every_declared_check_of_the_delivery_must_have_run():
     assert score(GOOD, completeness={"min_rows": 1})[1] == "not_checked"
+
+
+def test_an_optional_delivery_is_due_only_if_it_comes():
+    arrival = {"by": "10:15", "optional": True}
+    assert [score(events, arrival=arrival) for events in ([], [looked("13:00", "gave_up")])] == [None, None]
+    assert score(GOOD, arrival=arrival)[:2] == ("on_time", "right")
+
+
+def test_a_placeholder_is_not_on_time_and_the_real_file_is_late():
+    assert score(BAD)[0] == "not_judged"
+    real = [looked("2027-01-06 06:15", "arrived", files=1, size=9), checked("2027-01-06 06:16", fingerprint="b")]
+    assert score([*BAD, *real]) == ("late", "wrong", True, 22 * 3600 + 15 * 60)
+
+
+def test_a_bad_correction_leaves_the_first_delivery_on_time():
+    def landed(at, content, passed):
+        return event("files.checked", at, task_id="land", details={"content": content, "passed": passed})
+
+    events = [*GOOD, landed("10:02", "a", True), checked("20:00", outcome="failed"), landed("20:01", "b", False)]
+    assert score(events) == ("on_time", "wrong", False, None)
 
 
 def test_a_slot_counts_once_its_grace_is_over():

@@ -56,7 +56,7 @@ def test_each_delivery_has_its_own_files_and_checks(db, dag_test, tmp_path):
     ]
     structure = [(one.delivery, one.result.outcome) for one in found.checks if one.result.control == "structure"]
     assert structure == [(1, "failed"), (2, "passed"), (3, "passed")]
-    assert (found.score.quality, len(found.gaps)) == ("wrong", 1)
+    assert (found.score.quality, found.score.corrections, len(found.gaps)) == ("wrong", 1, 1)
 
 
 def test_it_has_the_counts_and_who_did_what_and_why(board):
@@ -67,6 +67,18 @@ def test_it_has_the_counts_and_who_did_what_and_why(board):
         assert text in shown
     assert re.findall(r"href=|src=|<script|<i>", shown) == []
     assert "api/v1/evidence.html/open_claims?slot=2027-01-05T11%3A30%3A00Z" in board.page("feeds/open_claims")
+
+
+def test_a_correction_that_was_only_noticed_shows_and_counts(board):
+    tell_the_day(board)
+    record = {"fingerprint": "a", "content": "a", "passed": True, "file_count": 0, "size": 0}
+    file = {"url": "s3://landing/again.csv", "size": 9, "version": "2", "modified": SLOT, "sha256": "b" * 64}
+    change = {"fingerprint": "b", "content": "b", "new": 1, "files": [file]}
+    board.report(event("files.checked", "10:00", task_id="land", details=record, **subject_of(FEED)))
+    board.report(event("correction.noticed", "10:30", details=change, **subject_of(FEED)))
+    assert ("b" * 64 in page(board), "Not every correction" in page(board)) == (True, True)
+    figures = board.get("report", feed="open_claims")["total"]["figures"]
+    assert (figures["corrections"], figures["not_right_first_time"], figures["on_time"]) == (1, 1, 1)
 
 
 def test_it_has_the_declaration_of_the_slot_and_of_a_later_rerun(board):
