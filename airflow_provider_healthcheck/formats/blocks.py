@@ -142,7 +142,7 @@ def count_lines(text: bytes, start: int = 0, end: int | None = None) -> int:
     end = len(text) if end is None else end
     if start == end:
         return 0
-    returns = count_marks(text, b"\r", start, end)
+    returns = text.find(b"\r", start, end) >= 0 and count_marks(text, b"\r", start, end)
     return count_marks(text, b"\n", start, end) + (returns and returns - count_marks(text, b"\r\n", start, end))
 
 

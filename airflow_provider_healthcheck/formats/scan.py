@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from airflow_provider_healthcheck.events.results import Control, Finding, FoundColumn
@@ -32,13 +32,13 @@ from airflow_provider_healthcheck.formats.sample import Sample, picking_good_row
 from airflow_provider_healthcheck.formats.settling import settle_spellings
 from airflow_provider_healthcheck.formats.streams import Tap
 from airflow_provider_healthcheck.formats.tally import Tally, found_columns, join_guesses
-from airflow_provider_healthcheck.formats.types import TEXT
+from airflow_provider_healthcheck.formats.types import TEXT, Spelling
 from airflow_provider_healthcheck.formats.unpacking import Unpacked
 from airflow_provider_healthcheck.stores.base import Store, StoredFile
 
 if TYPE_CHECKING:
     from airflow_provider_healthcheck.formats.column_rules import Rules
-    from airflow_provider_healthcheck.formats.written import Storage, Written
+    from airflow_provider_healthcheck.formats.written import Written
 
 T = TypeVar("T")
 _SMALL_FILE = 1 << 20
@@ -306,32 +306,34 @@ class Scan:
         from airflow_provider_healthcheck.formats.written import Storage
 
         storages = {key: Storage(inferred, as_csv) for key, inferred in doubted.items()}
+        proving = cache(self._proving)
+
+        def keeps(file: StoredFile) -> bool:
+            """Whether a proof, which needs no values, shows that the file leaves each column's type as it is."""
+            lasting = tuple((key, spelling) for key, storage in storages.items() if (spelling := storage.lasting))
+            if len(lasting) < len(storages):
+                return False
+            chunks = proving(lasting).read(proven := Tally(file))
+            faults = (fault for chunk in chunks for row in chunk.bad for fault in row.faults)
+            return not (any(fault.code == "TYPE_MISMATCH" for fault in faults) or proven.refusal)
+
         for tally in tallies:
             planned = {column_key(column.name): column.spelling for column in tally.fields}
             spellings = {key: columns[key].spelling or planned.get(key) or TEXT for key in storages}
             may_prove = tally.format == "csv" and all(one.native for one in spellings.values())
-            if may_prove and self._keeps(tally.file, storages):
+            if may_prove and keeps(tally.file):
                 continue
             for place, written in enumerate(self._read_written(tally.file, storages)):
                 for key, values in written.items():
                     storages[key].add(values, spellings[key])
-                if may_prove and place == 0 and self._keeps(tally.file, storages):
+                if may_prove and place == 0 and keeps(tally.file):
                     break
         return {key: storage.type for key, storage in storages.items()}
 
-    def _keeps(self, file: StoredFile, storages: Mapping[str, "Storage"]) -> bool:
-        """Whether a proof, which needs no values, shows that the file leaves each column's type as it is so far."""
-        if not all(lasting := [storage.lasting for storage in storages.values()]):
-            return False
-        reading = self._as_text(storages)
-        strict = {
-            key: replace(reading.expected[key], type=storage.inferred, spelling=spelling)
-            for (key, storage), spelling in zip(storages.items(), lasting, strict=True)
-        }
-        scan = Scan(self.store, replace(reading, expected={**reading.expected, **strict}, wanted=()))
-        tally = Tally(file)
-        faults = (fault for chunk in scan.read(tally) for row in chunk.bad for fault in row.faults)
-        return not (any(fault.code == "TYPE_MISMATCH" for fault in faults) or tally.refusal)
+    def _proving(self, spellings: tuple[tuple[str, Spelling], ...]) -> "Scan":
+        reading = self._as_text(dict(spellings))
+        strict = {key: replace(reading.expected[key], type=one.type, spelling=one) for key, one in spellings}
+        return Scan(self.store, replace(reading, expected={**reading.expected, **strict}, wanted=()))
 
     def _as_text(self, keys: Collection[str]) -> Reading:
         columns = {key: Expected(key, None, Column()) for key in keys} | dict(self.reading.expected)

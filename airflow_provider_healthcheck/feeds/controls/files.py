@@ -9,13 +9,16 @@ from decimal import Decimal
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
-from airflow_provider_healthcheck.content.declared.plan import StageChecks
-from airflow_provider_healthcheck.content.results import Judged
 from airflow_provider_healthcheck.error_views.quarantine import SplitTarget
 from airflow_provider_healthcheck.events.results import CheckResult, Control, Finding, FoundColumn, Outcome, RowCounts
-from airflow_provider_healthcheck.feeds.controls.manifest import Stated, read_manifest
 from airflow_provider_healthcheck.feeds.controls.records import check_header_record, day_not_compared
-from airflow_provider_healthcheck.feeds.controls.totals import Manifest, check_manifests, check_trailer, total_of
+from airflow_provider_healthcheck.feeds.controls.totals import (
+    Manifest,
+    Stated,
+    check_manifests,
+    check_trailer,
+    total_of,
+)
 from airflow_provider_healthcheck.feeds.declarations.schema import Schema, column_key
 from airflow_provider_healthcheck.feeds.declarations.stages import ErrorView
 from airflow_provider_healthcheck.feeds.declarations.structure import Structure
@@ -37,6 +40,8 @@ from airflow_provider_healthcheck.units import RowLimit
 
 if TYPE_CHECKING:
     from airflow_provider_healthcheck.content.declared.files import CheckingPass
+    from airflow_provider_healthcheck.content.declared.plan import StageChecks
+    from airflow_provider_healthcheck.content.results import Judged
 
 MOST_FINDINGS = 50
 
@@ -269,7 +274,7 @@ class FileReport:
     quarantine_files: list[str] = field(default_factory=list)
     files: Sequence[StoredFile] = ()
     """Those that were read, which are all but what a Delta table has removed."""
-    judged: list[Judged] = field(default_factory=list)
+    judged: list["Judged"] = field(default_factory=list)
     """The declared checks, unless some file was unreadable."""
     sample: Callable[[Iterable[str]], Sampled] | None = None
     """If one was asked for. It is told the columns to leave out."""
@@ -295,7 +300,7 @@ def check_files(
     advance: Callable[[int], None] | None = None,
     find_key: KeyFinder | None = None,
     pattern: Pattern | None = None,
-    checks: StageChecks | None = None,
+    checks: "StageChecks | None" = None,
     sampling: bool = False,
 ) -> FileReport:
     """Read every row once. What is wrong with the data is reported, and errors of the store are raised.
@@ -367,6 +372,10 @@ class _FileControls:
         return {name for manifest in self.manifests for entry in manifest.entries for name, _ in entry.checksums}
 
     def read_manifests(self, store: Unpacked, manifests: Sequence[StoredFile], pattern: Pattern | None) -> None:
+        if not manifests:
+            return
+        from airflow_provider_healthcheck.feeds.controls.manifest import read_manifest
+
         files = store.files
 
         @cache
@@ -380,7 +389,7 @@ class _FileControls:
 
         per_folder = not store.manifests and len({folder_of(manifest.url) for manifest in manifests}) > 1
         names = defaultdict[str, set[str]](set)
-        for file in files if manifests else ():
+        for file in files:
             wrappers = store.wrappers.get(file.url, ())
             urls = [*(wrapper.file.url for wrapper in wrappers), file.url]
             names[folder_of(urls[0]) if per_folder else ""].update(map(name_of, urls))

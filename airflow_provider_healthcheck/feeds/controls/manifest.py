@@ -4,12 +4,13 @@ import base64
 import csv
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from airflow_provider_healthcheck.feeds.controls.manifest_layouts import DATA_FILE, HEX_DIGEST, read_layout
+from airflow_provider_healthcheck.feeds.controls.totals import Stated
 from airflow_provider_healthcheck.stores.base import Store, StoredFile
 from airflow_provider_healthcheck.text import words_of
 
@@ -74,29 +75,6 @@ _NOTHING = (
     "It states nothing that can be checked. Expected JSON, YAML, XML, a table or key=value lines with a name, rows, "
     "bytes or checksum for each file, or the output of sha256sum. To name the sender's own keys, set manifest_keys."
 )
-
-
-@dataclass
-class Stated:
-    """What the sender says of one file or, with no name, of the whole delivery."""
-
-    name: str | None = None
-    counts: list[tuple[str, int]] = field(default_factory=list)
-    """Of ``rows``, ``lines``, ``size`` or ``files``, or a ``number`` that has no label."""
-    checksums: list[tuple[str, str]] = field(default_factory=list)
-    sums: list[tuple[str, Decimal]] = field(default_factory=list)
-    unknown: list[str] = field(default_factory=list)
-    """The keys that may state something, but were not understood."""
-    unknown_counts: list[str] = field(default_factory=list)
-    """Those of them that name a count of things, which may be the rows."""
-
-    @property
-    def has_row_count(self) -> bool:
-        return any(fact in ("rows", "lines") for fact, _ in self.counts)
-
-    @property
-    def has_facts(self) -> bool:
-        return bool(self.checksums or self.sums or any(fact != "files" for fact, _ in self.counts))
 
 
 class _Pair(NamedTuple):

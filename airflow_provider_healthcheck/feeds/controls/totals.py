@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import reduce
 from itertools import accumulate, groupby
 from typing import NamedTuple, TypeVar
 
 from airflow_provider_healthcheck.events.results import Control, Finding
-from airflow_provider_healthcheck.feeds.controls.manifest import Stated
 from airflow_provider_healthcheck.feeds.controls.records import field_at
 from airflow_provider_healthcheck.feeds.declarations.schema import column_key
 from airflow_provider_healthcheck.feeds.declarations.structure import Place, Structure, Trailer
@@ -27,6 +26,29 @@ _ANY_TOTAL = Amount("decimal(38,12)")
 _TRAILER_LABEL = re.compile(r"(?i)\W*(?:t|tr|trl|trlr|trailer|ftr|footer|eof|end|total|count|rows|records)\W*")
 _RESEND = "It may have been cut short or altered. Ask the sender to send it again."
 _NAME_IT = "Say what it is in manifest_keys, or set it to null there."
+
+
+@dataclass
+class Stated:
+    """What the sender says of one file or, with no name, of the whole delivery."""
+
+    name: str | None = None
+    counts: list[tuple[str, int]] = field(default_factory=list)
+    """Of ``rows``, ``lines``, ``size`` or ``files``, or a ``number`` that has no label."""
+    checksums: list[tuple[str, str]] = field(default_factory=list)
+    sums: list[tuple[str, Decimal]] = field(default_factory=list)
+    unknown: list[str] = field(default_factory=list)
+    """The keys that may state something, but were not understood."""
+    unknown_counts: list[str] = field(default_factory=list)
+    """Those of them that name a count of things, which may be the rows."""
+
+    @property
+    def has_row_count(self) -> bool:
+        return any(fact in ("rows", "lines") for fact, _ in self.counts)
+
+    @property
+    def has_facts(self) -> bool:
+        return bool(self.checksums or self.sums or any(fact != "files" for fact, _ in self.counts))
 
 
 def total_of(tallies: Sequence[Tally], column: str, *, with_bad_rows: bool = False) -> Decimal | None:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from datetime import date, tzinfo
 from decimal import Decimal
+from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from unicodedata import normalize
 
@@ -32,6 +33,7 @@ def check_column_type(given: str) -> str:
     return name
 
 
+@lru_cache(maxsize=1 << 14)
 def column_key(name: str) -> str:
     """Names match whatever their case or outer spaces, and however their accents are encoded."""
     return normalize("NFC", name.strip().casefold())
