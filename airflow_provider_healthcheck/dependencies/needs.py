@@ -39,6 +39,8 @@ class Dependency(Declaration):
 
 def as_dependencies(given: Any) -> Any:
     """One or several, each of which may be only a feed or its name."""
+    if given is None:
+        return []
     several = given if isinstance(given, Iterable) and not isinstance(given, str | Mapping | Declaration) else [given]
     return [one if isinstance(one, Dependency | Mapping) else {"feed": one} for one in several]
 
@@ -46,5 +48,5 @@ def as_dependencies(given: Any) -> Any:
 Dependencies = Annotated[
     tuple[Dependency, ...],
     Field(max_length=MOST_DEPENDENCIES),
-    BeforeValidator(as_dependencies, json_schema_input_type=list[Dependency | str] | Dependency | str),
+    BeforeValidator(as_dependencies, json_schema_input_type=list[Dependency | str] | Dependency | str | None),
 ]

@@ -81,7 +81,7 @@ def test_feeds_are_objects_names_or_dependencies():
         (lambda: wait_for(claims(stages=SILVER), "silvr"), "Did you mean 'silver'"),
         (lambda: wait_for([]), "from 1 to 200 feeds"),
         (lambda: wait_for("a b"), "not a usable name"),
-        (lambda: wait_for(None), "feed: Give text"),
+        (lambda: wait_for([None]), "feed: Give text"),
         (lambda: wait_for("a", days_before=-1), "days_before: It must be at least 0"),
         (lambda: wait_for("a", give_up_after="soon"), "give_up_after"),
         (lambda: claims(wait_for="claims"), "cannot wait for itself"),
@@ -99,7 +99,7 @@ def test_a_feeds_own_wait_comes_before_every_task_of_its_dag():
     wait = declared(dag)["wait_before_claims"]
     assert [task.task_id for task in dag.roots] == ["wait_before_claims"]
     assert (wait.feed, wait.holds) == ("claims", (("claims", "landing"), ("claims", "silver")))
-    assert "wait_for" not in claims().to_json()
+    assert "wait_for" not in claims().to_json() + claims(wait_for=None).to_json()
 
 
 def test_in_another_dag_it_comes_before_land_alone():
