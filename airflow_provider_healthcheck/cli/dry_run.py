@@ -67,7 +67,7 @@ class DryRun:
     """Slots checked oldest first build up a baseline and usual counts, as they would have on the server."""
 
     def __init__(self, feed: Feed, now: datetime | None, *, use_connection: bool) -> None:
-        at_landing = {"completeness": landing_completeness(feed), "reconciliation": (), "stages": {}}
+        at_landing: dict[str, Any] = {"completeness": landing_completeness(feed), "reconciliation": (), "stages": {}}
         at_landing["checks"] = landing_checks(feed)
         self._declared, self._feed = feed, feed.model_copy(update=at_landing)
         self._pretended_now, self.now = now, now or datetime.now(UTC)

@@ -144,7 +144,7 @@ class DeliveryRules:
         if hashing:
             digests, read = hashing.digests(found.files, read_rest=self.structure.read_all), set(found.files)
             files = [DeliveredFile.of(file, digests.get(file.url), left_out=file not in read) for file in listing.files]
-        learning = None if any_failed(results) else self.learning
+        learning = None if any_failed([*results, *_content(found.judged)]) else self.learning
         judged, lesson = learning.judge_files(found.rows, found.sample) if learning else Verdict()
         results = [*_as_declared(results, self.schema), *_content([*found.judged, *judged], landed.fingerprint)]
         return Checked(results, landed, found.quarantine_files, files, lesson=lesson)
@@ -166,7 +166,7 @@ class DeliveryRules:
             from airflow_provider_healthcheck.content.declared.tables import check_table
 
             judged = check_table(self.checks, rows, rows.conn_id)
-        learning = None if any_failed(found.results) else self.learning
+        learning = None if any_failed([*found.results, *_content(judged)]) else self.learning
         learned, lesson = learning.judge_table(found.rows, rows) if learning else Verdict()
         results = [*_as_declared(found.results, self.schema), *_content([*judged, *learned])]
         return Checked(results, Landed(rows=found.rows, sums=_as_text(found.sums)), lesson=lesson)

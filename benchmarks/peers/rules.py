@@ -1,4 +1,4 @@
-"""Other tools making the ten checks of ``declared_checks``: ``python rules.py TOOL PATH SCHEMA_FILE PLANS_FILE KEY...``.
+"""Other tools making ten declared checks: ``python rules.py TOOL PATH SCHEMA_FILE PLANS_FILE KEY...``.
 
 Each runs in its own environment, is told the types, and exits with 0 only if every check holds.
 """

@@ -8,7 +8,8 @@ SOURCE = """
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import DAG
 
-from airflow_provider_healthcheck import Arrival, Feed, Reconciliation, Table, feed_dag, land, stage_asset, verify
+from airflow_provider_healthcheck import Arrival, Check, Feed, Reconciliation, Table
+from airflow_provider_healthcheck import feed_dag, land, stage_asset, verify
 
 feed = Feed(
     name="staged",
@@ -20,6 +21,10 @@ feed = Feed(
         for name, table in [("bronze", "bronze"), ("daily", "daily_{{{{ ds_nodash }}}}"), ("wrong", "wrong")]
     }},
     reconciliation=[Reconciliation(target=name, sums="amount", key="id") for name in ("bronze", "daily", "wrong")],
+    checks=[
+        Check(name="positive", expect="amount > 0"),
+        Check(name="typical", stage="bronze", measure="avg(amount)", min=1, severity="warn"),
+    ],
 )
 with feed_dag(feed, is_paused_upon_creation=False):
     land(feed) >> [verify(feed, name, task_id=name) for name in feed.stages]
@@ -68,6 +73,12 @@ def test_each_stage_is_judged_once_when_its_load_is_in(live, ended):
 
 def test_the_rows_that_differ_are_named_in_the_task_log(live, ended):
     assert "Only in wrong: id='1001'" in live.task_log("staged", "wrong")
+
+
+def test_a_measure_that_warns_has_its_value_only_in_the_task_log(live, ended):
+    [event] = live.wait(lambda: live.events(feed="staged", control="content", task_id="bronze"), "the result")
+    assert (event.details["outcome"], "0.15" in event.message) == ("warning", False)
+    assert "avg(amount) is 0.15" in live.task_log("staged", "bronze")
 
 
 def test_a_stage_that_passes_starts_the_dags_that_wait_for_it(live, ended):

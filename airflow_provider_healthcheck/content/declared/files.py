@@ -255,7 +255,10 @@ class CheckingPass:
                     yield count, bad
 
     def _plan_query(self, group: _Batches) -> tuple[list[Answer], str]:
-        query, asked = Query(self._rows_of("batch", group), self._plan, group.keys), []
+        query, asked = (
+            Query(self._rows_of("batch", group), self._plan, group.keys),
+            list[tuple[Answer, str, str | None]](),
+        )
         for count in group.live:
             with attempt(self._plan, [count]):
                 if (check := count.check).references:
@@ -270,7 +273,7 @@ class CheckingPass:
         return [each[0] for each in asked], f"FROM (SELECT {position}, {flags} FROM {query.source}) WHERE {any_bad}"
 
     def _quarantine(self, tally: Tally, chunk: Chunk) -> None:
-        places, faults, limited = pa.arange(0, chunk.rows), [], []
+        places, faults, limited = pa.arange(0, chunk.rows), [], list[pa.Array]()
         for kind in ("expect", "references"):
             with attempt(self._plan, (group := self._groups[kind]).counts):
                 found = self._bad_rows(kind, self._columns(group, tally, chunk, places)) if group.live else ()

@@ -27,9 +27,9 @@ from airflow_provider_healthcheck.tables.columns import ColumnKind, typed_column
 from airflow_provider_healthcheck.tables.engines import DUCKDB, SQLITE, Engine
 from airflow_provider_healthcheck.tables.values import count_where
 
-_COMPARISONS = {exp.EQ: "=", exp.NEQ: "<>", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
-_ARITHMETIC = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Mod: "%"}
-_PARTS = {exp.Year: "year", exp.Month: "month", exp.Day: "day", exp.Hour: "hour"}
+_COMPARISONS: dict[type, str] = {exp.EQ: "=", exp.NEQ: "<>", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
+_ARITHMETIC: dict[type, str] = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Mod: "%"}
+_PARTS: dict[type, str] = {exp.Year: "year", exp.Month: "month", exp.Day: "day", exp.Hour: "hour"}
 _PARTS |= {exp.DayOfWeek: "dow", exp.DayOfWeekIso: "isodow"}
 _SPANS = MICROSECONDS | {"week": 7 * MICROSECONDS["day"]}
 _MONTHS = {"month": 1, "year": 12}
@@ -235,8 +235,8 @@ class _Translator(Operations):
                 if unit in _MONTHS:
                     months = count * _MONTHS[unit] * (1 if isinstance(node, exp.Add) else -1)
                     return self.months_later(self.term(node.this), months)
-        sign = _ARITHMETIC.get(type(node))
-        return self.calculate(sign, self.term(node.this), self.term(node.expression)) if sign else None
+        operator = _ARITHMETIC.get(type(node))
+        return self.calculate(operator, self.term(node.this), self.term(node.expression)) if operator else None
 
     def _text(self, node: exp.Expr) -> Term | None:
         def text(part: exp.Expr | None = None) -> str:
@@ -269,8 +269,8 @@ class _Translator(Operations):
                 # These two would take other white space too.
                 sql = f"{name}({text()}, ' ')" if self.dialect in ("duckdb", "bigquery") else f"{name}({text()})"
             case exp.Substring():
-                start, length = _whole(node.args.get("start"), 1), _whole(node.args.get("length"), 0, default=10**6)
-                sql = self.substring(text(), start, length)
+                start, count = _whole(node.args.get("start"), 1), _whole(node.args.get("length"), 0, default=10**6)
+                sql = self.substring(text(), start, count)
             case exp.Left():
                 sql = self.substring(text(), 1, _whole(node.expression, 0))
             case exp.Right():

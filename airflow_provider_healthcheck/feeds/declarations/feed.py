@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
 from airflow_provider_healthcheck.alerts.routes import Alerts
-from airflow_provider_healthcheck.content.check import Check
+from airflow_provider_healthcheck.content.check import Check, check_all_fit
 from airflow_provider_healthcheck.content.learned.declaration import AUTO, Anomalies, AnomaliesKey
 from airflow_provider_healthcheck.dependencies.needs import Dependencies, Dependency
 from airflow_provider_healthcheck.feeds.declarations.arrival import Arrival
@@ -236,7 +236,8 @@ def check_feed(feed: "Feed") -> None:
     _check_layout(feed)
     _check_window(feed)
     _check_error_view(feed, slot)
-    _check_checks(feed)
+    tables = [name for name, place in {LANDING: feed.source, **feed.stages}.items() if isinstance(place, Table)]
+    check_all_fit(feed.checks, {LANDING: feed.schema}, tables)
 
 
 def sample_slot(feed: "Feed") -> Slot:
@@ -381,17 +382,6 @@ def _check_layout(feed: "Feed") -> None:
             raise FieldError(*path, "width", problem="Only a fixed file has widths. Set structure.format to 'fixed'.")
         if column.scale and isinstance(feed.source, Table):
             raise FieldError(*path, "scale", problem="It is about files, and the source is a table. Remove it.")
-
-
-def _check_checks(feed: "Feed") -> None:
-    for index, check in enumerate(feed.checks):
-        if check.name in (earlier.name for earlier in feed.checks[:index]):
-            raise FieldError("checks", index, "name", problem="Another check has this name. Give each its own.")
-        is_table = isinstance(feed.stages.get(check.stage, feed.source), Table)
-        try:
-            check.check_fits(feed.schema if check.stage == LANDING else None, is_table=is_table)
-        except FieldError as error:
-            raise FieldError("checks", index, *error.path, problem=error.problem) from None
 
 
 def _check_window(feed: "Feed") -> None:
