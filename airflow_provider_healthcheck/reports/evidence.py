@@ -126,6 +126,8 @@ def gaps_in(evidence: SlotEvidence, *, is_table: bool) -> Iterator[str]:
         )
     if not evidence.declarations:
         yield "This check has no feed, so there is no declaration."
+    elif evidence.declarations[0].valid_from > evidence.slot:
+        yield "The slot is older than its declaration. The log does not hold what was expected at the time."
     yield from _gaps_in_files(evidence, is_table)
     if status and (unchecked := [name for name, one in status.controls.items() if _was_not_checked(one.status)]):
         yield f"These controls have no result: {', '.join(unchecked)}."

@@ -56,7 +56,8 @@ def test_each_delivery_has_its_own_files_and_checks(db, dag_test, tmp_path):
     ]
     structure = [(one.delivery, one.result.outcome) for one in found.checks if one.result.control == "structure"]
     assert structure == [(1, "failed"), (2, "passed"), (3, "passed")]
-    assert (found.score.quality, found.score.corrections, len(found.gaps)) == ("wrong", 1, 1)
+    assert (found.score.quality, found.score.corrections, len(found.gaps)) == ("wrong", 1, 2)
+    assert "older than its declaration" in found.gaps[0]
 
 
 def test_it_has_the_counts_and_who_did_what_and_why(board):
