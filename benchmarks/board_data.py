@@ -1,12 +1,14 @@
 """The board benchmark's database.
 
-Each feed has a DAG of its own, all five controls and a breaker. Today's slots go through the real log, monitor and
-alerting: 5% fail and 5% are missing. A passed slot and a failed one (2% of slots) are then copied in SQL, with their
-events, to every feed on as many earlier days as it takes. Scores, which outlive events, go back two years.
+Each feed has a DAG of its own, 100 columns, all six controls and a breaker. Today's slots go through the real log,
+monitor and alerting: 5% fail and 5% are missing. A passed slot and a failed one (2% of slots) are then copied in SQL,
+with their events, to every feed on as many earlier days as it takes. Scores, which outlive events, go back two years.
+Each feed has a learned history of 70 days, and the log has the profiles of the last week.
 """
 
 import json
 import os
+import random
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from math import ceil
@@ -18,17 +20,23 @@ from sqlalchemy import Connection, Engine, Table, text
 
 from airflow_provider_healthcheck import Feed, classify, feed_dag, land, verify
 from airflow_provider_healthcheck._airflow.server import transaction
+from airflow_provider_healthcheck.content.learned.history import Learned
+from airflow_provider_healthcheck.content.learned.measuring import measure
+from airflow_provider_healthcheck.content.learned.profile import Lesson, Occasion
+from airflow_provider_healthcheck.content.results import LEARNED, Judged, content_result
 from airflow_provider_healthcheck.events.model import Event
-from airflow_provider_healthcheck.events.results import ArrivalReport, CheckResult, FoundColumn
+from airflow_provider_healthcheck.events.results import ArrivalReport, CheckResult, FoundColumn, Outcome
 from airflow_provider_healthcheck.feeds.controls.completeness import judge_completeness
 from airflow_provider_healthcheck.feeds.controls.reconciliation import ReconciliationMeasures, judge_reconciliation
+from airflow_provider_healthcheck.feeds.state import learned_key
 from airflow_provider_healthcheck.formats.drift import compare_columns
-from airflow_provider_healthcheck.server.db.tables import event_table, slot_table
+from airflow_provider_healthcheck.server.db.tables import event_table, published_table, slot_table
 from airflow_provider_healthcheck.server.loop import STEPS, run_step
 from airflow_provider_healthcheck.server.projections import store_events
 from airflow_provider_healthcheck.tables.measures import Measures
 
-COLUMNS = {f"column_{number}": "int" for number in range(12)}
+COLUMNS = {f"column_{number}": "int" for number in range(100)}
+DAYS_LEARNED, DAYS_PROFILED = 70, 7
 ERRORS = ["Read timed out", "429 Too Many Requests", 'password authentication failed for user "loader"']
 PASSED, FAILED = 0, 1
 # Of each hundred: 2 missing, 8 late, 1 not judged, and 3 not right first time, of which 1 was corrected.
@@ -57,6 +65,7 @@ def load(engine: Engine, feeds: int, events: int) -> tuple[list[str], datetime]:
     _run_loop(*STEPS)
     with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
         _copy_to_earlier_days(connection, names, events)
+        _add_profiles(connection, slot)
         counts = [connection.scalar(text(f"SELECT count(*) FROM {table.name}")) for table in (slot_table, event_table)]
     _run_loop(*STEPS)
     print(f"{feeds:,} feeds, {counts[0]:,} slots, {counts[1]:,} events")
@@ -111,12 +120,36 @@ def _reports(number: int, feed: Feed, slot: datetime) -> Iterator[Event]:
     for result in (
         CheckResult(control="structure", outcome="passed", rows=5000, quarantined=0),
         compare_columns(None, [FoundColumn(name=name, type=type) for name, type in COLUMNS.items()], feed.schema),
+        content_result("landing", [Judged(LEARNED, Outcome.PASSED, "The row count and 100 columns are as usual.")]),
         judge_completeness(feed.completeness, "landing", 5000, None),
         judge_reconciliation(feed.reconciliation[0], ReconciliationMeasures(Measures(5000), Measures(5000 - lost))),
     ):
         yield reported("check.finished", result.control, result)
     for error in ERRORS if lost else ():
         yield Event(at=at, kind="task.failed", error=error, diagnosis=classify(error), **subject)
+
+
+def _lesson(slot: datetime) -> Lesson:
+    chance = random.Random(slot.toordinal())
+    cells = {name: [str(chance.randrange(10 ** (1 + n % 6))) for _ in range(300)] for n, name in enumerate(COLUMNS)}
+    occasion = Occasion(at=slot, local=slot.replace(tzinfo=None), cadence="daily")
+    return Lesson(occasion=occasion, profile=measure(5000, cells, occasion, {}))
+
+
+def _add_profiles(connection: Connection, slot: datetime) -> None:
+    lessons = [_lesson(slot - timedelta(days=back)) for back in reversed(range(DAYS_LEARNED))]
+    logged = text(
+        "INSERT INTO healthcheck_event (id, version, at, kind, feed, slot, control, dag_id, message, details) SELECT "
+        "concat(name, CAST(:at AS text)), 1, :at, 'content.profiled', name, :slot, 'content', dag_id, '', :details "
+        "FROM healthcheck_feed"
+    )
+    for lesson in lessons[-DAYS_PROFILED:]:
+        at, details = lesson.occasion.at, lesson.model_dump_json(exclude_defaults=True)
+        connection.execute(logged, {"at": at + timedelta(minutes=20), "slot": at, "details": details})
+    history = {"prefix": learned_key(""), "text": Learned(lessons=lessons).model_dump_json()}
+    published = f"INSERT INTO {published_table.name} (key, value) SELECT :prefix || name, :text FROM healthcheck_feed"
+    connection.execute(text(published), history)
+    connection.execute(text("ANALYZE"))
 
 
 def _copy_to_earlier_days(connection: Connection, names: list[str], events: int) -> None:

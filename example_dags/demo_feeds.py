@@ -85,6 +85,11 @@ for feed in FEEDS:
     with feed_dag(feed):
         load(feed.name, land(feed)) >> verify(feed, "warehouse")
 
+# It declares nothing about its amounts, and notices all the same when they go to cents.
+payouts = daily("payouts", "Finance", "Payments", stages={}, reconciliation=[], alerts=Alerts(content="chat_dataops"))
+with feed_dag(payouts):
+    land(payouts)
+
 
 @task
 def build_mart(slots):

@@ -2,6 +2,7 @@
 
 from airflow_provider_healthcheck.alerts.routes import Alerts
 from airflow_provider_healthcheck.content.check import Check
+from airflow_provider_healthcheck.content.learned.declaration import Anomalies
 from airflow_provider_healthcheck.feeds.declarations.arrival import DEFAULT_WITHIN, Arrival
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.declarations.stages import Completeness, Files, Reconciliation, Table
@@ -34,6 +35,7 @@ def describe_expectations(feed: Feed) -> list[tuple[str, str]]:
         ("Bad rows", f"Up to {view.max_bad} are set aside, in {view.path}" if view else "One fails the delivery."),
         *(("Stage", f"{name}: {_place(stage)}") for name, stage in feed.stages.items()),
         *(("Check", _check(check)) for check in feed.checks),
+        ("If unusual", feed.learning and not feed.structure.is_opaque and _unusual(feed.learning)),
         *(("Completeness", _completeness(rule)) for rule in feed.completeness),
         *(("Reconciliation", _reconciliation(rule)) for rule in feed.reconciliation),
         ("Waits for", "; ".join(need.describe() for need in feed.wait_for)),
@@ -95,6 +97,12 @@ def _check(check: Check) -> str:
     }[check.kind]
     allowed = f" Up to {check.max_bad} may be bad." if check.max_bad and check.max_bad.amount else ""
     return f"{check.name}, in {check.stage}: {rule}.{allowed}{' It only warns.' if check.severity == 'warn' else ''}"
+
+
+def _unusual(settings: Anomalies) -> str:
+    warns = f"It warns, and adopts a change that lasts for {settings.adopt_after} deliveries."
+    ignored = f" It ignores {', '.join(settings.ignore)}." if settings.ignore else ""
+    return (warns if settings.severity == "warn" else "It fails, until a person adopts the change.") + ignored
 
 
 def _completeness(rule: Completeness) -> str:

@@ -9,8 +9,8 @@ from airflow_provider_healthcheck.board import formatting
 from airflow_provider_healthcheck.board.charts import Axis, Chart, centres, count_axis, time_labels
 from airflow_provider_healthcheck.content.learned.history import Learned
 from airflow_provider_healthcheck.content.learned.plot import Plot, Point, plot, plottable
+from airflow_provider_healthcheck.content.learned.profile import Profile
 
-_MOST_POINTS = 72
 _LINEAR_UP_TO = 20
 """With a wider ratio of largest to smallest, a linear axis would flatten the band."""
 Ticks = list[tuple[float, str]]
@@ -40,8 +40,8 @@ def metric_chart(learned: Learned, wanted: str | None, timezone: str) -> MetricC
     by_key = {f"{metric.name}:{metric.column}": metric for metric in offered}
     if (chosen := wanted if wanted in by_key else next(iter(by_key), None)) is None:
         return None
-    drawn = plot(learned, by_key[chosen])
-    points = drawn.points[-_MOST_POINTS:]
+    drawn = plot(_narrowed(learned, by_key[chosen].column), by_key[chosen])
+    points = drawn.points
     y, ticks = _scale(drawn, points)
     dots = [
         Dot(
@@ -56,6 +56,18 @@ def metric_chart(learned: Learned, wanted: str | None, timezone: str) -> MetricC
     labels = time_labels([point.slot for point in points], timezone) if points else []
     frame = Chart(ticks, labels, [], width=100 / (len(points) or 1))
     return MetricChart(frame, dots, drawn.label, chosen, [(key, offered[metric]) for key, metric in by_key.items()])
+
+
+def _narrowed(learned: Learned, column: str) -> Learned:
+    """Each point's band is worked out afresh, which would read every column of a wide feed thousands of times."""
+
+    def narrow(profile: Profile) -> Profile:
+        return profile.model_copy(
+            update={"columns": {name: profile.columns[name] for name in {column} & profile.columns.keys()}}
+        )
+
+    lessons = (lesson.model_copy(update={"profile": narrow(lesson.profile)}) for lesson in learned.lessons)
+    return Learned.model_construct(lessons=tuple(lessons))
 
 
 def _scale(drawn: Plot, points: Sequence[Point]) -> tuple[Callable[[float], float], Ticks]:

@@ -20,8 +20,10 @@ from airflow_provider_healthcheck.demo.scene import (
     demo_airflow,
     landing_of,
     run_past_month,
+    send_cents,
     send_correction,
     start_job_dag,
+    teach_what_is_usual,
 )
 
 MOST_SECONDS_WAITED = 420
@@ -56,7 +58,9 @@ def _run(airflow: LocalAirflow, check: bool) -> int:
     _say(f"\n{board}\nFiles land: {landing_of(airflow)}\n\nRunning the example DAGs.\n")
     with suppress(TimeoutError):
         start_job_dag(airflow)
+        teach_what_is_usual(airflow)
         send_correction(airflow, MOST_SECONDS_WAITED)
+        send_cents(airflow, MOST_SECONDS_WAITED)
         wait_for(
             lambda: airflow.check_alive() and not read_results(airflow).unmet(),
             "the DAGs",

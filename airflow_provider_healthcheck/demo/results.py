@@ -15,6 +15,7 @@ _EXPECTED_FEEDS = {
     "partner_orders": "delayed pending pending not_applicable pending pending",
     "wholesale_orders": "missing pending pending not_applicable pending pending",
     "returns": "on_time failed pending not_applicable pending pending",
+    "payouts": "on_time passed passed warning passed not_applicable",
     "refunds": "on_time passed passed not_applicable passed failed",
 }
 # For each other DAG, the event that shows that it has finished.

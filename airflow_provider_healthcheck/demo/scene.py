@@ -5,6 +5,7 @@ Every status comes from what the DAGs make of them.
 
 import json
 import os
+import random
 import shutil
 import sqlite3
 from collections.abc import Iterator
@@ -12,12 +13,16 @@ from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
+from airflow_provider_healthcheck.content.learned.history import Learned
 from airflow_provider_healthcheck.demo.local_airflow import LocalAirflow, wait_for
 from airflow_provider_healthcheck.demo.services import LocalServer, Receiver, serve_jobs
+from airflow_provider_healthcheck.feeds.state import learned_key
 
 HEADER = "order_id,ordered_on,amount"
 FEED_WITH_A_PAST = "refunds"
 CORRECTED_FEED = "marketplace_orders"
+FEED_IN_CENTS = "payouts"
+_DAYS_TAUGHT = 11
 _PAST_DAYS = 29
 # By days ago: the minutes after the slot at which a late file landed. It is due within ten.
 _LATE = {3: 47, 11: 95, 17: 180, 18: 25, 26: 62}
@@ -57,8 +62,10 @@ def _create_warehouse(path: Path) -> None:
         warehouse.execute("CREATE TABLE orders (feed TEXT, feed_date TEXT, order_id INTEGER, amount NUMERIC)")
 
 
-def _rows(day: date, count: int) -> list[str]:
-    return [f"{number},{day},{number * 7 % 400}.{number % 100:02}" for number in range(1, count + 1)]
+def _rows(day: date, count: int, unit: int = 1) -> list[str]:
+    """Each day has orders of its own, or the learned checks would take them for yesterday's."""
+    chance, first = random.Random(day.toordinal()), day.toordinal() * 10_000
+    return [f"{first + number},{day},{unit * round(chance.uniform(1, 400), 2):.2f}" for number in range(count)]
 
 
 def _land(landing: Path, feed: str, day: date, lines: list[str]) -> Path:
@@ -115,6 +122,32 @@ def send_correction(airflow: LocalAirflow, seconds: float) -> None:
     wait_for(is_loaded, f"{CORRECTED_FEED} to be loaded", seconds, every=2)
     day = datetime.fromisoformat(airflow.env["HEALTHCHECK_DEMO_BEGAN"]).date()
     _land(landing_of(airflow), CORRECTED_FEED, day, [HEADER, *_rows(day, 437)])
+
+
+def teach_what_is_usual(airflow: LocalAirflow) -> None:
+    """Real runs for one feed's earlier slots."""
+    wait_for(lambda: airflow.client().get(f"/api/v2/dags/{FEED_IN_CENTS}").is_success, "the DAGs to be parsed")
+    began = datetime.fromisoformat(airflow.env["HEALTHCHECK_DEMO_BEGAN"])
+    for back in range(_DAYS_TAUGHT, 0, -1):
+        slot = began - timedelta(days=back)
+        file = _land(
+            landing_of(airflow), FEED_IN_CENTS, slot.date(), [HEADER, *_rows(slot.date(), 500 + back * 7 % 20)]
+        )
+        os.utime(file, (slot.timestamp(), slot.timestamp()))
+        airflow.api("POST", f"/dags/{FEED_IN_CENTS}/dagRuns", json={"logical_date": slot.isoformat()})
+
+
+def send_cents(airflow: LocalAirflow, seconds: float) -> None:
+    """Once that feed has learned its amounts, its sender changes their unit."""
+
+    def has_learned() -> bool:
+        reply = airflow.client().get(f"/api/v2/variables/{learned_key(FEED_IN_CENTS)}")
+        learned = Learned.model_validate_json(reply.json()["value"]) if reply.is_success else Learned()
+        return airflow.check_alive() and len(learned.lessons) == _DAYS_TAUGHT
+
+    wait_for(has_learned, f"{FEED_IN_CENTS} to learn", seconds, every=2)
+    day = datetime.fromisoformat(airflow.env["HEALTHCHECK_DEMO_BEGAN"]).date()
+    _land(landing_of(airflow), FEED_IN_CENTS, day, [HEADER, *_rows(day, 510, unit=100)])
 
 
 def run_past_month(airflow: LocalAirflow) -> None:

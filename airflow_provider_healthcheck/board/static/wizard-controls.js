@@ -66,6 +66,15 @@ function errorView() {
   return section("Bad rows", "Without this, one bad row fails the delivery.", body, control);
 }
 
+// With no key, the feed learns by default. So a setting is kept only once it is changed, and null switches it off.
+function anomalies() {
+  const [on, control] = toggle("anomalies", "Learn what is usual", { on: get("anomalies") !== null, off: null, fresh: () => undefined });
+  const severity = { label: "If a delivery is unusual", wording: new Map([["warn", "Only warn"], ["fail", "Fail the run"]]) };
+  const body = on && settings("Anomalies", "anomalies", ["severity", "ignore"], { severity, ignore: { label: "Columns to ignore", example: "batch_id" } });
+  const scans = typeof get("source") === "object" ? " Of a table only the row count is learned, unless you change a setting here: then each slot’s rows are scanned." : "";
+  return section("Unusual deliveries", `Each delivery is compared with the good ones before it, with no rules to write.${scans}`, body, control);
+}
+
 function completeness(prefix) {
   return settings("Completeness", prefix, ["stage", "min_rows", "max_rows", "usual_within"], { stage: { choices: stageNames() } });
 }
@@ -93,6 +102,7 @@ export function controlsStep() {
     errorView(),
     section("Stages", "Tables that something else loads with this feed's rows. Completeness and reconciliation can count them.", entries("stages", "stage", stage)),
     section("Content", "Business rules that the rows of a stage must meet.", entries("checks", "check", check)),
+    anomalies(),
     switched("completeness", "Completeness", "How many rows a stage must hold.", () => entries("completeness", "completeness rule", completeness), { fresh: () => [{}] }),
     switched("reconciliation", "Reconciliation", "No rows are lost or doubled between two stages.", () => entries("reconciliation", "reconciliation rule", reconciliation, toStage), { fresh: () => [toStage()] }),
   ];

@@ -35,7 +35,7 @@ export function set(key, value) {
   const holder = parts.reduce((within, part) => (within[part] ??= {}), state.draft);
   if (value === undefined) delete holder[last];
   else holder[last] = value;
-  for (const optional of ["alerts", "structure.trailer", "structure.header_record"]) {
+  for (const optional of ["alerts", "anomalies", "structure.trailer", "structure.header_record"]) {
     if (key.startsWith(`${optional}.`) && !Object.keys(get(optional)).length) set(optional, undefined);
   }
   save();

@@ -76,6 +76,6 @@ function alerts() {
 export const STEPS = [
   { title: "Feed Identity", purpose: "What it is, and where it lands.", draw: identity, keys: ["name", "domain", "source_system", "source", "conn_id", "timezone", "active"] },
   { title: "Schedule", purpose: "Each firing of the schedule is a slot: one expected delivery.", draw: schedule, keys: ["schedule", "holidays", "on_holiday", "start", "wait_for"] },
-  { title: "Controls", purpose: "What must hold for a delivery to be healthy.", draw: controlsStep, keys: ["arrival", "structure", "schema", "error_view", "stages", "checks", "completeness", "reconciliation"] },
+  { title: "Controls", purpose: "What must hold for a delivery to be healthy.", draw: controlsStep, keys: ["arrival", "structure", "schema", "error_view", "stages", "checks", "anomalies", "completeness", "reconciliation"] },
   { title: "Alerts", purpose: "Who is told, for each kind of trouble.", draw: alerts, keys: ["alerts"] },
 ];
