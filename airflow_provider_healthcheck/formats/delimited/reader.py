@@ -78,7 +78,7 @@ def open_delimited(
     def trailer() -> Cells:
         return cells_of_record(b"".join(footer[:1]))
 
-    alike = [precedent for precedent in reading.precedents.copy() if head.startswith(precedent.top)]
+    alike: list[Precedent] = [one for one in reading.precedents.copy() if head.startswith(one.top)]
     rest = list(islice(source, _SMALL_FILE_BLOCKS if alike else 0))
     if alike and len(rest) < _SMALL_FILE_BLOCKS and blocks.is_utf8(text := b"".join([head, *rest])):
         for precedent in alike:
