@@ -65,7 +65,7 @@ class ArrivalCase:
         deliveries = seen[:1]
         for poll in seen[1:] if checks else ():
             latest = {check.report.control: check.report for check in checks if check.event.at < poll.event.at}
-            if latest and all(Status(result.outcome).healthy or result.waived for result in latest.values()):
+            if latest and all(result.waived or not Status(result.outcome).at_risk for result in latest.values()):
                 break
             if _is_another(deliveries[-1], poll):
                 deliveries.append(poll)

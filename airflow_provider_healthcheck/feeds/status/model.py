@@ -363,6 +363,7 @@ class SlotEvents:
         """What later tasks found of the delivery that was loaded before says nothing of its correction."""
         if (before := self.corrections.loaded) and before.details["content"] != landed.details["content"]:
             self.checks = [c for c in self.checks if c.event.task_id == landed.task_id or c.event.at < before.at]
+            self.task_checks = [check for check in self.task_checks if check.event.at < before.at]
             self.loads = []
 
     def _add_ending(self, event: Event) -> None:
