@@ -90,7 +90,7 @@ def test_a_misspelt_column_or_a_lost_reference_quarantines_nothing_and_hands_not
     checks = plan({"expect": "amuont is not null"}, lost, {"unique": "di"})
     report = check(tmp_path, content, name=name, checks=checks, split=split_into(tmp_path))
     assert [one.outcome for one in report.judged] == ["unchecked"] * 3
-    assert "Did you mean 'amount'?" in report.judged[0].found
+    assert "Did you mean 'amount'?" in report.judged[0].findings[0].message
     assert (report.bad_rows, report.clean_files) == (0, [])
 
 

@@ -203,9 +203,13 @@ def test_undeclared_text_is_read_as_the_check_needs_and_never_passes_unread(ware
     assert answers(check(tmp_path, as_csv(["low", "high"], cells), checks=plan(*checks)).judged) == expected
 
 
-def test_an_instant_is_taken_in_utc_whatever_the_sessions_zone(warehouse):
-    warehouse.skip_on("mariadb", "odbc_sqlite", because="it has no type for one")
-    rows = warehouse.rows({"at": "timestamptz"}, [(datetime.fromisoformat("2027-01-04 20:30-05:00"),)])
+def test_an_instant_is_taken_in_utc_whatever_the_sessions_zone(warehouse, request):
+    warehouse.skip_on("odbc_sqlite", because="it has no type for one")
+    if warehouse.name == "mariadb":
+        warehouse.execute("SET time_zone = '-05:00'")
+        request.addfinalizer(lambda: warehouse.execute("SET time_zone = DEFAULT"))
+    kind = "timestamp(6)" if warehouse.name == "mariadb" else "timestamptz"
+    rows = warehouse.rows({"at": kind}, [(datetime.fromisoformat("2027-01-04 20:30-05:00"),)])
     assert on_table(rows, {"expect": "\"at\" <> '2027-01-05 01:30'"}, {"expect": 'hour("at") = 1'}) == [1, 0]
 
 

@@ -162,6 +162,8 @@ class Query:
                 return Term(f"({value} <> 0)" if engine.dialect in ("tsql", "mysql") else value, Kind.BOOL)
             case ColumnKind.DATE:
                 return Term(speller.day_number(value), Kind.DATE)
+            case ColumnKind.INSTANT if engine.dialect == "mysql":  # Its text is on the session's clock.
+                return Term(speller.cast(f"UNIX_TIMESTAMP({value}) * 1000000", "BIGINT"), Kind.TIMESTAMP)
             case ColumnKind.TIMESTAMP | ColumnKind.INSTANT:
                 is_instant = column.kind is ColumnKind.INSTANT and engine.dialect != "duckdb"
                 return Term(speller.microseconds(engine.utc.format(value) if is_instant else value), Kind.TIMESTAMP)

@@ -79,7 +79,8 @@ def _judge(count: Answer, rows: int) -> Judged | None:
     check = count.check
     if count.blind:
         found = f"The check {check.name} could not be made. {count.blind.advice}"
-        return Judged(check.name, Outcome.UNCHECKED, found, diagnosis=count.blind, advisory=check.severity == "warn")
+        finding = Finding(control=Control.CONTENT, code="CHECK_NOT_MADE", message=found, check=check.name)
+        return Judged(check.name, Outcome.UNCHECKED, found, (finding,), count.blind, advisory=check.severity == "warn")
     if check.measure:
         return _judge_measure(count, rows)
     if count.bad:
@@ -140,7 +141,8 @@ def _rule(check: Check) -> str:
 
 def _unreadable(count: Answer) -> str:
     problem = "text that cannot be read as the number, date or truth value that the check needs"
-    return f"{counted(count.misfits)} had {problem}." if count.misfits else ""
+    advice = "If it is only spelt another way, declare the column's type and format."
+    return f"{counted(count.misfits)} had {problem}. {advice}" if count.misfits else ""
 
 
 def _finding(count: Answer, problem: str, bad_rows: int | None) -> Finding:
