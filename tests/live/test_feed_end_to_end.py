@@ -150,7 +150,8 @@ def test_a_feed_is_watched_from_s3_to_the_warehouse_and_its_asset_starts_the_nex
     s3.client().put_object(Bucket=world.bucket, Key=f"claims/claims_{world.slot.date()}.csv", Body=body)
     assert airflow.wait_for_run("claims", run) == "success"
     slot = wait_for_slot(airflow, "claims", lambda slot: slot.status.healthy)
-    assert (statuses(slot), slot.rows) == (["on_time", *["passed"] * 4], {"landing": 3, "bronze": 3})
+    assert statuses(slot) == ["on_time", "passed", "passed", "not_applicable", "passed", "passed"]
+    assert slot.rows == {"landing": 3, "bronze": 3}
     assert airflow.wait_for_run("downstream", first_run(airflow, "downstream")) == "success"
 
 
