@@ -120,12 +120,20 @@ def _chunks(
 def _kept_in_dictionaries(file: pq.ParquetFile) -> list[str]:
     """Text whose few values need not be spelt out in every row, when the pages are only to be decoded."""
     footer, texts = file.metadata, {column.name for column in file.schema_arrow if column.type == pa.string()}
-    columns = map(footer.row_group(0).column, range(footer.num_columns)) if footer.num_row_groups else ()
+    groups = list(map(footer.row_group, range(footer.num_row_groups)))
+    paths = (footer.schema.column(place).path for place in range(footer.num_columns))
     return [
-        column.path_in_schema
-        for column in columns
-        if column.path_in_schema in texts and column.total_uncompressed_size < 2 * column.num_values
+        path
+        for place, path in enumerate(paths)
+        if path in texts and all(_is_in_dictionary(group.column(place)) for group in groups)
     ]
+
+
+def _is_in_dictionary(column: pq.ColumnChunkMetaData) -> bool:
+    """Arrow cannot read pages of deltas into a dictionary."""
+    has_deltas = any(encoding.startswith("DELTA") for encoding in column.encodings)
+    is_small = column.total_uncompressed_size < 2 * column.num_values
+    return bool(column.has_dictionary_page and is_small and not has_deltas)
 
 
 def _batches(file: pq.ParquetFile, tap: Tap, columns: Sequence[str]) -> Iterator[Batch]:

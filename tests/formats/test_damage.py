@@ -148,3 +148,18 @@ def test_a_file_and_its_copy_fail_only_in_one_folder_and_with_rows(tmp_path):
     )
     parts = {"a.csv": rows, "west/a.csv": rows, "b.csv": none, "c.csv": none}
     assert check(tmp_path, parts, structure={"allow_empty": True}).passed
+
+
+@pytest.mark.parametrize("encoding", ["DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY", "PLAIN", None])
+def test_parquet_text_that_takes_little_room_is_read_in_any_encoding(tmp_path, encoding):
+    options = {"use_dictionary": False, "column_encoding": encoding} if encoding else {}
+    pq.write_table(pa.table({"state": ["a", None, None, None] * 500}), content := io.BytesIO(), **options)
+    report = check(tmp_path, content.getvalue(), name="a.parquet")
+    assert (report.passed, report.rows) == (True, 2000)
+
+
+def test_a_parquet_value_that_points_outside_its_dictionary_refuses_the_file(tmp_path):
+    pq.write_table(pa.table({"state": ["a", "b", "c"] * 500}), content := io.BytesIO(), compression="none")
+    column, whole = pq.read_metadata(content).row_group(0).column(0), content.getvalue()
+    middle = column.dictionary_page_offset + column.total_compressed_size - 20
+    assert codes(check(tmp_path, whole[:middle] + b"\xff" + whole[middle + 1 :], name="a.parquet")) == ["FILE_FORMAT"]
