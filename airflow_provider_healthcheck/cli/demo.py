@@ -13,7 +13,7 @@ from pathlib import Path
 import click
 
 from airflow_provider_healthcheck.cli.output import FINDING, HEALTHY, UsageError, print_table
-from airflow_provider_healthcheck.demo.local_airflow import LocalAirflow, is_listening, wait_for
+from airflow_provider_healthcheck.demo.local_airflow import COMPONENTS, LocalAirflow, is_listening, wait_for
 from airflow_provider_healthcheck.demo.results import read_results
 from airflow_provider_healthcheck.demo.scene import (
     FEED_WITH_A_PAST,
@@ -53,7 +53,9 @@ def demo(check: bool, port: int | None) -> int:
 def _run(airflow: LocalAirflow, check: bool) -> int:
     _say("Starting Airflow. This takes about half a minute.")
     airflow.run("db", "migrate")
-    airflow.start()
+    # A task that starts before the API server listens fails, as happens on a busy machine.
+    airflow.start(*(name for name in COMPONENTS if name != "scheduler"))
+    airflow.start("scheduler")
     board = f"The board:  {airflow.url}/plugin/healthcheck\nSign in as: admin, with the password {airflow.password}"
     _say(f"\n{board}\nFiles land: {landing_of(airflow)}\n\nRunning the example DAGs.\n")
     with suppress(TimeoutError):
