@@ -50,7 +50,7 @@ def _figures_of(arrival: str, quality: str | None, put_right: bool | None) -> li
     return [figure for figure, (field, value) in COUNTED.items() if fields[field] == value]
 
 
-class Tally(NamedTuple):
+class ScoreTally(NamedTuple):
     """So many scores that are alike in the first three fields. ``timed`` of them have a time to recover."""
 
     arrival: str
@@ -81,7 +81,7 @@ class Figures(Record):
     longest_recovery_seconds: int | None
 
     @classmethod
-    def of(cls, tallies: Iterable[Tally]) -> Self:
+    def of(cls, tallies: Iterable[ScoreTally]) -> Self:
         counts = dict.fromkeys(COUNTED, 0)
         corrections = timed = seconds = longest = 0
         for tally in tallies:

@@ -20,8 +20,8 @@ from airflow_provider_healthcheck.reports.figures import (
     Grouping,
     Line,
     Scorecard,
+    ScoreTally,
     Step,
-    Tally,
     share_of,
     step_around,
     step_for,
@@ -120,14 +120,14 @@ def _chosen(reader: Reader, selection: Selection, start: date, end: date) -> Ite
             yield and_(score[label].is_(None), feed[label].is_(None))
 
 
-def _tally(session: Session, chosen: Conditions, *keys: ColumnElement[Any]) -> list[tuple[Sequence[Any], Tally]]:
+def _tally(session: Session, chosen: Conditions, *keys: ColumnElement[Any]) -> list[tuple[Sequence[Any], ScoreTally]]:
     alike, seconds = (score.arrival, score.quality, score.put_right), score.recovery_seconds
     sums = (func.count(), func.sum(score.corrections), func.count(seconds), func.sum(seconds), func.max(seconds))
     rows = session.execute(select(*keys, *alike, *sums).where(*chosen).group_by(*keys, *alike))
-    return [(row[: len(keys)], Tally(*row[len(keys) :])) for row in rows]
+    return [(row[: len(keys)], ScoreTally(*row[len(keys) :])) for row in rows]
 
 
-def _figures(tallies: Iterable[tuple[Any, Tally]]) -> dict[Any, Figures]:
+def _figures(tallies: Iterable[tuple[Any, ScoreTally]]) -> dict[Any, Figures]:
     groups = defaultdict(list)
     for key, tally in tallies:
         if tally.arrival != UNCOUNTED:
