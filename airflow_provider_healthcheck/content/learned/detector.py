@@ -1,5 +1,6 @@
 """Which of a delivery's metrics are outside what the deliveries before it have shown to be usual."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 from functools import cached_property
@@ -12,7 +13,7 @@ from airflow_provider_healthcheck.content.learned.metrics import (
     ALL,
     OVERLAP,
     SAME,
-    Reading,
+    Figure,
     derived,
     gauge_of,
     is_derived,
@@ -28,6 +29,8 @@ LOOKED_BACK = 14
 """The deliveries in which a repeated row or a known code is looked for."""
 _ENOUGH_MISSES = 20
 _NOISE_OF_FEW = 0.14
+_FOLLOW_THE_CALENDAR = ("size", "age", "newest")
+"""For a column's other metrics, what any good delivery has had is usual on every day."""
 _JUST_ABOVE_NONE = 1e-6
 
 
@@ -69,11 +72,19 @@ class Past:
         found = []
         for metric, reading in self._worth_judging(profile):
             band = None if self._is_plainly_usual(metric, reading) else self.band(metric, reading)
-            if band and not band.low <= reading.value <= band.high:
+            slack = self._reshaped(metric.column, profile) if band and metric.name == "size" else 0
+            if band and not band.low - slack <= reading.value <= band.high + slack:
                 found.append(Oddity(metric, reading.value, band))
         return found
 
-    def read(self, metric: Metric, profile: Profile, place: int | None = None) -> Reading | None:
+    def _reshaped(self, column: str, profile: Profile) -> float:
+        """Another unit moves all of a column's sizes alike. Where their spread changes too, the world may have."""
+        metric = Metric(column, "size_spread")
+        spreads = [one.value for own in self._readings[-7:] if (one := own.get(metric))]
+        now = readings(profile).get(metric)
+        return min(1, 2 * max(0, abs(now.value - middle(spreads)) - 0.05)) if now and spreads else 0
+
+    def read(self, metric: Metric, profile: Profile, place: int | None = None) -> Figure | None:
         """:param place: Where the profile is among the deliveries. By default it comes after them."""
         if not is_derived(metric):
             return readings(profile).get(metric)
@@ -82,7 +93,7 @@ class Past:
         # A code in a flagged delivery is not known, but its rows have been sent.
         return derived(metric, profile, [one.profile for one in earlier if one.is_learned or not metric.column])
 
-    def _is_plainly_usual(self, metric: Metric, reading: Reading) -> bool:
+    def _is_plainly_usual(self, metric: Metric, reading: Figure) -> bool:
         """Near both the latest deliveries and those most like it. That spares most metrics the trying of forecasts."""
         gauge, value = gauge_of(metric), reading.value
         slack = gauge.leeway.floor + gauge.leeway.noise * reading.noise * (gauge.scale == "share")
@@ -100,7 +111,7 @@ class Past:
                 return False
         return True
 
-    def band(self, metric: Metric, reading: Reading) -> Band | None:
+    def band(self, metric: Metric, reading: Figure) -> Band | None:
         """``None`` if too few deliveries have the metric."""
         gauge, fewest = gauge_of(metric), FEWEST[self.now.cadence]
         had = {at: one for at in range(len(self.learned)) if (one := self._reading_at(metric, at))}
@@ -120,6 +131,8 @@ class Past:
             band = band._replace(low=min(band.low, other.low), high=max(band.high, other.high))
         if gauge.scale == "share" and len(values) >= _ENOUGH_MISSES and reading.noise:
             band = _without_the_ends(band, list(values.values()), 0.25 / reading.noise**2)
+        if metric.column and metric.name not in _FOLLOW_THE_CALENDAR and values is as_sent:
+            band = band._replace(low=min(band.low, *values.values()), high=max(band.high, *values.values()))
         return band._replace(low=-inf) if gauge.fall is None else band
 
     def _around(self, metric: Metric, values: Mapping[int, float], noise: float, is_steady: bool) -> Band:
@@ -150,7 +163,7 @@ class Past:
         moved = rebased([lesson.occasion for lesson in lessons], list(values.values()), adopted)
         return dict(zip(values, moved, strict=True))
 
-    def _worth_judging(self, profile: Profile) -> Iterator[tuple[Metric, Reading]]:
+    def _worth_judging(self, profile: Profile) -> Iterator[tuple[Metric, Figure]]:
         calendar = {name for name in profile.columns if self._only_repeats_the_calendar(profile, name)}
         latest = self.learned[-1].profile.columns
         for metric, reading in readings(profile).items():
@@ -178,7 +191,9 @@ class Past:
         codes = dict.fromkeys(code for common in recent[-3:] for code in common)
         return [code for code in codes if sum(code in common for common in recent) > 0.7 * len(recent)]
 
-    def _reading_at(self, metric: Metric, at: int) -> Reading | None:
+    def _reading_at(self, metric: Metric, at: int) -> Figure | None:
+        if self.learned[at].adopted and (at, metric) in self._strays:
+            return None
         if found := self._readings[at].get(metric):
             return found
         return self.read(metric, self.learned[at].profile, self._places[at]) if is_derived(metric) else None
@@ -192,13 +207,23 @@ class Past:
         return self.now.at - self.learned[place].occasion.at
 
     @cached_property
-    def _readings(self) -> list[dict[Metric, Reading]]:
+    def _readings(self) -> list[dict[Metric, Figure]]:
         return [readings(lesson.profile) for lesson in self.learned]
 
     @cached_property
     def _nearest(self) -> tuple[Sequence[int], Sequence[int]]:
         places = tuple(range(len(self.learned)))
         return places[-4:], self._timeline(places).nearest()
+
+    @cached_property
+    def _strays(self) -> set[tuple[int, Metric]]:
+        """Faults of their own that some deliveries had while a change lasted. Those were not adopted with it."""
+        found = set[tuple[int, Metric]]()
+        for _, group in groupby(range(len(self.learned)), lambda at: self.learned[at].adopted):
+            run = list(group)
+            times = Counter(metric for at in run for metric in self.learned[at].unusual)
+            found |= {(at, one) for at in run for one in self.learned[at].unusual if times[one] == 1 < len(run) / 2}
+        return found
 
     @cached_property
     def _adopted(self) -> set[Metric]:

@@ -12,7 +12,7 @@ _TRIED_ON = 48
 _FEWEST_TRIES = 3
 
 
-class Window(NamedTuple):
+class Peers(NamedTuple):
     """The latest few slots that are like one."""
 
     likeness: Callable[[Occasion], Hashable]
@@ -25,24 +25,24 @@ def is_weekend(occasion: Occasion) -> bool:
     return occasion.local.weekday() > 4
 
 
-_LATEST = [Window(lambda _: None, size) for size in (7, 28, 1)]
-WINDOWS = {
+_LATEST = [Peers(lambda _: None, size) for size in (7, 28, 1)]
+PEERS = {
     "hourly": [
-        Window(lambda one: (one.local.hour, one.local.weekday()), 3, "this hour and weekday"),
-        Window(lambda one: (one.local.hour, is_weekend(one)), 5, "this hour"),
-        Window(lambda one: one.local.time(), 7, "this time of day"),
+        Peers(lambda one: (one.local.hour, one.local.weekday()), 3, "this hour and weekday"),
+        Peers(lambda one: (one.local.hour, is_weekend(one)), 5, "this hour"),
+        Peers(lambda one: one.local.time(), 7, "this time of day"),
         *_LATEST,
     ],
     "daily": [
-        Window(lambda one: one.local.weekday(), 5, "this weekday"),
-        Window(is_weekend, 5, "this part of the week"),
+        Peers(lambda one: one.local.weekday(), 5, "this weekday"),
+        Peers(is_weekend, 5, "this part of the week"),
         *_LATEST,
     ],
-    "weekly": [*_LATEST, Window(lambda one: (one.local.day - 1) // 7, 3, "this week of the month")],
+    "weekly": [*_LATEST, Peers(lambda one: (one.local.day - 1) // 7, 3, "this week of the month")],
     "monthly": [
         *_LATEST,
-        Window(lambda one: one.local.month % 3, 3, "this month of the quarter"),
-        Window(lambda one: one.local.month, 3, "this month of the year"),
+        Peers(lambda one: one.local.month % 3, 3, "this month of the quarter"),
+        Peers(lambda one: one.local.month, 3, "this month of the year"),
     ],
 }
 """Until there is enough to try them on, the first that has a slot is used."""
@@ -68,8 +68,8 @@ class Timeline:
 
     def __init__(self, occasions: Sequence[Occasion]) -> None:
         self.occasions, self._now = occasions, len(occasions) - 1
-        self._windows = WINDOWS[occasions[-1].cadence]
-        self._peers = [self._peers_in(window) for window in self._windows]
+        self._ways = PEERS[occasions[-1].cadence]
+        self._peers = [self._peers_in(way) for way in self._ways]
 
     def nearest(self) -> list[int]:
         """The places of the slots that are most like this one."""
@@ -80,12 +80,12 @@ class Timeline:
         made, now = [], self._now
         if min(values) == max(values):
             return Forecast(values[0], [0.0] * max(0, len(self._ordinary) - 1), [], "")
-        for window, peers in zip(self._windows, self._peers, strict=True):
+        for way, peers in zip(self._ways, self._peers, strict=True):
             if peers[now]:
                 said = {at: middle([values[place] for place in peers[at]]) for at in self._wanted if peers[at]}
-                made.append(self._tried(said, values, window.among))
-                if window.among:
-                    made.append(self._tried(_at_latest_level(said, values), values, window.among))
+                made.append(self._tried(said, values, way.among))
+                if way.among:
+                    made.append(self._tried(_at_latest_level(said, values), values, way.among))
         tried = [one for one in made if len(one.misses) >= max(_FEWEST_TRIES, len(self._ordinary) // 4)]
         return min(tried, key=lambda one: sum(one.misses) / len(one.misses), default=made[0])
 
@@ -106,11 +106,11 @@ class Timeline:
     def _wanted(self) -> list[int]:
         return sorted({*self._marked, *range(min(self._ordinary, default=0), self._now + 1)})
 
-    def _peers_in(self, window: Window) -> list[list[int]]:
+    def _peers_in(self, way: Peers) -> list[list[int]]:
         alike, peers = defaultdict[Hashable, list[int]](list), []
         for at, occasion in enumerate(self.occasions):
-            earlier = alike[window.likeness(occasion)]
-            peers.append(earlier[-window.size :])
+            earlier = alike[way.likeness(occasion)]
+            peers.append(earlier[-way.size :])
             earlier.append(at)
         return peers
 

@@ -9,7 +9,7 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from hashlib import blake2b
 from heapq import nsmallest
-from itertools import accumulate, compress
+from itertools import accumulate, chain, compress, repeat
 from math import asinh, log10, sqrt
 from operator import eq, gt, mul, not_
 from typing import Any, cast
@@ -158,7 +158,8 @@ class _Column:
     def _of_dates(self) -> dict[str, float]:
         dates = _Values(self.dates.values(), map(self.counts.__getitem__, self.dates))
         ages, hours = dates.map(self._age).map(asinh), dates.map(datetime.time)
-        return {
+        newest = sorted(chain.from_iterable(map(repeat, ages.values, ages.counts)))[: max(5, ages.total // 10)]
+        return ({"newest": coarse(sum(newest) / len(newest), 5)} if ages.total >= FEWEST_TO_HASH else {}) | {
             "age": coarse(ages.mean(), ages.total),
             "age_spread": coarse(ages.spread(), ages.total),
             "future": ages.share((-1.0).__gt__),
@@ -317,7 +318,7 @@ def measure(
 
 
 def column_profile(kind: Kind, metrics: Mapping[str, float], common: dict[str, float]) -> ColumnProfile:
-    kept = {name: round(value, 4) for name, value in metrics.items() if value or ":" in name}
+    kept = {name: round(value, 4) for name, value in metrics.items() if value or ":" in name or name == "newest"}
     return ColumnProfile(kind=kind, metrics=kept, common=common)
 
 

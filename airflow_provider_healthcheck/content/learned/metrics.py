@@ -83,7 +83,9 @@ GAUGES = {
     "garbled": Gauge("values have garbled characters", Leeway(3, 1.5, 1, 0.06), "the wrong encoding?", None, "text"),
     "numbers": Gauge("values are numbers", _FORM, "another column's values?", _WRITTEN),
     "dates": Gauge("values are dates", _FORM, "another column's values?", _WRITTEN),
-    "zeros": Gauge("numbers are 0", _DETAIL, "0 in place of missing values?", "another column's values?", "number"),
+    "zeros": Gauge(
+        "numbers are 0", Leeway(4, 1.5, 1.5, 0.2), "0 in place of missing values?", "another column's values?", "number"
+    ),
     "commonest": Gauge(
         "values are one and the same",
         Leeway(4, 1.5, 1.5, 0.1),
@@ -101,6 +103,14 @@ GAUGES = {
         "an old export, or dates that are stuck?",
         "the wrong period, or another time zone?",
         "date",
+        "other",
+    ),
+    "newest": Gauge(
+        "Age of the newest tenth in days",
+        Leeway(2, 1, 0, 0.12),
+        "a file cut short, or an old export?",
+        "part of the next period, or another time zone?",
+        "stored",
         "other",
     ),
     "padded": Gauge("values have spaces around them", _FORM, "padding to a fixed width?", _WRITTEN),
@@ -164,7 +174,7 @@ GAUGES = {
 }
 
 
-class Reading(NamedTuple):
+class Figure(NamedTuple):
     value: float
     """On the scale on which it is judged."""
     noise: float
@@ -178,8 +188,8 @@ def share_of(value: float) -> float:
     return sin(min(max(value, 0), ALL)) ** 2
 
 
-def share_reading(share: float, count: float) -> Reading:
-    return Reading(asin(sqrt(min(max(share, 0), 1))), 0.5 / sqrt(max(count, 1)))
+def share_reading(share: float, count: float) -> Figure:
+    return Figure(asin(sqrt(min(max(share, 0), 1))), 0.5 / sqrt(max(count, 1)))
 
 
 def filled(profile: Profile, column: ColumnProfile) -> int:
@@ -187,9 +197,9 @@ def filled(profile: Profile, column: ColumnProfile) -> int:
 
 
 @lru_cache(maxsize=128)
-def readings(profile: Profile) -> dict[Metric, Reading]:
+def readings(profile: Profile) -> dict[Metric, Figure]:
     """Those that need no other delivery."""
-    found = {ROWS: Reading(log10(max(profile.rows, 1)), 0.43 / sqrt(max(profile.rows, 1)))}
+    found = {ROWS: Figure(log10(max(profile.rows, 1)), 0.43 / sqrt(max(profile.rows, 1)))}
     if "repeats" in profile.metrics:
         found[REPEATS] = share_reading(profile.metrics["repeats"], profile.sampled)
     for name in profile.columns:
@@ -197,7 +207,7 @@ def readings(profile: Profile) -> dict[Metric, Reading]:
     return found
 
 
-def column_readings(profile: Profile, name: str) -> dict[str, Reading]:
+def column_readings(profile: Profile, name: str) -> dict[str, Figure]:
     column = profile.columns[name]
     stored, count = column.metrics, filled(profile, column)
     found = {"nulls": share_reading(stored.get("nulls", 0), profile.sampled)}
@@ -212,14 +222,16 @@ def column_readings(profile: Profile, name: str) -> dict[str, Reading]:
             continue
         if gauge.scale != "share":
             spread = stored.get(f"{metric.removesuffix('_spread')}_spread", 0.15 if metric == "length" else 0)
-            found[metric] = Reading(stored.get(metric, 0), hypot(spread / sqrt(among), 2 * coarseness(among) - 0.015))
+            found[metric] = Figure(stored.get(metric, 0), hypot(spread / sqrt(among), 2 * coarseness(among) - 0.015))
         elif among >= _FEWEST_FOR_A_SHARE or among == profile.sampled:
             found[metric] = share_reading(stored.get(metric, 0), among)
     if count >= _FEWEST_FOR_A_SHARE and (distinct := stored.get("distinct")):
-        found["distinct"] = Reading(log10(max(distinct * count, 1)), 0.3 / sqrt(max(distinct * count, 1)))
+        found["distinct"] = Figure(log10(max(distinct * count, 1)), 0.3 / sqrt(max(distinct * count, 1)))
         found["repeated"] = share_reading(1 - distinct, count)
         if distinct * count < 10:  # Of a few codes, the longest may simply not have come.
             found.pop("longest", None)
+    if "newest" in stored:
+        found["newest"] = Figure(stored["newest"], 0)
     paired = min(count, 300) / 2
     return found | {metric: share_reading(share, paired) for metric, share in stored.items() if ":" in metric}
 
@@ -229,7 +241,7 @@ def _hashes(joined: str) -> frozenset[str]:
     return frozenset(joined[start : start + HASH_DIGITS] for start in range(0, len(joined), HASH_DIGITS))
 
 
-def overlap(profile: Profile, other: Profile) -> Reading:
+def overlap(profile: Profile, other: Profile) -> Figure:
     """The share of its rows that the other has too. Both keep their smallest hashes, so only those can be compared."""
     own, theirs = _hashes(profile.row_hashes), _hashes(other.row_hashes)
     shared, compared = len(own & theirs), len(own)
@@ -238,12 +250,12 @@ def overlap(profile: Profile, other: Profile) -> Reading:
     return share_reading(shared / (compared or 1), compared)
 
 
-def derived(metric: Metric, profile: Profile, earlier: Sequence[Profile]) -> Reading | None:
+def derived(metric: Metric, profile: Profile, earlier: Sequence[Profile]) -> Figure | None:
     """A metric that compares a delivery with those just before it, or that follows one of a column's values."""
     if metric == OVERLAP:
         return max((overlap(profile, other) for other in earlier), default=None) if profile.row_hashes else None
     if metric == SAME:
-        return Reading(ALL * any(other.digest == profile.digest for other in earlier), 0) if profile.digest else None
+        return Figure(ALL * any(other.digest == profile.digest for other in earlier), 0) if profile.digest else None
     if not (column := profile.columns.get(metric.column)) or (count := filled(profile, column)) < FEWEST_TO_HASH:
         return None
     if metric.name == "unseen":

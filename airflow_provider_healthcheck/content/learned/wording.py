@@ -44,7 +44,9 @@ def explain(oddities: Sequence[Oddity], profile: Profile, past: Past) -> Iterato
         (None, _sentence(one, past.now)) for one in ordered if not one.metric.column and gauge_of(one.metric).rise
     )
     first = {one.metric.column: one for one in reversed(ordered) if one.metric.column}
-    for one, other in _swapped([name for name in profile.columns if name in first][:20], profile, past.learned[-1].profile):
+    for one, other in _swapped(
+        [name for name in profile.columns if name in first][:20], profile, past.learned[-1].profile
+    ):
         if one in first and other in first:
             del first[one], first[other]
             yield (
@@ -70,7 +72,7 @@ def label(metric: Metric) -> str:
 
 def shown(metric: Metric, value: float, occasion: Occasion) -> float:
     """From the scale on which it is judged to the one that people use."""
-    if metric.name == "age":
+    if metric.name in ("age", "newest"):
         return sinh(max(-20, min(value, 20))) * (occasion.age_unit / timedelta(days=1))
     scale = gauge_of(metric).scale
     return share_of(value) if scale == "share" else 10 ** min(value, 200) if scale == "log" else value
@@ -100,6 +102,8 @@ def _sentence(oddity: Oddity, now: Occasion) -> str:
         elif abs(came - usual) > 25 and abs(usual) < 8 and now.local.day <= 13:
             cause = "day and month swapped, or the wrong period?"
         return f"{place}, dates are typically {_age(came)}, where {_age(usual)} is usual: {cause}"
+    if metric.name == "newest":
+        return f"{place}, the newest dates are {_age(came)}, where {_age(usual)} is usual: {cause}"
     if metric.name == "length":
         return f"{place}, values have about {_about(came)} characters, where {_about(usual)} is usual: {cause}"
     if metric.name == "distinct":

@@ -96,6 +96,16 @@ def test_a_flagged_delivery_is_not_learned_until_the_change_has_lasted(replay):
     assert "1/100 of the usual size" in replay.judge(orders(replay.at))[0].found
 
 
+def test_another_fault_while_a_change_lasts_is_not_adopted_with_it(replay):
+    def shouting(at):
+        return changed(cents(at), "channel", str.upper)
+
+    assert replay.deliver(cents, 2) + replay.deliver(shouting) + replay.deliver(cents, 3) == ["warning"] * 5 + [
+        "passed"
+    ]
+    assert replay.deliver(shouting) == ["warning"]
+
+
 def test_with_severity_fail_only_a_person_adopts(replay):
     replay.feed = replay.feed.model_copy(update={"anomalies": Anomalies(severity="fail")})
     first = replay.at
