@@ -42,7 +42,8 @@ def commands(source: Path, folder: Path, key: list[str]) -> dict[str, Command]:
     feed.write_text(json.dumps(declared))
     pythons = {"duckdb": PYTHON} | {peer: peer_python(peer) for peer in ("pandera", "soda")}
     script = HERE / "peers" / "rules.py"
-    return {"healthcheck": [HEALTHCHECK, "feed", "check", feed, "--date", "2026-01-05"]} | {
+    # At a later time, so that a file which has just been written has settled.
+    return {"healthcheck": [HEALTHCHECK, "feed", "check", feed, "--date", "2026-01-05", "--now", "2100-01-01"]} | {
         tool: [python, script, tool, source, datasets.schema_file(), plans, *key] for tool, python in pythons.items()
     }
 

@@ -16,7 +16,7 @@ from airflow_provider_healthcheck.content.declared.terms import (
     flag,
     from_flag,
 )
-from airflow_provider_healthcheck.content.declared.translation import Scope, Translated, translate
+from airflow_provider_healthcheck.content.declared.translation import Surroundings, Translated, translate
 from airflow_provider_healthcheck.feeds.declarations.schema import Column, column_key
 from airflow_provider_healthcheck.tables.columns import ColumnKind, TableColumn
 from airflow_provider_healthcheck.tables.engines import SQLITE
@@ -53,7 +53,7 @@ class Query:
         return " ".join([f"(SELECT {selected} FROM {self.rows.source}) typed", *self._joins])
 
     def translate(self, check: Check) -> Translated:
-        scope = Scope(self.engine, self._slot_date, self._column, self.select)
+        scope = Surroundings(self.engine, self._slot_date, self._column, self.select)
         return translate(check.expect or str(check.measure), scope, is_measure=bool(check.measure))
 
     def _column(self, name: str, misfits: list[str]) -> Term:

@@ -44,7 +44,7 @@ class Translated(NamedTuple):
     """The condition that a row meets if its text cannot be read as what the expression needs."""
 
 
-class Scope(NamedTuple):
+class Surroundings(NamedTuple):
     """What an expression can see."""
 
     engine: Engine
@@ -54,7 +54,7 @@ class Scope(NamedTuple):
     select: Callable[[str], str] = str
 
 
-def translate(text: str, scope: Scope, *, is_measure: bool) -> Translated:
+def translate(text: str, scope: Surroundings, *, is_measure: bool) -> Translated:
     translator = _Translator(scope, is_measure)
     misfits = translator.misfits
     try:
@@ -83,12 +83,12 @@ def try_out(text: str, is_measure: bool, types: tuple[tuple[str, str], ...] = ()
         raise ExpressionError("A measure needs count, count_if, sum, avg, min or max. For each row, use expect.")
     if not (is_measure or columns_in(text)):
         raise ExpressionError("It names no column, so every row would get the same answer.")
-    scope = Scope(DUCKDB, date(2027, 3, 2), lambda name, _: known.get(column_key(name), NULL))
+    scope = Surroundings(DUCKDB, date(2027, 3, 2), lambda name, _: known.get(column_key(name), NULL))
     translate(text, scope, is_measure=is_measure)
 
 
 class _Translator(Operations):
-    def __init__(self, scope: Scope, is_measure: bool) -> None:
+    def __init__(self, scope: Surroundings, is_measure: bool) -> None:
         super().__init__(scope.engine, scope.select, [])
         self._scope, self._sees_rows = scope, not is_measure
 
