@@ -76,7 +76,8 @@ def test_the_rows_that_differ_are_named_in_the_task_log(live, ended):
 
 
 def test_a_measure_that_warns_has_its_value_only_in_the_task_log(live, ended):
-    [event] = live.wait(lambda: live.events(feed="staged", control="content", task_id="bronze"), "the result")
+    wanted = {"feed": "staged", "control": "content", "task_id": "bronze", "kind": "check.finished"}
+    [event] = live.wait(lambda: live.events(**wanted), "the result")
     assert (event.details["outcome"], "0.15" in event.message) == ("warning", False)
     assert "avg(amount) is 0.15" in live.task_log("staged", "bronze")
 
