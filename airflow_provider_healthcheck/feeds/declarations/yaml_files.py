@@ -1,7 +1,7 @@
 """Declarations in YAML files, with the defaults that their folders share and each fault on its line."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -18,11 +18,12 @@ DEEPEST_NESTING = 20
 MOST_VALUES = 100_000
 Declared = TypeVar("Declared", bound=Declaration)
 KeyPath = tuple[str | int, ...]
+ScalarReader = Callable[[Any, KeyPath], Any]
 # Plain YAML would read 10:15 as 615, 010 as 8 and a column named "no" as False.
 _NOTHING = ("", "~", "null")
 _TRUTHS = {"true": True, "false": False}
 _INTEGER = re.compile(r"-?(0|[1-9]\d{0,30})")
-_FRACTION = re.compile(r"-?(0|[1-9]\d*)\.\d+")
+_FRACTION = re.compile(r"-?(0|[1-9]\d*)\.\d+(e[+-]\d+)?")
 # Left empty, these have their defaults. Only a written null switches a control off.
 _SECTIONS = (("arrival",), ("structure",), ("schema",), ("alerts",))
 # A file that gives one of these keys means it instead of the other, whatever its defaults say.
@@ -56,10 +57,10 @@ class YamlDocument(NamedTuple):
         try:
             return model.model_validate(self.values)
         except ValidationError as error:
-            problems = (self._place(key).problem(key, message) for key, message in list_problems(error))
+            problems = (self.place(key).problem(key, message) for key, message in list_problems(error))
             raise DeclarationFileError("\n".join(problems)) from None
 
-    def _place(self, key: KeyPath) -> YamlLine:
+    def place(self, key: KeyPath) -> YamlLine:
         known = (self.places[key[:end]] for end in range(len(key), 0, -1) if key[:end] in self.places)
         return next(known, YamlLine(self.origin))
 
@@ -72,8 +73,8 @@ def _merge(defaults: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any
     return merged
 
 
-def read_document(content: bytes, origin: str) -> YamlDocument:
-    reader = _YamlReader(origin)
+def read_document(content: bytes, origin: str, scalar: ScalarReader | None = None) -> YamlDocument:
+    reader = _YamlReader(origin, scalar or read_scalar)
     if len(content) > LARGEST_FILE:
         raise reader.refuse(None, (), f"The file is over {LARGEST_FILE:,} bytes, which is too large for a declaration.")
     try:
@@ -97,8 +98,8 @@ def write_document(values: Mapping[str, Any]) -> str:
 
 
 class _YamlReader:
-    def __init__(self, origin: str) -> None:
-        self.origin = origin
+    def __init__(self, origin: str, scalar: ScalarReader) -> None:
+        self.origin, self._scalar = origin, scalar
         self.places: dict[KeyPath, YamlLine] = {}
 
     def check_nesting(self, content: bytes) -> None:
@@ -116,7 +117,7 @@ class _YamlReader:
             raise self.refuse(node.start_mark, (), f"The file's aliases expand past {limits}.")
         if isinstance(node, yaml.SequenceNode):
             return [self.read(item, (*path, index)) for index, item in enumerate(node.value)]
-        return self._read_mapping(node, path) if isinstance(node, yaml.MappingNode) else _read_scalar(node, path)
+        return self._read_mapping(node, path) if isinstance(node, yaml.MappingNode) else self._scalar(node, path)
 
     def _read_mapping(self, node: yaml.MappingNode, path: KeyPath) -> dict[str, Any]:
         values: dict[str, Any] = {}
@@ -149,7 +150,7 @@ def _spells(node: yaml.Node, pattern: str) -> bool:
     return isinstance(node, yaml.ScalarNode) and bool(re.fullmatch(pattern, node.value, re.IGNORECASE))
 
 
-def _read_scalar(node: Any, path: KeyPath) -> Any:
+def read_scalar(node: Any, path: KeyPath) -> Any:
     """Only what can be spelt again as it was written is converted, since its key may want the text."""
     text: str = node.value
     if node.style:
@@ -160,7 +161,7 @@ def _read_scalar(node: Any, path: KeyPath) -> Any:
         return None
     if _INTEGER.fullmatch(text):
         return int(text)
-    if _FRACTION.fullmatch(text) and repr(float(text)) == text:
+    if _FRACTION.fullmatch(text) and repr(float(text)) in (text, text.replace(".0e", "e")):
         return float(text)
     return _TRUTHS.get(text, text)
 
