@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from airflow_provider_healthcheck.feeds.declarations.schema import column_key
 from airflow_provider_healthcheck.formats.columns import UNSEEN, Field
+from airflow_provider_healthcheck.formats.drift import is_never_a_name
 from airflow_provider_healthcheck.formats.rows import Cells, Chunk, Contents, Fault, Origins, Picked
 from airflow_provider_healthcheck.formats.tally import Tally, join_guesses
 from airflow_provider_healthcheck.formats.types import TEXT, Moment, Spelling
@@ -84,7 +85,7 @@ class Sample:
         fields: dict[str, Field] = {}
         for tally in tallies:
             for column in tally.fields:
-                if column_key(column.name) not in fields and tally.may_quote(column.name):
+                if column_key(column.name) not in fields and _may_name(tally, column.name):
                     fields[column_key(column.name)] = column
         chosen = [key for key in fields if key not in skipped][:MOST_COLUMNS]
         cells: dict[str, list[str | None]] = {key: [] for key in chosen}
@@ -93,17 +94,23 @@ class Sample:
             absent = [None] * len(next(iter(found.values()), ()))
             for key, own in cells.items():
                 own += found.get(key, absent)
-        spellings = {}
+        spellings: dict[str, Sequence[Spelling]] = {}
         for key, own in cells.items():
             if not fields[key].nulls.isdisjoint(own):
                 own[:] = map(fields[key].filled, own)
             guess = guesses.get(key, ("", UNSEEN))[1].under(tallies[0].conventions.get(key))
-            open_to = [one.settled for one in guess.wider if guess.ambiguous and isinstance(one.settled, Moment)]
+            open_to: list[Spelling] = [
+                one.settled for one in guess.wider if guess.ambiguous and isinstance(one.settled, Moment)
+            ]
             known = [fields[key].spelling] if fields[key].spelling else open_to[:2] or [guess.settled]
             spellings[fields[key].output] = [one for one in known if one and one is not TEXT]
-        late = (name for key, (name, _) in guesses.items() if key not in fields and tallies[0].may_quote(name))
+        late = (name for key, (name, _) in guesses.items() if key not in fields and _may_name(tallies[0], name))
         left_out = [*(column.output for key, column in fields.items() if key not in cells), *late]
         return Sampled({fields[key].output: own for key, own in cells.items()}, spellings, left_out)
+
+
+def _may_name(tally: Tally, name: str) -> bool:
+    return tally.may_quote(name) and not is_never_a_name(name)
 
 
 def picking_good_rows(chunk: Chunk, contents: Contents) -> None:

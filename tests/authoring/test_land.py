@@ -114,6 +114,11 @@ def test_each_folders_manifest_is_compared_with_the_files_beside_it(run_land, tm
     assert (run.state, codes(run, TASK)) == (state, ["MANIFEST"] * (state == "failed"))
 
 
+def structure_results(run):
+    events = run.of_kind("check.finished")
+    return [(event.details["outcome"], event.details.get("rows")) for event in events if event.control == "structure"]
+
+
 def test_a_file_that_grows_while_it_is_read_is_read_again(run_land, tmp_path, monkeypatch):
     path, check_files = tmp_path / "claims_20260302.csv", files.check_files
     deliver(path, CLAIMS + "3")
@@ -125,9 +130,7 @@ def test_a_file_that_grows_while_it_is_read_is_read_again(run_land, tmp_path, mo
 
     monkeypatch.setattr(files, "check_files", check_then_finish)
     run = run_land(claims_feed(tmp_path))
-    assert [(event.details["outcome"], event.details["rows"]) for event in run.of_kind("check.finished")] == [
-        ("passed", 3)
-    ]
+    assert structure_results(run) == [("passed", 3)]
 
 
 def test_a_file_replaced_on_s3_in_mid_read_is_read_again(run_land, s3, connection, monkeypatch):
@@ -143,7 +146,7 @@ def test_a_file_replaced_on_s3_in_mid_read_is_read_again(run_land, s3, connectio
 
     monkeypatch.setattr(S3Store, "open", open_then_replace)
     run = run_land(claims_feed(f"s3://{bucket}", conn_id=connection("store", s3.connection)))
-    assert [(e.details["outcome"], e.details.get("rows")) for e in run.of_kind("check.finished")] == [("passed", 3)]
+    assert structure_results(run) == [("passed", 3)]
 
 
 def test_a_file_that_is_listed_but_cannot_be_read_is_unchecked(run_land, s3, connection):

@@ -97,7 +97,7 @@ def test_a_yaml_feed_lands_and_verifies_with_no_code(tmp_path, dag_test, connect
     """
     run = dag_test(load(tmp_path, {"feed.yaml": text})["yaml_feed"], run_conf={"slot": "2027-01-05"})
     assert run.state == "success"
-    assert run.of_kind("check.finished")[-1].details["rows"] == 2
+    assert [e.details["rows"] for e in run.of_kind("check.finished") if e.control != "content"][-1] == 2
 
 
 def test_a_missing_folder_is_an_import_error(tmp_path):

@@ -76,7 +76,7 @@ def site(tmp_path, connection):
 def results(run):
     """Each logged result after landing, by control and stage."""
     logged = [event.details for event in run.of_kind("check.finished")]
-    return {(d["control"], d["stage"]): d for d in logged if "stage" in d}
+    return {(d["control"], d["stage"]): d for d in logged if "stage" in d and d["outcome"] != "not_applicable"}
 
 
 def codes(run):
@@ -372,7 +372,7 @@ def test_a_table_can_be_the_source(site, dag_test):
     with DAG("stages") as dag:
         land(feed) >> verify(feed, "bronze")
     run = dag_test(dag, logical_date=SLOT)
-    outcomes = {event.control: event.details["outcome"] for event in run.of_kind("check.finished")}
+    outcomes = {e.control: e.details["outcome"] for e in run.of_kind("check.finished") if e.control != "content"}
     assert outcomes == {"structure": "passed", "schema": "acceptable_drift", "reconciliation": "passed"}
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from operator import attrgetter
 
 from airflow_provider_healthcheck.content.learned.declaration import Anomalies
 from airflow_provider_healthcheck.content.learned.detector import Past
@@ -79,8 +78,8 @@ def _gone(profile: Profile, past: Past) -> list[str]:
 def _lasting(lesson: Lesson, earlier: Sequence[Lesson], count: int) -> tuple[datetime, ...]:
     """The slots of a change that enough deliveries in a row have shown, or enough of one hour, weekday or month end."""
     now = lesson.occasion
-    likeness = {"hourly": attrgetter("hour"), "daily": datetime.weekday}.get(now.cadence, bool)
-    rows = [[one for one in earlier if likeness(one.occasion.local) == likeness(now.local)]]
+    part = {"hourly": "%H", "daily": "%w"}.get(now.cadence, "")
+    rows = [[one for one in earlier if one.occasion.local.strftime(part) == now.local.strftime(part)]]
     rows += [[one for one in earlier if mark in one.occasion.marks] for mark in now.marks]
     for row in [earlier, *rows]:
         run = [*row[1 - count :], lesson]

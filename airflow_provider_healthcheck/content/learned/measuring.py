@@ -228,7 +228,8 @@ def _read(text: str, spelling: Spelling) -> float | datetime | None:
     if isinstance(value, date):
         return value if isinstance(value, datetime) else datetime.combine(value, time())
     if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
-        return _read_plainly(text) if _ISO_DATE.match(text) else float(value) if abs(value) < 1e100 else None
+        number = float(value)
+        return _read_plainly(text) if _ISO_DATE.match(text) else number if abs(number) < 1e100 else None
     return None
 
 
