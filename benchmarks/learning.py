@@ -1,6 +1,6 @@
 """What the learned checks add to ``feed check`` on a 5M-row CSV: ``python -m benchmarks.learning``.
 
-Each is a whole process with a warm file cache, and they take turns for five rounds.
+Each is a whole process with a warm file cache, and they take turns for three rounds.
 """
 
 import json
@@ -23,7 +23,7 @@ def main() -> None:
             for name, anomalies in {"without": None, "learning": "auto"}.items():
                 (path := Path(folder, f"{name}.yaml")).write_text(json.dumps(feed | keys | {"anomalies": anomalies}))
                 commands[name] = [HEALTHCHECK, "feed", "check", path, "--date", "2027-01-04", "--json"]
-            runs = race(commands, rounds=5)
+            runs = race(commands)
             for name, run in runs.items():
                 if run.code or json.loads(run.stdout)["rows"] != ROWS:
                     raise SystemExit(f"The check {name} did not pass every row: {run.stdout}{run.stderr}")

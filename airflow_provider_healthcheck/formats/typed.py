@@ -254,17 +254,21 @@ def _rescue(chunk: Chunk, batch: Batch, misfits: Sequence[tuple[Field, pa.Array]
 
 def _pick(columns: Mapping[str, pa.Array], places: Sequence[int], count: int) -> Picked:
     chosen = pa.array(places, pa.int64())
-    taken = {name: values.take(chosen) for name, values in islice(columns.items(), 2 * MOST_COLUMNS)}
+    taken = {name: _taken(values, chosen) for name, values in islice(columns.items(), 2 * MOST_COLUMNS)}
 
     def read(rows: list[int]) -> dict[str, Cells]:
         kept = pa.array(rows, pa.int64())
-        return {name: as_text(_spelt_out(values.take(kept))).to_pylist() for name, values in taken.items()}
+        return {name: as_text(values.take(kept)).to_pylist() for name, values in taken.items()}
 
     return Picked(range(len(places)), read)
 
 
-def _spelt_out(values: pa.Array) -> pa.Array:
-    return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
+def _taken(values: pa.Array, places: pa.Array) -> pa.Array:
+    try:
+        taken = (values.cast(pa.large_string()) if pa.types.is_string_view(values.type) else values).take(places)
+    except pa.ArrowNotImplementedError:  # Arrow takes from no view, however deep in a column it is.
+        return pa.concat_arrays([as_text(values.slice(place, 1)) for place in places.to_pylist()])
+    return taken.dictionary_decode() if pa.types.is_dictionary(taken.type) else taken
 
 
 def _sample(values: pa.Array) -> list[str]:

@@ -71,3 +71,9 @@ def test_quarantined_rows_are_not_sampled(tmp_path):
     view = ErrorView(path=str(tmp_path / "out"), max_bad="90%")
     schema = Schema(columns={"id": "int", "amount": Column(type="int", min=0)})
     assert sample([path], schema=schema, split=SplitTarget(LocalStore(), view.path, view)).cells["id"] == ["1", "4"]
+
+
+def test_any_type_that_parquet_stores_is_sampled(tmp_path):
+    views = {"text": pa.array(["x", None], pa.string_view()), "bytes": pa.array([b"y", b"z"], pa.binary_view())}
+    pq.write_table(pa.table(views | {"list": [[1], [2, 3]]}), path := tmp_path / "a.parquet")
+    assert sample([path]).cells == {"text": ["x", None], "bytes": ["y", "z"], "list": ["[1]", "[2, 3]"]}
