@@ -54,6 +54,7 @@ def watch_for_corrections(session: Session, now: datetime) -> None:
     _read_answers(session, now)
     load_by_itself(session, now)
     session.execute(delete(watch_table).where(watch.look_at.is_(None), watch.load_at.is_(None)))
+    session.commit()
     due = _WATCHES.where(watch.look_at <= now, watch.round.is_(None)).order_by(watch.look_at, watch.feed, watch.slot)
     _ask(session, session.execute(due.limit(LOOKS_IN_A_PASS)).all(), now)
 
