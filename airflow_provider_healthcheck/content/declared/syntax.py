@@ -15,12 +15,12 @@ _BOTH = "this expression"
 # Each kind of node with the parts that it may have, so that an option which would be ignored is refused.
 _OPERATORS: dict[type[exp.Expr], str] = {
     **dict.fromkeys([exp.And, exp.Or, exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE], _BOTH),
-    **dict.fromkeys([exp.NullSafeEQ, exp.NullSafeNEQ, exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod], _BOTH),
+    **dict.fromkeys([exp.NullSafeEQ, exp.NullSafeNEQ, exp.Add, exp.Sub, exp.Mul], _BOTH),
     **dict.fromkeys([exp.Is, exp.Like, exp.ILike], f"{_BOTH} negate"),
     **dict.fromkeys([exp.Not, exp.Neg, exp.Paren, exp.Column, exp.Boolean, exp.Var, exp.Where], "this"),
     **dict.fromkeys([exp.Null, exp.Star], ""),
     exp.Filter: _BOTH,
-    exp.DPipe: f"{_BOTH} safe",
+    **dict.fromkeys([exp.DPipe, exp.Div, exp.Mod], f"{_BOTH} safe"),
     exp.In: "this expressions",
     exp.Between: "this low high",
     exp.Case: "this ifs default",

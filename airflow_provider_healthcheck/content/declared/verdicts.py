@@ -100,6 +100,7 @@ def _judge_bad_rows(count: Answer, rows: int, note: str = "", *, holds: bool) ->
     lines = ", ".join(map(str, count.lines)) + ", ..." * (count.bad > len(count.lines))
     place = f": {count.unit}{'' if is_one else 's'} {lines} of {count.file_name}" if count.lines else ""
     problem = " ".join(filter(None, [f"{found}{place}.", _rule(check), _unreadable(count), note]))
+    found += ", and quarantined" if note else ""
     findings = (_finding(count, problem, count.bad),) if note or not holds else ()
     return Judged(check.name, Outcome.PASSED if holds else broken(check.severity), f"{found}.", findings)
 
