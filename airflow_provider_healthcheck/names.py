@@ -14,6 +14,8 @@ TEAM_MARK = "@"
 _LONGEST_OF_A_TEAM = 199
 # Airflow takes 250, but keeps the logs in a folder named for the id, and a file system allows that name 255 bytes.
 _LONGEST_TASK_ID = 255 - len("task_id=")
+_LONGEST_LINK = 1000
+_LINK = re.compile(r'(?ai:https?)://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?([/?#][^\s<>"\\]*)?')
 
 
 def check_name(name: str) -> str:
@@ -30,6 +32,16 @@ def check_conn_id(conn_id: str) -> str:
         # The text is not repeated, as it may be a URL with a password in it.
         raise ValueError("This is not a connection id. Give the id of an Airflow connection, such as 'aws_default'.")
     return conn_id
+
+
+def check_link(link: str) -> str:
+    """The text is not repeated, as it may have a password in it."""
+    if len(link) > _LONGEST_LINK or not link.isprintable() or not _LINK.fullmatch(link):
+        raise ValueError(
+            f"This is not a link. Give up to {_LONGEST_LINK:,} characters that start with https:// or http://, "
+            "with no user name, password or spaces."
+        )
+    return link
 
 
 def for_team(name: str, team: str | None) -> str:
@@ -55,3 +67,4 @@ def verify_task_id(feed: str, stage: str) -> str:
 
 Name = Annotated[str, AfterValidator(check_name)]
 ConnId = Annotated[str, AfterValidator(check_conn_id)]
+Link = Annotated[str, AfterValidator(check_link)]

@@ -101,7 +101,7 @@ def load_feeds(
     declared_in: dict[str, Path] = {}
     for path in feed_paths(folder):
         try:
-            feed, problem = reader.read(path), ""
+            feed, problem = reader.read(path, Feed), ""
         except (DeclarationFileError, OSError) as error:
             feed, problem = None, str(error)
         name = feed.name if feed else apparent_name(path)

@@ -14,7 +14,6 @@ from pydantic import ValidationError
 from airflow_provider_healthcheck.cli.inputs import access_errors, find_key, read_feed, read_structure, structure_option
 from airflow_provider_healthcheck.cli.output import (
     DAY,
-    FILE,
     FINDING,
     HEALTHY,
     UsageError,
@@ -88,13 +87,13 @@ def init(
 
 
 @click.command()
-@click.argument("file", type=FILE)
+@click.argument("given", metavar="FEED")
 @click.option("--from", "first_day", **DAY, help="The first local date to list. By default the list starts now.")
 @click.option("--count", type=click.IntRange(1, MOST_SLOTS), default=5, help="How many slots to list.")
 @json_flag
-def preview(file: Path, first_day: date | None, count: int, as_json: bool) -> int:
-    """List a feed's slots and due times. FILE is the feed, in YAML."""
-    feed = read_feed(file)
+def preview(given: str, first_day: date | None, count: int, as_json: bool) -> int:
+    """List a feed's slots and due times. FEED is a YAML file, or module:name for a feed in Python."""
+    feed = read_feed(given)
     start = instants(first_day, time(), feed.timezone)[0] if first_day else datetime.now(UTC)
     slots = [feed.slot_at(at) for at in islice(feed.calendar.starting(max(start, feed.starts_at or start)), count)]
     description, zone = feed.calendar.description, ZoneInfo(feed.timezone)

@@ -3,7 +3,6 @@
 import sys
 from contextlib import redirect_stdout
 from datetime import date, datetime
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -14,7 +13,6 @@ from airflow_provider_healthcheck.cli.dry_run import DryRun, SlotCheck
 from airflow_provider_healthcheck.cli.inputs import read_feed
 from airflow_provider_healthcheck.cli.output import (
     DAY,
-    FILE,
     FINDING,
     HEALTHY,
     UsageError,
@@ -34,18 +32,18 @@ MOST_SLOTS = 1000
 
 
 @click.command()
-@click.argument("file", type=FILE)
+@click.argument("given", metavar="FEED")
 @click.option("--date", "day", **DAY, help="The local date of the slot. By default, the latest slot.")
 @click.option("--now", help="The ISO time to judge at, on the feed's clock unless it has an offset.")
 @click.option("--last", type=click.IntRange(1, MOST_SLOTS), help="Replay this many slots, up to that one.")
 @click.option("--connection/--no-connection", default=True, help="Use the feed's Airflow connection, or this shell's.")
 @json_flag
-def check(file: Path, day: date | None, now: str | None, last: int | None, connection: bool, as_json: bool) -> int:
+def check(given: str, day: date | None, now: str | None, last: int | None, connection: bool, as_json: bool) -> int:
     """Run a feed's landing controls once, with no waiting and nothing stored.
 
-    FILE is the feed, in YAML. Files that landed after --now are left out.
+    FEED is a YAML file, or module:name for a feed in Python. Files that landed after --now are left out.
     """
-    feed = read_feed(file)
+    feed = read_feed(given)
     if feed.checks:
         _load_arrow_without_pandas()
     run = DryRun(feed, _parse_time(now, feed) if now else None, use_connection=connection)

@@ -1,8 +1,11 @@
 """The files and declarations that a command is given. One that is unreadable or wrong is a wrong call."""
 
 import os
+import runpy
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -11,9 +14,10 @@ from click.core import ParameterSource
 from pydantic import ValidationError
 
 from airflow_provider_healthcheck.cli.output import FILE, UsageError
+from airflow_provider_healthcheck.errors.masking import mask_secrets
 from airflow_provider_healthcheck.feeds.declarations.schema import Schema
 from airflow_provider_healthcheck.feeds.declarations.structure import Structure
-from airflow_provider_healthcheck.models import Declaration, list_problems
+from airflow_provider_healthcheck.models import Declaration, list_problems, suggest
 from airflow_provider_healthcheck.stores.base import Store, StoredFile, find_deliveries
 from airflow_provider_healthcheck.stores.patterns import Pattern
 
@@ -34,12 +38,45 @@ def read_declaration(path: Path, model: type[Declared]) -> Declared:
         return read_yaml(path).build(model)
 
 
-def read_feed(path: Path) -> "Feed":
-    """With its folders' defaults, as ``load_feeds`` reads it."""
-    from airflow_provider_healthcheck.feeds.declarations.yaml_files import FeedReader
+def read_feed(given: str | Path) -> "Feed":
+    """A YAML file with its folders' defaults, as ``load_feeds`` reads it, or else ``module:name``."""
+    from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 
-    with _as_wrong_call():
-        return FeedReader().read(path)
+    module, colon, name = str(given).rpartition(":")
+    if name.endswith(".py") and not module.endswith(".py"):
+        raise UsageError(f"Say which feed of {given} you mean, as in {given}:claims.")
+    is_code = module.endswith(".py") or all(part.isidentifier() for part in module.split("."))
+    if not (colon and is_code) or "/" in name or os.path.exists(given):
+        with _as_wrong_call():
+            return Feed.from_yaml(given)
+    variables = _run_module(module)
+    feeds = {
+        feed.name: feed
+        for value in variables.values()
+        for feed in (value.values() if type(value) is dict else value if type(value) in (list, tuple) else [value])
+        if isinstance(feed, Feed)
+    }
+    feeds |= {variable: value for variable, value in variables.items() if isinstance(value, Feed)}
+    if name not in feeds:
+        hint = suggest(name, feeds) if feeds else "Keep the Feed in a variable at the top level of the module."
+        raise UsageError(f"{module} has no feed {name!r}. {hint}")
+    return feeds[name]
+
+
+def _run_module(module: str) -> dict[str, Any]:
+    """It finds its imports in the current folder, and a file finds them beside itself too, as in a DAGs folder."""
+    is_file, search_path = module.endswith(".py"), list(sys.path)
+    sys.path[:0] = [os.getcwd(), *([os.path.dirname(os.path.abspath(module))] if is_file else [])]
+    try:
+        with redirect_stdout(sys.stderr):
+            return runpy.run_path(module) if is_file else vars(import_module(module))
+    except ValidationError as error:
+        problems = (f"{module}: {'.'.join(map(str, key))}: {text}" for key, text in list_problems(error))
+        raise UsageError("\n".join(problems)) from None
+    except (Exception, SystemExit) as error:
+        raise UsageError(mask_secrets(f"Cannot import {module}. {type(error).__name__}: {error}")) from None
+    finally:
+        sys.path[:] = search_path
 
 
 @contextmanager

@@ -95,3 +95,49 @@ def test_a_day_too_far_off_is_a_wrong_call(preview, day):
 def test_a_missing_file_is_a_wrong_call(tmp_path, capsys):
     assert main(["feed", "preview", str(tmp_path / "none.yaml")]) == 2
     assert "No such file" in capsys.readouterr().err
+
+
+IN_PYTHON = """
+from airflow_provider_healthcheck import Feed
+print("parsing")
+CLAIMS = Feed(name="claims-daily", source="/in/claims_{{ ds }}.csv", schedule="0 6 * * *")
+OTHERS = [Feed(name="members", source="/in/members_{{ ds }}.csv", schedule="0 7 * * *")]
+"""
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    (tmp_path / "my_dags").mkdir()
+    (tmp_path / "my_dags/claims.py").write_text(IN_PYTHON)
+    (tmp_path / "my_dags/wrong.py").write_text(IN_PYTHON.replace("0 6 * * *", "whenever"))
+    (tmp_path / "my_dags/raises.py").write_text("raise SystemExit('password=hunter22')")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("given", "name"),
+    [
+        ("my_dags.claims:CLAIMS", "claims-daily"),
+        ("my_dags/claims.py:claims-daily", "claims-daily"),
+        ("my_dags/claims.py:members", "members"),
+    ],
+)
+def test_a_feed_in_python_is_named_by_its_variable_or_its_name(project, capsys, given, name):
+    assert main(["feed", "preview", given, "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["feed"] == name
+
+
+@pytest.mark.parametrize(
+    ("given", "advice"),
+    [
+        ("my_dags/claims.py:CLAIM", "Did you mean 'CLAIMS'?"),
+        ("my_dags/claims.py", "as in my_dags/claims.py:claims"),
+        ("absent:feed", "Cannot import absent. ModuleNotFoundError"),
+        ("my_dags/wrong.py:CLAIMS", "my_dags/wrong.py: schedule: "),
+        ("my_dags/raises.py:feed", "SystemExit: password=***"),
+        ("s3://bucket/feed.yaml", "Cannot read"),
+    ],
+)
+def test_a_feed_that_is_not_in_the_module_is_a_wrong_call(project, capsys, given, advice):
+    assert main(["feed", "check", given]) == 2
+    assert advice in capsys.readouterr().err

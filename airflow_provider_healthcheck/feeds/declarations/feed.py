@@ -11,6 +11,7 @@ from datetime import UTC, date, datetime, time, tzinfo
 from functools import cache
 from itertools import islice, pairwise
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
@@ -41,7 +42,7 @@ from airflow_provider_healthcheck.feeds.schedules.local_time import as_zone_name
 from airflow_provider_healthcheck.feeds.schedules.parse import read_schedule
 from airflow_provider_healthcheck.feeds.schedules.slots import Slot, plan_slot
 from airflow_provider_healthcheck.models import Declaration, FieldError, suggest
-from airflow_provider_healthcheck.names import LANDING, ConnId, Name
+from airflow_provider_healthcheck.names import LANDING, ConnId, Link, Name
 from airflow_provider_healthcheck.stores.patterns import Pattern, folder_of
 from airflow_provider_healthcheck.units import check_year
 
@@ -90,6 +91,10 @@ with warnings.catch_warnings():
         """A label by which the board can be filtered."""
         source_system: _Label | None = None
         """A label for the system that sends the feed."""
+        owner: _Label | None = None
+        """The person or team that answers for the feed. Cards and alerts name it."""
+        runbook: Link | None = None
+        """An ``http`` or ``https`` link to what to do when the feed is in trouble. Cards and alerts show it."""
         source: Source
         """Where the data lands: a path or URL pattern, or a ``Table``."""
         conn_id: ConnId | None = None
@@ -142,6 +147,8 @@ with warnings.catch_warnings():
                 schedule: str | Sequence[str | date],
                 domain: str | None = None,
                 source_system: str | None = None,
+                owner: str | None = None,
+                runbook: str | None = None,
                 conn_id: str | None = None,
                 timezone: str | tzinfo = "UTC",
                 holidays: str | Iterable[str | date] = (),
@@ -169,6 +176,13 @@ with warnings.catch_warnings():
                 if info.context != WITHOUT_DISK:
                     _check_is_no_folder(self.source)
             return self
+
+        @classmethod
+        def from_yaml(cls, path: str | PathLike[str], defaults: Mapping[str, Any] | None = None) -> Self:
+            """The feed in a YAML file, over the ``_defaults.yaml`` of its folders, and those over ``defaults``."""
+            from airflow_provider_healthcheck.feeds.declarations.yaml_files import FeedReader
+
+            return FeedReader(defaults).read(Path(path), cls)
 
         @property
         def learning(self) -> Anomalies | None:

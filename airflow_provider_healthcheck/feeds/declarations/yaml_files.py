@@ -3,15 +3,12 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import yaml
 from pydantic import ValidationError
 
 from airflow_provider_healthcheck.models import Declaration, list_problems
-
-if TYPE_CHECKING:
-    from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 
 LARGEST_FILE = 1_000_000
 DEEPEST_NESTING = 20
@@ -196,10 +193,8 @@ class FeedReader:
         self._outermost = YamlDocument("defaults", dict(defaults or {}), {})
         self._defaults: dict[Path, YamlDocument] = {}
 
-    def read(self, path: Path) -> "Feed":
-        from airflow_provider_healthcheck.feeds.declarations.feed import Feed
-
-        return read_yaml(path).over(self._defaults_of(path.absolute().parent)).build(Feed)
+    def read(self, path: Path, model: type[Declared]) -> Declared:
+        return read_yaml(path).over(self._defaults_of(path.absolute().parent)).build(model)
 
     def _defaults_of(self, folder: Path) -> YamlDocument:
         if folder not in self._defaults:

@@ -50,3 +50,20 @@ def test_an_empty_section_keeps_its_shared_defaults():
 def test_what_yaml_would_cut_in_two_is_refused(text, problem):
     with pytest.raises(DeclarationFileError, match=problem):
         read(text)
+
+
+def test_one_file_is_read_over_its_folders_defaults(tmp_path):
+    (tmp_path / "_defaults.yaml").write_text("owner: Claims team\nschedule: 0 6 * * *")
+    (tmp_path / "claims.yaml").write_text("name: claims\nsource: /in/*.csv\nrunbook: https://wiki.example/a?b=c#d")
+    feed = Feed.from_yaml(str(tmp_path / "claims.yaml"), defaults={"owner": "Nobody", "domain": "Claims"})
+    assert (feed.owner, feed.domain, feed.runbook) == ("Claims team", "Claims", "https://wiki.example/a?b=c#d")
+
+
+@pytest.mark.parametrize(
+    "link",
+    ["javascript:alert(1)", "//wiki.example", "wiki", "https://", "https://me:pw@wiki.example", "http://a/b c"],
+)
+def test_a_runbook_is_a_web_link_and_nothing_else(tmp_path, link):
+    (tmp_path / "claims.yaml").write_text(f"name: claims\nsource: /in/*.csv\nschedule: 0 6 * * *\nrunbook: {link}")
+    with pytest.raises(ValueError, match="line 4: runbook: This is not a link"):
+        Feed.from_yaml(tmp_path / "claims.yaml")

@@ -13,7 +13,6 @@ from airflow.timetables.base import TimeRestriction
 from airflow_provider_healthcheck import feed_dag
 from airflow_provider_healthcheck.authoring.timetable import FeedTimetable
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
-from airflow_provider_healthcheck.feeds.declarations.yaml_files import FeedReader
 from airflow_provider_healthcheck.feeds.schedules.calendar import NoSlotError, slot_served
 from airflow_provider_healthcheck.feeds.schedules.words import WEEKDAY_NAMES, ordinal
 from tests.support.feeds import claims, new_york
@@ -142,7 +141,7 @@ def test_a_list_of_dates_in_yaml_has_a_run_for_each_and_then_none(tmp_path):
     (path := tmp_path / "a.yaml").write_text(
         "name: a\nsource: /in/a.csv\ntimezone: America/New_York\nschedule: [2020-03-06 09:00:00, 2020-06-05T14:30]\n"
     )
-    feed = FeedReader(None).read(path)
+    feed = Feed.from_yaml(path)
     assert list(runs(feed, new_york("2020-01-01 00:00"))) == [
         new_york("2020-03-06 09:00"),
         new_york("2020-06-05 14:30"),
