@@ -136,5 +136,5 @@ def test_a_total_is_found_above_a_footer_and_left_out_as_one(tmp_path):
 
 
 def test_an_ordinary_file_is_not_read_again(tmp_path, monkeypatch):
-    monkeypatch.delattr(reader, "_split_quickly")
+    monkeypatch.delattr(reader.Scanner, "_stretches")
     assert check(tmp_path, f"{TOP};3\nTotal;5\n{shops(2000)}Total;5\n;8\nBern;1\n").rows == 2008
