@@ -13,7 +13,7 @@ from airflow_provider_healthcheck.content.learned.metrics import (
     ALL,
     OVERLAP,
     SAME,
-    Figure,
+    Estimate,
     derived,
     gauge_of,
     is_derived,
@@ -84,7 +84,7 @@ class Past:
         now = readings(profile).get(metric)
         return min(1, 2 * max(0, abs(now.value - middle(spreads)) - 0.05)) if now and spreads else 0
 
-    def read(self, metric: Metric, profile: Profile, place: int | None = None) -> Figure | None:
+    def read(self, metric: Metric, profile: Profile, place: int | None = None) -> Estimate | None:
         """:param place: Where the profile is among the deliveries. By default it comes after them."""
         if not is_derived(metric):
             return readings(profile).get(metric)
@@ -93,7 +93,7 @@ class Past:
         # A code in a flagged delivery is not known, but its rows have been sent.
         return derived(metric, profile, [one.profile for one in earlier if one.is_learned or not metric.column])
 
-    def _is_plainly_usual(self, metric: Metric, reading: Figure) -> bool:
+    def _is_plainly_usual(self, metric: Metric, reading: Estimate) -> bool:
         """Near both the latest deliveries and those most like it. That spares most metrics the trying of forecasts."""
         gauge, value = gauge_of(metric), reading.value
         slack = gauge.leeway.floor + gauge.leeway.noise * reading.noise * (gauge.scale == "share")
@@ -111,7 +111,7 @@ class Past:
                 return False
         return True
 
-    def band(self, metric: Metric, reading: Figure) -> Band | None:
+    def band(self, metric: Metric, reading: Estimate) -> Band | None:
         """``None`` if too few deliveries have the metric."""
         gauge, fewest = gauge_of(metric), FEWEST[self.now.cadence]
         had = {at: one for at in range(len(self.learned)) if (one := self._reading_at(metric, at))}
@@ -163,7 +163,7 @@ class Past:
         moved = rebased([lesson.occasion for lesson in lessons], list(values.values()), adopted)
         return dict(zip(values, moved, strict=True))
 
-    def _worth_judging(self, profile: Profile) -> Iterator[tuple[Metric, Figure]]:
+    def _worth_judging(self, profile: Profile) -> Iterator[tuple[Metric, Estimate]]:
         calendar = {name for name in profile.columns if self._only_repeats_the_calendar(profile, name)}
         latest = self.learned[-1].profile.columns
         for metric, reading in readings(profile).items():
@@ -191,7 +191,7 @@ class Past:
         codes = dict.fromkeys(code for common in recent[-3:] for code in common)
         return [code for code in codes if sum(code in common for common in recent) > 0.7 * len(recent)]
 
-    def _reading_at(self, metric: Metric, at: int) -> Figure | None:
+    def _reading_at(self, metric: Metric, at: int) -> Estimate | None:
         if self.learned[at].adopted and (at, metric) in self._strays:
             return None
         if found := self._readings[at].get(metric):
@@ -207,7 +207,7 @@ class Past:
         return self.now.at - self.learned[place].occasion.at
 
     @cached_property
-    def _readings(self) -> list[dict[Metric, Figure]]:
+    def _readings(self) -> list[dict[Metric, Estimate]]:
         return [readings(lesson.profile) for lesson in self.learned]
 
     @cached_property

@@ -62,7 +62,7 @@ def coarse(value: float, count: int) -> float:
     return round(round(value / coarseness(count)) * coarseness(count), 2)
 
 
-class _Values:
+class _Weighted:
     """Distinct values, each with how many rows have it."""
 
     def __init__(self, values: Iterable[Any], counts: Iterable[int]) -> None:
@@ -79,15 +79,15 @@ class _Values:
         squares = sum(map(mul, map(mul, self.values, self.values), self.counts))
         return sqrt(max(0.0, squares / self.total - self.mean() ** 2))
 
-    def map(self, change: Callable[[Any], Any]) -> "_Values":
-        return _Values(map(change, self.values), self.counts)
+    def map(self, change: Callable[[Any], Any]) -> "_Weighted":
+        return _Weighted(map(change, self.values), self.counts)
 
-    def where(self, test: Callable[[Any], object]) -> "_Values":
+    def where(self, test: Callable[[Any], object]) -> "_Weighted":
         kept = list(map(test, self.values))
-        return _Values(compress(self.values, kept), compress(self.counts, kept))
+        return _Weighted(compress(self.values, kept), compress(self.counts, kept))
 
 
-class _Column:
+class _SampledColumn:
     def __init__(self, cells: Sequence[str | None], spellings: Sequence[Spelling], occasion: Occasion) -> None:
         self.cells, self._occasion = cells, occasion
         written = Counter(filter(None, cells))
@@ -96,7 +96,7 @@ class _Column:
         if any(map(str.__ne__, written, map(str.strip, written))):
             self.counts = Counter(filter(None, map(str.strip, filter(None, cells))))
             self.padded = sum(count for text, count in written.items() if text.strip() not in ("", text))
-        self.texts = _Values(self.counts, self.counts.values())
+        self.texts = _Weighted(self.counts, self.counts.values())
         read = _read_all(list(self.counts), spellings, occasion)
         self.numbers = {text: value for text, value in read.items() if isinstance(value, float)}
         self.dates = {text: value for text, value in read.items() if isinstance(value, datetime)}
@@ -138,7 +138,7 @@ class _Column:
         return found | {"number": self._of_numbers, "date": self._of_dates, "text": self._of_text}[self.kind]()
 
     def _of_numbers(self) -> dict[str, float]:
-        numbers = _Values(self.numbers.values(), map(self.counts.__getitem__, self.numbers))
+        numbers = _Weighted(self.numbers.values(), map(self.counts.__getitem__, self.numbers))
         found = {"zeros": numbers.share(not_), "leading_zeros": self.texts.share(_LEADING_ZERO.match)}
         if not (others := numbers.where(bool)).total:
             return found
@@ -156,7 +156,7 @@ class _Column:
         }
 
     def _of_dates(self) -> dict[str, float]:
-        dates = _Values(self.dates.values(), map(self.counts.__getitem__, self.dates))
+        dates = _Weighted(self.dates.values(), map(self.counts.__getitem__, self.dates))
         ages, hours = dates.map(self._age).map(asinh), dates.map(datetime.time)
         newest = sorted(chain.from_iterable(map(repeat, ages.values, ages.counts)))[: max(5, ages.total // 10)]
         return ({"newest": coarse(sum(newest) / len(newest), 5)} if ages.total >= FEWEST_TO_HASH else {}) | {
@@ -233,7 +233,7 @@ def _read(text: str, spelling: Spelling) -> float | datetime | None:
     return None
 
 
-def _middle_half(values: _Values) -> float:
+def _middle_half(values: _Weighted) -> float:
     quartiles, seen = list[float](), 0
     for value, count in sorted(zip(values.values, values.counts, strict=True)):
         seen += count
@@ -245,7 +245,7 @@ def as_calendar_text(text: str) -> str:
     return text.casefold().removesuffix(".0").lstrip("0")
 
 
-def calendar_texts(occasion: Occasion, columns: Iterable[_Column] = ()) -> dict[str, set[str]]:
+def calendar_texts(occasion: Occasion, columns: Iterable[_SampledColumn] = ()) -> dict[str, set[str]]:
     """How a column that only repeats the calendar could spell the days that this delivery is about."""
     back = {"weekly": 7, "monthly": 31}.get(occasion.cadence, 1)
     days = {occasion.local.date() - timedelta(days) for days in (0, 1, back)}
@@ -259,7 +259,7 @@ def calendar_texts(occasion: Occasion, columns: Iterable[_Column] = ()) -> dict[
     return {part: set(map(as_calendar_text, texts)) for part, texts in parts.items()}
 
 
-def _between_columns(columns: Mapping[str, _Column]) -> Iterator[tuple[str, str, float]]:
+def _between_columns(columns: Mapping[str, _SampledColumn]) -> Iterator[tuple[str, str, float]]:
     """How each column of numbers or dates stands to the next few, which a swap or a bad join upsets."""
     for kind in ("number", "date"):
         alike = [(name, column.ordered()) for name, column in columns.items() if column.kind == kind]
@@ -277,7 +277,7 @@ def _between_columns(columns: Mapping[str, _Column]) -> Iterator[tuple[str, str,
                     yield name, f"with:{other}", sum(map((0.0).__lt__, moves)) / moved
 
 
-def _row_hashes(columns: Collection[_Column]) -> set[str]:
+def _row_hashes(columns: Collection[_SampledColumn]) -> set[str]:
     """What is the same in every row says nothing of a row, and a sender's stamp on a resent file is such a column.
 
     The hash of one column would be that of a value, so it takes two.
@@ -299,7 +299,7 @@ def measure(
     """:param cells: The sample, by column. ``spellings`` are of the columns known to hold dates or numbers."""
     if not (sampled := len(next(iter(cells.values()), ()))):
         return fitted(Profile(version=VERSION, rows=rows, left_out=tuple(left_out)))
-    columns = {name: _Column(own, spellings.get(name, ()), occasion) for name, own in cells.items()}
+    columns = {name: _SampledColumn(own, spellings.get(name, ()), occasion) for name, own in cells.items()}
     calendar = calendar_texts(occasion, columns.values())
     metrics = {name: column.metrics(calendar) for name, column in columns.items()}
     for name, metric, share in _between_columns(columns):

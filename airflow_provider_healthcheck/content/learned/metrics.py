@@ -174,7 +174,7 @@ GAUGES = {
 }
 
 
-class Figure(NamedTuple):
+class Estimate(NamedTuple):
     value: float
     """On the scale on which it is judged."""
     noise: float
@@ -188,8 +188,8 @@ def share_of(value: float) -> float:
     return sin(min(max(value, 0), ALL)) ** 2
 
 
-def share_reading(share: float, count: float) -> Figure:
-    return Figure(asin(sqrt(min(max(share, 0), 1))), 0.5 / sqrt(max(count, 1)))
+def share_reading(share: float, count: float) -> Estimate:
+    return Estimate(asin(sqrt(min(max(share, 0), 1))), 0.5 / sqrt(max(count, 1)))
 
 
 def filled(profile: Profile, column: ColumnProfile) -> int:
@@ -197,9 +197,9 @@ def filled(profile: Profile, column: ColumnProfile) -> int:
 
 
 @lru_cache(maxsize=128)
-def readings(profile: Profile) -> dict[Metric, Figure]:
+def readings(profile: Profile) -> dict[Metric, Estimate]:
     """Those that need no other delivery."""
-    found = {ROWS: Figure(log10(max(profile.rows, 1)), 0.43 / sqrt(max(profile.rows, 1)))}
+    found = {ROWS: Estimate(log10(max(profile.rows, 1)), 0.43 / sqrt(max(profile.rows, 1)))}
     if "repeats" in profile.metrics:
         found[REPEATS] = share_reading(profile.metrics["repeats"], profile.sampled)
     for name in profile.columns:
@@ -207,7 +207,7 @@ def readings(profile: Profile) -> dict[Metric, Figure]:
     return found
 
 
-def column_readings(profile: Profile, name: str) -> dict[str, Figure]:
+def column_readings(profile: Profile, name: str) -> dict[str, Estimate]:
     column = profile.columns[name]
     stored, count = column.metrics, filled(profile, column)
     found = {"nulls": share_reading(stored.get("nulls", 0), profile.sampled)}
@@ -222,16 +222,16 @@ def column_readings(profile: Profile, name: str) -> dict[str, Figure]:
             continue
         if gauge.scale != "share":
             spread = stored.get(f"{metric.removesuffix('_spread')}_spread", 0.15 if metric == "length" else 0)
-            found[metric] = Figure(stored.get(metric, 0), hypot(spread / sqrt(among), 2 * coarseness(among) - 0.015))
+            found[metric] = Estimate(stored.get(metric, 0), hypot(spread / sqrt(among), 2 * coarseness(among) - 0.015))
         elif among >= _FEWEST_FOR_A_SHARE or among == profile.sampled:
             found[metric] = share_reading(stored.get(metric, 0), among)
     if count >= _FEWEST_FOR_A_SHARE and (distinct := stored.get("distinct")):
-        found["distinct"] = Figure(log10(max(distinct * count, 1)), 0.3 / sqrt(max(distinct * count, 1)))
+        found["distinct"] = Estimate(log10(max(distinct * count, 1)), 0.3 / sqrt(max(distinct * count, 1)))
         found["repeated"] = share_reading(1 - distinct, count)
         if distinct * count < 10:  # Of a few codes, the longest may simply not have come.
             found.pop("longest", None)
     if "newest" in stored:
-        found["newest"] = Figure(stored["newest"], 0)
+        found["newest"] = Estimate(stored["newest"], 0)
     paired = min(count, 300) / 2
     return found | {metric: share_reading(share, paired) for metric, share in stored.items() if ":" in metric}
 
@@ -241,7 +241,7 @@ def _hashes(joined: str) -> frozenset[str]:
     return frozenset(joined[start : start + HASH_DIGITS] for start in range(0, len(joined), HASH_DIGITS))
 
 
-def overlap(profile: Profile, other: Profile) -> Figure:
+def overlap(profile: Profile, other: Profile) -> Estimate:
     """The share of its rows that the other has too. Both keep their smallest hashes, so only those can be compared."""
     own, theirs = _hashes(profile.row_hashes), _hashes(other.row_hashes)
     shared, compared = len(own & theirs), len(own)
@@ -250,12 +250,12 @@ def overlap(profile: Profile, other: Profile) -> Figure:
     return share_reading(shared / (compared or 1), compared)
 
 
-def derived(metric: Metric, profile: Profile, earlier: Sequence[Profile]) -> Figure | None:
+def derived(metric: Metric, profile: Profile, earlier: Sequence[Profile]) -> Estimate | None:
     """A metric that compares a delivery with those just before it, or that follows one of a column's values."""
     if metric == OVERLAP:
         return max((overlap(profile, other) for other in earlier), default=None) if profile.row_hashes else None
     if metric == SAME:
-        return Figure(ALL * any(other.digest == profile.digest for other in earlier), 0) if profile.digest else None
+        return Estimate(ALL * any(other.digest == profile.digest for other in earlier), 0) if profile.digest else None
     if not (column := profile.columns.get(metric.column)) or (count := filled(profile, column)) < FEWEST_TO_HASH:
         return None
     if metric.name == "unseen":
