@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -16,9 +16,9 @@ from airflow_provider_healthcheck.cli.inputs import (
     read_structure,
     structure_option,
 )
-from airflow_provider_healthcheck.cli.output import FILE, UsageError, json_flag, reading_options
+from airflow_provider_healthcheck.cli.output import FILE, UsageError, contract_options, json_flag, reading_options
 from airflow_provider_healthcheck.error_views.quarantine import SplitTarget
-from airflow_provider_healthcheck.events.results import CheckResult, Outcome, worst_outcome
+from airflow_provider_healthcheck.events.results import CheckResult, Finding, Outcome, worst_outcome
 from airflow_provider_healthcheck.feeds.controls.files import FileReport, check_files
 from airflow_provider_healthcheck.feeds.declarations.stages import Completeness, ErrorView
 from airflow_provider_healthcheck.names import LANDING
@@ -26,12 +26,18 @@ from airflow_provider_healthcheck.stores.local import local_path
 from airflow_provider_healthcheck.stores.open import LOCAL, kind_of, open_store
 from airflow_provider_healthcheck.stores.patterns import Pattern
 
+if TYPE_CHECKING:
+    from airflow_provider_healthcheck.cli.contract import FileContract
+
 _FORMAT_ALIASES = {"tsv": "csv", "ndjson": "jsonl"}
 
 
 @click.command()
 @click.argument("path")
 @click.option("--schema", type=FILE, help="A Schema in YAML or JSON. Without one, types are inferred.")
+@click.option("--contract", "contract_file", type=FILE, help="A data contract, in place of --schema.")
+@contract_options
+@click.option("--allow-unchecked", is_flag=True, help="Exit with 0 although some of the contract's rules were not run.")
 @click.option("--min-rows", type=click.IntRange(0), help="The fewest good rows to accept. 0 lets an empty table pass.")
 @click.option("--format", "file_format", help="A format, such as csv, jsonl or opaque, if the name does not say.")
 @structure_option
@@ -45,6 +51,11 @@ _FORMAT_ALIASES = {"tsv": "csv", "ndjson": "jsonl"}
 def check(
     path: str,
     schema: Path | None,
+    contract_file: Path | None,
+    object_name: str | None,
+    server: str | None,
+    references: dict[str, str],
+    allow_unchecked: bool,
     structure_file: Path | None,
     min_rows: int | None,
     file_format: str | None,
@@ -64,7 +75,19 @@ def check(
     structure = read_structure(structure_file, format=file_format, allow_empty=allow_empty, **reading)
     if structure.manifest and not manifest:
         raise UsageError("The structure has a manifest, which only a feed can find. Give its file with --manifest.")
-    declared = read_schema(schema)
+    declared, counts, contract = read_schema(schema), [Completeness(min_rows=min_rows)] if min_rows else [], None
+    if contract_file and schema:
+        raise UsageError("A contract has its own columns. Give --contract or --schema, not both.")
+    if contract_file:
+        from airflow_provider_healthcheck.cli.contract import FileContract
+
+        typed = structure.model_dump(exclude_unset=True)
+        choices = {"object_name": object_name, "server": server, "references": references}
+        contract = FileContract(contract_file, typed, has_manifest=bool(manifest), **choices)
+        structure, declared = contract.feed.structure, contract.feed.schema
+        counts += contract.feed.completeness
+    elif object_name or server or references or allow_unchecked:
+        raise UsageError("--object, --server, --reference and --allow-unchecked go with --contract.")
     if structure.is_opaque and (schema or min_rows or good):
         raise UsageError("Opaque files have no rows or columns, so --schema, --min-rows and --good do not apply.")
     no_access = access_errors(path, good)
@@ -72,6 +95,7 @@ def check(
         store = open_store(path)
         files = [file for file in find_files(store, path) if file.url != manifest]
         inputs = [*(file.url for file in files), *map(str, filter(None, (schema, structure_file, manifest)))]
+        inputs += [str(contract_file), *references.values()] if contract_file else []
         split = _target(good, bad, max_bad, path, inputs)
         listing = store.stat(manifest) if manifest else None
     size = sum(file.size for file in files)
@@ -86,13 +110,15 @@ def check(
             advance=advance,
             find_key=find_key,
             pattern=Pattern(path),
+            checks=contract.checks if contract else None,
         )
-    if min_rows and report.rows < min_rows:
-        report.results.append(_too_few(report.rows, min_rows))
+    if counts and (counted := _count(report.rows, counts)).outcome is Outcome.FAILED:
+        report.results.append(counted)
         if split and report.clean_files:
             split.store.delete(report.clean_files.pop())
-    (_print_json if as_json else _print_text)(report)
-    return output.HEALTHY if report.passed else output.FINDING
+    (_print_json if as_json else _print_text)(report, contract)
+    is_whole = allow_unchecked or not (contract and contract.unchecked)
+    return output.HEALTHY if report.passed and is_whole else output.FINDING
 
 
 def _target(good: str | None, bad: str | None, max_bad: str | None, path: str, inputs: list[str]) -> SplitTarget | None:
@@ -118,38 +144,47 @@ def _resolve(url: str) -> str:
     return os.path.realpath(local_path(url)) if kind_of(url) == LOCAL else url
 
 
-def _too_few(rows: int, min_rows: int) -> CheckResult:
+def _count(rows: int, rules: list[Completeness]) -> CheckResult:
     from airflow_provider_healthcheck.feeds.controls.completeness import judge_completeness
 
-    return judge_completeness([Completeness(stage=LANDING, min_rows=min_rows)], LANDING, rows, None)
+    return judge_completeness(rules, LANDING, rows, None)
 
 
-def _status(report: FileReport) -> Outcome:
-    return worst_outcome(result.outcome for result in report.results)
+def _status(report: FileReport, contract: "FileContract | None") -> Outcome:
+    not_run = [Outcome.UNCHECKED] if contract and contract.unchecked else []
+    return worst_outcome([*(each.outcome for each in report.results), *(c.outcome for c in report.judged), *not_run])
 
 
-def _print_json(report: FileReport) -> None:
+def _findings(report: FileReport) -> list[Finding]:
+    found = [result.findings for result in report.results] + [check.findings for check in report.judged]
+    return [finding for findings in found for finding in findings]
+
+
+def _print_json(report: FileReport, contract: "FileContract | None") -> None:
     output.print_json(
         {
-            "status": _status(report),
+            "status": _status(report, contract),
             "rows": report.results[0].rows,
             "bad_rows": report.bad_rows,
             "columns": [column.model_dump(include={"name", "type"}) for column in report.columns],
-            "findings": [dict(finding) for result in report.results for finding in result.findings],
+            "findings": [dict(finding) for finding in _findings(report)],
             "written": [*report.clean_files, *report.quarantine_files],
         }
+        | (contract.describe(report.judged) if contract else {})
     )
 
 
-def _print_text(report: FileReport) -> None:
-    output.print_line(f"{_status(report).replace('_', ' ').capitalize()}: {report.results[0].found}")
+def _print_text(report: FileReport, contract: "FileContract | None") -> None:
+    output.print_line(f"{output.say_outcome(_status(report, contract))}: {report.results[0].found}")
     for url in (*report.clean_files, *report.quarantine_files):
         output.print_line(f"Wrote {url}")
     if report.columns:
         output.print_line()
         output.print_table(["Column", "Type"], [(column.name, column.type) for column in report.columns])
-    if findings := [finding for result in report.results for finding in result.findings]:
+    if findings := _findings(report):
         output.print_line()
         output.print_table(
             ["Control", "Code", "Finding"], [(each.control, each.code, each.message) for each in findings]
         )
+    if contract:
+        contract.print(report.judged)

@@ -10,6 +10,7 @@ from airflow_provider_healthcheck.cli.output import WRONG_CALL
 INTERRUPTED = 130
 GROUPS = {
     "feed": "Write, preview and try a feed's declaration.",
+    "contract": "Turn data contracts into feeds, and feeds into data contracts.",
     "firehose": "Diagnose and replay Amazon Data Firehose's failed records.",
 }
 COMMANDS = {
@@ -22,6 +23,8 @@ COMMANDS = {
     "feed preview": "List a feed's slots and due times.",
     "feed check": "Run a feed's landing controls once.",
     "feed schema": "Print the JSON Schema of a feed's YAML, for editors.",
+    "contract import": "Print a feed's YAML from a data contract.",
+    "contract export": "Print a feed as a data contract.",
     "firehose triage": "Decode, group and diagnose failed records.",
     "firehose replay": "Send failed records again.",
 }
@@ -47,6 +50,10 @@ def _load(words: str) -> click.Command:
             from airflow_provider_healthcheck.cli.feed_check import check as command
         case ["feed", "schema"]:
             from airflow_provider_healthcheck.cli.feed import schema as command
+        case ["contract", "import"]:
+            from airflow_provider_healthcheck.cli.contract import import_ as command
+        case ["contract", "export"]:
+            from airflow_provider_healthcheck.cli.contract import export as command
         case ["firehose", "triage"]:
             from airflow_provider_healthcheck.cli.firehose import triage as command
         case ["firehose", "replay"]:

@@ -28,6 +28,10 @@ def print_line(text: str = "") -> None:
     print(show_invisible(text).encode(encoding, "backslashreplace").decode(encoding))
 
 
+def say_outcome(outcome: str) -> str:
+    return "Could not check" if outcome == "unchecked" else outcome.replace("_", " ").capitalize()
+
+
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print aligned columns. Nothing is cut or wrapped, so the output can be piped."""
     lines = [list(headers), *([show_invisible("" if cell is None else str(cell)) for cell in row] for row in rows)]
@@ -90,6 +94,31 @@ _READING = (
     click.option("--no-header", "header", is_flag=True, callback=_negate, help="The first row is data."),
     click.option("--skip-footer", default=0, help="How many rows at the end to leave out."),
 )
+
+
+def _references(_context: click.Context, _option: click.Parameter, given: Sequence[str]) -> dict[str, str]:
+    pairs = [text.partition("=")[::2] for text in given]
+    if not all(name and path for name, path in pairs):
+        raise click.BadParameter("Write it like members=/data/members.csv.")
+    return dict(pairs)
+
+
+def contract_options(command: Callable[..., int]) -> Callable[..., int]:
+    """Which parts of a data contract to take."""
+    for option in (
+        click.option(
+            "--reference",
+            "references",
+            multiple=True,
+            callback=_references,
+            metavar="NAME=PATH",
+            help="The files of an object to which the contract's keys refer. It can be repeated.",
+        ),
+        click.option("--server", help="Which of the contract's servers to take. By default, the one in production."),
+        click.option("--object", "object_name", help="Which of the contract's objects to take. By default, the first."),
+    ):
+        command = option(command)
+    return command
 
 
 def reading_options(command: Callable[..., int]) -> Callable[..., int]:

@@ -57,6 +57,20 @@ _SECRETS = [
     (r"(?-i:\bAIza[\w+-]{30,}|\bdapi\w{30,}|\bSG\.[\w+-]{16,}\.[\w-]+)", MASK),
     (r"\b(?:sk|rk|xox[a-z]|gh[pousr]|github_pat|shp[a-z]{2}|glpat|pat)[-_][\w-]{12,}|\b(?:Atz[ar]\||ya29\.)\S+", MASK),
 ]
+_CREDENTIAL = (
+    r"(?<![a-z])(?:pass(?:word|wd|phrase)|pwd|secret|(?:api|access|account|secret|private)_?key"
+    r"|(?:auth|access|api|sas)_?token)"
+)
+_CREDENTIALS = [
+    (r"(://)[^\s/:@]*:[^\s/]*@", rf"\1{MASK}@"),
+    (r"(https?://)[^\s/]+@", rf"\1{MASK}@"),
+    (rf"([?&*][\w.-]{{0,40}}(?:{_SECRET_NAME})=|[?&](?:code|key)=)[^\s&'\"]+", rf"\1{MASK}"),
+    (r"(https?://(?:hooks\.|[\w.-]{1,100}\.webhook\.)[^/\s]+/)[^\s'\"]+", rf"\1{MASK}"),
+    (rf"((?:{_CREDENTIAL}|identified by) ?(?:=>|=|:)? ?)'[^']+'", rf"\1'{MASK}'"),
+    (rf"({_CREDENTIAL}=)[^\s;&'\"/]+", rf"\1{MASK}"),
+    (r"\b(\w{0,20}(?:decrypt|hmac)\w{0,20}\([^,]{1,200}, ?)'[^']+'", rf"\1'{MASK}'"),
+    (r"(?-i:\beyJ[\w-]+\.[\w.-]+|\b(?:AKIA|ASIA)[A-Z0-9]{16}\b|\b(?:xox[a-z]-|gh[pousr]_|glpat-)[\w-]{12,})", MASK),
+]
 _VALUES = [
     # Whatever follows these is the statement, its parameters or the row.
     (r"\s*(?:\b(?:DETAIL|CONTEXT|QUERY|LINE \d+|Original Line|raw_line):|\[SQL:|\[parameters:).*", ""),
@@ -90,6 +104,11 @@ def mask_secrets(text: str) -> str:
         # The last word is dropped whole: half a secret would no longer look like one.
         text = text[:LONGEST_TEXT].rpartition(" ")[0] + " …"
     return _replace(text, _SECRETS)
+
+
+def mask_credentials(text: str) -> str:
+    """For a declaration's text, which must stay usable: only what is plainly a credential is taken out."""
+    return _replace(text, _CREDENTIALS)
 
 
 def scrub(text: str) -> str:

@@ -1,0 +1,1 @@
+"""Feeds from and to the Open Data Contract Standard, version 3."""

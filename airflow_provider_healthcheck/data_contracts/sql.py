@@ -1,0 +1,83 @@
+"""A contract's SQL rule as a check. The query is only parsed here."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import sqlglot
+from sqlglot import exp
+
+from airflow_provider_healthcheck.data_contracts.bounds import Bounds
+from airflow_provider_healthcheck.data_contracts.document import NotCarriedError
+
+LONGEST_QUERY = 4000
+COUNT_OF_BAD = "SELECT COUNT(*) FROM {object} WHERE NOT (%s)"
+MEASURE = "SELECT %s FROM {object}"
+_OBJECT = re.compile(r"\$?\{(?:object|table|model)\}")
+_PROPERTY = re.compile(r"\$?\{(?:property|column|field)\}")
+_STAND_IN = "this_object"
+
+
+def checks_for(
+    query: str, bounds: Bounds, *, dialect: str, names: set[str], column: str | None, table: str | None
+) -> Iterator[dict[str, Any]]:
+    """The keys of checks that mean the same, the most portable first.
+
+    :param names: What the query may call the contract's object.
+    :param table: The source's name, if it is a table.
+    """
+    if len(query) > LONGEST_QUERY:
+        raise NotCarriedError(f"The query is longer than {LONGEST_QUERY:,} characters.")
+    if re.search(r"\{[{%#]", query):
+        raise NotCarriedError("The query holds a template, and a contract's templates are not run.")
+    query = query.strip().rstrip(";")
+    if column:
+        quoted = exp.to_identifier(column).sql(dialect)
+        query = _PROPERTY.sub(lambda _: quoted, query)
+    select = _parse(_OBJECT.sub(_STAND_IN, query), dialect)
+    if dialect == "duckdb":  # An export's expression comes back as it was written.
+        if found := re.fullmatch(re.escape(COUNT_OF_BAD) % "(.*)", query, re.DOTALL):
+            yield bounds.on_rows(found[1])
+        elif found := re.fullmatch(re.escape(MEASURE) % "(.*)", query, re.DOTALL):
+            yield bounds.measure(found[1])
+    if portable := _portable(select, bounds, {_STAND_IN, *map(str.lower, names)}):
+        yield portable
+    if table is None:
+        raise NotCarriedError(
+            "It is not one total of the object's own rows that a check can say, so only its database can run it."
+        )
+    dual = " from dual" if dialect == "oracle" else ""
+    measured = f"select (\n{_OBJECT.sub(lambda _: table, query)}\n) as measured{dual}"
+    yield {"sql": f"select * from ({measured}) m where measured is null or not ({bounds.holds('measured')})"}
+
+
+def _parse(query: str, dialect: str) -> exp.Expr:
+    try:
+        # In brackets, nothing but a query parses.
+        [select], _ = sqlglot.parse(f"({query}\n)", dialect), sqlglot.parse(query, dialect)
+    except (sqlglot.errors.SqlglotError, ValueError, RecursionError):
+        select = None
+    if not isinstance(select, exp.Subquery) or select.find(exp.DML, exp.DDL, exp.Into, exp.Command, exp.Lock):
+        raise NotCarriedError(f"It is not one SELECT in the dialect of {dialect}.")
+    return select.unnest()
+
+
+def _portable(select: exp.Expr, bounds: Bounds, names: set[str]) -> dict[str, Any] | None:
+    clauses = {key.rstrip("_") for key, value in select.args.items() if value}
+    tables = list(select.find_all(exp.Table))
+    if not (isinstance(select, exp.Select) and clauses <= {"expressions", "from", "where"}):
+        return None
+    if len(select.expressions) != 1 or [table.name.lower() in names for table in tables] != [True]:
+        return None
+    # Some engines divide whole numbers without a fraction, and a check never does.
+    if select.find(exp.Subquery) or any(division.args.get("typed") for division in select.find_all(exp.Div)):
+        return None
+    for column in select.find_all(exp.Column):
+        column.set("table", None)
+    number, where = select.expressions[0].unalias(), select.args.get("where")
+    if where and number.sql().upper() in ("COUNT(*)", "COUNT(1)") and not bounds.is_percent:
+        return bounds.on_rows(f"not ({where.this.sql('duckdb', comments=False)})")
+    number = exp.Paren(this=number.copy())
+    for total in list(number.find_all(exp.AggFunc)) if where else ():
+        total.replace(exp.Filter(this=total.copy(), expression=where.copy() if where else None))
+    return bounds.measure(number.this.sql("duckdb", comments=False))
