@@ -111,7 +111,7 @@ class _Reporter:
         suffix = "" if index < 0 else f" [{index}]"
         name, task = self.check.name + suffix, f"The task {self.check.task_id}{suffix}"
         if ending == "success":
-            return Judged(name, Outcome.PASSED)
+            return Judged(name, Outcome.PASSED, f"{task} succeeded.")
         if ending == "skipped":
             return Judged(name, Outcome.UNCHECKED, f"{task} was skipped.")
         # After a kill this runs in the DAG processor, with no exception.

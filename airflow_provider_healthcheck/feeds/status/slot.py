@@ -287,7 +287,7 @@ class _SlotCase:
             return _off(part.control, f"The run stopped at the {stopped.control} control, which a person then marked.")
         if not self.slot_events.ending and self.now < self.checks_due_at:
             if check:
-                return pending(f"It is waiting for the task {check.task_id} to check {check.name}.")
+                return pending(f"It is waiting for the task {check.task_id}.")
             return self._awaiting_load(part) or pending(f"It is waiting for its task to check {part.stage}.")
         return self._never_checked(part, check)
 
