@@ -45,7 +45,7 @@ PEERS = {
         Peers(lambda one: one.local.month, 3, "this month of the year"),
     ],
 }
-"""Until there is enough to try them on, the first that has a slot is used."""
+"""The first that has a slot is used until there is enough to try it on."""
 
 
 class Forecast(NamedTuple):
@@ -87,7 +87,7 @@ class Timeline:
                 if way.among:
                     made.append(self._tried(_at_latest_level(said, values), values, way.among))
         tried = [one for one in made if len(one.misses) >= max(_FEWEST_TRIES, len(self._ordinary) // 4)]
-        return min(tried, key=lambda one: sum(one.misses) / len(one.misses), default=made[0])
+        return min(tried, key=lambda one: sum(one.misses) / len(one.misses)) if made[0] in tried else made[0]
 
     def _tried(self, said: dict[int, float], values: Sequence[float], among: str) -> Forecast:
         misses = sorted(abs(values[at] - said[at]) for at in self._ordinary if at in said)
