@@ -91,6 +91,8 @@ def demo_airflow(folder: Path, port: int | None) -> Iterator[LocalAirflow]:
             "AIRFLOW_CONN_JOBS": json.dumps({"conn_type": "http", "host": jobs.url}),
             "AIRFLOW_CONN_CHAT_DATAOPS": json.dumps({"conn_type": "http", "host": chat.url}),
             "AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION": "False",
+            # On a busy machine, SQLite's usual five seconds of waiting for a lock end the scheduler or the triggerer.
+            "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": f"sqlite:///{folder}/airflow/airflow.db?timeout=60",
             "AIRFLOW__CORE__PARALLELISM": "4",
             # Often enough that a feed published from the wizard appears soon.
             "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "30",
