@@ -9,6 +9,7 @@ from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.declarations.stages import Files
 from airflow_provider_healthcheck.names import LANDING
 
+_ABOUT_DATA = ("arrival", "error_view", "stages", "reconciliation", "anomalies")
 _NEEDS_MORE = {
     "manifest": "The delivery has a manifest. Give its file with --manifest.",
     "decrypt_conn_id": "A contract does not choose a connection. Name yours in --structure.",
@@ -43,9 +44,10 @@ def rules_for_files(
     values |= {"name": "files", "source": "files", "schedule": "@daily", "structure": stated.values | dict(structure)}
     if contract.get("slaProperties"):
         contract.note(Remark.LEFT, "A file does not show whether service levels are met.", "slaProperties")
+    if rest := [key for key in importer.own if key in _ABOUT_DATA]:
+        contract.note(Remark.LEFT, f"Only a feed can apply its {', '.join(rest)}.", "customProperties")
     if importer.server:
         importer.server.close()
-    contract.get("status"), contract.get("domain"), contract.get("slaDefaultElement")
     return build_feed(values, contract), importer.name_the_rest()
 
 

@@ -8,7 +8,8 @@ from typing import Any
 
 from airflow_provider_healthcheck.data_contracts.document import NotCarriedError, Part, Remark
 from airflow_provider_healthcheck.feeds.declarations.schema import check_pattern
-from airflow_provider_healthcheck.formats.types import WIDEST_DECIMAL
+from airflow_provider_healthcheck.feeds.schedules.local_time import check_timezone
+from airflow_provider_healthcheck.formats.types import WIDEST_DECIMAL, read_literal
 
 LOGICAL_TYPES = {
     "string": "string",
@@ -70,8 +71,11 @@ def sql_name(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def sql_value(value: Any, column_type: str | None) -> str:
-    if column_type in (None, "string", "date", "timestamp") or not re.fullmatch(r"[\w.+-]+", str(value)):
+def sql_value(value: Any, kind: str | None = None, zone: str | None = None) -> str:
+    if zone:  # A check sees times in UTC. A zone or a time that is wrong is named where it is used.
+        with suppress(ValueError):
+            value = read_literal("timestamp", value, check_timezone(zone))
+    if kind in (None, "string", "date", "timestamp") or not re.fullmatch(r"[\w.+-]+", str(value)):
         return "'" + str(value).replace("'", "''") + "'"
     return str(value)
 
@@ -110,6 +114,8 @@ def column_type(prop: Part) -> str | None:
     # Version 3.0 calls a timestamp a date.
     if kind == "date" and (stored == "timestamp" or (not stored and re.search("[Hh]", options.text("format")))):
         return "timestamp"
+    if (kind, stored) == ("float", "int"):
+        return stored
     if logical == "time":
         return "string"
     if kind is None and (logical or physical):
@@ -128,7 +134,7 @@ def options_of(prop: Part, name: str, kind: str | None) -> Iterator[Rule]:
         return
     if kind == "string" or (kind is None and not prop.text("logicalType")):
         yield from _text_options(prop, options, column)
-    if kind == "timestamp" and (zone := options.text("defaultTimezone")):
+    if zone := options.text("defaultTimezone") if kind == "timestamp" else None:
         yield "defaultTimezone", {"timezone": zone}
     if kind in ("date", "timestamp"):
         if layout := options.text("format"):
@@ -141,7 +147,7 @@ def options_of(prop: Part, name: str, kind: str | None) -> Iterator[Rule]:
     elif step := options.number("multipleOf"):
         whole = f"{column} % {step:f} = 0" if kind == "int" and step == int(step) else None
         yield "multipleOf", {"expect": whole or f"{column} / {step:f} = round({column} / {step:f})"}
-    yield from _range(options, column, kind)
+    yield from _range(options, column, kind, zone)
 
 
 def _text_options(prop: Part, options: Part, column: str) -> Iterator[Rule]:
@@ -157,7 +163,7 @@ def _text_options(prop: Part, options: Part, column: str) -> Iterator[Rule]:
         yield "maxLength", {"expect": f"length({column}) <= {min(most):f}"}
 
 
-def _range(options: Part, column: str, kind: str) -> Iterator[Rule]:
+def _range(options: Part, column: str, kind: str, zone: str | None) -> Iterator[Rule]:
     for key, end, sign in (("minimum", "min", ">"), ("maximum", "max", "<")):
         exclusive = f"exclusive{key.title()}"
         bound, strict = (options.get(each) if options.text(each) else None for each in (key, exclusive))
@@ -166,7 +172,7 @@ def _range(options: Part, column: str, kind: str) -> Iterator[Rule]:
         if bound is not None:
             yield key, {end: bound}
         if strict is not None:
-            yield exclusive, {"expect": f"{column} {sign} {sql_value(strict, kind)}"}
+            yield exclusive, {"expect": f"{column} {sign} {sql_value(strict, kind, zone)}"}
     if size := re.fullmatch(r"([iuf])(8|16|32|64|128)", str(options.values.get("format"))):
         options.get("format")
         if size[1] == "u":

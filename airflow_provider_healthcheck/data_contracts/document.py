@@ -26,6 +26,7 @@ _DESCRIPTIVE = re.compile(
     "|synonyms|context|dataGranularityDescription|classification|encryptedName|examples|criticalDataElement|label"
     "|transform(SourceObjects|Logic|Description)|partitioned|partitionKeyPosition|primaryKeyPosition|semanticType"
     "|dimension|method|businessImpact|schedule|scheduler|tenant|dataProduct|price|roles|contractCreatedTs|team|support"
+    "|status|domain|slaDefaultElement"
 )
 
 
@@ -140,7 +141,7 @@ class Part:
             else:
                 part.note(Remark.RULE, "A feed has no such rule here.", key)
         if descriptive:
-            self.notes.append(Note(Remark.LEFT, ", ".join(sorted(descriptive)), "A feed has no keys for these."))
+            self.notes.append(Note(Remark.LEFT, ", ".join(sorted(descriptive)), "These only describe the data."))
 
     def _untaken(self) -> Iterator[tuple["Part", str]]:
         for key, value in self.values.items():

@@ -42,7 +42,7 @@ def export_contract(feed: Feed, version: str = "1.0.0") -> tuple[Keys, list[str]
         "logicalType": "object",
         "physicalType": "file" if on_files else "table",
         "properties": [_property(name, column) for name, column in columns.items()],
-        "quality": [*_row_counts(values), *(_rule(check, on_files) for check in values.get("checks", ()))],
+        "quality": [*_row_counts(values), *(_rule(check, columns, on_files) for check in values.get("checks", ()))],
     }
     contract = _filled(
         apiVersion=API_VERSION,
@@ -149,9 +149,11 @@ def _row_counts(values: Keys) -> Iterator[Keys]:
                 yield counted | {"mustBeLessOrEqualTo": rule["max_rows"]}
 
 
-def _rule(check: Keys, on_files: bool) -> Keys:
+def _rule(check: Keys, columns: Keys, on_files: bool) -> Keys:
     named = {"name": check["name"], "severity": "warning" if check.get("severity") == "warn" else "error"}
-    if rule := _standard_rule(check, on_files):
+    # An import would spell the columns of a key as the schema does.
+    is_spelt_alike = not columns or all(name in columns for name in check.get("unique", ()))
+    if is_spelt_alike and (rule := _standard_rule(check, on_files)):
         [read] = _read_back(quality=[named | rule]).get("checks", [None])
         if read and _keys_of(Check.model_validate(read)) == check:
             return named | rule

@@ -220,7 +220,7 @@ def _to_review(feed: Feed, values: dict[str, Any], choices: Choices) -> Iterator
     typed = {choices.source, choices.conn_id, *choices.references.values()}
     for path, text in chosen.items():
         if text and text not in typed:
-            yield Note(Remark.REVIEW, ".".join(map(str, path)), text)
+            yield Note(Remark.REVIEW, ".".join(map(str, path)), text.replace("\n", "\\n"))
 
 
 def _reaching_out(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, str]]:

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
+from unicodedata import combining, normalize
 
 from pydantic import ValidationError
 
@@ -27,6 +29,7 @@ from airflow_provider_healthcheck.text import quote_name
 
 MOST_COLUMNS = 5000
 MOST_CHECKS = 2000
+_METRICS = ("nullValues", "missingValues", "invalidValues", "duplicateValues", "rowCount")
 _METRICS_OF_3_0 = {"nullCheck": "nullValues", "duplicateCount": "duplicateValues", "validValues": "invalidValues"}
 _MILD = ("info", "warn", "warning", "low", "minor")
 
@@ -34,7 +37,8 @@ Place = str | dict[str, Any]
 
 
 def usable_name(text: str) -> str:
-    return re.sub(r"[^\w.-]+|\.\.+", "_", text, flags=re.ASCII).lstrip("_.-")[:LONGEST_NAME]
+    plain = "".join(char for char in normalize("NFKD", text[:1000]) if not combining(char))
+    return re.sub(r"[^\w.-]+|\.\.+", "_", plain, flags=re.ASCII).lstrip("_.-")[:LONGEST_NAME]
 
 
 def problem_of(error: ValueError) -> str:
@@ -114,16 +118,17 @@ class ObjectRules:
             self._add(label, {"expect": self._condition(name, rule)})
 
     def _condition(self, name: str, rule: dict[str, Any]) -> str:
-        column, kind, conditions = sql_name(name), self.columns[name].get("type"), []
+        column, conditions = sql_name(name), []
+        literal = partial(sql_value, kind=self.columns[name].get("type"), zone=self.columns[name].get("timezone"))
         for key, value in rule.items():
             if key == "required":
                 conditions.append(f"{column} is not null")
             elif key == "allowed":
-                conditions.append(f"{column} in ({', '.join(sql_value(each, kind) for each in value)})")
+                conditions.append(f"{column} in ({', '.join(map(literal, value))})")
             elif key == "pattern":
-                conditions.append(f"regexp_full_match({column}, {sql_value(value, None)})")
+                conditions.append(f"regexp_full_match({column}, {sql_value(value)})")
             elif key in ("min", "max"):
-                conditions.append(f"{column} {'>=' if key == 'min' else '<='} {sql_value(value, kind)}")
+                conditions.append(f"{column} {'>=' if key == 'min' else '<='} {literal(value)}")
             else:
                 raise NotCarriedError(f"The column has another {key}.")
         return " and ".join(conditions)
@@ -181,6 +186,8 @@ class ObjectRules:
         elif kind == "sql":
             self._read_sql(rule, column, label, severity)
         elif kind == "library" and metric:
+            if metric not in _METRICS:
+                raise NotCarriedError(f"The standard has no metric {quote_name(metric)}.")
             bounds = Bounds.of(rule, none_by_default=not rule.text("metric") and old in ("nullCheck", "validValues"))
             if not bounds.is_percent and rule.text("unit").lower() not in ("", "row", "rows"):
                 raise NotCarriedError("Its unit is neither rows nor percent.")
@@ -218,8 +225,6 @@ class ObjectRules:
             if is_strict and key == [column]:
                 return self._hold(key[0], {"unique": True}, label)
             return self._add(label, {"unique": key, **allowance, **severity})
-        if metric not in ("nullValues", "missingValues", "invalidValues"):
-            raise NotCarriedError(f"The standard has no metric {quote_name(metric)}.")
         if column is None:
             raise NotCarriedError(f"{metric} belongs to a property.")
         keys: dict[str, Any] = {"required": True}

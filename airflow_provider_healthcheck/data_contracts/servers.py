@@ -87,6 +87,7 @@ def files_of(server: Part | None, element: Part) -> str:
         raise NotCarriedError("The server's location has a template or a variable, which is not filled in.")
     if account := re.fullmatch(r"(?:az|https)://(\w+)\.(?:blob|dfs)(\.core\.windows\.net)/([^/]+)(.*)", location):
         location = f"abfss://{account[3]}@{account[1]}.dfs{account[2]}{account[4]}"
+    location = re.sub("^az://", "abfs://", location)
     is_folder = not re.search(r"[.*?]", name_of(location)) or re.fullmatch(r"\w+://[^/]+", location)
     return f"{location.rstrip('/')}/*" if is_folder else location
 

@@ -53,6 +53,12 @@ def check(run, tmp_path):
         (options("number", "multipleOf: 0.1"), "0.3,7.1", "0.35"),
         (options("date", "format: dd/MM/yyyy, exclusiveMinimum: '2027-01-02'"), "03/01/2027", "02/01/2027"),
         (options("timestamp", "format: \"yyyy-MM-dd'T'HH:mm:ss.SSSXXX\""), "2027-01-04T10:00:00.123Z", "2027-01-04"),
+        (
+            options("timestamp", "defaultTimezone: Asia/Tokyo, exclusiveMinimum: '2027-01-04 09:00'"),
+            "2027-01-04 09:01",
+            "2027-01-04 09:00",
+        ),
+        (column("number", "physicalType: int"), "1", "1.5"),
         (rule("string", "metric: nullValues, mustBeLessThan: 2"), "a,", "a,,"),
         (rule("string", "metric: nullValues, mustBeLessThan: 50, unit: percent"), "a,b,", "a,"),
         (rule("string", "metric: nullValues, mustBeLessOrEqualTo: 50, unit: percent"), "a,", "a,,"),

@@ -43,6 +43,7 @@ STARTS = [
     "{name: b, source: {name: t, conn_id: db, where: \"day = '{{ ds }}'\"}, schedule: Mondays at 9am}",
     "{name: c, source: /in/c.dat, schedule: '*/15 * * * *', structure: {format: fixed}, "
     "schema: {columns: {id: {width: 3}}}}",
+    "{name: e, source: e.csv, schedule: '@daily', schema: {columns: {id: int}}, checks: [{name: k, unique: [ID]}]}",
     "{name: d, source: 'gs://in/d/*', schedule: ['2027-02-01 06:00'], arrival: {within: 90m}}",
 ]
 ROUNDS = 4
@@ -136,7 +137,7 @@ def test_an_export_imports_back_as_the_same_feed(feeds):
 
 
 def test_an_export_is_valid_against_the_standards_schema(feeds, standard):
-    for feed in feeds[:5] + feeds[5::12]:
+    for feed in feeds[: len(STARTS)] + feeds[::12]:
         standard.validate(yaml.safe_load(write_document(export_contract(feed)[0])))
 
 

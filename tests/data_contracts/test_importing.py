@@ -28,6 +28,7 @@ def imported(run):
         ("type: s3, location: 's3://b/{model}/*.csv', format: CSV", "s3://b/claims/*.csv", None),
         ("type: s3, location: 's3://b/in', format: json, delimiter: new_line", "s3://b/in/*", {"format": "jsonl"}),
         ("type: sftp, location: 'sftp://h/a.txt', delimiter: ';'", "sftp://h/a.txt", {"delimiter": ";"}),
+        ("type: azure, location: 'az://in', format: csv", "abfs://in/*", {"format": "csv"}),
         ("type: local, path: /in/, format: parquet", "/in/*", {"format": "parquet"}),
         (
             "type: azure, location: 'az://acct.blob.core.windows.net/in/*.csv'",
@@ -85,6 +86,10 @@ def test_the_team_and_its_support_link_become_the_owner_and_the_runbook(contract
     feed, notes = imported(contract(team=team, support=support), *OPEN)
     assert (feed["owner"], feed["runbook"]) == (owner, "https://example.com/b")
     assert "Review: runbook: https://example.com/b" in notes
+
+
+def test_the_contracts_name_becomes_a_usable_one(contract, imported):
+    assert imported(contract(name="Données / ventes"), *OPEN)[0]["name"] == "Donnees_ventes"
 
 
 def test_what_is_not_carried_over_is_named_in_comments_that_stay_comments(contract, run, tmp_path):
