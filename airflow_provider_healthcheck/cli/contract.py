@@ -23,7 +23,7 @@ from airflow_provider_healthcheck.cli.output import (
 from airflow_provider_healthcheck.content.declared.plan import Reach, StageChecks
 from airflow_provider_healthcheck.content.results import Judged
 from airflow_provider_healthcheck.data_contracts.checking import rules_for_files
-from airflow_provider_healthcheck.data_contracts.document import Note, Part, Remark, read_contract
+from airflow_provider_healthcheck.data_contracts.document import ContractNote, ContractPart, Remark, read_contract
 from airflow_provider_healthcheck.data_contracts.importing import Choices, import_contract
 from airflow_provider_healthcheck.errors.diagnosis import Diagnosis
 from airflow_provider_healthcheck.feeds.declarations.feed import sample_slot
@@ -85,7 +85,7 @@ def _print_yaml(text: str) -> None:
     sys.stdout.buffer.write(text.encode())
 
 
-def _read(path: Path) -> Part:
+def _read(path: Path) -> ContractPart:
     try:
         with path.open("rb") as file:
             return read_contract(file.read(LARGEST_FILE + 1), str(path))
@@ -99,8 +99,8 @@ class FileContract:
     def __init__(self, path: Path, structure: Mapping[str, Any], *, has_manifest: bool, **choices: Any) -> None:
         with refusing(DeclarationFileError):
             self.feed, notes = rules_for_files(_read(path), Choices(**choices), structure, has_manifest=has_manifest)
-        self.unchecked: Sequence[Note] = [note for note in notes if note.remark is Remark.RULE]
-        self.notes: Sequence[Note] = [note for note in notes if note.remark is not Remark.RULE]
+        self.unchecked: Sequence[ContractNote] = [note for note in notes if note.remark is Remark.RULE]
+        self.notes: Sequence[ContractNote] = [note for note in notes if note.remark is not Remark.RULE]
 
     @property
     def checks(self) -> StageChecks | None:

@@ -5,7 +5,7 @@ from decimal import Decimal
 from math import ceil, floor
 from typing import Any, Self
 
-from airflow_provider_healthcheck.data_contracts.document import NotCarriedError, Part, as_number, plain_number
+from airflow_provider_healthcheck.data_contracts.document import ContractPart, NotCarriedError, as_number, plain_number
 
 _OPERATORS = {
     "mustBe": ("=",),
@@ -28,7 +28,7 @@ class Bounds:
     is_percent: bool = False
 
     @classmethod
-    def of(cls, rule: Part, *, none_by_default: bool = False) -> Self:
+    def of(cls, rule: ContractPart, *, none_by_default: bool = False) -> Self:
         limits: list[tuple[str, Decimal]] = []
         outside: tuple[Decimal, ...] = ()
         for key, signs in _OPERATORS.items():

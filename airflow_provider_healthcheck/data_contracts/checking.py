@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from airflow_provider_healthcheck.data_contracts.document import Note, Part, Remark
+from airflow_provider_healthcheck.data_contracts.document import ContractNote, ContractPart, Remark
 from airflow_provider_healthcheck.data_contracts.importing import Choices, Importer, build_feed
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.declarations.stages import Files
@@ -18,14 +18,14 @@ _NEEDS_MORE = {
 
 
 def rules_for_files(
-    contract: Part, choices: Choices, structure: Mapping[str, Any], *, has_manifest: bool
-) -> tuple[Feed, list[Note]]:
+    contract: ContractPart, choices: Choices, structure: Mapping[str, Any], *, has_manifest: bool
+) -> tuple[Feed, list[ContractNote]]:
     """A feed whose source and schedule only stand in. ``structure`` has the user's keys, which win."""
     importer = Importer(contract, choices)
     own = {key: importer.own[key] for key in ("structure", "schema") if importer.own.get(key) is not None}
     own |= {key: importer.own[key] for key in ("completeness", "checks") if importer.own.get(key)}
     values = importer.with_own(importer.rules(), own)
-    given = Part.of(values, contract.notes)
+    given = ContractPart.of(values, contract.notes)
     stated = given.part("structure")
     for key, problem in _NEEDS_MORE.items():
         if stated.values.pop(key, None) and key not in structure and not (key == "manifest" and has_manifest):
@@ -51,13 +51,15 @@ def rules_for_files(
     return build_feed(values, contract), importer.name_the_rest()
 
 
-def _is_of_the_files(rule: Part) -> bool:
+def _is_of_the_files(rule: ContractPart) -> bool:
     if (stage := rule.text("stage") or LANDING) != LANDING:
-        rule.notes.append(Note(Remark.LEFT, rule.text("name") or "completeness", f"It is about the stage {stage}."))
+        rule.notes.append(
+            ContractNote(Remark.LEFT, rule.text("name") or "completeness", f"It is about the stage {stage}.")
+        )
     return stage == LANDING
 
 
-def _can_run(rule: Part, choices: Choices) -> bool:
+def _can_run(rule: ContractPart, choices: Choices) -> bool:
     if not _is_of_the_files(rule):
         return False
     name, references, problem = rule.text("name"), rule.part("references").values, None
@@ -70,5 +72,5 @@ def _can_run(rule: Part, choices: Choices) -> bool:
     elif "slot_date" in f"{rule.text('expect')} {rule.text('measure')}".lower():
         problem = "It needs the slot's date, and a file alone has no slot."
     if problem:
-        rule.notes.append(Note(Remark.RULE, name, problem))
+        rule.notes.append(ContractNote(Remark.RULE, name, problem))
     return not problem

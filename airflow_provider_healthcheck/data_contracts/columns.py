@@ -6,7 +6,7 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
-from airflow_provider_healthcheck.data_contracts.document import NotCarriedError, Part, Remark
+from airflow_provider_healthcheck.data_contracts.document import ContractPart, NotCarriedError, Remark
 from airflow_provider_healthcheck.feeds.declarations.schema import check_pattern
 from airflow_provider_healthcheck.feeds.schedules.local_time import check_timezone
 from airflow_provider_healthcheck.formats.types import WIDEST_DECIMAL, read_literal
@@ -60,7 +60,7 @@ Rule = tuple[str, dict[str, Any]]
 """The contract's key, with the keys of a column or, if it has ``expect``, of a check."""
 
 
-def name_in_data(element: Part) -> str:
+def name_in_data(element: ContractPart) -> str:
     name, physical = element.text("name"), element.text("physicalName")
     if not (physical or name):
         raise element.wrong("name", "A value is required.")
@@ -101,7 +101,7 @@ def from_java(layout: str) -> str:
     return re.sub(r"'([^']*)'|([A-SU-Za-z])\2*|%", piece, layout)
 
 
-def column_type(prop: Part) -> str | None:
+def column_type(prop: ContractPart) -> str | None:
     logical, physical = prop.text("logicalType").lower(), prop.text("physicalType").lower().strip()
     options = prop.part("logicalTypeOptions")
     stored = next((kind for names, kind in _PHYSICAL_TYPES.items() if re.fullmatch(names, physical)), None)
@@ -124,7 +124,7 @@ def column_type(prop: Part) -> str | None:
     return kind
 
 
-def options_of(prop: Part, name: str, kind: str | None) -> Iterator[Rule]:
+def options_of(prop: ContractPart, name: str, kind: str | None) -> Iterator[Rule]:
     """What is left untaken is named as not carried over."""
     options, column = prop.part("logicalTypeOptions"), sql_name(name)
     if prop.text("logicalType").lower() == "time":
@@ -150,7 +150,7 @@ def options_of(prop: Part, name: str, kind: str | None) -> Iterator[Rule]:
     yield from _range(options, column, kind, zone)
 
 
-def _text_options(prop: Part, options: Part, column: str) -> Iterator[Rule]:
+def _text_options(prop: ContractPart, options: ContractPart, column: str) -> Iterator[Rule]:
     if pattern := options.text("pattern"):
         yield "pattern", {"pattern": whole_match(pattern)}
     if (spelt := str(options.values.get("format"))) in _TEXT_FORMATS:
@@ -163,7 +163,7 @@ def _text_options(prop: Part, options: Part, column: str) -> Iterator[Rule]:
         yield "maxLength", {"expect": f"length({column}) <= {min(most):f}"}
 
 
-def _range(options: Part, column: str, kind: str, zone: str | None) -> Iterator[Rule]:
+def _range(options: ContractPart, column: str, kind: str, zone: str | None) -> Iterator[Rule]:
     for key, end, sign in (("minimum", "min", ">"), ("maximum", "max", "<")):
         exclusive = f"exclusive{key.title()}"
         bound, strict = (options.get(each) if options.text(each) else None for each in (key, exclusive))

@@ -37,7 +37,7 @@ class Remark(StrEnum):
     REVIEW = "Review"
 
 
-class Note(NamedTuple):
+class ContractNote(NamedTuple):
     remark: Remark
     about: str
     text: str
@@ -50,16 +50,18 @@ class NotCarriedError(ValueError):
     """Its message says why a feed cannot hold something."""
 
 
-class Part:
+class ContractPart:
     """One mapping of a contract. It remembers which of its keys have been taken."""
 
-    def __init__(self, values: dict[str, Any], path: KeyPath, document: YamlDocument, notes: list[Note]) -> None:
+    def __init__(
+        self, values: dict[str, Any], path: KeyPath, document: YamlDocument, notes: list[ContractNote]
+    ) -> None:
         self.values, self.path, self.notes, self._document = values, path, notes, document
         self._taken: set[str] = set()
-        self._parts: dict[str, list[Part]] = {}
+        self._parts: dict[str, list[ContractPart]] = {}
 
     @classmethod
-    def of(cls, values: dict[str, Any], notes: list[Note] | None = None) -> "Part":
+    def of(cls, values: dict[str, Any], notes: list[ContractNote] | None = None) -> "ContractPart":
         """For values that have no lines."""
         return cls(values, (), YamlDocument("The contract", values, {}), [] if notes is None else notes)
 
@@ -89,22 +91,22 @@ class Part:
             raise self.wrong(key, "Give a list of plain values.")
         return values
 
-    def part(self, key: str) -> "Part":
+    def part(self, key: str) -> "ContractPart":
         if key not in self._parts:
             self._parts[key] = [self._inner(self.get(key) or {}, key)]
         return self._parts[key][0]
 
-    def parts(self, key: str) -> list["Part"]:
+    def parts(self, key: str) -> list["ContractPart"]:
         if key not in self._parts:
             if not isinstance(items := self.get(key) or [], list):
                 raise self.wrong(key, "Give a list.")
             self._parts[key] = [self._inner(item, key, index) for index, item in enumerate(items)]
         return self._parts[key]
 
-    def _inner(self, values: Any, *keys: str | int) -> "Part":
+    def _inner(self, values: Any, *keys: str | int) -> "ContractPart":
         if not isinstance(values, dict):
             raise self.wrong(keys, "Give keys with their values.")
-        return Part(values, (*self.path, *keys), self._document, self.notes)
+        return ContractPart(values, (*self.path, *keys), self._document, self.notes)
 
     def own(self) -> dict[str, Any]:
         """The keys of a declaration that an export left here."""
@@ -117,7 +119,7 @@ class Part:
             custom.close()
         return values
 
-    def close(self) -> "Part":
+    def close(self) -> "ContractPart":
         """Nothing more of it needs naming."""
         self._taken, self._parts = set(self.values), {}
         return self
@@ -125,7 +127,7 @@ class Part:
     def note(self, remark: Remark, text: str, *keys: str) -> None:
         path = (*self.path, *keys)
         line = f" (line {self._document.place(path).line})" if self._document.places else ""
-        self.notes.append(Note(remark, ".".join(map(str, path)) + line, text))
+        self.notes.append(ContractNote(remark, ".".join(map(str, path)) + line, text))
 
     def wrong(self, key: str | KeyPath, message: str) -> DeclarationFileError:
         path = (*self.path, *((key,) if isinstance(key, str) else key))
@@ -141,9 +143,11 @@ class Part:
             else:
                 part.note(Remark.RULE, "A feed has no such rule here.", key)
         if descriptive:
-            self.notes.append(Note(Remark.LEFT, ", ".join(sorted(descriptive)), "These only describe the data."))
+            self.notes.append(
+                ContractNote(Remark.LEFT, ", ".join(sorted(descriptive)), "These only describe the data.")
+            )
 
-    def _untaken(self) -> Iterator[tuple["Part", str]]:
+    def _untaken(self) -> Iterator[tuple["ContractPart", str]]:
         for key, value in self.values.items():
             if key not in self._taken and value not in (None, [], {}):
                 yield self, key
@@ -159,7 +163,7 @@ def plain_number(number: Decimal) -> int | float:
     return int(number) if number == int(number) else float(number)
 
 
-def read_contract(content: bytes, origin: str) -> Part:
+def read_contract(content: bytes, origin: str) -> ContractPart:
     """Raises ``DeclarationFileError`` for what is no contract of version 3."""
     room = _MOST_TEXT
 
@@ -170,7 +174,7 @@ def read_contract(content: bytes, origin: str) -> Part:
         return None if not node.style and node.value in ("", "~", "null", "Null", "NULL") else read_scalar(node, path)
 
     document = read_document(content, origin, scalar)
-    contract = Part(document.values, (), document, [])
+    contract = ContractPart(document.values, (), document, [])
     version = contract.text("apiVersion")
     if contract.text("kind") != "DataContract" or not re.fullmatch(r"v?3(\.\d+){0,2}", version):
         problem = "This is not the Open Data Contract Standard, version 3, which has kind: DataContract and an"

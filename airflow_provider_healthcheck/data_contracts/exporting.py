@@ -13,7 +13,7 @@ from typing import Any
 from airflow_provider_healthcheck.content.check import Check
 from airflow_provider_healthcheck.data_contracts import servers
 from airflow_provider_healthcheck.data_contracts.columns import JAVA_CODES, LOGICAL_TYPES
-from airflow_provider_healthcheck.data_contracts.document import OWN, Part, plain_number
+from airflow_provider_healthcheck.data_contracts.document import OWN, ContractPart, plain_number
 from airflow_provider_healthcheck.data_contracts.importing import Choices, Importer
 from airflow_provider_healthcheck.data_contracts.service_levels import period_of
 from airflow_provider_healthcheck.data_contracts.sql import COUNT_OF_BAD, MEASURE
@@ -59,7 +59,7 @@ def export_contract(feed: Feed, version: str = "1.0.0") -> tuple[Keys, list[str]
         support=values.get("runbook") and [{"channel": "runbook", "url": values["runbook"]}],
     )
     own = {"source": values["source"], "schedule": values["schedule"]}
-    imported = Importer(Part.of(contract | _custom(own)), Choices()).standard_values()
+    imported = Importer(ContractPart.of(contract | _custom(own)), Choices()).standard_values()
     if columns:  # Each property has its own.
         imported["schema"]["columns"] = columns
     masked: list[str] = []
@@ -90,7 +90,7 @@ def _lacking(wanted: Keys, imported: Keys) -> Keys:
 
 def _read_back(**element: Any) -> Keys:
     """What an object with these keys imports as, or nothing if any of them is not carried over."""
-    contract = Part.of({"schema": [{"name": "object", **element}]})
+    contract = ContractPart.of({"schema": [{"name": "object", **element}]})
     values = Importer(contract, Choices()).rules()
     return {} if contract.notes else values
 
@@ -106,7 +106,7 @@ def _property(name: str, column: Keys) -> Keys:
     for key, options, rules in _column_rules(column):
         read = _read_back(properties=[prop | {"logicalTypeOptions": options, "quality": rules}])
         found = read.get("schema", {}).get("columns", {}).get(name)
-        if isinstance(found, dict) and repr(found.get(key)) == repr(column[key]):
+        if isinstance(found, dict) and key in found and all(repr(found[k]) == repr(column.get(k)) for k in found):
             prop |= _filled(
                 logicalTypeOptions=prop.get("logicalTypeOptions", {}) | options, quality=prop.get("quality", []) + rules
             )

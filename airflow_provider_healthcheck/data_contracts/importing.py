@@ -9,7 +9,13 @@ from pydantic import ValidationError
 
 from airflow_provider_healthcheck.data_contracts import servers
 from airflow_provider_healthcheck.data_contracts.columns import column_type, name_in_data
-from airflow_provider_healthcheck.data_contracts.document import OWN, NotCarriedError, Note, Part, Remark
+from airflow_provider_healthcheck.data_contracts.document import (
+    OWN,
+    ContractNote,
+    ContractPart,
+    NotCarriedError,
+    Remark,
+)
 from airflow_provider_healthcheck.data_contracts.quality import ObjectRules, Place, find_part, problem_of, usable_name
 from airflow_provider_healthcheck.data_contracts.service_levels import ServiceLevels, owner_of, period_of, runbook_of
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed, templates
@@ -38,14 +44,14 @@ class Choices:
 class Importer:
     """Reads one object of a contract. Raises ``DeclarationFileError`` for what is malformed."""
 
-    def __init__(self, contract: Part, choices: Choices) -> None:
+    def __init__(self, contract: ContractPart, choices: Choices) -> None:
         self.contract, self._choices = contract, choices
         self.own = contract.own()
         self._objects = contract.parts("schema")
         self.element = self._choose_object()
         self.server = servers.choose_server(contract, choices.server)
 
-    def _choose_object(self) -> Part:
+    def _choose_object(self) -> ContractPart:
         if not self._objects:
             raise self.contract.wrong("schema", "The contract describes no object, so there is nothing to check.")
         name = self._choices.object_name
@@ -88,7 +94,7 @@ class Importer:
         }
         return {key: value for key, value in values.items() if value}
 
-    def name_the_rest(self) -> list[Note]:
+    def name_the_rest(self) -> list[ContractNote]:
         if others := [each.close().text("name") for each in self._objects if each is not self.element]:
             listed = ", ".join(map(quote_name, others[:20])) + f" and {len(others) - 20:,} more" * (len(others) > 20)
             problem = f"Only {quote_name(self.element.text('name'))} is taken. For {listed}, give --object."
@@ -156,13 +162,13 @@ class Importer:
         except NotCarriedError as error:
             raise self.contract.wrong("servers", f"{error} Give the files' pattern with --source.") from None
 
-    def _table(self, server: Part, element: Part) -> dict[str, Any]:
+    def _table(self, server: ContractPart, element: ContractPart) -> dict[str, Any]:
         conn_id = self._choices.conn_id or usable_name(server.text("server")) or "warehouse"
         return {"name": servers.table_name(server, name_in_data(element)), "conn_id": conn_id}
 
     def _scope(self) -> dict[str, Any]:
-        def first(props: list[Part], *kinds: str) -> str | None:
-            return next((name_in_data(p) for p in props if column_type(Part.of(p.values)) in kinds), None)
+        def first(props: list[ContractPart], *kinds: str) -> str | None:
+            return next((name_in_data(p) for p in props if column_type(ContractPart.of(p.values)) in kinds), None)
 
         partitions = [prop for prop in self.element.parts("properties") if prop.flag("partitioned")]
         if column := first(partitions, "date", "timestamp") or first(self._levels.columns, "date"):
@@ -191,7 +197,7 @@ class Importer:
         return levels.schedule
 
 
-def import_contract(contract: Part, choices: Choices) -> tuple[dict[str, Any], list[Note]]:
+def import_contract(contract: ContractPart, choices: Choices) -> tuple[dict[str, Any], list[ContractNote]]:
     """The keys of a valid feed, and the notes on them."""
     importer = Importer(contract, choices)
     values = importer.feed_values()
@@ -200,7 +206,7 @@ def import_contract(contract: Part, choices: Choices) -> tuple[dict[str, Any], l
     return values, importer.name_the_rest()
 
 
-def build_feed(values: dict[str, Any], contract: Part) -> Feed:
+def build_feed(values: dict[str, Any], contract: ContractPart) -> Feed:
     try:
         return Feed.model_validate(values)
     except ValidationError as error:
@@ -209,18 +215,18 @@ def build_feed(values: dict[str, Any], contract: Part) -> Feed:
         lines = (f"The feed's {'.'.join(map(str, key))} cannot be made: {text}" for key, text in faults[:20])
         raise DeclarationFileError("\n".join(map(show_invisible, lines)))
     for key, text in {str(key[0]): text for key, text in problems}.items():
-        contract.notes.append(Note(Remark.LEFT, key, text))
+        contract.notes.append(ContractNote(Remark.LEFT, key, text))
         del values[key]
     return build_feed(values, contract)
 
 
-def _to_review(feed: Feed, values: dict[str, Any], choices: Choices) -> Iterator[Note]:
+def _to_review(feed: Feed, values: dict[str, Any], choices: Choices) -> Iterator[ContractNote]:
     """Each path, connection, link, query and template that the contract chose."""
     chosen: dict[KeyPath, str] = dict(templates(feed)) | dict(_reaching_out(values))
     typed = {choices.source, choices.conn_id, *choices.references.values()}
     for path, text in chosen.items():
         if text and text not in typed:
-            yield Note(Remark.REVIEW, ".".join(map(str, path)), text.replace("\n", "\\n"))
+            yield ContractNote(Remark.REVIEW, ".".join(map(str, path)), text.replace("\n", "\\n"))
 
 
 def _reaching_out(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, str]]:

@@ -20,7 +20,7 @@ from airflow_provider_healthcheck.data_contracts.columns import (
     sql_value,
     whole_match,
 )
-from airflow_provider_healthcheck.data_contracts.document import OWN, NotCarriedError, Part, Remark, as_number
+from airflow_provider_healthcheck.data_contracts.document import OWN, ContractPart, NotCarriedError, Remark, as_number
 from airflow_provider_healthcheck.feeds.declarations.schema import Column, Schema, check_pattern, column_key
 from airflow_provider_healthcheck.feeds.declarations.stages import Completeness
 from airflow_provider_healthcheck.models import FieldError, list_problems
@@ -47,7 +47,7 @@ def problem_of(error: ValueError) -> str:
     return error.problem if isinstance(error, FieldError) else str(error)
 
 
-def find_part(parts: Iterable[Part], name: str) -> Part | None:
+def find_part(parts: Iterable[ContractPart], name: str) -> ContractPart | None:
     return next((p for p in parts if name in (str(p.values.get(k)) for k in ("name", "physicalName", "id"))), None)
 
 
@@ -59,7 +59,12 @@ class ObjectRules:
     """
 
     def __init__(
-        self, own: Part, objects: list[Part], locate: Callable[[str], Place], dialect: str, table: str | None
+        self,
+        own: ContractPart,
+        objects: list[ContractPart],
+        locate: Callable[[str], Place],
+        dialect: str,
+        table: str | None,
     ) -> None:
         self._own, self._objects, self._locate, self._dialect, self._table = own, objects, locate, dialect, table
         self.columns: dict[str, dict[str, Any]] = {}
@@ -78,19 +83,19 @@ class ObjectRules:
         own.get("logicalType")
 
     @contextmanager
-    def _or_named(self, part: Part, *keys: str) -> Iterator[None]:
+    def _or_named(self, part: ContractPart, *keys: str) -> Iterator[None]:
         try:
             yield
         except (NotCarriedError, ValidationError, FieldError) as error:
             (part if keys else part.close()).note(Remark.RULE, problem_of(error), *keys)
 
-    def _declare(self, prop: Part) -> None:
+    def _declare(self, prop: ContractPart) -> None:
         if column_key(name := name_in_data(prop)) in self._by_key:
             raise prop.wrong("name", f"Another property is also called {quote_name(name)}. Remove one.")
         self._by_key[column_key(name)] = name
         self.columns[name] = {"type": kind} if (kind := column_type(prop)) else {}
 
-    def _read_property(self, prop: Part, name: str) -> None:
+    def _read_property(self, prop: ContractPart, name: str) -> None:
         column, options = self.columns[name], prop.part("logicalTypeOptions")
         column |= {key: True for key in ("required", "unique") if prop.flag(key)}
         with self._or_named(prop, "customProperties"):
@@ -157,7 +162,7 @@ class ObjectRules:
         found = find_part(self._own.parts("properties"), name)
         return name_in_data(found) if found else self._declared(name) if self.columns else name
 
-    def _read_key(self, key: list[Part]) -> None:
+    def _read_key(self, key: list[ContractPart]) -> None:
         names = [name_in_data(prop) for prop in sorted(key, key=lambda prop: prop.number("primaryKeyPosition") or 0)]
         for name in names:
             self.columns[name] |= {"required": True} if names[1:] else {"required": True, "unique": True}
@@ -165,7 +170,7 @@ class ObjectRules:
             with self._or_named(self._own, "properties"):
                 self._add("primary_key", {"unique": names})
 
-    def _read_rules(self, element: Part, column: str | None) -> None:
+    def _read_rules(self, element: ContractPart, column: str | None) -> None:
         for rule in element.parts("quality"):
             with self._or_named(rule):
                 self._read_quality(rule, column)
@@ -173,7 +178,7 @@ class ObjectRules:
             with self._or_named(relationship):
                 self._read_relationship(relationship, column)
 
-    def _read_quality(self, rule: Part, column: str | None) -> None:
+    def _read_quality(self, rule: ContractPart, column: str | None) -> None:
         old = rule.text("rule")
         metric, kind = rule.text("metric") or _METRICS_OF_3_0.get(old, old), rule.text("type") or "library"
         label = rule.text("id") or rule.text("name") or "_".join(filter(None, (column, metric or kind)))
@@ -195,7 +200,7 @@ class ObjectRules:
         else:
             raise NotCarriedError(f"It is only words: {quote_name(rule.text('description') or label)}.")
 
-    def _read_sql(self, rule: Part, column: str | None, label: str, severity: dict[str, str]) -> None:
+    def _read_sql(self, rule: ContractPart, column: str | None, label: str, severity: dict[str, str]) -> None:
         from airflow_provider_healthcheck.data_contracts.sql import checks_for
 
         names = {self._own.text("name"), name_in_data(self._own)}
@@ -209,7 +214,7 @@ class ObjectRules:
                     raise
 
     def _read_metric(
-        self, rule: Part, metric: str, bounds: Bounds, column: str | None, label: str, severity: dict[str, str]
+        self, rule: ContractPart, metric: str, bounds: Bounds, column: str | None, label: str, severity: dict[str, str]
     ) -> None:
         def argument(key: str) -> list[Any]:
             return rule.part("arguments").scalars(key) or rule.scalars(key)
@@ -245,7 +250,7 @@ class ObjectRules:
             return self._hold(column, keys, label)
         return self._add(label, bounds.on_rows(good) | severity)
 
-    def _read_row_count(self, rule: Part, bounds: Bounds, label: str, severity: dict[str, str]) -> None:
+    def _read_row_count(self, rule: ContractPart, bounds: Bounds, label: str, severity: dict[str, str]) -> None:
         if bounds.is_percent:
             raise NotCarriedError("A number of rows is not a percentage.")
         if severity or not (counts := bounds.counts()):
@@ -260,7 +265,7 @@ class ObjectRules:
         self.rows = rows
         return None
 
-    def _read_relationship(self, relationship: Part, column: str | None) -> None:
+    def _read_relationship(self, relationship: ContractPart, column: str | None) -> None:
         if relationship.text("type") not in ("", "foreignKey"):
             raise NotCarriedError("It is not a foreign key.")
         ours = [column] if column else [self._column(_ends(each)[1]) for each in relationship.scalars("from")]

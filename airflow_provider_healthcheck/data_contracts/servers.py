@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from airflow_provider_healthcheck.data_contracts.columns import name_in_data
-from airflow_provider_healthcheck.data_contracts.document import NotCarriedError, Part, Remark
+from airflow_provider_healthcheck.data_contracts.document import ContractPart, NotCarriedError, Remark
 from airflow_provider_healthcheck.feeds.declarations.placeholders import plain_text
 from airflow_provider_healthcheck.formats.opening import FORMATS
 from airflow_provider_healthcheck.stores.patterns import escape, name_of
@@ -25,7 +25,7 @@ _OBJECT = re.compile(r"(?<![${])\{(?:object|model|table)\}")
 _FORMAT_NAMES = {"ndjson": "jsonl", "tsv": "csv", "excel": "xlsx", "delta": "parquet"}
 
 
-def choose_server(contract: Part, name: str | None) -> Part | None:
+def choose_server(contract: ContractPart, name: str | None) -> ContractPart | None:
     """By default the first in production that a feed can read, or else the first that it can."""
     servers = contract.parts("servers")
     if name is not None:
@@ -50,15 +50,15 @@ def choose_server(contract: Part, name: str | None) -> Part | None:
     return ranked[0] if ranked else None
 
 
-def is_database(server: Part | None) -> bool:
+def is_database(server: ContractPart | None) -> bool:
     return server is not None and server.text("type").lower() in _DATABASES
 
 
-def dialect_of(server: Part | None) -> str:
+def dialect_of(server: ContractPart | None) -> str:
     return _DATABASES.get(server.text("type").lower() if server else "", ("duckdb",))[0]
 
 
-def table_name(server: Part, name: str) -> str:
+def table_name(server: ContractPart, name: str) -> str:
     parts = name.split(".")
     if not parts[1:]:
         parts[:0] = filter(None, map(server.text, _DATABASES[server.text("type").lower()][1]))
@@ -68,16 +68,16 @@ def table_name(server: Part, name: str) -> str:
     return ".".join(parts)
 
 
-def stated_location(server: Part | None) -> str:
+def stated_location(server: ContractPart | None) -> str:
     is_store = server and server.text("type").lower() in _STORES
     return (server.text("location") or server.text("path")) if server and is_store else ""
 
 
-def has_each_object(server: Part | None) -> bool:
+def has_each_object(server: ContractPart | None) -> bool:
     return bool(_OBJECT.search(stated_location(server)))
 
 
-def files_of(server: Part | None, element: Part) -> str:
+def files_of(server: ContractPart | None, element: ContractPart) -> str:
     if not (location := stated_location(server)):
         raise NotCarriedError("The contract has no server whose files or tables a feed can read.")
     if has_each_object(server) and not re.fullmatch(r"\w[\w .-]*", name_in_data(element)):
@@ -102,7 +102,7 @@ def format_by_name(location: str) -> str | None:
     return next((name for name, known in FORMATS.items() if set(endings) & set(known.suffixes)), None)
 
 
-def structure_of(server: Part | None) -> dict[str, Any]:
+def structure_of(server: ContractPart | None) -> dict[str, Any]:
     if server is None or server.text("type").lower() not in _STORES:
         return {}
     stated, delimiter = server.text("format").lower(), server.text("delimiter")

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from airflow_provider_healthcheck.data_contracts.document import Part, Remark
+from airflow_provider_healthcheck.data_contracts.document import ContractPart, Remark
 from airflow_provider_healthcheck.data_contracts.quality import find_part
 from airflow_provider_healthcheck.feeds.schedules.local_time import check_timezone
 from airflow_provider_healthcheck.feeds.schedules.parse import read_schedule
@@ -21,12 +21,12 @@ _ANY_DAY = datetime(2027, 1, 4, tzinfo=UTC)
 class ServiceLevels:
     """Those of one object. Of several promises of one kind, the strictest is kept."""
 
-    def __init__(self, contract: Part, own: Part) -> None:
+    def __init__(self, contract: ContractPart, own: ContractPart) -> None:
         self.every: timedelta | None = None
         self.values: dict[str, Any] = {}
-        self.columns: list[Part] = []
+        self.columns: list[ContractPart] = []
         """Those that the promises are measured on."""
-        found: dict[str, list[tuple[Any, Part]]] = {"frequency": [], "latency": [], "timeofavailability": []}
+        found: dict[str, list[tuple[Any, ContractPart]]] = {"frequency": [], "latency": [], "timeofavailability": []}
         default = contract.text("slaDefaultElement")
         for level in contract.parts("slaProperties"):
             name = level.text("property")
@@ -80,14 +80,14 @@ def period_of(schedule: Any) -> timedelta | None:
     return int(minutes[1]) * _MINUTE if minutes else None
 
 
-def _strictest(found: list[tuple[Any, Part]]) -> Any:
+def _strictest(found: list[tuple[Any, ContractPart]]) -> Any:
     ranked = sorted(found, key=lambda each: each[0])
     for _, level in ranked[1:]:
         level.close().note(Remark.LEFT, "Another promise of this kind is stricter, and is taken.")
     return ranked[0][0] if ranked else None
 
 
-def _duration_of(level: Part) -> timedelta:
+def _duration_of(level: ContractPart) -> timedelta:
     value, unit = level.text("value")[:100], level.text("unit")[:100]
     if unit == "M":
         raise ValueError("A month is not a fixed time.")
@@ -98,7 +98,7 @@ def _duration_of(level: Part) -> timedelta:
     return parse_duration(_PERIODS.get(value.lower(), value + unit))
 
 
-def _time_of(level: Part) -> datetime:
+def _time_of(level: ContractPart) -> datetime:
     found = re.fullmatch(r"(.*?) ?(?:(Z|UTC)|([+-])([01]\d):?([0-5]\d)?)?", level.text("value")[:100], re.DOTALL)
     assert found  # Every part of the pattern is optional.
     clock = parse_clock_time(found[1])
@@ -111,7 +111,7 @@ def _time_of(level: Part) -> datetime:
     return due.astimezone(ZoneInfo(f"Etc/GMT{-hours:+d}" if hours and not rest and -12 <= hours <= 14 else "UTC"))
 
 
-def owner_of(contract: Part) -> str:
+def owner_of(contract: ContractPart) -> str:
     """The team's name, or else those of its present members whose role is to own the data."""
     team = contract.values.get("team")
     if isinstance(team, dict) and (name := contract.part("team").text("name")):
@@ -127,7 +127,7 @@ def owner_of(contract: Part) -> str:
     return ", ".join(each.text("name") or each.text("username") for each in owners)
 
 
-def runbook_of(contract: Part) -> str:
+def runbook_of(contract: ContractPart) -> str:
     """The link that says it is a runbook, or else the one for issues, or else the first."""
     channels = [channel.close() for channel in contract.parts("support")]
     links = [channel for channel in channels if channel.text("url").lower().startswith(("http://", "https://"))]

@@ -44,6 +44,7 @@ STARTS = [
     "{name: c, source: /in/c.dat, schedule: '*/15 * * * *', structure: {format: fixed}, "
     "schema: {columns: {id: {width: 3}}}}",
     "{name: e, source: e.csv, schedule: '@daily', schema: {columns: {id: int}}, checks: [{name: k, unique: [ID]}]}",
+    "{name: f, source: f.csv, schedule: '@daily', schema: {columns: {day: {type: date, format: '%Y%m%d %H:%M'}}}}",
     "{name: d, source: 'gs://in/d/*', schedule: ['2027-02-01 06:00'], arrival: {within: 90m}}",
 ]
 ROUNDS = 4
