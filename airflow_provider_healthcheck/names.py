@@ -14,7 +14,8 @@ TEAM_MARK = "@"
 _LONGEST_OF_A_TEAM = 199
 # Airflow takes 250, but keeps the logs in a folder named for the id, and a file system allows that name 255 bytes.
 _LONGEST_TASK_ID = 255 - len("task_id=")
-_LONGEST_LINK = 1000
+# It must fit whole in one line of an alert.
+_LONGEST_LINK = 600
 _LINK = re.compile(r'(?ai:https?)://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?([/?#][^\s<>"\\]*)?')
 
 

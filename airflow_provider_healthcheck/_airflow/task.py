@@ -78,6 +78,12 @@ def when_loaded(dag: Any, work: Callable[[], None]) -> None:
     _catch_unvalidated_dags()
 
 
+def check_dag(dag: Any) -> None:
+    """Raise now what Airflow would raise on loading it, when the fault would be held against the whole file."""
+    dag.validate()
+    dag.check_cycle()
+
+
 @cache
 def _catch_unvalidated_dags() -> None:
     def catch(dag: Any) -> None:

@@ -6,10 +6,9 @@ from email.message import EmailMessage
 from html import escape
 from typing import Any, TypeVar
 
-from airflow_provider_healthcheck.alerts.message import Message, MessageKind, clip
+from airflow_provider_healthcheck.alerts.message import RUNBOOK, Message, MessageKind, clip, stated
 from airflow_provider_healthcheck.feeds.status.model import Status
 
-_OPEN_THE_BOARD = "Open the board"
 PAGERDUTY_ALERTS = "/v2/enqueue"
 _PAGERDUTY_SEVERITIES = {MessageKind.NOTICE: "warning", MessageKind.TEST: "info"}
 _MAIL_DOMAIN = "healthcheck.invalid"
@@ -32,6 +31,10 @@ def _as_many_as_fit(parts: Iterable[Part], room: int, the_rest: Part) -> Iterato
         yield part
 
 
+def _links(message: Message, board: str) -> dict[str, str]:
+    return stated({"Open the board": board, "Open the runbook": message.facts.get(RUNBOOK)})
+
+
 def webhook_body(message: Message, link: str) -> dict[str, Any]:
     fields = message.model_dump(mode="json", exclude={"topic"})
     subject = fields.pop("subject")
@@ -50,7 +53,9 @@ def teams_body(message: Message, link: str) -> dict[str, Any]:
         "version": "1.4",
         "msteams": {"width": "Full"},
         "body": blocks,
-        "actions": [{"type": "Action.OpenUrl", "title": _OPEN_THE_BOARD, "url": link}],
+        "actions": [
+            {"type": "Action.OpenUrl", "title": text, "url": url} for text, url in _links(message, link).items()
+        ],
     }
     return {
         "type": "message",
@@ -73,10 +78,11 @@ def slack_body(message: Message, link: str) -> dict[str, Any]:
         if len(sections[-1]) + len(text) >= _SLACK_SECTION:
             sections.append("")
         sections[-1] += text + "\n"
+    links = (f"<{escape(url, quote=False).replace('|', '%7C')}|{text}>" for text, url in _links(message, link).items())
     blocks = [
         {"type": "header", "text": _slack_plain(_slack_text(message.title, 150))},
         *({"type": "section", "text": _slack_plain(section.strip())} for section in sections if section),
-        {"type": "section", "text": {"type": "mrkdwn", "text": f"<{escape(link, quote=False)}|{_OPEN_THE_BOARD}>"}},
+        {"type": "section", "text": {"type": "mrkdwn", "text": " · ".join(links)}},
     ]
     return {
         "text": _slack_text(message.title, _SLACK_SECTION),
@@ -99,7 +105,7 @@ def pagerduty_events(message: Message, link: str, routing_key: str) -> list[tupl
     subject = message.subject
     source = subject.feed or subject.dag_id or subject.connection or "airflow"
     payload = {"summary": message.title, "source": source, "custom_details": message.facts}
-    links = [{"href": link, "text": _OPEN_THE_BOARD}]
+    links = [{"href": url, "text": text} for text, url in _links(message, link).items()]
     if message.status == Status.ACCEPTABLE_DRIFT:
         return [("/v2/change/enqueue", {"routing_key": routing_key, "payload": payload, "links": links})]
     payload["severity"] = "info" if message.over else _PAGERDUTY_SEVERITIES.get(message.kind, "error")
@@ -130,7 +136,7 @@ def _html(message: Message, link: str) -> str:
         f"<tr><th {cell}>{escape(label)}</th><td {cell}>{escape(value)}</td></tr>"
         for label, value in message.facts.items()
     )
+    links = " · ".join(f'<a href="{escape(url)}">{text}</a>' for text, url in _links(message, link).items())
     return (
-        f'<div style="font-family:sans-serif"><h3>{escape(message.title)}</h3><table>{rows}</table>'
-        f'<p><a href="{escape(link)}">{_OPEN_THE_BOARD}</a></p></div>'
+        f'<div style="font-family:sans-serif"><h3>{escape(message.title)}</h3><table>{rows}</table><p>{links}</p></div>'
     )

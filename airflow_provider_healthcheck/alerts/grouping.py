@@ -130,7 +130,8 @@ class Grouping:
         key = self._place(problem)
         for other in self._by_source[problem.source] - {key}:
             # A control has one route, where a run or a breaker may be told on several.
-            if (problem.subject.feed or other[1] == problem.channel) and self._folders[other].holds(problem):
+            rerouted = problem.subject.feed and other[1] not in problem.beside
+            if (rerouted or other[1] == problem.channel) and self._folders[other].holds(problem):
                 moved = [kept for kept in self._folders[other].of(problem.source) if kept.identity == problem.identity]
                 _end(self._folders[other], moved, _giving_way_to(problem))
         if problem.role is not Role.BREAKER and key[0] == problem.home:
@@ -201,7 +202,8 @@ class Grouping:
         key = (f"connection:{root.dead_connection}" if root.dead_connection else root.home, problem.channel)
         if root is not problem and not self._holds(key, root):
             # The cause was routed elsewhere, and this channel hears of it in place of its consequences.
-            self._add(key, root.model_copy(update={"channel": problem.channel, "alerts": problem.alerts}))
+            routing = {"channel": problem.channel, "beside": problem.beside, "alerts": problem.alerts}
+            self._add(key, root.model_copy(update=routing))
         return key
 
     def _holds(self, key: Key, problem: Problem) -> bool:

@@ -16,6 +16,7 @@ LONGEST_VALUE = 600
 FIRST_WAIT = timedelta(seconds=5)
 LONGEST_WAIT = timedelta(minutes=15)
 TRIES_BEFORE_FALLBACK = 4
+OWNER, RUNBOOK = "Owner", "Runbook"
 DAG_ITSELF = "dag itself"
 """What a feed's silence covers of the DAG that was made for it: its failures and its breaker, but no other feed."""
 

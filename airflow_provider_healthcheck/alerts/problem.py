@@ -59,6 +59,8 @@ class Problem(Record):
     subject: AlertSubject
     status: str | None = None
     channel: str
+    beside: tuple[str, ...] = ()
+    """The other channels of its route, each of which has its own copy."""
     alerts: Alerts
     task: TaskRef | None = None
     heals_until: datetime | None = None
@@ -76,6 +78,10 @@ class Problem(Record):
     @property
     def identity(self) -> tuple[str, str]:
         return self.source, self.occasion
+
+    @property
+    def fallback(self) -> str | None:
+        return self.alerts.fallback_for((self.channel, *self.beside))
 
     @property
     def is_warning(self) -> bool:

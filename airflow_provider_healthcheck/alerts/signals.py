@@ -44,26 +44,39 @@ def feed_signals(event: Event, uses: tuple[str, ...]) -> Iterator[Signal]:
     change = StatusChange.model_validate(event.details)
     current, alerts = change.current, Alerts.model_validate(change.alerts or {})
     audible = change.watched and not change.backfill
-    channel = alerts.channel_for(current.control)
+    channels, named = alerts.channels_for(current.control), alerts.by_route()
     waiting = current.status is Status.PENDING or (current.status is Status.DELAYED and not alerts.on_delay)
     sight_regained = current.control is Control.ARRIVAL and change.previous is Status.UNCHECKED
     if current.status is Status.UNLOADED:
         # It is news today, even about a slot from before the feed was watched.
-        if channel and not change.backfill:
-            yield Notice(_notice(event, change, event.id), channel, alerts.default)
+        if not change.backfill:
+            yield from _notify_each(_notice(event, change, event.id), channels, alerts.fallback_for(channels))
     elif current.status.at_risk and not waiting:
-        if audible and channel:
-            yield _problem(event, change, channel, alerts, uses)
+        if audible and channels:
+            yield from _tell_each(_problem(event, change, channels[0], alerts, uses), channels)
     elif sight_regained or not waiting:
         yield _ending(event, change)
     if audible and alerts.schema and current.status is Status.ACCEPTABLE_DRIFT and current.note is None:
-        yield Notice(_drift_notice(event, change), alerts.schema, alerts.default)
+        for channel in named["schema"]:
+            yield Notice(_drift_notice(event, change, channel), channel, alerts.fallback_for(named["schema"]))
     if current.status is Status.WARNING:
         if audible and alerts.content:
-            yield _warning(event, change, alerts.content, alerts)
+            yield from _tell_each(_warning(event, change, named["content"][0], alerts), named["content"])
     elif current.control is Control.CONTENT and not waiting:
         over = {"source": warning_source(event.feed), "recovered": current.status.healthy}
         yield _ending(event, change).model_copy(update=over)
+
+
+def _tell_each(problem: Problem, channels: Sequence[str]) -> Iterator[Problem]:
+    for channel in channels:
+        beside = tuple(other for other in channels if other != channel)
+        yield problem.model_copy(update={"channel": channel, "beside": beside})
+
+
+def _notify_each(message: Message, channels: Sequence[str], fallback: str | None) -> Iterator[Notice]:
+    for channel in channels:
+        own = stable_id(message.id, channel) if channels[1:] else message.id
+        yield Notice(message.reworded(id=own, incident=own), channel, fallback)
 
 
 def _feed_title(feed: str | None, current: ControlStatus) -> str:
@@ -149,11 +162,11 @@ def _ending(event: Event, change: StatusChange) -> Ending:
     )
 
 
-def _drift_notice(event: Event, change: StatusChange) -> Message:
+def _drift_notice(event: Event, change: StatusChange, channel: str) -> Message:
     """The id is that of the change, so every later delivery with the same drift adds nothing."""
     current = change.current
     drift = sorted({(finding.code, finding.column or "") for finding in current.findings})
-    identifier = stable_id("drift", event.feed, (change.alerts or {}).get("schema"), drift or current.found)
+    identifier = stable_id("drift", event.feed, channel, drift or current.found)
     return _notice(event, change, identifier)
 
 
@@ -179,14 +192,14 @@ def _running_late(event: Event) -> Iterator[Signal]:
         "Found": event.message,
         "Next step": ASK_IN_TIME,
     }
-    if alerts.early and (channel := alerts.channel_for(Control.ARRIVAL)):
+    if alerts.early and (channels := alerts.channels_for(Control.ARRIVAL)):
         about: dict[str, Any] = {
             "title": f"{event.feed} is running late",
             "subject": _subject(event),
             "status": RUNNING_LATE,
         }
         message = Message(id=event.id, incident=event.id, kind=MessageKind.NOTICE, facts=stated(facts), **about)
-        yield Notice(message, channel, alerts.default)
+        yield from _notify_each(message, channels, alerts.fallback_for(channels))
 
 
 def routes_of(event: Event) -> list[Alerts]:
@@ -227,9 +240,10 @@ def _problems(event: Event, route: str, next_step: str, **fields: Any) -> Iterat
     task = TaskRef.model_validate(dict(event)) if event.dag_id and event.run_id and event.task_id else None
     defaults = {"home": fields["source"], "subject": AlertSubject(dag_id=event.dag_id), "task": task}
     for alerts in routes_of(event):
-        if channel := event.details.get("channel") or alerts.channel_for(route):
+        if channels := (asked,) if (asked := event.details.get("channel")) else alerts.channels_for(route):
             facts = _facts(event, next_step, alerts.include_error)
-            yield Problem(at=event.at, facts=facts, channel=channel, alerts=alerts, **defaults | fields)
+            problem = Problem(at=event.at, facts=facts, channel=channels[0], alerts=alerts, **defaults | fields)
+            yield from _tell_each(problem, channels)
 
 
 def _failure(event: Event) -> Iterator[Signal]:
@@ -312,8 +326,7 @@ def _notices(event: Event, title: str, next_step: str) -> Iterator[Notice]:
             facts=_facts(event, next_step, include_error=False),
             subject=AlertSubject(dag_id=event.dag_id),
         )
-        if channel := alerts.default or alerts.breaker:
-            yield Notice(message, channel, None)
+        yield from _notify_each(message, alerts.channels_for("default", otherwise="breaker"), None)
 
 
 def _firehose(event: Event) -> Iterator[Signal]:
@@ -378,7 +391,7 @@ class RunEvents:
 
 
 def _has_its_own_alert(event: Event) -> bool:
-    if not any(alerts.channel_for(event.control or "default") for alerts in routes_of(event)):
+    if not any(alerts.channels_for(event.control or "default") for alerts in routes_of(event)):
         return False
     if event.kind is EventKind.STATUS_CHANGED:
         return event.details["current"]["status"] in _FAILS_A_TASK

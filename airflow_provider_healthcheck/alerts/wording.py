@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
-from airflow_provider_healthcheck.alerts.message import AlertSubject, Message, MessageKind, stated
+from airflow_provider_healthcheck.alerts.message import OWNER, RUNBOOK, AlertSubject, Message, MessageKind, stated
 from airflow_provider_healthcheck.alerts.problem import Ending, Incident, Problem, affected_by
 from airflow_provider_healthcheck.events.model import stable_id
 from airflow_provider_healthcheck.feeds.schedules.local_time import describe_time
@@ -84,9 +84,19 @@ def digest(messages: Sequence[Message]) -> Message:
     facts = {f"{number}. {message.title}": _gist(message) for number, message in enumerate(ordered[:_DIGEST_LINES], 1)}
     if rest := ordered[_DIGEST_LINES:]:
         facts[f"And {len(rest):,} more"] = some_of(message.subject.feed or message.title for message in rest)
+    facts |= _contacts(ordered[:_DIGEST_LINES])
     identifier = stable_id(*(message.id for message in messages))
     title = f"Feed health: {', '.join(counts)}"
     return Message(id=identifier, incident=identifier, kind=kinds[0], title=title, facts=facts, subject=AlertSubject())
+
+
+def _contacts(messages: Sequence[Message]) -> dict[str, str]:
+    """Each owner and runbook once, with the numbers of the digest's lines that it is for."""
+    lines: dict[tuple[str, str], list[str]] = {}
+    for number, message in enumerate(messages, 1):
+        for label in filter(message.facts.get, (OWNER, RUNBOOK)):
+            lines.setdefault((label, message.facts[label]), []).append(str(number))
+    return {f"{label} of {', '.join(numbers)}": value for (label, value), numbers in lines.items()}
 
 
 def _counted_kind(count: int, kind: MessageKind) -> str:

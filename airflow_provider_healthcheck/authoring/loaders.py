@@ -2,18 +2,22 @@
 
 import logging
 import os
-from collections.abc import Iterable, Mapping
+import traceback
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from airflow.sdk import DAG, BaseOperator, get_parsing_context
+from airflow.sdk import DAG, BaseOperator, XComArg, get_parsing_context
 from airflow.sdk.exceptions import AirflowFailException
 from pydantic import ValidationError
 
+from airflow_provider_healthcheck._airflow.task import check_dag
 from airflow_provider_healthcheck.authoring.dags import feed_dag, land, verify
 from airflow_provider_healthcheck.authoring.timetable import FeedTimetable
 from airflow_provider_healthcheck.config import configured_allowlist
+from airflow_provider_healthcheck.events.task import safe_text
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.declarations.stages import LOADERS_READY_WITHIN
 from airflow_provider_healthcheck.feeds.declarations.yaml_files import (
@@ -32,10 +36,12 @@ from airflow_provider_healthcheck.feeds.task.reporting import read_state
 from airflow_provider_healthcheck.feeds.task.run_slot import resolve_run_slot
 from airflow_provider_healthcheck.feeds.task.source import declare
 from airflow_provider_healthcheck.models import list_problems
-from airflow_provider_healthcheck.names import check_name
+from airflow_provider_healthcheck.names import check_name, land_task_id
 from airflow_provider_healthcheck.wizard.allowlist import Allowlist, Problem, escapes
 
 log = logging.getLogger(__name__)
+Build = Callable[[Feed, XComArg], object]
+_ON_FAILURE = ("one_failed", "all_failed")
 
 
 def _is_wanted(name: str) -> bool:
@@ -43,26 +49,62 @@ def _is_wanted(name: str) -> bool:
     return get_parsing_context().dag_id in (None, name)
 
 
-def watching_dag(feed: Feed, dag_arguments: Mapping[str, Any], **task_arguments: Any) -> DAG:
-    with feed_dag(feed, **dag_arguments) as dag:
-        landed = land(feed, **task_arguments)
-        waiting = {"ready_within": LOADERS_READY_WITHIN, **task_arguments}
-        checks = {stage: verify(feed, stage, **waiting) for stage in feed.stages}
-        landed >> list(checks.values())
-        order = list(checks)
+def watching_dag(feed: Feed, dag_arguments: Mapping[str, Any], build: Build | None = None, **guard: Any) -> DAG:
+    """``guard`` holds arguments for every task that reads the feed."""
+    dag = feed_dag(feed, **dag_arguments)
+    # Airflow takes any DAG whose block was entered, even one that an error left half built.
+    registers, dag.auto_register = dag.auto_register, False
+    with dag:
+        landed = land(feed, **guard)
+        loads = _add_load(dag, feed, landed, build, guard) if build else []
+        # A load that branches leaves some of its last tasks skipped.
+        waiting = {"trigger_rule": "none_failed_min_one_success"} if loads else {"ready_within": LOADERS_READY_WITHIN}
+        verified = {getattr(task, "passes_stage", None) for task in dag.tasks}
+        unverified = [stage for stage in feed.stages if (feed.name, stage) not in verified]
+        checks = {stage: verify(feed, stage, **waiting | guard) for stage in unverified}
+        for check in checks.values():
+            check.set_upstream(loads or landed)
         for rule in feed.reconciliation:
             # A stage is compared with its source only once that is ready. Stages are declared in the order of the flow.
-            if rule.source in checks and order.index(rule.source) < order.index(rule.target):
+            if rule.source in checks and rule.target in unverified[unverified.index(rule.source) + 1 :]:
                 checks[rule.source] >> checks[rule.target]
+        if build:
+            check_dag(dag)
+        dag.auto_register = registers
     return dag
 
 
-def _dag_or_stand_in(feed: Feed, dag_arguments: Mapping[str, Any], **task_arguments: Any) -> DAG:
+def _add_load(dag: DAG, feed: Feed, landed: XComArg, build: Build, guard: Mapping[str, Any]) -> list[Any]:
+    """Returns the tasks with which the load ends."""
+    known, lent = set(dag.task_ids), {key: value for key, value in guard.items() if key not in dag.default_args}
+    dag.default_args.update(lent)  # For a ``verify`` of the function's own. Left there, Airflow would store it.
+    build(feed, landed)
+    for key in lent:
+        del dag.default_args[key]
+    landing = dag.get_task(land_task_id(feed.name))
+    known |= landing.get_flat_relative_ids(upstream=True)
+    added = [task for task in dag.tasks if task.task_id not in known]
+    # No load may run on a delivery that has not passed, even one that makes no use of ``landed``.
+    landing.set_downstream([task for task in added if not task.upstream_task_ids - (known - {landing.task_id})])
+    work = {task.task_id: task for task in added if not task.is_teardown and task.trigger_rule not in _ON_FAILURE}
+    return [task for task in work.values() if task.downstream_task_ids.isdisjoint(work)]
+
+
+def _dag_or_stand_in(feed: Feed, dag_arguments: Mapping[str, Any], build: Build | None, **guard: Any) -> DAG:
     """An error that left here would be the whole file's, and stop every feed in it."""
     try:
-        return watching_dag(feed, dag_arguments, **task_arguments)
-    except Exception as error:
-        return _broken_dag(feed.name, f"Its DAG cannot be built. {type(error).__name__}: {error}")
+        return watching_dag(feed, dag_arguments, build, **guard)
+    except (Exception, SystemExit) as error:
+        log.exception("The DAG of the feed %s cannot be built.", feed.name)
+        frames = traceback.extract_tb(error.__traceback__)
+        called = (frame for caller, frame in pairwise(frames) if caller.name == _add_load.__name__)
+        place = "".join(f"{frame.filename}, line {frame.lineno}: " for frame in called)
+        return _broken_dag(feed.name, f"Its DAG cannot be built. {place}{safe_text(error)}")
+
+
+def _check_build(build: Build | None) -> None:
+    if build is not None and not callable(build):
+        raise TypeError(f"build takes a function of (feed, landed), not {type(build).__name__}.")
 
 
 def _broken_dag(name: str, problem: str, dag_id: str | None = None) -> DAG:
@@ -86,14 +128,20 @@ class _Broken(BaseOperator):
 
 
 def load_feeds(
-    folder: str | os.PathLike[str], defaults: Mapping[str, Any] | None = None, **dag_arguments: Any
+    folder: str | os.PathLike[str],
+    defaults: Mapping[str, Any] | None = None,
+    *,
+    build: Callable[[Feed, XComArg], object] | None = None,
+    **dag_arguments: Any,
 ) -> list[DAG]:
     """Make a DAG of each YAML file under ``folder``. A bad file breaks only its own feed.
 
     :param folder: The folder's whole path. The folders inside it are read too.
     :param defaults: Keys for every feed. A ``_defaults.yaml`` overrides them, and a feed's own file overrides both.
+    :param build: Called as ``build(feed, landed)`` inside each DAG, to add the load. An error breaks only that feed.
     :param dag_arguments: Those of ``feed_dag``, for every DAG.
     """
+    _check_build(build)
     folder = Path(folder)
     if not folder.is_dir():
         raise FileNotFoundError(f"There is no folder {str(folder)!r}. Give its whole path: Path(__file__).parent / ...")
@@ -112,7 +160,7 @@ def load_feeds(
         if name in published:
             dags += [_awaiting_move(name, path, feed, problem)] if _is_wanted(f"{name}.duplicate") else []
         elif _is_wanted(name):
-            dags.append(_dag_or_stand_in(feed, dag_arguments) if feed else _broken_dag(name, problem))
+            dags.append(_dag_or_stand_in(feed, dag_arguments, build) if feed else _broken_dag(name, problem))
     return dags
 
 
@@ -136,23 +184,27 @@ def _awaiting_move(name: str, path: Path, feed: Feed | None, problem: str) -> DA
     return dag
 
 
-def load_published_feeds(**dag_arguments: Any) -> list[DAG]:
+def load_published_feeds(*, build: Callable[[Feed, XComArg], object] | None = None, **dag_arguments: Any) -> list[DAG]:
     """Make a DAG of each feed that was published from the board. Call it once, in a DAG file.
 
+    :param build: Adds the load to each DAG, as for ``load_feeds``.
     :param dag_arguments: Those of ``feed_dag``, for every DAG.
     """
+    _check_build(build)
     published = read_state(PUBLISHED_FEEDS_KEY, PublishedFeeds) or PublishedFeeds()
     allowlist = configured_allowlist()
     dags = []
     for name in filter(_is_wanted, published.feeds):
         try:
-            dags.append(_published_dag(check_name(name), published.feeds[name], allowlist, dag_arguments))
+            dags.append(_published_dag(check_name(name), published.feeds[name], allowlist, dag_arguments, build))
         except ValueError as error:
             log.error("A published feed is left out. %s", error)
     return dags
 
 
-def _published_dag(name: str, entry: PublishedFeed, allowlist: Allowlist, dag_arguments: Mapping[str, Any]) -> DAG:
+def _published_dag(
+    name: str, entry: PublishedFeed, allowlist: Allowlist, dag_arguments: Mapping[str, Any], build: Build | None
+) -> DAG:
     # The Variable can be edited by hand and the list can shrink, so nothing is taken on trust.
     try:
         feed = Feed.model_validate_json(entry.declaration)
@@ -168,7 +220,8 @@ def _published_dag(name: str, entry: PublishedFeed, allowlist: Allowlist, dag_ar
     if feed.active and entry.slots_from:
         start = max(entry.slots_from, feed.starts_at or entry.slots_from)
         arguments["schedule"] = FeedTimetable.of(feed, start)
-    return _dag_or_stand_in(feed, arguments | dict(dag_arguments), pre_execute=partial(_stay_inside, feed, allowlist))
+    guard = partial(_stay_inside, feed, allowlist)
+    return _dag_or_stand_in(feed, arguments | dict(dag_arguments), build, pre_execute=guard)
 
 
 def _stay_inside(feed: Feed, allowlist: Allowlist, context: Mapping[str, Any]) -> None:

@@ -119,7 +119,8 @@ def _reconciliation(rule: Reconciliation) -> str:
 
 
 def _alerts(alerts: Alerts) -> str:
-    routes = (name if route == "default" else f"{name} for {route}" for route, name in alerts.channels().items())
+    named = {route: " and ".join(channels) for route, channels in alerts.by_route().items()}
+    routes = (names if route == "default" else f"{names} for {route}" for route, names in named.items())
     return ", ".join(routes) or "Nobody is told."
 
 

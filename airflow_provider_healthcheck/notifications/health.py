@@ -26,6 +26,7 @@ from airflow_provider_healthcheck.breakers.task.protect import DeclaredCallback,
 from airflow_provider_healthcheck.config import board_link
 from airflow_provider_healthcheck.events.model import Event, EventKind
 from airflow_provider_healthcheck.events.task import emit
+from airflow_provider_healthcheck.names import check_conn_id
 
 # A DAG callback has seconds, and a mapped task can fail a thousand times.
 _MOST_READ = 20
@@ -89,14 +90,14 @@ class HealthNotifier(BaseNotifier, DeclaredCallback):
             raise ValueError("HealthNotifier has a fallback but no conn_id. Give the channel to try first.")
         if notifier is not None and not callable(notifier):
             raise TypeError(f"notifier must be an Airflow notifier, not {type(notifier).__name__}.")
-        self.conn_id = Alerts(default=conn_id).default
+        self.conn_id = None if conn_id is None else check_conn_id(str(conn_id))
         self.alerts = Alerts(default=fallback or conn_id, include_error=include_error)
         self.notifier = notifier
         declare_callbacks_on_load()
 
     @property
     def alert_channels(self) -> set[str]:
-        return set(filter(None, (self.conn_id, self.alerts.default)))
+        return set(filter(None, (self.conn_id, *self.alerts.channels())))
 
     def healthcheck_arguments(self, dag: Any) -> dict[str, dict[str, str]]:
         return {NOTIFIERS_ARGUMENT: {self.conn_id: json.dumps(self._routing())}} if self.conn_id else {}

@@ -80,8 +80,8 @@ class Allowlist(Record):
                 )
 
     def _channels(self, feed: Feed) -> Iterator[Problem]:
-        for route, channel in feed.alerts.channels().items() if feed.alerts else ():
-            if problem := self.channel_problem(channel):
+        for route, channels in feed.alerts.by_route().items() if feed.alerts else ():
+            for problem in filter(None, map(self.channel_problem, channels)):
                 yield ("alerts", route), problem
 
     def channel_problem(self, channel: str) -> str | None:

@@ -4,9 +4,11 @@ from datetime import UTC, datetime, timedelta
 
 import jsonschema
 import pytest
+from airflow.dag_processing.dagbag import DagBag
+from airflow.providers.standard.operators.empty import EmptyOperator
 from sqlalchemy import select
 
-from airflow_provider_healthcheck import Feed, load_feeds
+from airflow_provider_healthcheck import Feed, load_feeds, verify
 from airflow_provider_healthcheck.feeds.declarations.feed import feed_json_schema
 from airflow_provider_healthcheck.feeds.declarations.yaml_files import read_yaml
 from airflow_provider_healthcheck.server.db.tables import feed_table
@@ -114,3 +116,68 @@ def test_the_example_loads_and_fits_the_published_json_schema():
         jsonschema.validate(read_yaml(path).values, schema)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"arrival": {"grase": "1m"}}, schema)
+
+
+STAGES = "stages:\n" + "".join(
+    f"  {name}: {{name: {name}, conn_id: w, date_column: d}}\n" for name in ("bronze", "silver")
+)
+
+
+def upstream(dag):
+    return {task.task_id: task.upstream_task_ids for task in dag.tasks if task.upstream_task_ids}
+
+
+def test_a_load_comes_after_land_and_before_each_stage_that_it_does_not_verify(tmp_path):
+    def build(feed, landed):
+        EmptyOperator(task_id="export") >> landed
+        refine = EmptyOperator(task_id="load") >> verify(feed, "bronze") >> EmptyOperator(task_id="refine")
+        refine >> EmptyOperator(task_id="apologise", trigger_rule="one_failed")
+
+    dag = load(tmp_path, {"a.yaml": feed_text("a", STAGES)}, build=build)["a"]
+    assert upstream(dag) == {
+        "land_a": {"export"},
+        "load": {"land_a"},
+        "verify_a_bronze": {"load"},
+        "refine": {"verify_a_bronze"},
+        "apologise": {"refine"},
+        "verify_a_silver": {"refine"},
+    }
+    assert dag.get_task("verify_a_silver").ready_within == timedelta()
+
+
+def test_a_feed_that_the_function_leaves_alone_is_watched(tmp_path):
+    dag = load(tmp_path, {"a.yaml": feed_text("a", STAGES)}, build=lambda feed, landed: None)["a"]
+    assert upstream(dag) == {"verify_a_bronze": {"land_a"}, "verify_a_silver": {"land_a"}}
+    assert dag.get_task("verify_a_silver").ready_within == timedelta(hours=2)
+
+
+BUILDER = """
+from pathlib import Path
+from airflow.providers.standard.operators.empty import EmptyOperator
+from airflow_provider_healthcheck import load_feeds
+
+def build(feed, landed):
+    load = landed >> EmptyOperator(task_id="load")
+    if feed.name == "raises":
+        raise KeyError("password=hunter22")
+    if feed.name == "circle":
+        load >> landed
+
+dags = load_feeds(Path(__file__).parent, build=build)
+"""
+
+
+def test_a_build_that_fails_breaks_only_its_feed_and_leaves_no_half_of_a_dag(db, tmp_path):
+    for name in ("circle", "good", "raises"):
+        (tmp_path / f"{name}.yaml").write_text(feed_text(name))
+    (tmp_path / "loader.py").write_text(BUILDER)
+    bag = DagBag(tmp_path / "loader.py")
+    assert bag.import_errors == {}
+    broken = ["fix_the_declaration"]
+    tasks = {name: dag.task_ids for name, dag in bag.dags.items()}
+    assert tasks == {"circle": broken, "good": ["land_good", "load"], "raises": broken}
+    register_dag(bag.dags["raises"])
+    assert run_step("declarations", datetime.now(UTC))
+    problem = db.scalar(select(feed_table.c.problem))
+    assert "loader.py, line 9: KeyError" in problem
+    assert "hunter22" not in problem

@@ -4,10 +4,11 @@ import threading
 import pytest
 from airflow.api.common.delete_dag import delete_dag
 from airflow.models.variable import Variable
-from airflow.sdk import DAG
+from airflow.sdk import DAG, task
+from airflow.serialization.serialized_objects import DagSerialization
 from sqlalchemy import select
 
-from airflow_provider_healthcheck import Feed, load_published_feeds
+from airflow_provider_healthcheck import Feed, load_published_feeds, verify
 from airflow_provider_healthcheck.feeds.declarations.yaml_files import read_document
 from airflow_provider_healthcheck.feeds.state import PUBLISHED_FEEDS_KEY
 from airflow_provider_healthcheck.feeds.task.source import declare
@@ -23,12 +24,12 @@ def post(board, path, user="admin", **body):
     return board.request("POST", f"api/v1/setup/{path}", user, json=body)
 
 
-def load(board, monkeypatch):
+def load(board, monkeypatch, **arguments):
     """The loader's DAGs, from the Variable as the server published it."""
     board.session.rollback()
     text = board.session.scalars(select(Variable).where(Variable.key == PUBLISHED_FEEDS_KEY)).one().val
     monkeypatch.setenv(f"AIRFLOW_VAR_{PUBLISHED_FEEDS_KEY.upper()}", text)
-    return {dag.dag_id: dag for dag in load_published_feeds()}
+    return {dag.dag_id: dag for dag in load_published_feeds(**arguments)}
 
 
 def test_the_longest_waits_make_a_dag_that_airflow_can_store(board, draft, monkeypatch):
@@ -224,3 +225,24 @@ def test_the_history_of_a_deleted_dags_feed_is_not_for_every_publisher(board, dr
     assert board.request("GET", "api/v1/setup/feeds/open_pay", "limited").status_code == 404
     taking_over = {"feed": draft | {"name": "open_pay"}}
     assert [post(board, "feeds", user, **taking_over).status_code for user in ("limited", "admin")] == [422, 200]
+
+
+def test_a_published_feed_takes_a_load_whose_own_verify_stays_inside_the_roots(board, draft, monkeypatch):
+    def count(files):
+        return len(files)
+
+    def build(feed, landed):
+        check = task(count, task_id="load")(landed) >> verify(feed, "bronze")
+        assert check._pre_execute_hook.func.__name__ == "_stay_inside"
+        task(count, task_id="each").expand(files=landed)
+
+    post(board, "feeds", feed=draft | {"stages": {"bronze": TABLE}}).raise_for_status()
+    one, again = (load(board, monkeypatch, build=build)["enrollment"] for _ in range(2))
+    assert set(one.task_ids) == {"land_enrollment", "load", "each", "verify_enrollment_bronze"}
+    assert " at 0x" not in str(DagSerialization.to_dict(one))
+    assert DagSerialization.to_dict(one) == DagSerialization.to_dict(again)
+
+
+def test_every_channel_of_a_route_must_be_listed(board, draft):
+    reply = post(board, "feeds", feed=draft | {"alerts": {"arrival": ["email", "elsewhere"]}})
+    assert (reply.status_code, "'elsewhere' is not one of the channels" in reply.text) == (422, True)

@@ -128,7 +128,7 @@ def _feeds(session: Session, which: ColumnElement[bool]) -> Iterator[tuple[str, 
 
 
 def _channels(alerts: Alerts | None) -> list[str]:
-    return list(alerts.channels().values()) if alerts else []
+    return alerts.channels() if alerts else []
 
 
 def _by_connection(named: Iterable[tuple[str, Iterable[str]]]) -> Users:

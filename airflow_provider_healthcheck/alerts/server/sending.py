@@ -17,7 +17,16 @@ from sqlalchemy.orm import Session
 from airflow_provider_healthcheck._airflow.server import transaction
 from airflow_provider_healthcheck._airflow.task_instances import TaskKey, unfinished_tasks
 from airflow_provider_healthcheck._airflow.teams import split_team, teams_connection, teams_of
-from airflow_provider_healthcheck.alerts.message import Message, MessageKind, SendError, next_try, scopes
+from airflow_provider_healthcheck.alerts.message import (
+    OWNER,
+    RUNBOOK,
+    Message,
+    MessageKind,
+    SendError,
+    next_try,
+    scopes,
+    stated,
+)
 from airflow_provider_healthcheck.alerts.problem import Incident, Problem
 from airflow_provider_healthcheck.alerts.server.channels import Channel, open_channel
 from airflow_provider_healthcheck.alerts.server.silences import silenced_scopes
@@ -38,8 +47,9 @@ from airflow_provider_healthcheck.events.model import Event, EventKind, stable_i
 from airflow_provider_healthcheck.events.server.health import TERM
 from airflow_provider_healthcheck.events.server.log import append_events
 from airflow_provider_healthcheck.feeds.server.slots import load_slots
+from airflow_provider_healthcheck.feeds.server.versions import contacts_of
 from airflow_provider_healthcheck.feeds.status.early import RUNNING_LATE
-from airflow_provider_healthcheck.server.db.tables import alert_table, incident_table
+from airflow_provider_healthcheck.server.db.tables import alert_table, feed_table, incident_table
 from airflow_provider_healthcheck.server.db.writes import insert_new
 
 # Longer than any one send. If the sender dies, the message is due again when this runs out.
@@ -96,7 +106,7 @@ def _outgoing(session: Session, claimed: Sequence[Queued], now: datetime) -> lis
         closing = closings.get(message.incident) if message.kind is not MessageKind.RECOVERY else None
         if closing or (message.topic and message.topic not in topics.get(message.incident, {message.topic})):
             message = already_over(message, closing)
-        message = _with_dependants(session, message)
+        message = _with_contact(session, _with_dependants(session, message))
         if queued.target != queued.channel:
             reason = queued.error or f"{queued.channel} did not accept it."
             message = message.reworded(facts=message.facts | {"Sent here because": reason})
@@ -111,6 +121,16 @@ def _with_dependants(session: Session, message: Message) -> Message:
         return message
     named = some_of((one.describe() for one in dependants_of(session, feed, slot, None)), most=8)
     return message.reworded(facts=message.facts | {WAITING_ON_IT: named}) if named else message
+
+
+def _with_contact(session: Session, message: Message) -> Message:
+    """A DAG's failures and breaker have the owner and the runbook of its feeds, if those agree."""
+    feed, subject = feed_table.c, message.subject
+    which = feed.name == subject.feed if subject.feed else (feed.dag_id == subject.dag_id) & ~feed.retired
+    if len(contacts := set(contacts_of(session, which).values())) != 1:
+        return message
+    [(owner, runbook)] = contacts
+    return message.reworded(facts=message.facts | stated({OWNER: owner, RUNBOOK: runbook}))
 
 
 def claim(session: Session, wanted: Sequence[Queued], now: datetime) -> list[Queued]:

@@ -86,7 +86,7 @@ def _row(change: Change, drafted_for: datetime | None, now: datetime) -> dict[st
             # A task has polled since, so there is no catching up to wait for.
             due = min(due, now + alert_wait())
     # A recovery is of use only to those who were told: PagerDuty, for one, must get its own.
-    fallback = None if change.ending else incident.causes[0].alerts.default
+    fallback = None if change.ending else incident.causes[0].fallback
     return queue_row(message, incident.channel, fallback, now, due)
 
 

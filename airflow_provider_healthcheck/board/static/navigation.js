@@ -65,6 +65,14 @@ document.addEventListener("click", (event) => {
   Object.assign(airflow.document.createElement("a"), { href: link.href, download: link.download }).click();
 });
 
+// Nor may the frame open a tab, on any version.
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a[target=_blank]");
+  if (!link || !framed || event.defaultPrevented) return;
+  event.preventDefault();
+  airflow.open(link.href, "_blank", "noopener,noreferrer");
+});
+
 // Under a DAG's own tabs, a second row of them is one too many.
 document.documentElement.toggleAttribute("data-in-tab", /\/plugin\/health$/.test(airflow.location.pathname));
 

@@ -56,8 +56,7 @@ function show(value) {
   return value && typeof value === "object" ? Object.entries(value).map(([a, b]) => `${a}=${b}`).join(", ") : (value ?? "");
 }
 
-function input(key, name, property, { choices, suggestions, example = EXAMPLES[name], blank, wording = new Map(), change = set, reshapes, fallback = property.default }) {
-  const value = get(key);
+function input(key, name, property, { choices, suggestions, example = EXAMPLES[name], blank, wording = new Map(), change = set, reshapes, fallback = property.default, value = get(key) }) {
   if (property.type === "boolean") {
     const onchange = ({ target }) => set(key, target.checked === fallback ? undefined : target.checked);
     return [element("input", { type: "checkbox", checked: value ?? fallback, onchange })];
@@ -68,7 +67,7 @@ function input(key, name, property, { choices, suggestions, example = EXAMPLES[n
     const first = element("option", { value: "" }, wording.get(fallback) ?? fallback ?? blank ?? "Not set");
     const rest = options.map((choice) => element("option", { value: choice, selected: choice === value }, wording.get(choice) ?? choice));
     const onchange = ({ target }) => {
-      set(key, target.value || undefined);
+      change(key, target.value || undefined);
       if (reshapes) redraw();
     };
     return [element("select", { onchange }, first, rest)];

@@ -21,6 +21,7 @@ function identity() {
   const swap = button(isTable ? "Watch files instead" : "Watch a table instead", () => (set("source", isTable ? undefined : {}), set("conn_id", undefined), redraw()), "swap-source");
   return [
     grid(name, field("Feed", "domain", { example: "Claims" }), field("Feed", "source_system", { example: "Acme" })),
+    grid(field("Feed", "owner", { example: "Claims data team" }), field("Feed", "runbook", { example: "https://wiki.example.com/claims" })),
     ...(isTable ? tableFields("source") : [grid(files)]),
     element("div", { class: "row" }, swap),
     grid(field("Feed", "timezone", { hint: "Every time of this feed is on this clock.", after: element("p", { class: "hint", id: "local-time" }) }), field("Feed", "active", { hint: "Switched off, it has no slots and shows Not Applicable." })),
@@ -46,18 +47,28 @@ function schedule() {
 
 function route(name, label) {
   const key = `alerts.${name}`;
+  const channelsOf = (path) => [get(path) ?? []].flat();
   const outcome = element("span", { class: "hint", role: "status" });
   const test = button(["Send a test", element("span", { class: "unseen" }, ` to the ${label.toLowerCase()} route`)], async () => {
-    const channel = get(key) ?? get("alerts.default");
+    const channels = channelsOf(get(key) ? key : "alerts.default");
     outcome.className = "hint";
-    outcome.textContent = channel ? "Sending…" : "Choose a channel first.";
-    if (!channel) return;
-    const { reply } = await post(`${API}/test-alert`, { channel });
-    if (!reply?.accepted) outcome.className = "note tone-bad";
-    outcome.replaceChildren(...(reply?.accepted ? [] : [element("strong", {}, "The test failed. ")]), explain(reply, "Airflow did not answer."));
+    outcome.textContent = channels.length ? "Sending…" : "Choose a channel first.";
+    if (!channels.length) return;
+    const replies = await Promise.all(channels.map(async (channel) => (await post(`${API}/test-alert`, { channel })).reply));
+    const failed = replies.some((reply) => !reply?.accepted);
+    if (failed) outcome.className = "note tone-bad";
+    outcome.replaceChildren(...(failed ? [element("strong", {}, "The test failed. ")] : []), replies.map((reply) => explain(reply, "Airflow did not answer.")).join(" "));
   });
-  const options = { label, choices: form.allowlist.channels, blank: name === "default" ? "Nobody" : "The fallback", hint: HINTS[name] ?? "" };
-  return field("Alerts", key, { ...options, after: element("div", { class: "row" }, test, outcome) });
+  const [first, ...more] = channelsOf(key);
+  const choose = (channels) => (set(key, channels.length > 1 ? channels : channels[0]), redraw());
+  const also = (channel) => {
+    const onchange = ({ target }) => choose(target.checked ? [first, ...more, channel] : channelsOf(key).filter((other) => other !== channel));
+    return element("label", { class: "option" }, element("input", { type: "checkbox", id: `also-${name}-${channel}`, checked: more.includes(channel), disabled: !form.editable, onchange }), `Also ${channel}`);
+  };
+  const others = first ? [...new Set([...form.allowlist.channels, ...more])].filter((channel) => channel !== first) : [];
+  const after = [element("div", { role: "group", "aria-label": `More channels for the ${label.toLowerCase()} route` }, others.map(also)), element("div", { class: "row" }, test, outcome)];
+  const change = (_, channel) => choose(channel ? [...new Set([channel, ...more])] : []);
+  return field("Alerts", key, { label, value: first, change, after, choices: form.allowlist.channels, blank: name === "default" ? "Nobody" : "The fallback", hint: HINTS[name] ?? "" });
 }
 
 function alerts() {
@@ -74,7 +85,7 @@ function alerts() {
 }
 
 export const STEPS = [
-  { title: "Feed Identity", purpose: "What it is, and where it lands.", draw: identity, keys: ["name", "domain", "source_system", "source", "conn_id", "timezone", "active"] },
+  { title: "Feed Identity", purpose: "What it is, and where it lands.", draw: identity, keys: ["name", "domain", "source_system", "owner", "runbook", "source", "conn_id", "timezone", "active"] },
   { title: "Schedule", purpose: "Each firing of the schedule is a slot: one expected delivery.", draw: schedule, keys: ["schedule", "holidays", "on_holiday", "start", "wait_for"] },
   { title: "Controls", purpose: "What must hold for a delivery to be healthy.", draw: controlsStep, keys: ["arrival", "structure", "schema", "error_view", "stages", "checks", "anomalies", "completeness", "reconciliation"] },
   { title: "Alerts", purpose: "Who is told, for each kind of trouble.", draw: alerts, keys: ["alerts"] },

@@ -364,7 +364,7 @@ def _channels_named(dag: Any) -> Iterator[str]:
             yield from getattr(callback, "alert_channels", ())
     for task in dag.tasks:
         alerts = attributes_of(task).get("alerts")
-        yield from alerts.channels().values() if isinstance(alerts, Alerts) else ()
+        yield from alerts.channels() if isinstance(alerts, Alerts) else ()
 
 
 def _task_ids(dag: DAG, entry: Any) -> list[str]:

@@ -72,6 +72,8 @@ class Card:
     usual_by: datetime | None = None
     running_late: bool = False
     dependants: Sequence[Dependant] = ()
+    owner: str | None = None
+    runbook: str | None = None
 
     @property
     def reruns(self) -> list[Action]:
@@ -110,6 +112,8 @@ def card_of(session: Session, reader: Reader, feed: FeedRow, slot: SlotStatus, c
         verdict=verdict.model_copy(update={"next_step": step}),
         actions=frozenset(actions),
         under_way=under_way,
+        owner=declaration.owner if declaration else None,
+        runbook=declaration.runbook if declaration else None,
         usual_by=slot.usual_by if control is Control.ARRIVAL else None,
         running_late=running_late,
         dependants=dependants_of(session, feed.name, slot.slot.at, reader.dag_ids) if is_trouble else (),

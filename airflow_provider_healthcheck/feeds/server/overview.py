@@ -14,7 +14,7 @@ from airflow_provider_healthcheck.dependencies.server.views import without_hidde
 from airflow_provider_healthcheck.events.server.requests import Filters, Reader, Text, readable
 from airflow_provider_healthcheck.feeds.schedules.local_time import describe_time
 from airflow_provider_healthcheck.feeds.server.slots import FeedRow, Health, health_of, label_of, load_slots
-from airflow_provider_healthcheck.feeds.server.versions import UNRESOLVED_FOR, parse_feed
+from airflow_provider_healthcheck.feeds.server.versions import UNRESOLVED_FOR, Contact, contacts_of, parse_feed
 from airflow_provider_healthcheck.feeds.status.model import DagState, Shortfall, SlotStatus, Status
 from airflow_provider_healthcheck.models import Record
 from airflow_provider_healthcheck.server.db.metadata import UtcDateTime
@@ -72,6 +72,8 @@ class FeedSummary(Record):
     dag_state: DagState
     domain: str | None
     source_system: str | None
+    owner: str | None
+    runbook: str | None
     timezone: str
     declared: bool = Field(description="False for a check with no feed, which cannot go Missing without a run.")
     problems: list[str] = Field(description="What is wrong with its declaration.")
@@ -124,6 +126,7 @@ def summarise(
     keys = {(s.feed.name, s.latest_slot) for s in standings if s.latest_slot}
     details = load_slots(session, keys | {(row.feed, row.slot) for rows in unresolved.values() for row in rows})
     strips = _strips(session, [standing.feed.name for standing in standings], day)
+    contacts = contacts_of(session, feed_table.c.name.in_([standing.feed.name for standing in standings]))
     summaries = []
     for standing in standings:
         feed, status, latest_at, reason = standing[:4]
@@ -135,6 +138,7 @@ def summarise(
         summaries.append(
             FeedSummary(
                 **{name: getattr(feed, name) for name in _COPIED},
+                **contacts.get(feed.name, Contact())._asdict(),
                 declared=feed.version > 0 or bool(feed.problem),
                 problems=_problems_for(session, reader, feed),
                 health=standing.health(stale),

@@ -1,5 +1,6 @@
 """The row that stands for each feed: which version of its declaration applies to a slot, and which slots it shows."""
 
+import json
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -7,7 +8,7 @@ from functools import lru_cache
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from sqlalchemy import Row, bindparam, select, tuple_, update
+from sqlalchemy import ColumnElement, Row, bindparam, select, tuple_, update
 from sqlalchemy.orm import Session
 
 from airflow_provider_healthcheck.events.model import Event, EventKind
@@ -36,6 +37,17 @@ slot = slot_table.c
 @lru_cache(maxsize=20_000)
 def parse_feed(declaration: str) -> Feed:
     return Feed.model_validate_json(declaration)
+
+
+class Contact(NamedTuple):
+    owner: str | None = None
+    runbook: str | None = None
+
+
+def contacts_of(session: Session, which: ColumnElement[bool]) -> dict[str, Contact]:
+    """By feed, from the newest declarations, which a page need not validate for this."""
+    rows = session.execute(select(feed_table.c.name, feed_table.c.declaration).where(which))
+    return {name: Contact(*map(json.loads(declaration or "{}").get, Contact._fields)) for name, declaration in rows}
 
 
 class Version(NamedTuple):
