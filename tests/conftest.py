@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-for name in [name for name in os.environ if name.startswith(("AIRFLOW", "AWS_"))]:
+for name in [name for name in os.environ if name.startswith(("AIRFLOW", "AWS_", "OPENLINEAGE"))]:
     del os.environ[name]
 
 _home = tempfile.mkdtemp(prefix="healthcheck-tests-")
@@ -21,6 +21,7 @@ os.environ.update(
     AIRFLOW_HOME=_home,
     AIRFLOW__CORE__LOAD_EXAMPLES="False",
     AIRFLOW__CORE__MIN_SERIALIZED_DAG_UPDATE_INTERVAL="0",
+    AIRFLOW__OPENLINEAGE__DISABLED="True",
     AIRFLOW__API_AUTH__JWT_SECRET=secrets.token_hex(64),
     AWS_ACCESS_KEY_ID="testing",
     AWS_SECRET_ACCESS_KEY="testing",

@@ -20,8 +20,8 @@ EXTRAS = [line for extra, lines in PROJECT["optional-dependencies"].items() if e
 DECLARED = {canonicalize_name(one.name): one for one in map(Requirement, [*PROJECT["dependencies"], *EXTRAS])}
 # Airflow finds their hooks by a connection's type.
 NEVER_IMPORTED = {"apache-airflow-providers-sftp", "apache-airflow-providers-sqlite"}
-# Imported only for a connection of its own type, which Airflow could not have without it.
-THE_USERS_OWN = ("airflow.providers.databricks.", "pyodbc.")
+# Imported only for a connection of its own type, which Airflow could not have without it, or when it calls us.
+THE_USERS_OWN = ("airflow.providers.databricks.", "pyodbc.", "airflow.providers.openlineage.", "openlineage.")
 
 
 def imports_of(path):

@@ -35,6 +35,8 @@ _SETTINGS = {
     # A file that changes is parsed at once whatever this says.
     "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600",
     "AIRFLOW__HEALTHCHECK__LOOP_INTERVAL": "2",
+    # Or an OPENLINEAGE_URL in the caller's shell would have these runs sent to their catalog.
+    "AIRFLOW__OPENLINEAGE__DISABLED": "True",
     "AWS_EC2_METADATA_DISABLED": "true",
     "DO_NOT_TRACK": "1",
 }

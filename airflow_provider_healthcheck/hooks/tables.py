@@ -31,13 +31,13 @@ def connect_table(table: Table, slot: Slot) -> Iterator[SlotRows]:
 @contextmanager
 def connect_database(conn_id: str) -> Iterator[Database]:
     with fetching_connections():
-        hook = _sql_hook(conn_id)
+        hook = sql_hook(conn_id)
         connection = hook.get_conn()
     with closing(connection):
         yield Database(connection, _engine(hook, connection), hook.placeholder)
 
 
-def _sql_hook(conn_id: str) -> DbApiHook:
+def sql_hook(conn_id: str) -> DbApiHook:
     connection = BaseHook.get_connection(conn_id)
     if connection.conn_type == "databricks":
         # The hook registered for this type is the one for jobs.

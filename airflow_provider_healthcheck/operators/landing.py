@@ -20,12 +20,13 @@ from airflow_provider_healthcheck.feeds.task.landing import DeliveryChecks, File
 from airflow_provider_healthcheck.feeds.task.poller import Poller
 from airflow_provider_healthcheck.feeds.task.run_slot import RunSlot
 from airflow_provider_healthcheck.feeds.task.source import stage_assets, update_stage_assets
+from airflow_provider_healthcheck.lineage.task.notes import ReportsLineage, notes_of
 from airflow_provider_healthcheck.names import LANDING
 from airflow_provider_healthcheck.sensors.arrival import ArrivalSensor
 from airflow_provider_healthcheck.stores.remote import FileChangedError
 
 
-class LandingOperator(ArrivalSensor):
+class LandingOperator(ReportsLineage, ArrivalSensor):
     """Returns the URLs to load: the delivered files, the clean ones if there is an error view, or a table's name.
 
     :param feed: The feed to land. The other parameters are those of ``land``.
@@ -54,6 +55,7 @@ class LandingOperator(ArrivalSensor):
         if checked is None:
             self.log.info("The delivery changed while it was being read, so it is waited for again.")
             return None
+        notes_of(self).add_delivery(checked, view)
         passed = False
         try:
             checks.accept(checked, view, self.conn_id)

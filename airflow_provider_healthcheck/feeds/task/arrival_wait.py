@@ -38,6 +38,7 @@ from airflow_provider_healthcheck.feeds.task.reporting import (
     report,
 )
 from airflow_provider_healthcheck.feeds.task.run_slot import RunSlot
+from airflow_provider_healthcheck.lineage.task.notes import notes_of
 from airflow_provider_healthcheck.names import LANDING
 from airflow_provider_healthcheck.stores.local import nearest_folder
 from airflow_provider_healthcheck.stores.open import LOCAL, kind_of
@@ -95,6 +96,10 @@ class ArrivalWait:
             log.info("%s", fields["message"])
             emit(self.context, EventKind.ARRIVAL_LOOKED, **fields)
             verdict = verdict.as_reported()
+        if verdict.next_look is None:
+            is_unchecked = verdict.report.state is ArrivalState.UNCHECKED
+            status = "unchecked" if is_unchecked else _summarise(self.subject, verdict)["status"]
+            notes_of(self.task).add_arrival(self.subject, status)
         self.progress = verdict.progress.model_dump_json()
         # Not in XCom, which a reschedule wipes.
         state_store(self.context).set(self._progress_key, self.progress)

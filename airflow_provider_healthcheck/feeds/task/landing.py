@@ -47,6 +47,7 @@ from airflow_provider_healthcheck.feeds.task.run_slot import RunSlot, resolve_ru
 from airflow_provider_healthcheck.feeds.task.source import SourceTask
 from airflow_provider_healthcheck.hooks.keys import find_key
 from airflow_provider_healthcheck.hooks.storage import connect_store
+from airflow_provider_healthcheck.lineage.task.notes import ReportsLineage, notes_of
 from airflow_provider_healthcheck.text import counted
 
 
@@ -188,7 +189,7 @@ class DeliveryChecks:
         return all(is_waived(r, self.subject.slot.at, waivers) for r in results if r.outcome is Outcome.FAILED)
 
 
-class FileCheckOperator(SourceTask):
+class FileCheckOperator(ReportsLineage, SourceTask):
     """``source`` may also be a list of URLs, or the output of ``land`` or of an ``ArrivalSensor``.
 
     :param schema: Without a feed, the files' columns.
@@ -209,4 +210,5 @@ class FileCheckOperator(SourceTask):
     def check_only(self, checks: "DeliveryChecks") -> list[CheckResult]:
         """The results of the structure and schema controls."""
         checked = replace(checks, with_content=False).run(*self.poll(checks.context, checks.subject.slot))
+        notes_of(self).add_delivery(checked)
         return [result for result in checked.results if result.control is not Control.CONTENT]

@@ -19,6 +19,7 @@ from airflow_provider_healthcheck.feeds.declarations.schema import Schema
 from airflow_provider_healthcheck.feeds.state import Baseline, History, Landed, baseline_key, history_key, is_waived
 from airflow_provider_healthcheck.feeds.status.slot import StageControl
 from airflow_provider_healthcheck.feeds.task.run_slot import RunSlot
+from airflow_provider_healthcheck.lineage.task.notes import notes_of
 from airflow_provider_healthcheck.names import for_team
 from airflow_provider_healthcheck.text import quote_name
 
@@ -164,6 +165,7 @@ def _bounded(result: CheckResult) -> CheckResult:
 def log_result(context: Context, subject: RunSlot, result: CheckResult, **fields: Any) -> None:
     message = result.findings[0].message if result.findings else result.found
     log.info("%s of %s: %s. %s", result.control.capitalize(), result.stage, result.outcome, message)
+    notes_of(context.get("task")).add(subject, result)
     fields |= subject.event_fields(_bounded(result))
     emit(
         context, EventKind.CHECK_FINISHED, control=result.control, diagnosis=result.diagnosis, message=message, **fields

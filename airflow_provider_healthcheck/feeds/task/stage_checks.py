@@ -44,6 +44,7 @@ from airflow_provider_healthcheck.feeds.task.poller import with_seen_contents
 from airflow_provider_healthcheck.feeds.task.reporting import landed, log_unchecked, read_baseline, read_history, report
 from airflow_provider_healthcheck.feeds.task.run_slot import RunSlot, resolve_run_slot
 from airflow_provider_healthcheck.feeds.task.stage_wait import StageTask
+from airflow_provider_healthcheck.lineage.task.notes import notes_of
 from airflow_provider_healthcheck.tables.compare import RowDifference, compare_rows
 from airflow_provider_healthcheck.tables.measures import Measures, RowGaps
 from airflow_provider_healthcheck.text import counted, show_invisible
@@ -376,6 +377,7 @@ class _StagePoll:
             if failed:
                 report(self._context, self._subject, failed)
             raise unchecked from error
+        notes_of(self._task).describe({part.stage: checks[0].target for part, checks in self._checks.items()})
         return report(self._context, self._subject, results)
 
     @property

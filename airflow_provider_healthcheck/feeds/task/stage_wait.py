@@ -14,13 +14,14 @@ from airflow_provider_healthcheck.feeds.declarations.stages import Completeness,
 from airflow_provider_healthcheck.feeds.listing import Watch
 from airflow_provider_healthcheck.feeds.task.poller import poll_together
 from airflow_provider_healthcheck.feeds.task.source import SourceTask
+from airflow_provider_healthcheck.lineage.task.notes import ReportsLineage
 from airflow_provider_healthcheck.models import suggest
 from airflow_provider_healthcheck.names import LANDING
 from airflow_provider_healthcheck.units import parse_duration
 from airflow_provider_healthcheck.waits.task.polling import DeferredWait
 
 
-class StageTask(SourceTask):
+class StageTask(ReportsLineage, SourceTask):
     """The stages that a task checks, the rules for them, and how long it waits for them."""
 
     def __init__(

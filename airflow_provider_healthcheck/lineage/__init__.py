@@ -1,0 +1,1 @@
+"""What the checks tell OpenLineage: their datasets, schemas, row counts and assertions."""
