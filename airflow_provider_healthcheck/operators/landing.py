@@ -20,7 +20,8 @@ from airflow_provider_healthcheck.feeds.task.landing import DeliveryChecks, File
 from airflow_provider_healthcheck.feeds.task.poller import Poller
 from airflow_provider_healthcheck.feeds.task.run_slot import RunSlot
 from airflow_provider_healthcheck.feeds.task.source import stage_assets, update_stage_assets
-from airflow_provider_healthcheck.lineage.task.notes import ReportsLineage, notes_of
+from airflow_provider_healthcheck.lineage.task.notes import notes_of
+from airflow_provider_healthcheck.lineage.task.operator import ReportsLineage
 from airflow_provider_healthcheck.names import LANDING
 from airflow_provider_healthcheck.sensors.arrival import ArrivalSensor
 from airflow_provider_healthcheck.stores.remote import FileChangedError

@@ -47,7 +47,8 @@ from airflow_provider_healthcheck.feeds.task.run_slot import RunSlot, resolve_ru
 from airflow_provider_healthcheck.feeds.task.source import SourceTask
 from airflow_provider_healthcheck.hooks.keys import find_key
 from airflow_provider_healthcheck.hooks.storage import connect_store
-from airflow_provider_healthcheck.lineage.task.notes import ReportsLineage, notes_of
+from airflow_provider_healthcheck.lineage.task.notes import notes_of
+from airflow_provider_healthcheck.lineage.task.operator import ReportsLineage
 from airflow_provider_healthcheck.text import counted
 
 

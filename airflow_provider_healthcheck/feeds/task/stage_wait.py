@@ -14,7 +14,7 @@ from airflow_provider_healthcheck.feeds.declarations.stages import Completeness,
 from airflow_provider_healthcheck.feeds.listing import Watch
 from airflow_provider_healthcheck.feeds.task.poller import poll_together
 from airflow_provider_healthcheck.feeds.task.source import SourceTask
-from airflow_provider_healthcheck.lineage.task.notes import ReportsLineage
+from airflow_provider_healthcheck.lineage.task.operator import ReportsLineage
 from airflow_provider_healthcheck.models import suggest
 from airflow_provider_healthcheck.names import LANDING
 from airflow_provider_healthcheck.units import parse_duration

@@ -48,7 +48,7 @@ class _Lineage:
         self._results = list(self._notes.results.values())
         self._source_stage = getattr(task, "source_stage", LANDING)
         self._checks = task.checks if hasattr(task, "stages") else landing_checks(task.feed)
-        self._database = cache(_Database)
+        self._catalog = cache(_Catalog)
 
     def gather(self) -> OperatorLineage[Any, Any]:
         inputs: list[InputDataset] = []
@@ -86,7 +86,7 @@ class _Lineage:
     def _name(self, place: Stage | None, answered: bool) -> DatasetName | None:
         task = self._task
         if isinstance(place, Table):
-            return self._database(place.conn_id).name(place.name, answered)
+            return self._catalog(place.conn_id).name(place.name, answered)
         if isinstance(place, Files):
             location = fixed_location(place.path) or undated_folder(self._rendered(place.path))
             return _name_files(location, place.conn_id)
@@ -115,7 +115,7 @@ class _Lineage:
             return InputDataset(*name, facets=about)
         if isinstance(place, Table) and (real := notes.subject.slot.render(place.name)) != place.name:
             links = facets.symlinks_dataset
-            if table := self._database(place.conn_id).name(real, answered):
+            if table := self._catalog(place.conn_id).name(real, answered):
                 about["symlinks"] = links.SymlinksDatasetFacet([links.Identifier(*table, "TABLE")])
         severities = {check.name: check.severity for check in self._checks if check.stage == stage}
         if asserted := [each for result in own for each in assertions_of(notes.subject.name, result, severities)]:
@@ -176,8 +176,8 @@ def _name_files(location: str | None, conn_id: str | None) -> DatasetName | None
     return name_files(location)
 
 
-class _Database:
-    """It is named by its own hook, as it is for Airflow's SQL operators."""
+class _Catalog:
+    """A database's tables, named by its own hook as they are for Airflow's SQL operators."""
 
     def __init__(self, conn_id: str) -> None:
         self._hook, self._connection = sql_hook(conn_id), BaseHook.get_connection(conn_id)
