@@ -31,7 +31,7 @@ ifdef FLOORS
 	$(BIN)/uv pip compile --quiet --python $(BIN)/python --resolution lowest-direct --no-deps --all-extras $(THEN) \
 		pyproject.toml > $(FLOORS)
 endif
-	$(INSTALL) ".[all]" --group dev
+	$(INSTALL) ".[all]" --group dev $(if $(FLOORS),,--group lineage)
 	touch $@
 
 install: $(VENV)/installed ## Build .venv with every extra
