@@ -15,6 +15,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 _FIELDS = ("conn_id", "conn_type", "host", "schema", "login", "password", "port", "extra")
+WITHHELD = "withheld"
+"""In place of the connection, where there is no key to encrypt it with."""
 
 
 def lend_connection(session: Session, conn_id: str, team: str) -> str | None:
@@ -22,6 +24,8 @@ def lend_connection(session: Session, conn_id: str, team: str) -> str | None:
     query = select(StoredConnection).where(StoredConnection.conn_id == conn_id, StoredConnection.team_name == team)
     if (stored := session.scalar(query)) is None:
         return None
+    if not get_fernet().is_encrypted:
+        return WITHHELD
     return str(get_fernet().encrypt(json.dumps({name: getattr(stored, name) for name in _FIELDS}).encode()).decode())
 
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from functools import cache
 from itertools import groupby
 
-from airflow_provider_healthcheck._airflow.lent_connections import using_lent
+from airflow_provider_healthcheck._airflow.lent_connections import WITHHELD, using_lent
 from airflow_provider_healthcheck.corrections.looks import Look, Looks, Sighting, Sightings, file_id, part_of
 from airflow_provider_healthcheck.errors.classify import classify
 from airflow_provider_healthcheck.errors.diagnosis import BlockerError
@@ -47,6 +47,9 @@ async def take_looks(request: str, connection: str | None = None) -> str:
 
 
 def _answer(looks: Looks, connection: str | None) -> str:
+    if connection == WITHHELD:
+        advice = "Set [core] fernet_key. Without it, a team's connection is not handed to the triggerer."
+        raise BlockerError("Airflow has no Fernet key.", advice=advice)
     with using_lent(connection):
         store, found = connect_store(looks.looks[0].watch.source, looks.looks[0].watch.conn_id), {}
     for _, group in groupby(looks.looks, key=lambda look: look.feed):

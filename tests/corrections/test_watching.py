@@ -10,11 +10,17 @@ from pathlib import Path
 import pytest
 import time_machine
 from airflow.models.callback import Callback
+from airflow.models.connection import Connection
+from airflow.models.crypto import get_fernet
+from airflow.models.dag import DagModel
+from airflow.models.dagbundle import DagBundleModel
 from airflow.models.dagrun import DagRun
+from airflow.models.team import Team
 from airflow.models.trigger import Trigger
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.triggers.callback import CallbackTrigger
-from sqlalchemy import func, select
+from cryptography.fernet import Fernet
+from sqlalchemy import delete, func, select, update
 
 from airflow_provider_healthcheck import feed_dag, land
 from airflow_provider_healthcheck.corrections import looks
@@ -26,6 +32,7 @@ from airflow_provider_healthcheck.feeds.server.slots import load_slots
 from airflow_provider_healthcheck.server.db.tables import alert_table, event_table, watch_table
 from airflow_provider_healthcheck.server.loop import run_step
 from airflow_provider_healthcheck.server.upkeep import rebuild_projections
+from airflow_provider_healthcheck.stores.open import LOCAL
 from airflow_provider_healthcheck.stores.s3 import S3Store
 from tests.support.in_process import register_dag
 from tests.support.landing import CLAIMS, COLUMNS, ON_TIME, SLOT, claims_feed, deliver
@@ -302,3 +309,25 @@ def test_stored_corrections_and_looks_still_open():
     assert (found.count, found.reruns, found.fault) == (1, 1, None)
     assert found.changes.describe() == "1 file changed, 1 file gone"
     assert looks.Look.model_validate_json((folder / "look.json").read_text()).watch.source == "/in/claims_20260302*.csv"
+
+
+@pytest.mark.parametrize(("owner", "has_key"), [("red", True), ("red", False), ("blue", True)])
+def test_a_teams_connection_goes_only_to_its_triggerer_and_never_in_clear(inbox, monkeypatch, request, owner, has_key):
+    landed(inbox)
+    session = inbox.session
+    monkeypatch.setenv("AIRFLOW__CORE__MULTI_TEAM", "True")
+    monkeypatch.setenv("AIRFLOW__CORE__FERNET_KEY", Fernet.generate_key().decode() if has_key else "")
+    get_fernet.cache_clear(), request.addfinalizer(get_fernet.cache_clear)
+    for team in ("red", "blue"):
+        session.merge(DagBundleModel(name=team)).teams = [session.merge(Team(name=team))]
+    session.flush()
+    session.execute(update(DagModel).values(bundle_name="red"))
+    session.add(Connection(conn_id=(conn_id := f"{LOCAL}_default"), conn_type="fs", password="s3cr3t", team_name=owner))
+    session.commit()
+    inbox.clock.shift(timedelta(minutes=5)), inbox.step()
+    session.execute(delete(Connection).where(Connection.conn_id == conn_id))
+    trigger, callback = session.execute(select(Trigger, Callback).join(Callback)).one()
+    assert "s3cr3t" not in f"{trigger.kwargs} {callback.data}"
+    assert (trigger.team_name, bool(trigger.kwargs["callback_kwargs"]["connection"])) == ("red", owner == "red")
+    inbox.answer(), inbox.step()
+    assert ("fernet_key" in inbox.arrival.next_step, inbox.arrival.label == HEALTHY) == (not has_key, has_key)
