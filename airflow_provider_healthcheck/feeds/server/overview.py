@@ -64,6 +64,7 @@ def with_failed_runs(
 class SlotMark(Record):
     slot: datetime
     status: Status
+    run_failed: bool = False
 
 
 class FeedSummary(Record):
@@ -185,12 +186,12 @@ def _strips(session: Session, names: list[str], day: date | None) -> dict[str, l
     # The limit changes no result. It keeps the database from working out a feed's start again for each of its slots.
     starts = select(name, func.coalesce(first.scalar_subquery(), _LONG_AGO).label("at")).where(name.in_(names))
     start = starts.limit(len(names)).subquery()
-    query = select(slot.feed, slot.slot, slot.status).join(
+    query = select(slot.feed, slot.slot, slot.status, case((_RUN_FAILED, True), else_=False).label("run_failed")).join(
         start, and_(slot.feed == start.c.name, slot.slot >= start.c.at)
     )
     strips = defaultdict(list)
     for row in session.execute(query.where(slot.day <= day if day else true()).order_by(slot.slot)):
-        strips[row.feed].append(SlotMark(slot=row.slot, status=row.status))
+        strips[row.feed].append(SlotMark(slot=row.slot, status=row.status, run_failed=row.run_failed))
     return strips
 
 

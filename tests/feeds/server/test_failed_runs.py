@@ -163,3 +163,11 @@ def test_only_a_task_before_the_feeds_own_land_is_named(board):
         assert f"The task fetch_{name} failed" in loads.card("arrival", name)
     assert "fetch_" not in loads.card("arrival", "zones")
     assert loads.check_again("rates") == ["fetch_rates", "take_rates"]
+
+
+def test_the_strip_shows_no_green_for_a_slot_whose_run_failed(any_board):
+    loads = fail_the_load(any_board)
+    page = any_board.page()
+    assert "1 of the last 1 slot of claims at risk" in page
+    assert '<i class="tone-warn at_risk" title="Tue 5 Jan, 06:30 EST: Passed, run failed">' in page
+    assert [mark["run_failed"] for mark in loads.board.get("feeds")["feeds"][0]["recent"]] == [True]
