@@ -1,5 +1,6 @@
 """The loop's step for waits: telling each waiting task how its feeds stand."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from functools import lru_cache
@@ -96,11 +97,14 @@ def _close(session: Session, rows: Sequence[Row[Any]], now: datetime) -> None:
 def _answer(session: Session, rows: Sequence[Row[Any]], position: int, now: datetime) -> None:
     feeds = live_feeds(session, {need.feed for row in rows for need in parse_ask(row.ask).needs})
     versions, teams = load_versions(session, feeds), teams_of(session, {r.dag_id for r in [*rows, *feeds.values()]})
+    of_team = defaultdict[str | None, dict[str, Versions]](dict)
+    for name, feed in feeds.items():
+        of_team[teams.get(feed.dag_id)][name] = versions[name]
+    # All before the first write, which on SQLite locks out the whole of Airflow.
+    answers = [_work_out(session, row, of_team[teams.get(row.dag_id)]) for row in rows]
     has_news = False
-    for row in rows:
+    for row, answer in zip(rows, answers, strict=True):
         team = teams.get(row.dag_id)
-        own = {name: versions[name] for name, feed in feeds.items() if teams.get(feed.dag_id) == team}
-        answer = _work_out(session, row, own)
         text = answer.model_dump_json(exclude_defaults=True)
         fields = {"answer": text, "news": answer.news, "position": position, "reviewed_at": now}
         session.execute(update(wait_table).where(wait.id == row.id).values(fields))

@@ -148,6 +148,9 @@ def _read_claims(session: Session, dag_ids: Sequence[str], dags: Sequence[Stored
             fields = {"declaration": declared.get(name), "problem": broken.get(name), "task_checks": tasks.get(name)}
             if known.pop((name, dag.dag_id), None) != tuple(fields.values()):
                 edited.append({"feed": name, "dag_id": dag.dag_id, "born_unpaused": not dag.born_paused, **fields})
+    # The first to be read may load a parser of SQL or a country's holidays, which must not be done under a write lock.
+    for declaration in filter(None, (row["declaration"] for row in edited)):
+        _why_unreadable(declaration)
     upsert(session, claim_table, edited)
     for name, dag_id in known:
         session.execute(delete(claim_table).where(claim.feed == name, claim.dag_id == dag_id))
