@@ -13,8 +13,10 @@ from sqlalchemy.event import listen, remove
 
 from airflow_provider_healthcheck import Alerts, Arrival, Dependency, Table, feed_dag, land, wait_for
 from airflow_provider_healthcheck.dependencies.matching import Period
+from airflow_provider_healthcheck.dependencies.server import answers
 from airflow_provider_healthcheck.dependencies.server.views import dependants_of
 from airflow_provider_healthcheck.dependencies.waits import NEWS_KEY, Ask, News, WaitAnswer, answer_key, wait_id
+from airflow_provider_healthcheck.feeds.server import declarations
 from airflow_provider_healthcheck.server.db.tables import alert_table, wait_table
 from airflow_provider_healthcheck.server.loop import run_step
 from airflow_provider_healthcheck.server.upkeep import rebuild_projections
@@ -175,10 +177,27 @@ def test_a_feed_that_is_held_up_says_so_and_hides_how_an_unreadable_feed_stands(
     Waiter(board, "claims", dag_id="open_mart", task_id="wait_before_open_mart", **served).answer()
     board.at("14:30")
     arrival = board.get("feeds/open_mart")["slots"][0]["controls"]["arrival"]
-    assert (arrival["status"], arrival["task"]["task_id"]) == ("breached", "wait_before_open_mart")
+    assert (arrival["status"], arrival["task"]["task_id"]) == ("unchecked", "wait_before_open_mart")
     assert "06:30 EST slot of claims" in arrival["cause"]
     assert "At Risk: Missing" in board.page("feeds/open_mart")
     assert "At Risk: Missing" not in board.page("feeds/open_mart", "limited")
+
+
+def test_a_punctual_sender_is_never_late_or_missing_for_a_wait_of_ours(board):
+    mart = AT_NOON.model_copy(update={"name": "mart", "wait_for": (Dependency(feed="claims"),)})
+    board.deploy(claims()), deploy_feed(mart)
+    board.at("05:00", "12:00")
+    about = {"feed": "mart", "slot": new_york("12:00")}
+    waiter = Waiter(board, "claims", task_id="wait_before_mart", **about)
+    waiter.answer(), board.at("14:01", "23:00")
+    board.deliver(claims(), at="23:00")
+    assert waiter.answer().is_released
+    board.at("23:01")
+    subject = about | {"dag_id": "mart", "run_id": "run"}
+    board.report(looked("23:02", "arrived", subject, arrived_at=new_york("13:00")), checked("23:02", subject=subject))
+    changes = [one for one in board.logged("status.changed") if (one.feed, one.control) == ("mart", "arrival")]
+    assert [one.details["current"]["status"] for one in changes] == ["unchecked", "on_time"]
+    assert board.get("report", feed="mart", month="2027-01")["total"]["figures"]["on_time"] == 1
 
 
 def test_a_card_names_who_waits_and_only_those_that_its_reader_may_read(board):
@@ -233,3 +252,30 @@ def test_to_one_team_anothers_feed_does_not_exist(board, monkeypatch):
     assert "slot of claims" in WaitAnswer.model_validate_json(own.variable(f"{answer_key(own.id)}@red")).describe()
     assert "which no DAG declares" in stranger.variable(f"{answer_key(stranger.id)}@blue")
     assert "claims" not in own.variable(NEWS_KEY)
+
+
+def test_no_write_lock_is_held_while_declarations_are_read_or_answers_worked_out(board, monkeypatch):
+    def watch(module, name):
+        def noting(*arguments):
+            locked.append(writing[-1])
+            return work(*arguments)
+
+        work = getattr(module, name)
+        monkeypatch.setattr(module, name, noting)
+
+    def note(*call):
+        writing.append(call[0].connection.driver_connection.in_transaction)
+
+    locked, writing, engine = [], [False], board.session.get_bind()
+    board.deploy(claims()), deploy_mart("claims"), deploy_mart("claims", dag_id="other")
+    watch(declarations, "parse_feed"), watch(answers, "_work_out")
+    listen(engine, "after_cursor_execute", note)
+    try:
+        board.at("05:00", "12:00")
+        assert locked[0] is False
+        Waiter(board, "claims", dag_id="other")
+        waiter = Waiter(board, "claims")
+        locked.clear(), waiter.answer()
+    finally:
+        remove(engine, "after_cursor_execute", note)
+    assert locked == [False, False]

@@ -188,12 +188,8 @@ class ArrivalCase:
 
     def _judge_silence(self, checked: bool) -> ControlStatus:
         status, failed = self._by_the_clock(), self.slot_events.failed_task
-        if (held := self.slot_events.held) and not (checked or self.slot_events.ending):
-            step = "Put right what holds it up. The run then goes on by itself."
-            waiting = self._status(
-                status, cause=held.message, next_step=step, found="Its run is held up, so nobody looked"
-            )
-            return waiting.model_copy(update={"task": TaskRef.model_validate(held, from_attributes=True)})
+        if self.slot_events.was_held and not (checked or failed):
+            return self._judge_held()
         if failed and not checked:
             cause = f"The task {failed.task_id} failed before the source was polled."
             blind = self._status(Status.UNCHECKED, cause=cause, next_step=READ_THE_LOG, found="Could not look")
@@ -215,6 +211,19 @@ class ArrivalCase:
             reason, next_step = "its rerun has not yet reached the task", "Wait for the tasks that are running again."
         cause = f"No task looked for it, as {reason}. It may well have been delivered."
         return self._status(status, cause=cause, next_step=next_step, found="Nobody looked")
+
+    def _judge_held(self) -> ControlStatus:
+        """The delivery may be lying there, so it is neither late nor missing until a task has looked."""
+        held, ending = self.slot_events.held, self.slot_events.ending
+        status = Status.UNCHECKED if ending or self.now >= self.slot.breached_at else Status.PENDING
+        if held and not ending:
+            step = "Put right what holds it up. The run then goes on by itself."
+            found = "Its run is held up, so nobody looked"
+            waiting = self._status(status, cause=held.message, next_step=step, found=found)
+            return waiting.model_copy(update={"task": TaskRef.model_validate(held, from_attributes=True)})
+        cause = "Its run was held up by other feeds, and no task has looked since. It may well have been delivered."
+        step = "Run this slot." if ending else "Wait for its run to go on."
+        return self._status(status, cause=cause, next_step=step, found="Nobody looked")
 
     def _judge_blind(self, poll: ArrivalReport) -> ControlStatus:
         passing = poll.diagnosis is not None and poll.diagnosis.kind is ErrorKind.TRANSIENT

@@ -308,6 +308,7 @@ class SlotEvents:
     """Whether a person asked for a rerun, which has neither reported nor ended."""
     held: Event | None = None
     """What its run waits for, while other feeds hold it up."""
+    was_held: bool = False
     failed_after_landing: TaskRef | None = None
     """It stands until a run ends without such a failure, or a later stage is checked."""
     corrections: SlotCorrections = field(default_factory=SlotCorrections)
@@ -351,7 +352,8 @@ class SlotEvents:
             self.last_report, self.ending = event, None
         elif event.kind in _WAIT_KINDS:
             self.held = event if event.kind is EventKind.DEPENDENCY_HELD else None
-            self.ending = None if self.held else self.ending
+            if self.held:
+                self.ending, self.was_held = None, True
         elif event.kind is EventKind.RUN_ENDED:
             self._add_ending(event)
         elif event.kind in ACTION_KINDS:
