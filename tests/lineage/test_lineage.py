@@ -97,7 +97,7 @@ def test_each_operator_reports_and_an_error_view_is_an_output(dag_test, sent, co
         StructureOperator(task_id="structure", source=land(feed, task_id="land"))
         SchemaDriftOperator.partial(task_id="schema").expand(source=[str(folder / "claims_20260302.csv")])
         CompletenessOperator(task_id="count", source=source)
-        ReconciliationOperator(task_id="balance", source=source, target=table)
+        ReconciliationOperator(task_id="balance", source=source, target=table, ready_within="2s", poll_every="1s")
         ContentOperator(task_id="content", source=table, checks=Check(name="one_each", unique="id"))
     dag_test(dag, logical_date=SLOT)
     events = sent()

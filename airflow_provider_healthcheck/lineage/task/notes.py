@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from airflow_provider_healthcheck.error_views.task.slot_view import SlotView
     from airflow_provider_healthcheck.feeds.landing import Checked
     from airflow_provider_healthcheck.feeds.state import Landed
-    from airflow_provider_healthcheck.feeds.task.places import Place
     from airflow_provider_healthcheck.feeds.task.run_slot import RunSlot
 
 log = logging.getLogger(__name__)
@@ -47,8 +46,8 @@ class Notes:
         self.landed, self.view = checked.landed, view
         self.rows[LANDING] = rows_read(LANDING, checked.results)
 
-    def describe(self, places: "Mapping[str, Place]") -> None:
-        """Take each stage's count and a table's columns, while the task still has them open."""
+    def describe(self, places: Mapping[str, Any]) -> None:
+        """Take the count of each stage's ``Place`` and a table's columns, while the task still has them open."""
         for stage, place in places.items() if self._wanted else ():
             try:
                 self.rows[stage] = None if place.faults else place.measures.rows + place.set_aside
