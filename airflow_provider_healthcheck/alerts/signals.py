@@ -202,6 +202,15 @@ def _running_late(event: Event) -> Iterator[Signal]:
         yield from _notify_each(message, channels, alerts.fallback_for(channels))
 
 
+def _ran_out(event: Event) -> Iterator[Signal]:
+    for alerts in routes_of(event):
+        if channels := alerts.channels_for(Control.ARRIVAL):
+            about: dict[str, Any] = {"title": f"{event.feed} has no dates left", "subject": _subject(event)}
+            facts = stated({"Feed": event.feed, "Found": event.message})
+            message = Message(id=event.id, incident=event.id, kind=MessageKind.NOTICE, facts=facts, **about)
+            yield from _notify_each(message, channels, alerts.fallback_for(channels))
+
+
 def routes_of(event: Event) -> list[Alerts]:
     """A connection's breaker carries the routes of every DAG that failed on it."""
     given = event.details.get("alerts") or []
@@ -355,6 +364,7 @@ SIGNALS: dict[EventKind, Callable[[Event], Iterator[Signal]]] = {
     EventKind.BREAKER_OPENED: _breaker,
     EventKind.BREAKER_CLOSED: _breaker,
     EventKind.RUNNING_LATE: _running_late,
+    EventKind.FEED_RAN_OUT: _ran_out,
     EventKind.RUN_LOST: _lost_run,
     EventKind.DELIVERY_REPORTED: _delivery,
     EventKind.FIREHOSE_FAILURES: _firehose,

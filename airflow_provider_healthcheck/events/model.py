@@ -32,6 +32,8 @@ class EventKind(StrEnum):
     FEED_DECLARED = "feed.declared"
     FEED_STARTED = "feed.started"
     FEED_RETIRED = "feed.retired"
+    FEED_RAN_OUT = "feed.ran_out"  # alerts
+    FEED_CHANGED_TEAM = "feed.changed_team"
     FEED_PUBLISHED = "feed.published"
     FEED_MOVED = "feed.moved"
 

@@ -2,7 +2,9 @@
 
 import pytest
 
+from airflow_provider_healthcheck.alerts.signals import SIGNALS
 from airflow_provider_healthcheck.cli.server.commands import ADMINISTRATOR
+from airflow_provider_healthcheck.events.model import Event
 from airflow_provider_healthcheck.reports.server.report import ReportQuery, make_scorecard
 from airflow_provider_healthcheck.reports.server.scores import count_some
 from tests.stored.test_stored_formats import VERSION_3, brought_up_to_date
@@ -19,3 +21,10 @@ def test_the_sample_gives_its_figures(airflow_db, sample, revision, expected):
         count_some(session, now)
         found = make_scorecard(session, ADMINISTRATOR, ReportQuery(), now, stale=False).total.figures
     assert (found.due, found.on_time, found.late, found.missing) == expected
+
+
+def test_a_list_that_ran_out_and_a_change_of_team_open():
+    lines = (VERSION_3.with_name("version_4") / "feeds.jsonl").read_text().splitlines()
+    ran_out, changed = map(Event.model_validate_json, lines)
+    [notice] = SIGNALS[ran_out.kind](ran_out)
+    assert (notice.channel, changed.kind) == ("ops", "feed.changed_team")

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from airflow_provider_healthcheck._airflow.dags import StoredDag, dags_stored_since, stored_dags, with_dag_state
 from airflow_provider_healthcheck._airflow.runs import was_ever_scheduled
-from airflow_provider_healthcheck._airflow.teams import is_foreign, is_multi_team, teams_of
+from airflow_provider_healthcheck._airflow.teams import Teams, is_foreign, is_multi_team, teams_of
 from airflow_provider_healthcheck.batches import batches
 from airflow_provider_healthcheck.dependencies.server.store import (
     read_declared_waits,
@@ -19,15 +19,17 @@ from airflow_provider_healthcheck.dependencies.server.store import (
 )
 from airflow_provider_healthcheck.events.model import Event, EventKind, stable_id
 from airflow_provider_healthcheck.events.server.health import StepCursor
+from airflow_provider_healthcheck.events.server.log import read_events
 from airflow_provider_healthcheck.feeds.server.versions import blank_feed, lock_feeds, parse_feed
 from airflow_provider_healthcheck.feeds.state import BROKEN_FEEDS_ARGUMENT, FEEDS_ARGUMENT, TASK_CHECKS_ARGUMENT
 from airflow_provider_healthcheck.feeds.status.model import DagState
 from airflow_provider_healthcheck.models import list_problems
-from airflow_provider_healthcheck.server.db.tables import claim_table, feed_table, slot_table
+from airflow_provider_healthcheck.server.db.tables import claim_table, event_table, feed_table, slot_table
 from airflow_provider_healthcheck.server.db.writes import insert_new, upsert
 from airflow_provider_healthcheck.server.projections import store_events
 
 DAGS_PER_QUERY = 100
+_VERSION_KINDS = (EventKind.FEED_DECLARED, EventKind.FEED_RETIRED)
 claim = claim_table.c
 
 
@@ -43,7 +45,24 @@ def settle_claims(session: Session, names: Sequence[str], now: datetime) -> None
         # Another team's DAG can neither take a feed's name nor put a clash on it.
         claims[feed.name] = [c for c in claims.get(feed.name, []) if not is_foreign(teams, c.dag_id, to=feed.dag_id)]
     hopeless = wait_problems(session, names)
-    store_events(session, [e for feed in feeds for e in _settle(session, feed, claims[feed.name], hopeless, now)])
+    settled = ((feed, e) for feed in feeds for e in _settle(session, feed, claims[feed.name], hopeless, now))
+    store_events(session, [one for feed, event in settled for one in _with_team(session, feed, event, teams)])
+
+
+def _with_team(session: Session, feed: Row[Any], event: Event, teams: Teams) -> Iterator[Event]:
+    """Airflow forgets the team of a DAG that is deleted, so the log keeps it."""
+    if event.kind not in _VERSION_KINDS or event.dag_id not in teams:
+        yield event
+        return
+    team = teams[event.dag_id]
+    yield event.model_copy(update={"details": event.details | {"team": team}})
+    if feed.retired or feed.dag_id != event.dag_id:
+        earlier = read_events(session, event_table.c.feed == feed.name, event_table.c.kind.in_(_VERSION_KINDS))
+        if next((one.details["team"] for one in reversed(earlier) if "team" in one.details), team) != team:
+            message = "The name has passed to another team, so its scorecard starts afresh."
+            yield Event(
+                at=event.at, kind=EventKind.FEED_CHANGED_TEAM, feed=feed.name, dag_id=event.dag_id, message=message
+            )
 
 
 def _settle(

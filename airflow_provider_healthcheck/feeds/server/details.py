@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from pydantic import Field
-from sqlalchemy import select, true
+from sqlalchemy import Select, select, true
 from sqlalchemy.orm import Session
 
 from airflow_provider_healthcheck.events.server.requests import Filters, Reader, Time
@@ -16,10 +16,12 @@ from airflow_provider_healthcheck.feeds.server.schema_changes import (
 from airflow_provider_healthcheck.feeds.server.slots import FeedRow, declaration_of, latest_slots
 from airflow_provider_healthcheck.feeds.status.model import SlotStatus
 from airflow_provider_healthcheck.models import Record
-from airflow_provider_healthcheck.server.db.tables import slot_table
+from airflow_provider_healthcheck.reports.scores import Punctuality
+from airflow_provider_healthcheck.reports.server.scores import UNCOUNTED, of_this_team
+from airflow_provider_healthcheck.server.db.tables import score_table, slot_table
 
 ON_TIME_SLOTS = 100
-slot = slot_table.c
+slot, score = slot_table.c, score_table.c
 
 
 class SlotQuery(Filters):
@@ -28,7 +30,7 @@ class SlotQuery(Filters):
 
 
 class OnTime(Record):
-    """Of the latest hundred slots for which it is known. A breach counts as late even once it is recovered."""
+    """Of the latest hundred slots whose arrival the scorecard judged. A breach is late even once it is recovered."""
 
     on_time: int
     slots: int
@@ -78,6 +80,9 @@ def newer_before(session: Session, feed: FeedRow, query: SlotQuery) -> datetime 
 
 
 def _punctuality(session: Session, feed: FeedRow) -> OnTime:
-    known = select(slot.on_time).where(slot.feed == feed.name, slot.on_time.is_not(None))
-    outcomes = session.scalars(known.order_by(slot.slot.desc()).limit(ON_TIME_SLOTS)).all()
+    judged = (score.feed == feed.name, score.arrival.not_in([Punctuality.NOT_JUDGED, UNCOUNTED]), of_this_team())
+    known: Select[Any] = select(score.arrival == Punctuality.ON_TIME).where(*judged).order_by(score.slot.desc())
+    if not feed.version:  # A check with no feed has no scores.
+        known = select(slot.on_time).where(slot.feed == feed.name, slot.on_time.is_not(None)).order_by(slot.slot.desc())
+    outcomes = session.scalars(known.limit(ON_TIME_SLOTS)).all()
     return OnTime(on_time=sum(outcomes), slots=len(outcomes))

@@ -12,8 +12,11 @@ from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
 from airflow_provider_healthcheck._airflow.task_instances import skip_waiting_tasks
+from airflow_provider_healthcheck.alerts.routes import routes
 from airflow_provider_healthcheck.batches import batches, failing_items
+from airflow_provider_healthcheck.events.model import Event, EventKind, stable_id
 from airflow_provider_healthcheck.events.server.health import LeaseLostError
+from airflow_provider_healthcheck.events.server.log import append_events
 from airflow_provider_healthcheck.feeds.server.ended_runs import (
     awaited_runs,
     log_ended_runs,
@@ -59,8 +62,10 @@ def follow_the_clock(session: Session, now: datetime) -> None:
         *each_committed(
             session, ageing, lambda names: roll_up(session, list(lock_feeds(session, names).values()), now)
         ),
-        *each_committed(session, _without_next_slot(session), lambda rows: _stop_switched_off(session, rows)),
     ]
+    unscheduled = _without_next_slot(session)
+    faults += each_committed(session, unscheduled, partial(_stop_switched_off, session))
+    faults += each_committed(session, unscheduled, partial(_log_run_out, session, now=now))
     if faults:
         # The rest were kept, but the board must not claim that everything is current.
         raise ExceptionGroup("Some statuses could not be worked out", faults)
@@ -113,8 +118,20 @@ def _next_listing(row: Row[Any], after: datetime) -> datetime | None:
 
 
 def _without_next_slot(session: Session) -> Sequence[Row[*tuple[Any, ...]]]:
-    unscheduled = select(feed.name, feed.dag_id, feed.declaration).where(feed.next_slot.is_(None), ~feed.retired)
-    return session.execute(unscheduled.where(feed.declaration.is_not(None))).all()
+    unscheduled = select(feed.name, feed.dag_id, feed.declaration, feed.started_at).where(feed.next_slot.is_(None))
+    return session.execute(unscheduled.where(feed.declaration.is_not(None), ~feed.retired)).all()
+
+
+def _log_run_out(session: Session, rows: Sequence[Row[*tuple[Any, ...]]], now: datetime) -> None:
+    """Once for each last date."""
+    events = []
+    for row in rows:
+        declared, kind = parse_feed(row.declaration), EventKind.FEED_RAN_OUT
+        if row.started_at and declared.active and (message := declared.calendar.ran_out(now)):
+            subject = {"id": stable_id(kind, row.name, declared.calendar.at_or_before(now)), "dag_id": row.dag_id}
+            details = routes(declared.alerts)
+            events.append(Event(at=now, kind=kind, feed=row.name, message=message, details=details, **subject))
+    append_events(session, events)
 
 
 def _stop_switched_off(session: Session, rows: Sequence[Row[*tuple[Any, ...]]]) -> None:

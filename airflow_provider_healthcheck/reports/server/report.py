@@ -28,7 +28,7 @@ from airflow_provider_healthcheck.reports.figures import (
     steps_between,
 )
 from airflow_provider_healthcheck.reports.scores import Punctuality, Quality, Score
-from airflow_provider_healthcheck.reports.server.scores import UNCOUNTED
+from airflow_provider_healthcheck.reports.server.scores import UNCOUNTED, of_this_team
 from airflow_provider_healthcheck.server.db.tables import feed_table, score_table, slot_table
 from airflow_provider_healthcheck.units import check_year
 
@@ -109,7 +109,7 @@ class ScoredSlots(Record):
 
 
 def _chosen(reader: Reader, selection: Selection, start: date, end: date) -> Iterator[ColumnElement[bool]]:
-    yield from (score.feed == feed.name, readable(reader, feed.dag_id), score.day.between(start, end))
+    yield from (score.feed == feed.name, readable(reader, feed.dag_id), score.day.between(start, end), of_this_team())
     if selection.feed:
         yield score.feed == selection.feed
     for label in LABELS:

@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, delete, exists, literal, select, true
 from sqlalchemy.orm import Session
 
+from airflow_provider_healthcheck._airflow.teams import is_multi_team
 from airflow_provider_healthcheck.events.model import Event, EventKind
 from airflow_provider_healthcheck.events.server.log import read_events
 from airflow_provider_healthcheck.feeds.server.slots import SlotKey, among_slots, load_slots
@@ -65,6 +66,13 @@ def _row(
         return None
     labels = {"source_system": feed.source_system, "domain": feed.domain, "outlived": bool(status.summarised)}
     return {"feed": name, "slot": at, "day": status.slot.day, **labels, **scored.model_dump()}
+
+
+def of_this_team() -> ColumnElement[bool]:
+    """What a feed's name scored for another team says nothing of this one's sender."""
+    event = event_table.c
+    later = exists().where(event.kind == EventKind.FEED_CHANGED_TEAM, event.feed == score.feed, event.at > score.slot)
+    return ~later if is_multi_team() else true()
 
 
 def count_earlier_slots(session: Session, now: datetime) -> None:

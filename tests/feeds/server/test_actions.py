@@ -32,7 +32,7 @@ def test_a_recovery_covers_that_slot_and_control_only_and_keeps_the_name_and_rea
         "Vendor outage",
     )
     assert (structure["status"], controls(any_board, "2027-01-06")["arrival"]["status"]) == ("failed", "missing")
-    assert any_board.get("feeds/claims")["punctuality"] == {"on_time": 0, "slots": 2}
+    assert any_board.get("feeds/claims")["punctuality"] == {"on_time": 0, "slots": 1}
 
 
 @pytest.mark.parametrize("action", ["accept", "recover"])

@@ -1,3 +1,4 @@
+from airflow_provider_healthcheck.events.server.log import read_events
 from airflow_provider_healthcheck.feeds.server.overview import problems_of
 from tests.support.feeds import arrived, checked, claims
 
@@ -23,3 +24,18 @@ def test_the_board_says_so(board):
     board.at("05:00")
     [feed] = board.get("feeds")["feeds"]
     assert (feed["health"], "has run out" in feed["problems"][0]) == ("at_risk", True)
+
+
+def test_each_list_that_runs_out_is_told_once(desk):
+    def logged():
+        return [event for event in read_events(desk.session) if event.kind == "feed.ran_out"]
+
+    dates = ["2027-01-05 06:30"]
+    desk.deploy(claims(schedule=dates, alerts={"default": "ops"}))
+    desk.at("05:00", "06:29")
+    assert logged() == []
+    desk.at("06:31", "06:40")
+    assert (desk.last()["title"], len(logged())) == ("claims has no dates left", 1)
+    desk.deploy(claims(schedule=[*dates, "2027-01-05 08:00"], alerts={"default": "ops"}))
+    desk.at("06:41", "08:01")
+    assert len(logged()) == 2

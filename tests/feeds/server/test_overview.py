@@ -73,4 +73,4 @@ def test_the_strip_and_the_slots_are_the_latest_however_many_there_are(any_board
     first = any_board.get("feeds/claims", limit=15)
     rest = any_board.get("feeds/claims", limit=15, before=first["next_before"])
     assert (len({slot["slot"]["at"] for slot in first["slots"] + rest["slots"]}), rest["next_before"]) == (20, None)
-    assert first["punctuality"] == {"on_time": 0, "slots": 19}
+    assert first["punctuality"] == {"on_time": 0, "slots": 0}, "nobody looked, so the sender is not judged"

@@ -7,8 +7,13 @@ import re
 from datetime import UTC, datetime
 
 import pytest
-from sqlalchemy import delete
+from airflow.models.dag import DagModel
+from airflow.models.dagbundle import DagBundleModel
+from airflow.models.team import Team
+from airflow.sdk import DAG
+from sqlalchemy import delete, update
 
+from airflow_provider_healthcheck.feeds.task.source import declare
 from airflow_provider_healthcheck.reports.figures import COUNTED
 from airflow_provider_healthcheck.reports.server import scores
 from airflow_provider_healthcheck.server.db.tables import score_table
@@ -18,6 +23,7 @@ from tests.cli.server.test_commands import airflow  # noqa: F401
 from tests.stored.test_stored_formats import migrate
 from tests.support.board import ROOT, subject_of
 from tests.support.feeds import arrived, checked, claims, looked, new_york
+from tests.support.in_process import register_dag
 
 ACME = claims(name="open_claims", source_system="Acme", domain="Claims", schedule="30 6 5-9 1 *")
 RIVAL = claims(name="payroll", source_system="=Rival <b>", schedule="30 6 5 1 *")
@@ -187,3 +193,26 @@ def test_the_command_prints_and_writes_it(board, airflow, tmp_path):  # noqa: F8
         assert airflow("report", *wrong).code == 2
     board.stop_monitor()
     assert airflow("report").code == 1
+
+
+def test_a_feeds_page_gives_the_scorecards_rate(any_board):
+    tell_the_week(any_board)
+    assert any_board.get("feeds/open_claims")["punctuality"] == {"on_time": 1, "slots": 4}
+
+
+@pytest.mark.parametrize(("heir", "due"), [("red", 1), ("blue", 0)])
+def test_a_name_keeps_its_scores_only_within_its_team(any_board, monkeypatch, heir, due):
+    def deploy(dag_id, team):
+        declare(dag := DAG(dag_id, is_paused_upon_creation=False), claims()), register_dag(dag)
+        board.session.merge(DagBundleModel(name=team)).teams = [board.session.merge(Team(name=team))]
+        board.session.flush(), board.session.execute(update(DagModel).values(bundle_name=team)), board.session.commit()
+
+    board = any_board
+    monkeypatch.setenv("AIRFLOW__CORE__MULTI_TEAM", "True")
+    deploy("claims", "red"), board.at("00:00", "10:00"), board.deliver(claims())
+    board.session.execute(delete(DagModel)), board.session.commit()
+    deploy("claims_2", heir), board.at("12:00")
+    rebuild_projections(board.session, new_york("12:01")), board.session.commit()
+    page = board.get("feeds/claims")
+    assert (page["feed"]["dag_id"], page["punctuality"]["slots"]) == ("claims_2", due)
+    assert board.get("report")["total"]["figures"]["on_time"] == due
