@@ -3,25 +3,27 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
 from math import inf, log10, sqrt
 from typing import NamedTuple
 
-from airflow_provider_healthcheck.content.learned.forecast import Timeline, is_weekend, middle, rebased
+from airflow_provider_healthcheck.content.learned.forecast import Timeline, is_weekend, middle, rebased, tempered
 from airflow_provider_healthcheck.content.learned.metrics import (
     ALL,
     OVERLAP,
     SAME,
     Estimate,
     derived,
+    filled,
     gauge_of,
     is_derived,
     readings,
     share_of,
+    share_reading,
 )
 from airflow_provider_healthcheck.content.learned.occasions import HOLIDAY
-from airflow_provider_healthcheck.content.learned.profile import ROWS, Lesson, Metric, Occasion, Profile
+from airflow_provider_healthcheck.content.learned.profile import FEWEST_TO_HASH, ROWS, Lesson, Metric, Occasion, Profile
 
 FEWEST = {"hourly": 24, "daily": 10, "weekly": 8, "monthly": 6}
 """The good deliveries that it takes to judge one."""
@@ -31,6 +33,8 @@ _ENOUGH_MISSES = 20
 _NOISE_OF_FEW = 0.14
 _FOLLOW_THE_CALENDAR = ("size", "age", "newest")
 """For a column's other metrics, what any good delivery has had is usual on every day."""
+_MAY_DWINDLE = ("nulls", "zeros")
+"""Fewer of these is a sender's progress. Only none at all suggests a fault."""
 _JUST_ABOVE_NONE = 1e-6
 
 
@@ -72,10 +76,45 @@ class Past:
         found = []
         for metric, reading in self._worth_judging(profile):
             band = None if self._is_plainly_usual(metric, reading) else self.band(metric, reading)
-            slack = self._reshaped(metric.column, profile) if band and metric.name == "size" else 0
+            # Numbers that drift across 0 change shape as well, and those whose sign was flipped do not.
+            may_be_real = metric.name == "size" or (metric.name == "negative" and reading.value < ALL)
+            slack = self._reshaped(metric.column, profile) if band and may_be_real else 0
             if band and not band.low - slack <= reading.value <= band.high + slack:
                 found.append(Oddity(metric, reading.value, band))
-        return found
+        told = {one.metric for one in found}
+        return found + [one for one in self._vanished(profile) if one.metric not in told]
+
+    def _vanished(self, profile: Profile) -> Iterator[Oddity]:
+        """Codes that no row has, though deliveries of this size can be relied on to have many."""
+        for name, column in profile.columns.items():
+            had = {at: own for at, one in enumerate(self.learned) if (own := one.profile.columns.get(name))}
+            recent = [(filled(self.learned[at].profile, own), own.common) for at, own in list(had.items())[-28:]]
+            if column.kind != "text" or len(recent) < _ENOUGH_MISSES or self._only_repeats_the_calendar(profile, name):
+                continue
+            latest, alike = ({code for at in places if at in had for code in had[at].common} for places in self._nearest)
+            for code in sorted(latest & alike - column.present) if column.present else ():
+                shares = [common[code] for _, common in recent if code in common]
+                if len(shares) < len(recent) / 4:
+                    continue
+                usual = middle(shares)
+                least = min(common.get(code, FEWEST_TO_HASH / 2 / (count or 1)) for count, common in recent)
+                if least > usual / 4 and min(least, usual) * filled(profile, column) >= 6:
+                    value = share_reading(usual, 1).value
+                    yield Oddity(Metric(name, f"common:{code}"), 0, Band(_JUST_ABOVE_NONE, value, ALL))
+            if fewer := self._fewer_codes(name, profile):
+                yield fewer
+
+    def _fewer_codes(self, name: str, profile: Profile) -> Oddity | None:
+        """Where every delivery has had the same number of codes, however few rows each has, one less is news."""
+        metric = Metric(name, "distinct")
+        now, had = readings(profile).get(metric), [own[metric].value for own in self._readings if metric in own]
+        if not now or len(had) < _ENOUGH_MISSES or metric in self._adopted or HOLIDAY in self.now.marks:
+            return None
+        least, smallest = min(had), min(one.profile.sampled for one in self.learned)
+        is_fixed = sum(value < least + 0.002 for value in had) >= 0.9 * len(had) and profile.sampled > smallest / 2
+        if is_fixed and log10(2) - 0.002 < now.value < least - 0.01:
+            return Oddity(metric, now.value, Band(least, least, inf))
+        return None
 
     def _reshaped(self, column: str, profile: Profile) -> float:
         """Another unit moves all of a column's sizes alike. Where their spread changes too, the world may have."""
@@ -120,29 +159,36 @@ class Past:
         as_sent = {at: one.value for at, one in had.items()}
         values = self._rebased(metric, as_sent) if metric in self._adopted else as_sent
         is_steady = reading.noise < min(_NOISE_OF_FEW, 1.5 * max(one.noise for one in had.values()))
-        band, latest = self._around(metric, values, reading.noise, is_steady), self.learned[max(had)]
+        noises = {at: reading.noise if metric == ROWS else one.noise for at, one in had.items()}
+        around = partial(self._around, metric, noises=noises, noise=reading.noise, is_steady=is_steady)
+        band, latest = around(values), self.learned[max(had)]
         # The slot after a month end may be ordinary again, and what was just adopted may yet prove an episode.
         also = []
         if latest.occasion.marks:
             also.append({at: value for at, value in values.items() if not self.learned[at].occasion.marks})
         if latest.adopted and metric in self._adopted:
             also.append({at: value for at, value in as_sent.items() if not self.learned[at].adopted})
-        for other in (self._around(metric, some, reading.noise, is_steady) for some in also if 2 * len(some) >= fewest):
+        for other in (around(some) for some in also if 2 * len(some) >= fewest):
             band = band._replace(low=min(band.low, other.low), high=max(band.high, other.high))
         if gauge.scale == "share" and len(values) >= _ENOUGH_MISSES and reading.noise:
             band = _without_the_ends(band, list(values.values()), 0.25 / reading.noise**2)
         if metric.column and metric.name not in _FOLLOW_THE_CALENDAR and values is as_sent:
-            band = band._replace(low=min(band.low, *values.values()), high=max(band.high, *values.values()))
+            seen = [band.usual + tempered(one.value - band.usual, one.noise, reading.noise) for one in had.values()]
+            band = band._replace(low=min(band.low, *seen), high=max(band.high, *seen))
+        if metric.name in _MAY_DWINDLE:
+            band = band._replace(low=min(band.low, _JUST_ABOVE_NONE))
         return band._replace(low=-inf) if gauge.fall is None else band
 
-    def _around(self, metric: Metric, values: Mapping[int, float], noise: float, is_steady: bool) -> Band:
+    def _around(self, metric: Metric, values: Mapping[int, float], noises: Mapping[int, float], noise: float, is_steady: bool) -> Band:
         """:param is_steady: Whether the delivery is of a size at which the misses show its noise."""
-        gauge, forecast = gauge_of(metric), self._timeline(tuple(values)).forecast(list(values.values()))
+        gauge, timeline = gauge_of(metric), self._timeline(tuple(values))
+        forecast = timeline.forecast(list(values.values()), [*map(noises.__getitem__, values), noise])
         leeway, misses = gauge.leeway, forecast.misses or [max(values.values()) - min(values.values())]
         never_moves = not misses[-1] and len(misses) >= _ENOUGH_MISSES
+        large = misses[int(0.85 * len(misses))]
         if is_steady and gauge.scale != "share" and (misses[-1] or never_moves):
-            noise = min(noise, misses[-1])
-        missed = leeway.usual * misses[int(0.85 * len(misses))] + leeway.worst * misses[-1]
+            noise = min(noise, large or misses[-1])
+        missed = leeway.usual * large + leeway.worst * misses[-1]
         limit = (missed + leeway.noise * noise + leeway.floor) * max(1, sqrt(_ENOUGH_MISSES / len(misses)))
         if metric == ROWS and never_moves:
             limit /= 3

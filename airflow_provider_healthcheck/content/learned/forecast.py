@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Sequence
 from functools import cached_property
 from itertools import groupby
+from math import copysign, sqrt
 from typing import NamedTuple
 
 from airflow_provider_healthcheck.content.learned.profile import Occasion
@@ -63,6 +64,13 @@ def middle(values: Sequence[float]) -> float:
     return (ordered[half] + ordered[~half]) / 2
 
 
+def tempered(miss: float, then: float, now: float) -> float:
+    """Less the part of it that came from a smaller delivery's greater noise, which says nothing of this one."""
+    if then <= now:
+        return miss
+    return copysign(sqrt(max(miss**2 - 9 * (then**2 - now**2), (miss * now / then) ** 2)), miss)
+
+
 class Timeline:
     """Earlier slots, oldest first, and then the one to forecast. One serves all the metrics that these slots have."""
 
@@ -75,22 +83,25 @@ class Timeline:
         """The places of the slots that are most like this one."""
         return next(peers[-1] for peers in self._peers if peers[-1])
 
-    def forecast(self, values: Sequence[float]) -> Forecast:
-        """:param values: One for each earlier slot, of which there must be some."""
+    def forecast(self, values: Sequence[float], noise: Sequence[float] = ()) -> Forecast:
+        """:param values: One for each earlier slot, of which there must be some.
+        :param noise: The sampling noise of each, and then of the one to forecast.
+        """
         made, now = [], self._now
         if min(values) == max(values):
             return Forecast(values[0], [0.0] * max(0, len(self._ordinary) - 1), [], "")
         for way, peers in zip(self._ways, self._peers, strict=True):
             if peers[now]:
                 said = {at: middle([values[place] for place in peers[at]]) for at in self._wanted if peers[at]}
-                made.append(self._tried(said, values, way.among))
+                made.append(self._tried(said, values, noise, way.among))
                 if way.among:
-                    made.append(self._tried(_at_latest_level(said, values), values, way.among))
+                    made.append(self._tried(_at_latest_level(said, values), values, noise, way.among))
         tried = [one for one in made if len(one.misses) >= max(_FEWEST_TRIES, len(self._ordinary) // 4)]
         return min(tried, key=lambda one: sum(one.misses) / len(one.misses)) if made[0] in tried else made[0]
 
-    def _tried(self, said: dict[int, float], values: Sequence[float], among: str) -> Forecast:
-        misses = sorted(abs(values[at] - said[at]) for at in self._ordinary if at in said)
+    def _tried(self, said: dict[int, float], values: Sequence[float], noise: Sequence[float], among: str) -> Forecast:
+        off = ((at, abs(values[at] - said[at])) for at in self._ordinary if at in said)
+        misses = sorted(tempered(miss, noise[at], noise[-1]) if noise else miss for at, miss in off)
         return Forecast(said[self._now], misses, [values[at] - said[at] for at in self._marked if at in said], among)
 
     @cached_property

@@ -24,8 +24,8 @@ def judge(
 
     :param watch_columns: Whether a column that is gone is news. Where there is a schema, that says so.
     """
-    lesson = Lesson(occasion=occasion, profile=profile)
-    if (known := learned.of_slot(occasion.at)) and known.adopted and known.profile == profile:
+    lesson = Lesson(occasion=occasion, profile=profile.as_stored())
+    if (known := learned.of_slot(occasion.at)) and known.adopted and known.profile == lesson.profile:
         return Judged(LEARNED, Outcome.PASSED, "It was adopted as the new normal."), known.model_copy(
             update={"adopts": ()}
         )

@@ -31,7 +31,9 @@ from airflow_provider_healthcheck.formats.types import Spelling
 
 _ROOM_FOR_NAMES = 20_000
 _NEIGHBOURS = 2
+_PERIODS = {"weekly": 7, "monthly": 31}
 _PAIRED_ROWS = 600
+_MOST_CODES = 500
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d|(?:19|20)\d\d[01]\d[0-3]\d$")
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d\d?)?")
 _PLACEHOLDER = re.compile(
@@ -159,7 +161,10 @@ class _SampledColumn:
         dates = _Weighted(self.dates.values(), map(self.counts.__getitem__, self.dates))
         ages, hours = dates.map(self._age).map(asinh), dates.map(datetime.time)
         newest = sorted(chain.from_iterable(map(repeat, ages.values, ages.counts)))[: max(5, ages.total // 10)]
-        return ({"newest": coarse(sum(newest) / len(newest), 5)} if ages.total >= FEWEST_TO_HASH else {}) | {
+        found = {"newest": coarse(sum(newest) / len(newest), 5)} if ages.total >= FEWEST_TO_HASH else {}
+        if days := _PERIODS.get(self._occasion.cadence):
+            found["stale"] = ages.share(asinh(days + 1).__lt__)
+        return found | {
             "age": coarse(ages.mean(), ages.total),
             "age_spread": coarse(ages.spread(), ages.total),
             "future": ages.share((-1.0).__gt__),
@@ -192,10 +197,17 @@ class _SampledColumn:
         if self.kind == "date" or (self.kind == "number" and not all(map(float.is_integer, self.numbers.values()))):
             return {}
         return {
-            short_hash(repr(self.numbers.get(text, text))): round(count / self.texts.total, 3)
+            self._code(text): round(count / self.texts.total, 3)
             for text, count in self.counts.most_common(MOST_COMMON)
             if count >= FEWEST_TO_HASH
         }
+
+    def present(self) -> frozenset[str]:
+        is_codes = self.kind == "text" and len(self.counts) <= _MOST_CODES
+        return frozenset(map(self._code, self.counts) if is_codes else ())
+
+    def _code(self, text: str) -> str:
+        return short_hash(repr(self.numbers.get(text, text)))
 
 
 def _read_all(texts: Sequence[str], spellings: Sequence[Spelling], occasion: Occasion) -> dict[str, object]:
@@ -247,7 +259,7 @@ def as_calendar_text(text: str) -> str:
 
 def calendar_texts(occasion: Occasion, columns: Iterable[_SampledColumn] = ()) -> dict[str, set[str]]:
     """How a column that only repeats the calendar could spell the days that this delivery is about."""
-    back = {"weekly": 7, "monthly": 31}.get(occasion.cadence, 1)
+    back = _PERIODS.get(occasion.cadence, 1)
     days = {occasion.local.date() - timedelta(days) for days in (0, 1, back)}
     for column in columns:
         if column.kind == "date" and len(own := {moment.date() for moment in column.dates.values()}) <= back + 1:
@@ -271,8 +283,9 @@ def _between_columns(columns: Mapping[str, _SampledColumn]) -> Iterator[tuple[st
                 left, right = zip(*pairs, strict=True)
                 yield name, f"above:{other}", sum(map(gt, left, right)) / len(pairs)
                 yield name, f"equal:{other}", sum(map(eq, left, right)) / len(pairs)
-                half = len(pairs) // 2
-                moves = [(a - b) * (c - d) for a, b, c, d in zip(left, left[half:], right, right[half:], strict=False)]
+                # Few rows are each compared with several others, which steadies the share.
+                steps = [len(pairs) // part for part in ((2, 3, 5, 8) if len(pairs) < 150 else (2,))]
+                moves = [(a - c) * (b - d) for step in steps for (a, b), (c, d) in zip(pairs, pairs[step:], strict=False)]
                 if (moved := len(moves) - moves.count(0)) >= max(8, len(moves) / 2):
                     yield name, f"with:{other}", sum(map((0.0).__lt__, moves)) / moved
 
@@ -310,7 +323,7 @@ def measure(
         rows=rows,
         sampled=sampled,
         metrics={"repeats": round(1 - len(set(zip(*cells.values(), strict=True))) / sampled, 4)},
-        columns={name: column_profile(one.kind, metrics[name], one.common()) for name, one in columns.items()},
+        columns={name: column_profile(one.kind, metrics[name], one.common(), one.present()) for name, one in columns.items()},
         left_out=tuple(left_out),
         row_hashes="".join(nsmallest(ROW_HASHES, hashes)),
         digest=short_hash(f"{rows} {sorted(hashes)}") if len(hashes) >= 10 else "",
@@ -318,9 +331,9 @@ def measure(
     return fitted(profile)
 
 
-def column_profile(kind: Kind, metrics: Mapping[str, float], common: dict[str, float]) -> ColumnProfile:
-    kept = {name: round(value, 4) for name, value in metrics.items() if value or ":" in name or name == "newest"}
-    return ColumnProfile(kind=kind, metrics=kept, common=common)
+def column_profile(kind: Kind, metrics: Mapping[str, float], common: dict[str, float], present: frozenset[str] = frozenset()) -> ColumnProfile:
+    kept = {name: round(value, 4) for name, value in metrics.items() if value or ":" in name or name in ("newest", "stale")}
+    return ColumnProfile(kind=kind, metrics=kept, common=common, present=present)
 
 
 def fitted(profile: Profile) -> Profile:

@@ -22,6 +22,8 @@ OVERLAP, SAME, REPEATS = Metric("", "overlap"), Metric("", "same"), Metric("", "
 ALL = pi / 2
 """A share of 100%. Shares are judged on the arcsine scale, on which sampling noise is the same at any share."""
 _FEWEST_FOR_A_SHARE = 5
+_OF_EACH_VALUE = ("fractions", "fine", "tens", "length")
+"""Many rows with one price or name are little more proof of these than one row is."""
 
 
 class Leeway(NamedTuple):
@@ -37,6 +39,8 @@ class Leeway(NamedTuple):
 
 
 _FORM, _DETAIL = Leeway(3, 1.5, 2, 0.08), Leeway(4, 1.5, 2, 0.08)
+_SPELLING = Leeway(3, 1.5, 2, 0.2)
+"""One rare code may be spelt unlike the rest. A fault changes many values."""
 _PAIR, _SPREAD = Leeway(2, 1.5, 4, 0.05), Leeway(4, 1.5, 4, 0.12)
 
 
@@ -55,17 +59,18 @@ class Gauge(NamedTuple):
 _WRITTEN = "a change in how they are written?"
 _ZONE = "another time zone, or only part of the day?"
 _SWAP = "swapped columns, or another unit?"
+_ONE_UNIT = "another unit in one of them?"
 _JOIN = "values moved to other rows, as by a bad sort or join?"
 # In the order in which they explain a column's trouble best.
 GAUGES = {
     "same": Gauge("deliveries repeat an earlier one", Leeway(0, 1.5, 0, 0.5), "", None, "delivery"),
     "overlap": Gauge("rows were in an earlier delivery", Leeway(2, 1, 2, 0.15), "", None, "delivery"),
     "repeats": Gauge(
-        "rows repeat another row", Leeway(2, 1, 1, 0.1), "rows exported or joined twice?", None, "delivery"
+        "rows repeat another row", Leeway(1.5, 0.7, 1, 0.1), "rows exported or joined twice?", None, "delivery"
     ),
     "rows": Gauge(
         "Rows",
-        Leeway(2, 0.6, 1, 0.05),
+        Leeway(1.6, 0.5, 1, 0.05),
         "more than one period, or rows sent twice?",
         "a file cut short, or a part left out?",
         "delivery",
@@ -73,7 +78,7 @@ GAUGES = {
     ),
     "nulls": Gauge(
         "rows are empty",
-        Leeway(1.5, 1, 1.2, 0.1),
+        Leeway(1.5, 0.7, 1.2, 0.1),
         "a field no longer filled, or a join that failed?",
         "a default in place of empty values?",
     ),
@@ -94,7 +99,7 @@ GAUGES = {
     ),
     "negative": Gauge("numbers are negative", _FORM, "a flipped sign?", "a lost or flipped sign?", "nonzero"),
     "huge": Gauge(
-        "numbers are far larger than the rest", Leeway(3, 1.5, 0.7, 0.15), "some rows in another unit?", None, "nonzero"
+        "numbers are far larger than the rest", Leeway(3, 1.5, 1.5, 0.11), "some rows in another unit?", None, "nonzero"
     ),
     "size": Gauge("Typical size", Leeway(3, 0.5, 1, 0.05), "another unit?", "another unit?", "nonzero", "log"),
     "age": Gauge(
@@ -113,9 +118,10 @@ GAUGES = {
         "stored",
         "other",
     ),
+    "stale": Gauge("dates are from before the period", _FORM, "an old export, or dates that are stuck?", None, "stored"),
     "padded": Gauge("values have spaces around them", _FORM, "padding to a fixed width?", _WRITTEN),
-    "upper": Gauge("values are in capitals", _FORM, "a change of case?", "a change of case?", "text"),
-    "lower": Gauge("values are in lower case", _FORM, "a change of case?", "a change of case?", "text"),
+    "upper": Gauge("values are in capitals", _SPELLING, "a change of case?", "a change of case?", "text"),
+    "lower": Gauge("values are in lower case", _SPELLING, "a change of case?", "a change of case?", "text"),
     "leading_zeros": Gauge(
         "numbers start with a 0",
         _FORM,
@@ -149,9 +155,9 @@ GAUGES = {
     ),
     "longest": Gauge("values are as long as the longest", _DETAIL, "values cut to a width?", None, "text"),
     "accents": Gauge("values have letters outside ASCII", _FORM, "the wrong encoding?", "accents stripped?", "text"),
-    "digits": Gauge("values have digits", _FORM, _WRITTEN, _WRITTEN, "text"),
-    "spaces": Gauge("values have spaces in them", _FORM, _WRITTEN, _WRITTEN, "text"),
-    "marks": Gauge("values have punctuation", _FORM, _WRITTEN, _WRITTEN, "text"),
+    "digits": Gauge("values have digits", _SPELLING, _WRITTEN, _WRITTEN, "text"),
+    "spaces": Gauge("values have spaces in them", _SPELLING, _WRITTEN, _WRITTEN, "text"),
+    "marks": Gauge("values have punctuation", _SPELLING, _WRITTEN, _WRITTEN, "text"),
     "unseen": Gauge(
         "values are common ones not seen lately", Leeway(3, 1.5, 2, 0.15), "new or renamed codes?", None, "derived"
     ),
@@ -170,7 +176,8 @@ GAUGES = {
     ),
     "equal": Gauge("rows have the same value as in {}", _PAIR, "one column copied into the other?", _JOIN, "pair"),
     "above": Gauge("rows have a greater value than in {}", _PAIR, _SWAP, _SWAP, "pair"),
-    "with": Gauge("rows rise and fall with {}", _PAIR, _JOIN, _JOIN, "pair"),
+    "with": Gauge("rows rise and fall with {}", Leeway(2, 1, 2, 0.08), _JOIN, _JOIN, "pair"),
+    "beside": Gauge("Size beside {}", Leeway(3, 0.7, 1, 0.07), _ONE_UNIT, _ONE_UNIT, "pair", "log"),
 }
 
 
@@ -218,11 +225,13 @@ def column_readings(profile: Profile, name: str) -> dict[str, Estimate]:
     for metric, gauge in GAUGES.items():
         if metric in found or not (among := counts.get(gauge.of, 0)):
             continue
+        if metric in _OF_EACH_VALUE:
+            among = min(among, max(_FEWEST_FOR_A_SHARE, round(3 * count * stored.get("distinct", 1))))
         if metric.endswith("_spread") and among < _FEWEST_FOR_A_SHARE:
             continue
         if gauge.scale != "share":
             spread = stored.get(f"{metric.removesuffix('_spread')}_spread", 0.15 if metric == "length" else 0)
-            found[metric] = Estimate(stored.get(metric, 0), hypot(spread / sqrt(among), 2 * coarseness(among) - 0.015))
+            found[metric] = Estimate(stored.get(metric, 0), hypot(spread / sqrt(among), 2 * coarseness(counts[gauge.of]) - 0.015))
         elif among >= _FEWEST_FOR_A_SHARE or among == profile.sampled:
             found[metric] = share_reading(stored.get(metric, 0), among)
     if count >= _FEWEST_FOR_A_SHARE and (distinct := stored.get("distinct")):
@@ -232,6 +241,12 @@ def column_readings(profile: Profile, name: str) -> dict[str, Estimate]:
             found.pop("longest", None)
     if "newest" in stored:
         found["newest"] = Estimate(stored["newest"], 0)
+    if "stale" in stored:
+        found["stale"] = share_reading(stored["stale"], count)
+    # Columns that rise and fall together keep their ratio when the world moves both.
+    for metric, share in stored.items():
+        if metric.startswith("with:") and share > 0.7 and (other := profile.columns.get(metric[5:])) and "size" in found:
+            found[f"beside:{metric[5:]}"] = Estimate(found["size"].value - other.metrics.get("size", 0), found["size"].noise)
     paired = min(count, 300) / 2
     return found | {metric: share_reading(share, paired) for metric, share in stored.items() if ":" in metric}
 

@@ -3,6 +3,8 @@
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
+from pydantic import Field
+
 from airflow_provider_healthcheck.models import Record
 
 VERSION = 1
@@ -32,6 +34,8 @@ class ColumnProfile(Record):
     """A share that is missing is 0."""
     common: dict[str, float] = {}  # noqa: RUF012
     """The share of each of the commonest values that at least 20 rows have, by its hash."""
+    present: frozenset[str] = Field(default=frozenset(), exclude=True, repr=False)
+    """The hashes of all its codes, to tell a rare one from one that is gone. They serve one verdict, and are never stored."""
 
 
 class Profile(Record):
@@ -53,6 +57,10 @@ class Profile(Record):
 
     def __hash__(self) -> int:
         return hash((self.rows, self.digest))
+
+    def as_stored(self) -> "Profile":
+        columns = {name: own.model_copy(update={"present": frozenset()}) for name, own in self.columns.items()}
+        return self.model_copy(update={"columns": columns})
 
 
 class Occasion(Record):

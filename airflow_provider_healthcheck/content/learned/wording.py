@@ -96,6 +96,9 @@ def _sentence(oddity: Oddity, now: Occasion) -> str:
         return (
             f"{place}, numbers are about {ratio} the usual size (around {_about(came)}, not {_about(usual)}): {cause}"
         )
+    if metric.name.startswith("beside:"):
+        ratio, other = _ratio(oddity.value - band.usual, "")[0], quote_name(metric.name.partition(":")[2])
+        return f"{place}, numbers are about {ratio} their usual size beside those in {other}: {cause}"
     if metric.name == "age":
         if abs(came - usual) < 0.6 and now.cadence != "hourly":
             cause = "another time zone, or only part of the period?"
