@@ -19,6 +19,7 @@ from airflow_provider_healthcheck.text import counted
 
 CHECK_FAILED = "CHECK_FAILED"
 UNUSUAL = "UNUSUAL"
+NOTHING_TO_IGNORE = "NOTHING_TO_IGNORE"
 LEARNED = "anomalies"
 """The name under which the learned checks are listed."""
 MOST_CHECKS_LISTED = 200

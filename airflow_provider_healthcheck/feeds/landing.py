@@ -183,7 +183,7 @@ def landing_checks(feed: Feed | None) -> tuple[Check, ...]:
 def check_count(feed: Feed | None, slot: Slot, rows: int, history: Callable[[], History]) -> list[CheckResult]:
     """The result of the feed's completeness rules for the source, if it has any."""
     rules = landing_completeness(feed)
-    return [check_completeness(rules, LANDING, rows, slot, history)] if rules else []
+    return [check_completeness(rules, LANDING, rows, slot, history, feed)] if rules else []
 
 
 def landing_completeness(feed: Feed | None) -> tuple[Completeness, ...]:

@@ -22,7 +22,12 @@ from airflow_provider_healthcheck.content.learned.metrics import (
     share_of,
     share_reading,
 )
-from airflow_provider_healthcheck.content.learned.occasions import HOLIDAY
+from airflow_provider_healthcheck.content.learned.occasions import (
+    HOLIDAY,
+    HOLIDAY_FACTOR,
+    MONTH_END_FACTOR,
+    knows_month_ends,
+)
 from airflow_provider_healthcheck.content.learned.profile import FEWEST_TO_HASH, ROWS, Lesson, Metric, Occasion, Profile
 
 FEWEST = {"hourly": 24, "daily": 10, "weekly": 8, "monthly": 6}
@@ -91,7 +96,9 @@ class Past:
             recent = [(filled(self.learned[at].profile, own), own.common) for at, own in list(had.items())[-28:]]
             if column.kind != "text" or len(recent) < _ENOUGH_MISSES or self._only_repeats_the_calendar(profile, name):
                 continue
-            latest, alike = ({code for at in places if at in had for code in had[at].common} for places in self._nearest)
+            latest, alike = (
+                {code for at in places if at in had for code in had[at].common} for places in self._nearest
+            )
             for code in sorted(latest & alike - column.present) if column.present else ():
                 shares = [common[code] for _, common in recent if code in common]
                 if len(shares) < len(recent) / 4:
@@ -179,7 +186,9 @@ class Past:
             band = band._replace(low=min(band.low, _JUST_ABOVE_NONE))
         return band._replace(low=-inf) if gauge.fall is None else band
 
-    def _around(self, metric: Metric, values: Mapping[int, float], noises: Mapping[int, float], noise: float, is_steady: bool) -> Band:
+    def _around(
+        self, metric: Metric, values: Mapping[int, float], noises: Mapping[int, float], noise: float, is_steady: bool
+    ) -> Band:
         """:param is_steady: Whether the delivery is of a size at which the misses show its noise."""
         gauge, timeline = gauge_of(metric), self._timeline(tuple(values))
         forecast = timeline.forecast(list(values.values()), [*map(noises.__getitem__, values), noise])
@@ -195,9 +204,15 @@ class Past:
         low, high = forecast.usual + min([0, *forecast.marked]), forecast.usual + max([0, *forecast.marked])
         if HOLIDAY in self.now.marks:
             week = [value for at, value in values.items() if self._age(at) <= timedelta(days=8)]
-            low, high, limit = min([low, *week]), max([high, *week]), 1.5 * limit + log10(2) * (metric == ROWS)
-        elif metric == ROWS and self.now.marks and not self._knows_month_ends:
-            high += log10(5)
+            low, high, limit = (
+                min([low, *week]),
+                max([high, *week]),
+                1.5 * limit + log10(HOLIDAY_FACTOR) * (metric == ROWS),
+            )
+        elif (
+            metric == ROWS and self.now.marks and not knows_month_ends(self.now, (one.occasion for one in self.learned))
+        ):
+            high += log10(MONTH_END_FACTOR)
         return Band(low - limit, forecast.usual, high + limit, forecast.among)
 
     def _rebased(self, metric: Metric, values: Mapping[int, float]) -> dict[int, float]:
@@ -274,12 +289,6 @@ class Past:
     @cached_property
     def _adopted(self) -> set[Metric]:
         return {metric for lesson in self.learned for metric in lesson.unusual}
-
-    @cached_property
-    def _knows_month_ends(self) -> bool:
-        """Until a whole month end has been seen, a large one cannot be told from a fault."""
-        marked = (one.occasion for one in self.learned if set(one.occasion.marks) & set(self.now.marks))
-        return any(self.now.at - one.at > timedelta(days=20) for one in marked)
 
 
 def _without_the_ends(band: Band, values: Sequence[float], count: float) -> Band:

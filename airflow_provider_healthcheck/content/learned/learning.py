@@ -2,19 +2,21 @@
 
 import logging
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from airflow_provider_healthcheck.content.learned.declaration import Anomalies
 from airflow_provider_healthcheck.content.learned.history import Learned
-from airflow_provider_healthcheck.content.learned.occasions import occasion_of
+from airflow_provider_healthcheck.content.learned.occasions import holidays_of, occasion_of
 from airflow_provider_healthcheck.content.learned.profile import VERSION, Lesson, Occasion, Profile
-from airflow_provider_healthcheck.content.results import LEARNED, Judged
+from airflow_provider_healthcheck.content.results import LEARNED, NOTHING_TO_IGNORE, Judged
 from airflow_provider_healthcheck.errors.diagnosis import Diagnosis
-from airflow_provider_healthcheck.events.results import Outcome
+from airflow_provider_healthcheck.events.results import Control, Finding, Outcome
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
-from airflow_provider_healthcheck.feeds.schedules.holidays import days_off
+from airflow_provider_healthcheck.feeds.declarations.schema import column_key
 from airflow_provider_healthcheck.feeds.schedules.slots import Slot
+from airflow_provider_healthcheck.models import suggest
+from airflow_provider_healthcheck.text import quote_name
 
 if TYPE_CHECKING:
     from airflow_provider_healthcheck.formats.sample import Sampled
@@ -29,8 +31,7 @@ class Verdict(NamedTuple):
 
 
 def slot_occasion(feed: Feed, slot: Slot) -> Occasion:
-    listed = [days_off(feed.holidays), days_off(feed.learning.holidays if feed.learning else ())]
-    return occasion_of(slot.at, slot, lambda day: any(day in days for days in listed))
+    return occasion_of(slot.at, slot, holidays_of(feed))
 
 
 @dataclass(frozen=True)
@@ -85,11 +86,35 @@ class Learning:
         lesson = None
         try:
             occasion = slot_occasion(self.feed, self.slot)
-            found = profile(occasion)
-            judged, lesson = judge(self.settings, found, occasion, self.learned(), watch_columns=not self.feed.schema)
+            found, learned = profile(occasion), self.learned()
+            judged, lesson = judge(self.settings, found, occasion, learned, watch_columns=not self.feed.schema)
+            judged = self._with_unknown_names(judged, found, learned)
         except Exception as error:
             log.warning("The learned checks could not be made.", exc_info=True)
             diagnosis, advisory = self.diagnose(error), self.settings.severity == "warn"
             said = "The delivery could not be compared with what is usual. The task's log says why."
             judged = Judged(LEARNED, Outcome.UNCHECKED, said, diagnosis=diagnosis, advisory=advisory)
         return Verdict((judged,), lesson)
+
+    def _with_unknown_names(self, judged: Judged, profile: Profile, learned: Learned) -> Judged:
+        """Only a delivery can show that a name in ``ignore`` is misspelt, since a schema need not list every column."""
+        if not (self.settings.ignore and profile.sampled) or profile.more_left_out:
+            return judged
+        profiles = [profile, *(lesson.profile for lesson in learned.lessons)]
+        names = dict.fromkeys(name for one in profiles for name in (*one.columns, *one.left_out))
+        known = set(map(column_key, [*names, *((self.feed.schema and self.feed.schema.columns) or ())]))
+        findings = tuple(
+            Finding(
+                control=Control.CONTENT,
+                code=NOTHING_TO_IGNORE,
+                check=LEARNED,
+                message=f"anomalies.ignore names {quote_name(name)}, which is no column. {suggest(name, names)}",
+            )
+            for name in self.settings.ignore
+            if column_key(name) not in known
+        )
+        if not findings:
+            return judged
+        if not judged.findings:
+            judged = replace(judged, outcome=Outcome.WARNING, found=findings[0].message)
+        return replace(judged, findings=(*judged.findings, *findings))

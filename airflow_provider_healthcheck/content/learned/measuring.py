@@ -285,7 +285,9 @@ def _between_columns(columns: Mapping[str, _SampledColumn]) -> Iterator[tuple[st
                 yield name, f"equal:{other}", sum(map(eq, left, right)) / len(pairs)
                 # Few rows are each compared with several others, which steadies the share.
                 steps = [len(pairs) // part for part in ((2, 3, 5, 8) if len(pairs) < 150 else (2,))]
-                moves = [(a - c) * (b - d) for step in steps for (a, b), (c, d) in zip(pairs, pairs[step:], strict=False)]
+                moves = [
+                    (a - c) * (b - d) for step in steps for (a, b), (c, d) in zip(pairs, pairs[step:], strict=False)
+                ]
                 if (moved := len(moves) - moves.count(0)) >= max(8, len(moves) / 2):
                     yield name, f"with:{other}", sum(map((0.0).__lt__, moves)) / moved
 
@@ -323,7 +325,9 @@ def measure(
         rows=rows,
         sampled=sampled,
         metrics={"repeats": round(1 - len(set(zip(*cells.values(), strict=True))) / sampled, 4)},
-        columns={name: column_profile(one.kind, metrics[name], one.common(), one.present()) for name, one in columns.items()},
+        columns={
+            name: column_profile(one.kind, metrics[name], one.common(), one.present()) for name, one in columns.items()
+        },
         left_out=tuple(left_out),
         row_hashes="".join(nsmallest(ROW_HASHES, hashes)),
         digest=short_hash(f"{rows} {sorted(hashes)}") if len(hashes) >= 10 else "",
@@ -331,8 +335,12 @@ def measure(
     return fitted(profile)
 
 
-def column_profile(kind: Kind, metrics: Mapping[str, float], common: dict[str, float], present: frozenset[str] = frozenset()) -> ColumnProfile:
-    kept = {name: round(value, 4) for name, value in metrics.items() if value or ":" in name or name in ("newest", "stale")}
+def column_profile(
+    kind: Kind, metrics: Mapping[str, float], common: dict[str, float], present: frozenset[str] = frozenset()
+) -> ColumnProfile:
+    kept = {
+        name: round(value, 4) for name, value in metrics.items() if value or ":" in name or name in ("newest", "stale")
+    }
     return ColumnProfile(kind=kind, metrics=kept, common=common, present=present)
 
 

@@ -66,11 +66,11 @@ GAUGES = {
     "same": Gauge("deliveries repeat an earlier one", Leeway(0, 1.5, 0, 0.5), "", None, "delivery"),
     "overlap": Gauge("rows were in an earlier delivery", Leeway(2, 1, 2, 0.15), "", None, "delivery"),
     "repeats": Gauge(
-        "rows repeat another row", Leeway(1.5, 0.7, 1, 0.1), "rows exported or joined twice?", None, "delivery"
+        "rows repeat another row", Leeway(2, 1, 1, 0.1), "rows exported or joined twice?", None, "delivery"
     ),
     "rows": Gauge(
         "Rows",
-        Leeway(1.6, 0.5, 1, 0.05),
+        Leeway(2, 0.6, 1, 0.05),
         "more than one period, or rows sent twice?",
         "a file cut short, or a part left out?",
         "delivery",
@@ -78,7 +78,7 @@ GAUGES = {
     ),
     "nulls": Gauge(
         "rows are empty",
-        Leeway(1.5, 0.7, 1.2, 0.1),
+        Leeway(1.5, 1, 1.2, 0.1),
         "a field no longer filled, or a join that failed?",
         "a default in place of empty values?",
     ),
@@ -118,7 +118,9 @@ GAUGES = {
         "stored",
         "other",
     ),
-    "stale": Gauge("dates are from before the period", _FORM, "an old export, or dates that are stuck?", None, "stored"),
+    "stale": Gauge(
+        "dates are from before the period", _FORM, "an old export, or dates that are stuck?", None, "stored"
+    ),
     "padded": Gauge("values have spaces around them", _FORM, "padding to a fixed width?", _WRITTEN),
     "upper": Gauge("values are in capitals", _SPELLING, "a change of case?", "a change of case?", "text"),
     "lower": Gauge("values are in lower case", _SPELLING, "a change of case?", "a change of case?", "text"),
@@ -231,7 +233,9 @@ def column_readings(profile: Profile, name: str) -> dict[str, Estimate]:
             continue
         if gauge.scale != "share":
             spread = stored.get(f"{metric.removesuffix('_spread')}_spread", 0.15 if metric == "length" else 0)
-            found[metric] = Estimate(stored.get(metric, 0), hypot(spread / sqrt(among), 2 * coarseness(counts[gauge.of]) - 0.015))
+            found[metric] = Estimate(
+                stored.get(metric, 0), hypot(spread / sqrt(among), 2 * coarseness(counts[gauge.of]) - 0.015)
+            )
         elif among >= _FEWEST_FOR_A_SHARE or among == profile.sampled:
             found[metric] = share_reading(stored.get(metric, 0), among)
     if count >= _FEWEST_FOR_A_SHARE and (distinct := stored.get("distinct")):
@@ -245,8 +249,15 @@ def column_readings(profile: Profile, name: str) -> dict[str, Estimate]:
         found["stale"] = share_reading(stored["stale"], count)
     # Columns that rise and fall together keep their ratio when the world moves both.
     for metric, share in stored.items():
-        if metric.startswith("with:") and share > 0.7 and (other := profile.columns.get(metric[5:])) and "size" in found:
-            found[f"beside:{metric[5:]}"] = Estimate(found["size"].value - other.metrics.get("size", 0), found["size"].noise)
+        if (
+            metric.startswith("with:")
+            and share > 0.7
+            and (other := profile.columns.get(metric[5:]))
+            and "size" in found
+        ):
+            found[f"beside:{metric[5:]}"] = Estimate(
+                found["size"].value - other.metrics.get("size", 0), found["size"].noise
+            )
     paired = min(count, 300) / 2
     return found | {metric: share_reading(share, paired) for metric, share in stored.items() if ":" in metric}
 

@@ -1,10 +1,12 @@
 """What the calendar says about a slot, as far as it bears on what is usual."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from airflow_provider_healthcheck.content.learned.profile import Cadence, Occasion
+from airflow_provider_healthcheck.feeds.declarations.feed import Feed
+from airflow_provider_healthcheck.feeds.schedules.holidays import days_off
 from airflow_provider_healthcheck.feeds.schedules.local_time import DAY
 from airflow_provider_healthcheck.feeds.schedules.slots import Slot
 
@@ -12,6 +14,18 @@ HOLIDAY, MONTH_END, MONTH_START = "holiday", "month_end", "month_start"
 _YEAR_END = ((12, 24), (12, 25), (12, 31), (1, 1))
 """Few senders anywhere have an ordinary day on these."""
 IsHoliday = Callable[[date], bool]
+HOLIDAY_FACTOR, MONTH_END_FACTOR = 2, 5
+"""How many times the rows a holiday, and a month end before one has been seen, may bring."""
+
+
+def holidays_of(feed: Feed | None) -> IsHoliday:
+    listed = [days_off(feed.holidays), days_off(feed.learning.holidays if feed.learning else ())] if feed else []
+    return lambda day: any(day in days for days in listed)
+
+
+def knows_month_ends(now: Occasion, earlier: Iterable[Occasion]) -> bool:
+    """Until a whole month end has been seen, a large one cannot be told from a fault."""
+    return any(set(one.marks) & set(now.marks) and now.at - one.at > timedelta(days=20) for one in earlier)
 
 
 def cadence_of(slot: Slot) -> Cadence:

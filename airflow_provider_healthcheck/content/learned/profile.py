@@ -35,7 +35,7 @@ class ColumnProfile(Record):
     common: dict[str, float] = {}  # noqa: RUF012
     """The share of each of the commonest values that at least 20 rows have, by its hash."""
     present: frozenset[str] = Field(default=frozenset(), exclude=True, repr=False)
-    """The hashes of all its codes, to tell a rare one from one that is gone. They serve one verdict, and are never stored."""
+    """The hashes of all its codes, to tell a rare one from one that is gone. They are never stored."""
 
 
 class Profile(Record):

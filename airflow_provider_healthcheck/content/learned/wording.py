@@ -86,6 +86,8 @@ def _sentence(oddity: Oddity, now: Occasion) -> str:
     place = f"In column {quote_name(metric.column)}" if metric.column else "In this delivery"
     if metric == ROWS:
         return f"The delivery has {counted(round(came))}, where about {_about(usual, 3)} is usual{among}: {cause}"
+    if metric.name.startswith("common:") and not came:
+        return f"{place}, no row has a code that about {_percent(usual)} of them usually have: {cause}"
     if gauge.scale == "share":
         what = gauge.label.format(quote_name(metric.name.partition(":")[2]))
         about = "at most " if metric.name.startswith("common") and not rose and came else ""
@@ -153,7 +155,7 @@ def _ratio(change: float, cause: str) -> tuple[str, str]:
 
 def _about(value: float, digits: int = 2) -> str:
     rounded = float(f"{value:.{digits}g}")
-    return f"{rounded:,.0f}" if 10 <= abs(rounded) < 1e15 else f"{rounded:g}"
+    return f"{rounded:,.0f}" if 10 <= abs(rounded) < 1e21 else f"{rounded:g}"
 
 
 def _percent(share: float) -> str:

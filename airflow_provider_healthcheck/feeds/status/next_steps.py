@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from airflow_provider_healthcheck.content.results import LEARNED, UNUSUAL
+from airflow_provider_healthcheck.content.results import LEARNED, NOTHING_TO_IGNORE, UNUSUAL
 from airflow_provider_healthcheck.events.results import CheckResult, Control, Outcome
 from airflow_provider_healthcheck.feeds.controls.column_changes import ColumnChange, changes_in
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
@@ -111,6 +111,8 @@ class Adviser:
     def _after_content(self, result: CheckResult) -> str:
         if result.task_check:
             return "Read the task's log and have the data corrected, then use Check again."
+        if result.outcome is Outcome.WARNING and {finding.code for finding in result.findings} == {NOTHING_TO_IGNORE}:
+            return "Nothing was stopped. Correct the name in the feed, or remove it."
         if result.outcome is Outcome.WARNING:
             return "Nothing was stopped. Take the findings to whoever makes the data."
         step = self._after_landing(result) if result.stage == LANDING else self._after_stage(result)

@@ -18,13 +18,14 @@ from airflow_provider_healthcheck.errors.diagnosis import Cause
 from airflow_provider_healthcheck.events.model import EventKind, stable_id
 from airflow_provider_healthcheck.events.results import CheckResult, Control, LoadReport, Outcome
 from airflow_provider_healthcheck.events.task import emit
-from airflow_provider_healthcheck.feeds.controls.completeness import check_completeness, usual_rows
+from airflow_provider_healthcheck.feeds.controls.completeness import allowance, check_completeness, usual_rows
 from airflow_provider_healthcheck.feeds.controls.reconciliation import (
     ReconciliationMeasures,
     combine,
     judge_reconciliation,
 )
 from airflow_provider_healthcheck.feeds.declarations.arrival import Arrival
+from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.declarations.stages import Completeness, Reconciliation, Stage, Table
 from airflow_provider_healthcheck.feeds.declarations.structure import Structure
 from airflow_provider_healthcheck.feeds.landing import DeliveryRules, landing_checks
@@ -65,6 +66,7 @@ class Count:
     target: Place
     origin: Place | None = None
     """The delivery, if no reconciliation sees to it that its files are unchanged."""
+    feed: Feed | None = None
 
     @property
     def watched(self) -> list[Place]:
@@ -72,14 +74,20 @@ class Count:
 
     def lacking(self) -> str | None:
         asked = any(rule.usual_within for rule in self.rules)
-        usual = usual_rows(self._history(), self.subject.slot, self.stage) if asked else None
+        history, slot = self._history() if asked else History(), self.subject.slot
+        usual = usual_rows(history, slot, self.stage, feed=self.feed)
         floors = [Decimal(rule.min_rows) for rule in self.rules]
-        floors += [usual - rule.usual_within.rows_of(usual) for rule in self.rules if rule.usual_within and usual]
+        if usual:
+            floor = max(usual - rule.usual_within.rows_of(usual) for rule in self.rules if rule.usual_within)
+            allowed = allowance(history, slot, self.stage, usual, self.feed)
+            floors.append(min(floor, Decimal(allowed.least)) if allowed else floor)
         rows, least = self.target.measures.rows, ceil(max(floors))
         return f"{self.stage} had {counted(rows)}, and needs at least {least:,}" if rows < least else None
 
     def judge(self) -> CheckResult:
-        result = check_completeness(self.rules, self.stage, self.target.measures.rows, self.subject.slot, self._history)
+        result = check_completeness(
+            self.rules, self.stage, self.target.measures.rows, self.subject.slot, self._history, self.feed
+        )
         return _qualified(result, [self.target], self.origin)
 
     def _history(self) -> History:
@@ -238,7 +246,7 @@ def _plan_checks(
         rules = [rule for rule in task.completeness if rule.stage == stage]
         origin = None if task.reconciliation or stage == task.source_stage else places.landed
         checks[StageControl(Control.COMPLETENESS, stage)].append(
-            Count(subject, rules, stage, places.named(stage), origin)
+            Count(subject, rules, stage, places.named(stage), origin, task.feed)
         )
     for rule in task.reconciliation:
         quarantine = places.declared(rule.quarantine) if rule.quarantine else None

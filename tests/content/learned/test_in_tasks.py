@@ -85,3 +85,11 @@ def test_a_damaged_history_is_no_fresh_start_and_does_not_stop_a_feed_that_only_
 )
 def test_what_is_not_to_be_read_is_not_judged(feed_check, keys, status):
     assert feed_check(**keys)[1][-1]["controls"]["content"] == status
+
+
+def test_a_misspelt_name_in_ignore_warns_from_the_first_delivery_and_stops_nothing(feed_check):
+    _, slots = feed_check(anomalies=Anomalies(severity="fail", ignore=["amout", "ZIP"]))
+    assert [slot["controls"]["content"] for slot in slots] == ["warning"] * 16 + ["failed"]
+    assert [finding["message"] for finding in slots[0]["findings"]] == [
+        "anomalies.ignore names 'amout', which is no column. Did you mean 'amount'?"
+    ]

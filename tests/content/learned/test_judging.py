@@ -52,7 +52,7 @@ def cents(at):
         ("customer", lambda c: c.ljust(20), 1, "padding to a fixed width?"),
         ("channel", str.upper, 1, "a change of case?"),
         ("channel", lambda c: c.replace("web", "www"), 1, "a code left out, renamed or merged?"),
-        ("channel", lambda c: c.replace("app", "web"), 1, "0% of values are one particular code, where 3"),
+        ("channel", lambda c: c.replace("app", "web"), 1, "no row has a code that about 3"),
         ("zip", lambda c: c.lstrip("0"), 1, "codes read as numbers"),
         ("order_id", lambda c: "A1234567890123"[:13], 0.2, "a default value"),
         ("ordered_at", lambda c: moved(c, days=-1), 1, "dates that are stuck?"),
@@ -202,3 +202,31 @@ def test_declaring_anomalies_differs_from_the_default_and_survives_json():
         feed(anomalies={"ignored": ["a"]})
     with pytest.raises(ValueError, match="give null"):
         feed(anomalies=False)
+
+
+def with_depots(at, depots):
+    columns = orders(at, 200)
+    return columns | {"depot": [depots[n % len(depots)] for n in range(len(columns["zip"]))]}
+
+
+@pytest.mark.parametrize(
+    ("depots", "says"), [("ABCDEFGH", "no row has a code that about 12%"), ("ABCDEFGHIJKLMNOP", "is 15, where 16")]
+)
+def test_a_small_code_that_is_gone_is_noticed_and_rare_codes_are_not_stored(depots, says):
+    replay = Replay()
+    assert "warning" not in replay.deliver(lambda at: with_depots(at, depots), 22)
+    judged, lesson = replay.judge(with_depots(replay.at, depots[1:]))
+    assert says in judged.found
+    assert not any(column.present for column in lesson.profile.columns.values())
+    assert "present" not in lesson.model_dump_json()
+
+
+def test_a_few_rows_of_a_code_that_is_spelt_otherwise_are_no_fault(replay):
+    assert replay.judge(changed(orders(replay.at), "channel", lambda c: "b2b", 0.04))[0].outcome == "passed"
+
+
+def test_tiny_deliveries_do_not_blunt_the_judging_of_large_ones():
+    replay = Replay()
+    replay.deliver(lambda at: orders(at, 3 if at.weekday() > 4 else 200), 30)
+    dearer = changed(orders(replay.at), "amount", lambda c: f"{float(c) * 1.4:.2f}")
+    assert "1.4 times the usual size" in replay.judge(dearer)[0].found

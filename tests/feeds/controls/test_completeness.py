@@ -3,7 +3,7 @@ from decimal import Decimal
 
 import pytest
 
-from airflow_provider_healthcheck import Completeness
+from airflow_provider_healthcheck import Completeness, Feed
 from airflow_provider_healthcheck.events.results import Outcome
 from airflow_provider_healthcheck.feeds.controls.completeness import (
     check_completeness,
@@ -75,7 +75,7 @@ def test_a_quarterly_feed_is_compared_with_its_last_slots_whatever_their_weekday
     assert (len(kept.slots), usual_rows(kept, slot, "landing")) == (9, 100)
 
 
-def replay(counts, excused=()):
+def replay(counts, excused=(), feed=None):
     """Whether each day's count passes, when those of the days before are kept as the server keeps them."""
     slots, passed, first = [], [], slot_of("0 6 * * *")
     for day, rows in enumerate(counts):
@@ -83,7 +83,7 @@ def replay(counts, excused=()):
             update={key: getattr(first, key) + timedelta(day) for key in ("at", "previous", "next")}
         )
         result = check_completeness(
-            [Completeness(usual_within="30%")], "landing", rows, slot, lambda: History(slots=slots)
+            [Completeness(usual_within="30%")], "landing", rows, slot, lambda: History(slots=slots), feed
         )
         passed.append(result.outcome is Outcome.PASSED)
         good = {"landing": rows} if passed[-1] or day in excused else {}
@@ -101,3 +101,21 @@ def test_a_lasting_rise_becomes_usual_on_every_weekday_and_a_fall_from_it_fails(
 @pytest.mark.parametrize("then", [100, 300])
 def test_a_count_that_a_person_let_pass_may_be_the_new_normal_or_an_episode(then):
     assert replay([100] * 14 + [300] + [then] * 9, excused=[14]) == [True] * 14 + [False] + [True] * 9
+
+
+@pytest.mark.parametrize(("rows", "passes"), [(20, True), (200, True), (9, False), (201, False)])
+def test_a_holiday_may_be_like_a_weekend_or_hold_two_days(rows, passes):
+    week, day = [100] * 5 + [20] * 2, slot_of("0 6 * * *").day + timedelta(14)
+    feed = Feed(name="orders", source="/in/{{ ds }}.csv", schedule="0 6 * * *", anomalies={"holidays": [day]})
+    assert replay([*week * 2, rows, *week[1:], *week], feed=feed) == [True] * 14 + [passes] + [True] * 13
+    assert not replay([*week * 2, rows])[-1]
+
+
+def test_a_first_month_end_may_be_large_and_the_next_is_compared_with_it():
+    days = [slot_of("0 6 * * *").day + timedelta(day) for day in range(90)]
+    first, second, *_ = (place for place, day in enumerate(days) if place > 7 and (day + timedelta(1)).day == 1)
+    counts = [400 if place == first else 100 for place in range(second)]
+    assert all(replay([*counts, 400, 100, 100]))
+    assert not replay([*counts, 200])[-1]
+    assert not replay([*counts[:first], 501])[-1]
+    assert not replay([*counts[:first], 50])[-1]
