@@ -210,7 +210,7 @@ def with_depots(at, depots):
 
 
 @pytest.mark.parametrize(
-    ("depots", "says"), [("ABCDEFGH", "no row has a code that about 12%"), ("ABCDEFGHIJKLMNOP", "is 15, where 16")]
+    ("depots", "says"), [("ABCDEFGH", "no row has a code that about 13%"), ("ABCDEFGHIJKLMNOP", "is 15, where 16")]
 )
 def test_a_small_code_that_is_gone_is_noticed_and_rare_codes_are_not_stored(depots, says):
     replay = Replay()
