@@ -88,7 +88,7 @@ def stages_needed(feed: Feed, stage: str | None) -> list[str]:
 
 def has_passed(feed: Feed, status: SlotStatus, stage: str, tasks: Sequence[TaskCheck] = ()) -> bool:
     """Only a check's own result counts. A person's mark does not, unless the run then went on past the findings."""
-    if _nothing_was_sent(feed, status):
+    if nothing_was_sent(feed, status):
         return True
     results = [result for control in status.controls.values() for result in control.results]
     own = [result for result in results if result.stage == stage]
@@ -113,7 +113,7 @@ def _stops(result: CheckResult) -> bool:
     return result.outcome is Outcome.FAILED and not result.waived
 
 
-def _nothing_was_sent(feed: Feed, status: SlotStatus) -> bool:
+def nothing_was_sent(feed: Feed, status: SlotStatus) -> bool:
     """An optional delivery that a task looked for to the end."""
     arrival = status.controls[Control.ARRIVAL]
     is_optional = feed.arrival is not None and feed.arrival.optional

@@ -119,6 +119,8 @@ class History(Record):
     slots: tuple[PastSlot, ...] = ()
     """Recent slots, oldest first. Kept only for feeds that use ``usual_within`` or ``refuse_repeat``."""
     waivers: tuple[Waiver, ...] = ()
+    nothing_sent: tuple[datetime, ...] = Field(default=(), exclude_if=lambda slots: not slots)
+    """The latest slots of an optional feed that were looked for to the end, in vain."""
 
 
 def worth_keeping(slots: Sequence[PastSlot], latest: datetime) -> tuple[PastSlot, ...]:

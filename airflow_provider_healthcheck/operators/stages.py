@@ -26,6 +26,7 @@ class StageOperator(StageTask):
         """``event`` is what the trigger saw, when the task resumes."""
         from airflow_provider_healthcheck.feeds.task.stage_checks import poll_stages
 
+        self.skip_if_nothing_was_sent(context)
         poll = partial(poll_stages, self, context, event, StageTrigger)
         return wait_on_worker(self, poll, WaitMode.of(self.deferrable))
 

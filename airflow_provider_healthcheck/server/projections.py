@@ -36,7 +36,8 @@ def _withdraw_good_news(session: Session, unjudged: Sequence[Event]) -> None:
 def _update_statuses(session: Session, events: Sequence[Event]) -> None:
     statuses.react(session, events)
     counting = (EventKind.CHECK_FINISHED, EventKind.MARKED_RECOVERED)
-    if counted := {event.feed for event in events if event.feed and event.kind in counting}:
+    news = (event for event in events if event.kind in counting or event.details.get("excused"))
+    if counted := {event.feed for event in news if event.feed}:
         state.publish_counts(session, counted)
 
 

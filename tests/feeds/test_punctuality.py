@@ -4,10 +4,12 @@ from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
+from airflow.sdk import DAG
 from airflow.sdk.exceptions import AirflowSkipException
 
 from airflow_provider_healthcheck import Arrival, Table, feed_dag, land, verify
-from airflow_provider_healthcheck.feeds.state import History, PastSlot
+from airflow_provider_healthcheck.events.server.variables import published
+from airflow_provider_healthcheck.feeds.state import History, PastSlot, history_key
 from airflow_provider_healthcheck.feeds.status.slot import slot_status
 from airflow_provider_healthcheck.feeds.task import arrival_wait
 from tests.support import feeds
@@ -155,3 +157,26 @@ def test_only_a_scheduled_run_of_a_slot_that_was_dropped_before_the_upgrade_skip
 def test_a_source_that_is_a_folder_on_this_disk_is_refused(tmp_path):
     with pytest.raises(ValueError, match="It names a folder"):
         claims(source=tmp_path)
+
+
+def test_tasks_are_told_that_nothing_came_until_something_does(server):
+    def told():
+        return History.model_validate_json(published(server.session, history_key("claims")) or "{}").nothing_sent
+
+    server.deploy(OPTIONAL), server.at("05:00", "07:00")
+    server.report(looked("07:00", excused=True))
+    assert told() == ()
+    server.report(looked("13:00", "gave_up", excused=True))
+    assert told() == (feeds.SLOT,)
+    server.report(arrived("14:00"), checked("14:01"))
+    assert told() == ()
+
+
+@pytest.mark.parametrize(("days_before", "state"), [(0, "skipped"), (1, "failed")])
+def test_a_verify_in_another_dag_skips_if_nothing_came(dag_test, tmp_path, monkeypatch, days_before, state):
+    feed = claims_feed(tmp_path, arrival={"optional": True}, stages={"out": {"path": str(tmp_path / "out.csv")}})
+    history = History(nothing_sent=[SLOT - timedelta(days=days_before)])
+    monkeypatch.setenv(f"AIRFLOW_VAR_{history_key('claims').upper()}", history.model_dump_json())
+    with DAG("warehouse") as dag:
+        verify(feed, "out", task_id="verify")
+    assert dag_test(dag, logical_date=SLOT).states == {"verify": state}

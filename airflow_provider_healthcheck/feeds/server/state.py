@@ -6,10 +6,13 @@ from datetime import timedelta
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
+from airflow_provider_healthcheck.dependencies.matching import nothing_was_sent
 from airflow_provider_healthcheck.events.model import Event, EventKind, stable_id
 from airflow_provider_healthcheck.events.results import CheckResult, Control, Outcome
 from airflow_provider_healthcheck.events.server.variables import publish, published
+from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.declarations.stages import Table
+from airflow_provider_healthcheck.feeds.server.slots import FeedRow, latest_slots
 from airflow_provider_healthcheck.feeds.server.versions import parse_feed
 from airflow_provider_healthcheck.feeds.state import (
     Baseline,
@@ -20,10 +23,11 @@ from airflow_provider_healthcheck.feeds.state import (
     history_key,
     worth_keeping,
 )
+from airflow_provider_healthcheck.feeds.status.model import Status
 from airflow_provider_healthcheck.server.db.tables import event_table, feed_table, slot_table
 
 MOST_PAST_SLOTS = 1500
-MOST_WAIVERS = 200
+MOST_WAIVERS = MOST_NOTHING_SENT = 200
 
 
 def react(session: Session, events: Sequence[Event]) -> list[Event]:
@@ -96,6 +100,8 @@ def _add_waiver(session: Session, feed: str, event: Event) -> None:
 def publish_counts(session: Session, names: Collection[str]) -> None:
     slot = slot_table.c
     for row in session.execute(select(feed_table).where(feed_table.c.name.in_(names))).all():
+        if row.declaration and (feed := parse_feed(row.declaration)).arrival and feed.arrival.optional:
+            _publish_nothing_sent(session, row, feed)
         if row.latest_slot and _looks_back(row.declaration):
             recent = (slot.feed == row.name, slot.counts.is_not(None))
             query = select(slot.counts).where(*recent).order_by(slot.slot.desc()).limit(MOST_PAST_SLOTS)
@@ -103,6 +109,14 @@ def publish_counts(session: Session, names: Collection[str]) -> None:
             kept = worth_keeping(slots[::-1], row.latest_slot)
             history = _history(session, row.name).model_copy(update={"slots": kept})
             publish(session, history_key(row.name), history.model_dump_json(exclude_defaults=True), feed=row.name)
+
+
+def _publish_nothing_sent(session: Session, row: FeedRow, feed: Feed) -> None:
+    quiet = latest_slots(session, row, MOST_NOTHING_SENT, slot_table.c.status == Status.NOT_APPLICABLE)
+    slots, history = tuple(one.slot.at for one in quiet if nothing_was_sent(feed, one)), _history(session, row.name)
+    if slots != history.nothing_sent:
+        history = history.model_copy(update={"nothing_sent": slots})
+        publish(session, history_key(row.name), history.model_dump_json(exclude_defaults=True), feed=row.name)
 
 
 def _looks_back(declaration: str | None) -> bool:

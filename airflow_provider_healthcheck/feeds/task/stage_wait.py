@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from airflow.sdk.exceptions import AirflowSkipException
+
 from airflow_provider_healthcheck.content.check import Check, name_references
 from airflow_provider_healthcheck.errors.diagnosis import Cause, Diagnosis, ErrorKind
 from airflow_provider_healthcheck.feeds.arrival import next_tick
@@ -13,6 +15,8 @@ from airflow_provider_healthcheck.feeds.declarations.schema import Schema
 from airflow_provider_healthcheck.feeds.declarations.stages import Completeness, Files, Reconciliation, Stage
 from airflow_provider_healthcheck.feeds.listing import Watch
 from airflow_provider_healthcheck.feeds.task.poller import poll_together
+from airflow_provider_healthcheck.feeds.task.reporting import landed, read_history
+from airflow_provider_healthcheck.feeds.task.run_slot import resolve_run_slot
 from airflow_provider_healthcheck.feeds.task.source import SourceTask
 from airflow_provider_healthcheck.lineage.task.operator import ReportsLineage
 from airflow_provider_healthcheck.models import suggest
@@ -48,6 +52,13 @@ class StageTask(ReportsLineage, SourceTask):
         self.completeness: Sequence[Completeness] = ()
         self.reconciliation: Sequence[Reconciliation] = ()
         self.checks: Sequence[Check] = ()
+
+    def skip_if_nothing_was_sent(self, context: Any) -> None:
+        """For a task that is not skipped along with ``land``, as one in another DAG is not."""
+        if self.feed and self.feed.arrival and self.feed.arrival.optional:
+            subject = resolve_run_slot(context, self.feed)
+            if not landed(context, subject) and subject.slot.at in read_history(subject.name).nothing_sent:
+                raise AirflowSkipException(f"Feed {subject.name!r} is optional, and nothing came for this slot.")
 
     def check_stage(self, feed: Feed, stage: str) -> str:
         known = [LANDING, *feed.stages]
