@@ -16,7 +16,7 @@ from itertools import groupby
 from typing import Any
 
 from airflow.configuration import conf
-from sqlalchemy import delete, or_, select
+from sqlalchemy import delete, or_, select, update
 from sqlalchemy.orm import Session
 
 from airflow_provider_healthcheck._airflow.contracts import require_contracts
@@ -132,7 +132,10 @@ def run_step(name: str, now: datetime, begin: Begin = transaction) -> bool:
 
 
 def _note_success(session: Session, name: str, now: datetime) -> None:
-    upsert(session, step_table, [{"name": name, "succeeded_at": now, "error": None}])
+    success = {"succeeded_at": now, "error": None}
+    # SQLAlchemy compiles an upsert afresh each time, which costs more than most idle steps do.
+    if not session.connection().execute(update(step_table).where(step_table.c.name == name), success).rowcount:
+        upsert(session, step_table, [{"name": name, **success}])
 
 
 @contextmanager

@@ -56,9 +56,8 @@ def with_failed_runs(
 ) -> list[Standing]:
     shown = slot.day == day if day else (slot.slot > now - UNRESOLVED_FOR) | (slot.slot == feed.latest_slot)
     failed = set(session.scalars(select(slot.feed).where(slot.feed == feed.name, _RUN_FAILED, shown)))
-    calm = (s for s in standings if not s.status.at_risk and s.status is not Status.NOT_APPLICABLE)
-    failed &= {standing.feed.name for standing in calm}
-    return [standing._replace(run_failed=standing.feed.name in failed) for standing in standings]
+    calm = {status for status in Status if not status.at_risk} - {Status.NOT_APPLICABLE}
+    return [s._replace(run_failed=True) if s.feed.name in failed and s.status in calm else s for s in standings]
 
 
 class SlotMark(Record):
