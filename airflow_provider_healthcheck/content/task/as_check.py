@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any, TypeVar
 
-from airflow.sdk.exceptions import AirflowSkipException
+from airflow.sdk.exceptions import AirflowSkipException, AirflowTaskTerminated
 
 from airflow_provider_healthcheck._airflow.task import map_index_of
 from airflow_provider_healthcheck.breakers.task.failures import diagnose_error, examine, report_failure
@@ -115,7 +115,7 @@ class _Reporter:
         if ending == "skipped":
             return Judged(name, Outcome.UNCHECKED, f"{task} was skipped.")
         # After a kill this runs in the DAG processor, with no exception.
-        if not isinstance(error, BaseException):
+        if not isinstance(error, BaseException) or isinstance(error, AirflowTaskTerminated):
             return Judged(name, Outcome.UNCHECKED, f"{task} was stopped before it gave an answer.")
         diagnosis = diagnose_error(context.get("task"), error)
         is_broken = diagnosis.cause is Cause.BUG and not isinstance(error, AssertionError)

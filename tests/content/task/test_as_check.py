@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 from airflow.providers.common.sql.operators.sql import SQLCheckOperator
 from airflow.providers.standard.operators.empty import EmptyOperator
+from airflow.providers.standard.operators.python import PythonOperator
 from airflow.sdk import DAG, TaskGroup, task
-from airflow.sdk.exceptions import AirflowSkipException
+from airflow.sdk.exceptions import AirflowSkipException, AirflowTaskTerminated, AirflowTaskTimeout
 
 from airflow_provider_healthcheck import BlockerError, as_check, feed_dag, land
 from airflow_provider_healthcheck.content.results import Judged, content_result
@@ -69,6 +70,32 @@ def test_each_ending_has_its_outcome_and_no_error_text_is_kept(dag_test, db, fee
     assert {event.details.get("instances") for event in run.of_kind("check.finished")} == {None, 5}
     assert run.of_kind("task.failed")
     assert not [event for event in run.events if event.error or "Ann" in event.model_dump_json()]
+
+
+@pytest.mark.parametrize("error", [AirflowTaskTerminated, AirflowTaskTimeout])
+def test_a_task_that_is_stopped_gave_no_answer(dag_test, db, feed, error):
+    @task(retries=0)
+    def soda():
+        raise error("It was stopped.")
+
+    with feed_dag(feed) as dag:
+        land(feed) >> as_check(soda(), feed, severity="warn")
+    dag_test(dag, logical_date=SLOT)
+    assert by_name(db) == {"soda": "unchecked"}
+
+
+def test_a_task_that_is_killed_is_unchecked_though_an_earlier_try_passed(dag_test, db, feed):
+    contexts = []
+    with feed_dag(feed) as dag:
+        soda = as_check(
+            PythonOperator(task_id="soda", python_callable=lambda: 1, on_execute_callback=contexts.append), feed
+        )
+        land(feed) >> soda
+        # As the DAG processor calls it for a worker that has died: with no exception.
+        soda >> PythonOperator(task_id="kill", python_callable=lambda: soda.on_failure_callback[-1](contexts[0]))
+    dag_test(dag, logical_date=SLOT)
+    (check,) = (check for check in shown(db).controls["content"].checks if check.name == "soda")
+    assert (check.outcome, check.found) == ("unchecked", "The task soda was stopped before it gave an answer.")
 
 
 def test_a_check_that_never_runs_is_unchecked_even_after_a_rebuild(dag_test, db, feed):
