@@ -44,6 +44,8 @@ def problem(*checks, **keys):
         ("other.amount > 0", "Name a column alone"),
         ("amount > $1", "cannot be used"),
         ("served <= current_date", "Use slot_date"),
+        ("zip <> '{{ ds }}'", "not filled in. Use slot_date"),
+        ("date_trunc('hour', served) = served", "only the start of a day"),
         ("lenght(zip) = 5", "Did you mean 'length'?"),
         ("trim(zip, '0') <> ''", "cannot be used"),
         ("regexp_matches(zip, 'a', 'i')", "cannot be used"),

@@ -126,3 +126,23 @@ def test_the_types_that_parquet_stores_are_all_understood(tmp_path):
     texts = ['"small rate" <= 0.25', "code = 'a'", "seen::date = slot_date", "nothing is not null"]
     report = check(tmp_path, table, name="a.parquet", checks=plan(*({"expect": text} for text in texts)))
     assert answers(report.judged) == [1, 1, 1, 2]
+
+
+def test_a_column_named_slot_date_is_reached_in_double_quotes(tmp_path):
+    report = check(tmp_path, "id,slot_date\n1,2020-01-01\n", checks=plan({"expect": '"slot_date" = slot_date'}))
+    assert answers(report.judged) == [1]
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("Ann Lee,gold\nBo Ray,gold\n", "known.csv, has no column 'id'"),
+        ("id,name\n1,x\n2,y,Ann Lee\n", "Its reference cannot be read. known.csv: "),
+        ("", "Its reference cannot be read. known.csv: "),
+    ],
+)
+def test_a_reference_that_cannot_be_read_is_named_and_not_quoted(tmp_path, text, said):
+    (known := tmp_path / "known.csv").write_text(text)
+    checks = plan({"columns": "id", "references": Files(path=str(known))})
+    (judged,) = check(tmp_path, "id,amount\n1,5\n", checks=checks).judged
+    assert (judged.outcome, said in judged.found, "Ann" in repr(judged)) == ("unchecked", True, False)

@@ -77,6 +77,9 @@ CONDITIONS = {
         "name < 'a'": 2,
         "name is not null": 2,
         "name <> ''": 2,
+        "length(trim(name)) > 0": 2,
+        "length(name) = 0 or length(name) = 3": 2,
+        "concat(name, '-', m) not in ('Ann-2', '-3')": 2,
         "length(name) = 3": 2,
         "length(name) <> 7": 1,
         "trim(name) = 'Ann'": 2,
@@ -117,6 +120,12 @@ CONDITIONS = {
         "seen::date <> '1969-12-31'": 1,
         "seen > '2026-02-28 06:00'": 1,
         "seen <= served": 3,
+        "date(seen) = served": 3,
+        "date_add(served, interval 2 day) <> paid": 1,
+        "date_add(served, interval 1 month) <> paid": 1,
+        "date_add(served, 2) <> paid": 1,
+        "date_trunc('month', served) = date_trunc('month', slot_date)": 3,
+        "date_trunc('week', seen) <> '2026-12-28'": 1,
         "seen - served <= interval 24 hour": 1,
         "date_diff('day', served, seen) <> 1": 1,
         "date_diff('month', served, paid) <> 1": 2,
@@ -253,3 +262,12 @@ def test_a_check_that_cannot_be_made_never_passes_and_holds_up_no_other(warehous
     assert [one.outcome for one in judged] == ["unchecked"] * 4 + ["failed"]
     assert "Did you mean 'amount'?" in judged[0].found
     assert "mixes a date with a whole number" in judged[1].found
+
+
+def test_a_check_that_breaks_the_shared_query_hides_no_others_answer(warehouse):
+    if warehouse.name != "postgresql":
+        pytest.skip("It is PostgreSQL that refuses this pattern.")
+    rows = warehouse.rows({"name": "text"}, [("a",), ("a",)])
+    refused = {"expect": r"regexp_matches(name, '\pL')", "severity": "warn"}
+    judged = check_table(plan({"expect": "name = 'a'"}, refused, {"unique": "name"}), rows, "warehouse")
+    assert [one.outcome for one in judged] == ["passed", "unchecked", "failed"]

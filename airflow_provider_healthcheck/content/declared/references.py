@@ -7,6 +7,7 @@ from typing import NamedTuple
 from airflow_provider_healthcheck.content.check import Check
 from airflow_provider_healthcheck.content.declared.plan import StageChecks
 from airflow_provider_healthcheck.content.declared.terms import Kind, Speller, Term
+from airflow_provider_healthcheck.errors.diagnosis import BadDataError
 from airflow_provider_healthcheck.feeds.declarations.arrival import Arrival
 from airflow_provider_healthcheck.feeds.declarations.stages import Files, Table
 from airflow_provider_healthcheck.feeds.declarations.structure import Structure
@@ -42,7 +43,13 @@ def fetch_reference(check: Check, plan: StageChecks, scratch: Scratch) -> KeyRow
     listing = list_delivery(watch, store.scan, whole_files=store.whole_files)
     if listing.overflow or not listing.files:
         raise CannotMeasureError(listing.overflow or f"No file matches its reference, {watch.source}.")
-    rows = scratch.add_files(store, listing.files, place.structure, None, watch.source, find_key=reach.find_key)
+    try:
+        rows = scratch.add_files(store, listing.files, place.structure, None, watch.source, find_key=reach.find_key)
+    except BadDataError as error:  # It has a finding's words, which quote no row.
+        raise CannotMeasureError(f"Its reference cannot be read. {error}") from None
+    for name in (name for name in names if not rows.find(name)):
+        # The names that it has are not listed: without a header, they would be its first row.
+        raise CannotMeasureError(f"Its reference, {watch.source}, has no column {name!r}. Check its header.")
     return KeyRows.of(rows, names)
 
 

@@ -1,5 +1,6 @@
 """Reading an expression, which may use only what is listed here."""
 
+import re
 from functools import lru_cache
 
 import sqlglot
@@ -50,12 +51,17 @@ _FUNCTIONS: dict[type[exp.Expr], tuple[str, str]] = {
     exp.Substring: ("substring", "this start length"),
     exp.Left: ("left", _BOTH),
     exp.Right: ("right", _BOTH),
+    exp.Concat: ("concat", "expressions safe coalesce"),
     exp.Replace: ("replace", f"{_BOTH} replacement"),
     exp.StartsWith: ("starts_with", _BOTH),
     exp.EndsWith: ("ends_with", _BOTH),
     exp.Contains: ("contains", _BOTH),
     exp.RegexpLike: ("regexp_matches", _BOTH),
     exp.RegexpFullMatch: ("regexp_full_match", _BOTH),
+    exp.Date: ("date", "this"),
+    exp.DateAdd: ("date_add", f"{_BOTH} unit"),
+    exp.DateTrunc: ("date_trunc", "this unit input_type_preserved"),
+    exp.TimestampTrunc: ("date_trunc", "this unit input_type_preserved"),
     exp.Year: ("year", "this"),
     exp.Month: ("month", "this"),
     exp.Day: ("day", "this"),
@@ -71,7 +77,7 @@ _FUNCTIONS: dict[type[exp.Expr], tuple[str, str]] = {
     exp.Min: ("min", "this"),
     exp.Max: ("max", "this"),
 }
-FUNCTION_NAMES = sorted(name for name, _ in _FUNCTIONS.values())
+FUNCTION_NAMES = sorted({name for name, _ in _FUNCTIONS.values()})
 _PARTS = _OPERATORS | {kind: parts for kind, (_, parts) in _FUNCTIONS.items()}
 
 
@@ -102,6 +108,8 @@ def parse(text: str) -> exp.Expr:
 
 def _check_node(node: exp.Expr) -> None:
     given = {part for part, value in node.args.items() if value not in (None, False, [])}
+    if node.is_string and re.search(r"\{\{.*\}\}", node.name):
+        raise ExpressionError(f"{show(node)} would be taken as it is written, and not filled in. Use {SLOT_DATE}.")
     if type(node) in _PARTS and given <= set(_PARTS[type(node)].split()):
         return
     if isinstance(node, exp.Query) or "query" in given:
@@ -124,5 +132,10 @@ def show(node: exp.Expr) -> str:
 
 
 def columns_in(text: str) -> list[str]:
-    names = (column.name for column in parse(text).find_all(exp.Column, bfs=False))
-    return list(dict.fromkeys(name for name in names if column_key(name) != SLOT_DATE))
+    columns = parse(text).find_all(exp.Column, bfs=False)
+    return list(dict.fromkeys(column.name for column in columns if not is_slot_date(column)))
+
+
+def is_slot_date(column: exp.Column) -> bool:
+    """In double quotes, it is a column of that name."""
+    return column_key(column.name) == SLOT_DATE and not column.this.quoted

@@ -9,6 +9,7 @@ from airflow_provider_healthcheck.content.declared.queries import Query
 from airflow_provider_healthcheck.content.declared.references import OCCURRENCES, KeyRows, copy_keys, fetch_reference
 from airflow_provider_healthcheck.content.declared.verdicts import Answer, attempt, judge
 from airflow_provider_healthcheck.content.results import Judged
+from airflow_provider_healthcheck.errors.diagnosis import Cause
 from airflow_provider_healthcheck.feeds.declarations.stages import Table
 from airflow_provider_healthcheck.tables.rows import Rows
 from airflow_provider_healthcheck.tables.scratch import Scratch, open_scratch
@@ -16,6 +17,8 @@ from airflow_provider_healthcheck.tables.slot_rows import SlotRows
 from airflow_provider_healthcheck.tables.values import count_where
 
 _MOST_IN_A_QUERY = 100
+_MAY_BE_ONE_CHECKS = (Cause.BAD_DATA, Cause.BUG, Cause.NOT_FOUND, Cause.PERMISSION, Cause.OTHER)
+"""After any other error, such as a timeout or a spent quota, more queries would only add to the trouble."""
 
 
 def check_table(plan: StageChecks, rows: Rows, conn_id: str) -> list[Judged]:
@@ -39,15 +42,26 @@ def aggregate(plan: StageChecks, rows: Rows, counts: Sequence[Answer], absent: S
             asked.append((count, _aggregates(plan, query, count)))
     selected = ["COUNT(*)", *(sql for _, own in asked for sql in own)]
     sql = f"SELECT {', '.join(f'{each} AS c{place}' for place, each in enumerate(selected))} FROM {query.source}"
-    if (half := len(counts) // 2) and (len(counts) > _MOST_IN_A_QUERY or not rows.engine.takes(sql)):
-        return max(aggregate(plan, rows, part, absent) for part in (counts[:half], counts[half:]))
-    with _trying(plan, rows, [count for count, _ in asked]):
+    if len(counts) > 1 and (len(counts) > _MOST_IN_A_QUERY or not rows.engine.takes(sql)):
+        return _in_halves(plan, rows, counts, absent)
+    shared = [count for count, _ in asked]
+    with _trying(plan, rows, shared):
         total, *answers = rows.database.fetch(sql)[0]
         for (count, _), answer, misfits in zip(asked, answers[::2], answers[1::2], strict=True):
             count.value, count.misfits = answer, int(misfits)
             count.bad = 0 if count.check.measure else int(answer)
         return int(total)
+    if len(shared) > 1 and (blind := shared[0].blind) and blind.cause in _MAY_BE_ONE_CHECKS:
+        # One check's error must not hide the others' answers, least of all if that one only warns.
+        for count in shared:
+            count.blind = None
+        return _in_halves(plan, rows, shared, absent)
     return rows.count()
+
+
+def _in_halves(plan: StageChecks, rows: Rows, counts: Sequence[Answer], absent: Sequence[str]) -> int:
+    half = len(counts) // 2
+    return max(aggregate(plan, rows, part, absent) for part in (counts[:half], counts[half:]))
 
 
 def _aggregates(plan: StageChecks, query: Query, count: Answer) -> list[str]:

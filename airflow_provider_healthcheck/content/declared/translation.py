@@ -11,7 +11,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from airflow_provider_healthcheck.content.declared.operations import KindError, Operations
-from airflow_provider_healthcheck.content.declared.syntax import SLOT_DATE, ExpressionError, columns_in, parse, show
+from airflow_provider_healthcheck.content.declared.syntax import ExpressionError, columns_in, is_slot_date, parse, show
 from airflow_provider_healthcheck.content.declared.terms import (
     MICROSECONDS,
     NULL,
@@ -28,6 +28,8 @@ from airflow_provider_healthcheck.tables.engines import DUCKDB, SQLITE, Engine
 from airflow_provider_healthcheck.tables.values import count_where
 
 _COMPARISONS: dict[type, str] = {exp.EQ: "=", exp.NEQ: "<>", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
+_EMPTINESS = {(">", "0"): "<>", (">=", "1"): "<>", ("<>", "0"): "<>", ("=", "0"): "="}
+"""The tests of a length that only ask whether text is empty. Its length is null then, which would pass."""
 _ARITHMETIC: dict[type, str] = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Mod: "%"}
 _PARTS: dict[type, str] = {exp.Year: "year", exp.Month: "month", exp.Day: "day", exp.Hour: "hour"}
 _PARTS |= {exp.DayOfWeek: "dow", exp.DayOfWeekIso: "isodow"}
@@ -127,6 +129,8 @@ class _Translator(Operations):
         if (sign := _COMPARISONS.get(type(node))) is None:
             return None
         _refuse_null(node.this, node.expression)
+        if isinstance(node.this, exp.Length) and (sign_for_text := _EMPTINESS.get((sign, node.expression.sql()))):
+            return self.compare(sign_for_text, self.to(self.term(node.this.this), Kind.STRING), self.literal(""))
         return self.compare(sign, self.term(node.this), self.term(node.expression))
 
     def _same(self, one: Term, other: Term) -> Term:
@@ -155,7 +159,7 @@ class _Translator(Operations):
                 return self.literal(node.this)
             case exp.Literal():
                 return self.literal(_read_number(node.this))
-            case exp.Column() if column_key(node.name) == SLOT_DATE:
+            case exp.Column() if is_slot_date(node):
                 return self.literal(self._scope.slot_date)
             case exp.Column() if self._sees_rows:
                 return self._scope.column(node.name, self.misfits)
@@ -245,6 +249,10 @@ class _Translator(Operations):
         match node:
             case exp.Length():
                 return Term(self.length(text()), Kind.INT)
+            case exp.Concat():
+                # Unlike ||, it leaves nulls out.
+                pieces = (f"COALESCE({text(part)}, {self.literal('').sql})" for part in node.expressions)
+                sql = reduce(lambda one, other: f"({self.engine.sql('{0} || {1}', one, other)})", pieces)
             case exp.Like() | exp.ILike():
                 this, pattern = text(), _words(node.expression)
                 if isinstance(node, exp.ILike):
@@ -302,6 +310,14 @@ class _Translator(Operations):
                 if unit not in _SPANS:
                     raise KindError("has no fixed length, so it can only be added to a date or taken from one")
                 return Term(f"({count * _SPANS[unit]})", Kind.INTERVAL)
+            case exp.Date():
+                return self.day(self.term(node.this))
+            case exp.DateAdd():
+                unit = node.args.get("unit")
+                span = exp.Interval(this=node.expression.copy(), unit=unit.copy()) if unit else node.expression.copy()
+                return self.term(exp.Add(this=node.this.copy(), expression=span))
+            case exp.DateTrunc() | exp.TimestampTrunc():
+                return self._start_of(node.text("unit").lower(), self.day(self.term(node.this)))
             case exp.Extract():
                 return Term(self._part(node.name.lower(), self.term(node.expression)), Kind.INT)
             case exp.DateDiff():
@@ -322,6 +338,12 @@ class _Translator(Operations):
             case "isodow":
                 return f"({self.modulo(f'({self.day(time).sql} + 3)', 7)} + 1)"
         raise KindError("can take only the year, month, day, hour, dow or isodow")
+
+    def _start_of(self, unit: str, day: Term) -> Term:
+        if unit not in ("day", "week", "month"):
+            raise KindError("can give only the start of a day, a week or a month")
+        place = {"day": "1", "week": self._part("isodow", day), "month": self._part("day", day)}[unit]
+        return Term(f"({day.sql} - {place} + 1)", Kind.DATE)
 
     def _counted_in(self, unit: str, time: Term) -> str:
         """How many of the unit's boundaries lie before the time."""
