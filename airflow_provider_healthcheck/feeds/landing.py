@@ -63,8 +63,10 @@ class Checked(NamedTuple):
     lesson: Lesson | None = None
 
     def lesson_to_keep(self, *, passed: bool) -> Lesson | None:
-        """A delivery that failed teaches nothing. One that is flagged is kept so that it can be adopted."""
-        return self.lesson if self.lesson and (passed or self.lesson.unusual) else None
+        """A delivery that failed teaches nothing. One that is flagged is kept so that a person can adopt it."""
+        if passed or not self.lesson:
+            return self.lesson
+        return self.lesson.model_copy(update={"adopts": ()}) if self.lesson.unusual else None
 
 
 @dataclass(frozen=True)

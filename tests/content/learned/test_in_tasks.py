@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from airflow_provider_healthcheck import Anomalies, Structure, feed_dag, land
+from airflow_provider_healthcheck import Anomalies, Check, Completeness, Structure, feed_dag, land
 from airflow_provider_healthcheck.cli.main import main
 from airflow_provider_healthcheck.content.learned.profile import Lesson
 from airflow_provider_healthcheck.feeds.state import learned_key
@@ -67,6 +67,22 @@ def test_land_and_feed_check_warn_alike_and_the_run_goes_on(story, run_land, fee
 def test_with_severity_fail_the_run_stops_and_the_profile_is_kept_for_a_person_to_adopt(story, run_land):
     run = run_land(story.learned.model_dump_json(), anomalies=Anomalies(severity="fail"))
     assert (run.state, outcomes(run)["content"], len(run.of_kind("content.profiled"))) == ("failed", "failed", 1)
+
+
+@pytest.mark.parametrize(("severity", "lessons"), [("fail", 0), ("warn", 1)])
+def test_a_delivery_that_fails_a_declared_check_is_not_learned(story, run_land, tmp_path, severity, lessons):
+    send(tmp_path, story.at, orders(story.at))
+    checks = (Check(name="few", expect="quantity < 6", severity=severity),)
+    assert len(run_land(story.learned.model_dump_json(), checks=checks).of_kind("content.profiled")) == lessons
+
+
+@pytest.mark.parametrize(("least", "adopted"), [(1, 5), (1000, 0)])
+def test_a_delivery_that_fails_another_control_adopts_no_lasting_change(story, run_land, tmp_path, least, adopted):
+    story.deliver(lambda at: in_cents(orders(at)), times=4)
+    send(tmp_path, story.at, in_cents(orders(story.at)))
+    run = run_land(story.learned.model_dump_json(), completeness=(Completeness(stage="landing", min_rows=least),))
+    (event,) = run.of_kind("content.profiled")
+    assert len(Lesson.model_validate(event.details).adopts) == adopted
 
 
 def test_a_damaged_history_is_no_fresh_start_and_does_not_stop_a_feed_that_only_warns(run_land):
