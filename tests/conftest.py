@@ -1,28 +1,16 @@
 """A sealed environment, set before anything imports Airflow or boto3, and the fixtures that all tests share."""
 
-import atexit
 import os
-import secrets
-import shutil
-import tempfile
 from datetime import timedelta
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
-for name in [name for name in os.environ if name.startswith(("AIRFLOW", "AWS_", "OPENLINEAGE"))]:
+for name in [name for name in os.environ if name.startswith("AWS_")]:
     del os.environ[name]
 
-_home = tempfile.mkdtemp(prefix="healthcheck-tests-")
-_owner = os.getpid()
-atexit.register(lambda: os.getpid() == _owner and shutil.rmtree(_home, ignore_errors=True))
 os.environ.update(
-    AIRFLOW_HOME=_home,
-    AIRFLOW__CORE__LOAD_EXAMPLES="False",
-    AIRFLOW__CORE__MIN_SERIALIZED_DAG_UPDATE_INTERVAL="0",
-    AIRFLOW__OPENLINEAGE__DISABLED="True",
-    AIRFLOW__API_AUTH__JWT_SECRET=secrets.token_hex(64),
     AWS_ACCESS_KEY_ID="testing",
     AWS_SECRET_ACCESS_KEY="testing",
     AWS_DEFAULT_REGION="us-east-1",
@@ -38,7 +26,7 @@ os.environ.update(
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
-pytest_plugins = [
+pytest_plugins = ["airflow_provider_healthcheck.testing"] + [
     f"tests.support.{name}"
     for name in ("servers", "in_process", "live", "monitor", "warehouses", "board", "browser", "alerting", "receivers")
 ]

@@ -111,7 +111,7 @@ def plan_watch(
     conn_id: str | None,
     arrival: Arrival,
     structure: Structure,
-    render: Render = Slot.render,
+    render: Render = lambda slot, template: slot.render(template),  # The pytest fixture replaces the method.
 ) -> Watch:
     if isinstance(source, Table):
         return Watch(

@@ -1,7 +1,7 @@
 import json
 import subprocess
 import sys
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from functools import partial
 
 import pytest
@@ -32,16 +32,14 @@ def run_land(dag_test):
     return run
 
 
-def test_the_example_takes_a_file_from_s3_to_the_warehouse(dag_test, s3, connection, tmp_path):
+def test_the_example_takes_a_file_from_s3_to_the_warehouse(healthcheck, tmp_path):
     table = "CREATE TABLE bronze_claims (claim_id int, service_date date, amount decimal(12,2), feed_date date)"
-    connection("warehouse", warehouse(tmp_path / "w.db", table))
-    connection("aws_default", s3.connection)
-    s3.client().create_bucket(Bucket="landing")
-    content = b"claim_id,service_date,amount\n1,2026-03-01,10.50\n"
-    s3.client().put_object(Bucket="landing", Key="claims/claims_20260302.csv", Body=content)
-    run = dag_test(load_example("claims_feed")["dag"], logical_date=datetime(2026, 3, 2, 11, 30, tzinfo=UTC))
-    assert run.xcom("land_claims_daily") == ["s3://landing/claims/claims_20260302.csv"]
-    assert outcomes(run) == {"structure": "passed", "schema": "passed", "reconciliation": "passed"}
+    healthcheck.connect("warehouse", warehouse(tmp_path / "w.db", table))
+    healthcheck.deploy(load_example("claims_feed")["dag"])
+    healthcheck.deliver("claims_daily", "2026-03-02", "claim_id,service_date,amount\n1,2026-03-01,10.50\n")
+    slot = healthcheck.run("claims_daily", "2026-03-02")
+    assert slot.returned["land_claims_daily"] == ["s3://landing/claims/claims_20260302.csv"]
+    assert {slot.controls[control] for control in ("structure", "schema", "reconciliation")} == {"passed"}
 
 
 def test_only_a_delivery_that_passes_updates_the_asset(run_land, db, tmp_path):

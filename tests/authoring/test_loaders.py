@@ -84,22 +84,21 @@ def test_a_feed_whose_file_breaks_is_still_expected_and_the_board_knows_why(tmp_
     assert "line 4: domian" in row.problem
 
 
-def test_a_yaml_feed_lands_and_verifies_with_no_code(tmp_path, dag_test, connection):
-    (tmp_path / "in_2027-01-05.csv").write_text("id\n1\n2\n")
+def test_a_yaml_feed_lands_and_verifies_with_no_code(tmp_path, healthcheck):
     with sqlite3.connect(tmp_path / "warehouse.db") as warehouse:
         warehouse.executescript("CREATE TABLE t (day TEXT); INSERT INTO t VALUES ('2027-01-05'), ('2027-01-05')")
-    connection("warehouse", {"conn_type": "sqlite", "host": str(tmp_path / "warehouse.db")})
-    text = f"""
+    healthcheck.connect("warehouse", {"conn_type": "sqlite", "host": str(tmp_path / "warehouse.db")})
+    text = """
         name: yaml_feed
-        source: {tmp_path}/in_{{{{ ds }}}}.csv
+        source: /in/{{ ds }}.csv
         schedule: "@daily"
-        arrival: {{settle: 0}}
-        stages: {{bronze: {{name: t, conn_id: warehouse, date_column: day}}}}
-        reconciliation: [{{target: bronze}}]
+        stages: {bronze: {name: t, conn_id: warehouse, date_column: day}}
+        reconciliation: [{target: bronze}]
     """
-    run = dag_test(load(tmp_path, {"feed.yaml": text})["yaml_feed"], run_conf={"slot": "2027-01-05"})
-    assert run.state == "success"
-    assert [e.details["rows"] for e in run.of_kind("check.finished") if e.control != "content"][-1] == 2
+    healthcheck.deploy(load(tmp_path, {"feed.yaml": text}).values())
+    healthcheck.deliver("yaml_feed", "2027-01-05", "id\n1\n2\n")
+    slot = healthcheck.run("yaml_feed", "2027-01-05")
+    assert (slot.status, slot.rows) == ("passed", {"landing": 2, "bronze": 2})
 
 
 def test_a_missing_folder_is_an_import_error(tmp_path):

@@ -1,11 +1,8 @@
 """Airflow inside the test's own process: its database, and DAG runs through ``dag.test()``."""
 
-import asyncio
 import json
-import os
 import re
 import runpy
-import sys
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,28 +10,19 @@ from pathlib import Path
 import pendulum
 import pymysql
 import pytest
-from sqlalchemy import create_engine, select, text
+from sqlalchemy import create_engine, text
 from sqlalchemy.event import listen
 
+from airflow_provider_healthcheck._airflow.testing import BUNDLE, LocalRun, empty_database, leave_task, register_dag
 from airflow_provider_healthcheck.demo.local_airflow import LocalAirflow
-from tests.support.versions import ON_3_3, map_index
+from tests.support.versions import ON_3_3
 
 EXAMPLE_DAGS = Path(__file__).parents[2] / "example_dags"
-BUNDLE = "dags-folder"
 
 
 @pytest.fixture(scope="session")
-def airflow_db():
-    from airflow import settings
-    from airflow.dag_processing.bundles.manager import DagBundlesManager
-    from airflow.utils.db import initdb
-
-    Path(os.environ["AIRFLOW_HOME"], "dags").mkdir(exist_ok=True)
-    initdb()
-    DagBundlesManager().sync_bundles_to_db()
-    yield settings.get_engine()
-    # Left to the interpreter's exit, closing these connections prints a traceback.
-    asyncio.run(settings.async_engine.dispose())
+def airflow_db(healthcheck_database):
+    return healthcheck_database
 
 
 def create_schema(url):
@@ -92,23 +80,12 @@ def _refuse_what_mysql_would(_connection, _cursor, statement, *_):
     assert not (changed and re.search(rf"(FROM|JOIN) {changed[1]}\b", changed[2])), f"MySQL's error 1093: {statement}"
 
 
-def _empty(engine):
-    from airflow.models.base import Base
-
-    from airflow_provider_healthcheck.server.db.metadata import metadata
-
-    kept = {"dag_bundle", "log_template", "slot_pool", "alembic_version"}
-    with engine.begin() as connection:
-        for table in [*metadata.sorted_tables, *reversed(Base.metadata.sorted_tables)]:
-            if table.name not in kept:
-                connection.execute(table.delete())
-
-
 def use_database(engine, home_engine):
     from airflow import settings
 
-    settings.Session.remove()
-    _empty(engine)
+    from airflow_provider_healthcheck.server.db.metadata import metadata
+
+    empty_database(engine, metadata)
     for factory in (settings.Session, settings.NonScopedSession):
         factory.configure(bind=engine)
     with settings.NonScopedSession() as session:
@@ -140,17 +117,6 @@ def pytest_addoption(parser):
     parser.addoption("--mysql", action="store_true", help="Use MariaDB wherever the server's tests would use SQLite.")
 
 
-def register_dag(dag):
-    """Serialise a DAG into the database, as the DAG processor would."""
-    from airflow.dag_processing.dagbag import DagBag, sync_bag_to_db
-
-    bag = DagBag(dag_folder=Path(os.environ["AIRFLOW_HOME"], "dags"), collect_dags=False)
-    dag.relative_fileloc = f"{dag.dag_id}.py"
-    bag.bag_dag(dag)
-    sync_bag_to_db(bag, BUNDLE, None)
-    assert not bag.import_errors
-
-
 def load_example(name):
     """The globals of a file in ``example_dags``."""
     return runpy.run_path(str(EXAMPLE_DAGS / f"{name}.py"))
@@ -179,9 +145,6 @@ class TestedRun:
 @pytest.fixture
 def dag_test(db):
     """``dag_test(dag, **arguments_of_dag_test)`` runs a DAG, then one pass of the collector and the monitor."""
-    from airflow.models.taskinstance import TaskInstance
-
-    from airflow_provider_healthcheck._airflow.versions import for_servers
     from airflow_provider_healthcheck.events.server.log import read_events
     from airflow_provider_healthcheck.server.loop import run_step
 
@@ -190,22 +153,11 @@ def dag_test(db):
         earlier = {event.id for event in read_events(db)}
         db.rollback()
         dag_run = dag.test(**arguments)
-        # Airflow takes a process that has this for a task's, and then keeps it away from the database.
-        vars(sys.modules["airflow.sdk.execution_time.task_runner"]).pop("SUPERVISOR_COMMS", None)
+        leave_task()
         now = datetime.now(UTC)
         assert all(run_step(step, now) for step in ("declarations", "collector", "monitor"))
-        tasks = {ti.id: ti for ti in dag_run.get_task_instances(session=db)}
-        indexes = {ti.id: map_index(ti) for ti in tasks.values()}
-        pushed = select(TaskInstance.id, for_servers.XCOM.key, for_servers.XCOM.value)
-        xcoms = db.execute(pushed.where(for_servers.is_xcom_of_task(), TaskInstance.id.in_(tasks))).all()
-        tested = TestedRun(
-            dag.dag_id,
-            dag_run.run_id,
-            dag_run.state,
-            {ti.task_id if indexes[id] < 0 else (ti.task_id, indexes[id]): ti.state for id, ti in tasks.items()},
-            [event for event in read_events(db) if event.id not in earlier],
-            {(tasks[x.id].task_id, x.key, indexes[x.id]): x.value for x in xcoms},
-        )
+        local, events = LocalRun(dag, dag_run.run_id), [event for event in read_events(db) if event.id not in earlier]
+        tested = TestedRun(dag.dag_id, dag_run.run_id, dag_run.state, local.task_states(db), events, local.xcoms(db))
         db.rollback()
         return tested
 

@@ -1,6 +1,5 @@
 """Files for one slot, and DAGs that wait for them."""
 
-import os
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime
@@ -11,6 +10,7 @@ from airflow_provider_healthcheck.events.results import CheckResult
 from airflow_provider_healthcheck.feeds.state import waiver_fingerprint
 from airflow_provider_healthcheck.server.loop import run_step
 from airflow_provider_healthcheck.server.projections import store_events
+from airflow_provider_healthcheck.testing.sandbox import write_file
 
 SLOT = datetime(2026, 3, 2, 6, tzinfo=UTC)
 ON_TIME = datetime(2026, 3, 2, 6, 30, tzinfo=UTC)
@@ -19,9 +19,7 @@ COLUMNS = {"claim_id": "int", "amount": "decimal(8,2)"}
 
 
 def deliver(path, text=CLAIMS, at=ON_TIME):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text)
-    os.utime(path, (at.timestamp(), at.timestamp()))
+    write_file(str(path), text.encode(), at)
     return str(path)
 
 

@@ -1,0 +1,128 @@
+"""The ``healthcheck`` fixture, used as a user would."""
+
+import os
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+from airflow.sdk import DAG, task
+
+from airflow_provider_healthcheck import Arrival, Feed, TransientError, feed_dag, land, wait_for
+from airflow_provider_healthcheck._airflow.testing import scratch_database
+
+DAY, GOOD = "2026-03-02", "id,amount\n1,10\n2,20\n"
+
+
+def orders(**keys):
+    declared = {"name": "orders", "source": "/data/inbox/orders_{{ ds }}*.csv", "schedule": "0 6 * * *"}
+    arrival = Arrival(by="07:00", grace="30m", missing_after="2h")
+    return Feed(**declared | keys, timezone="America/New_York", arrival=arrival)
+
+
+def test_a_slot_is_delayed_then_missing_then_recovered(healthcheck):
+    healthcheck.deploy(orders(source="/data/inbox/{{ ds }}/*.csv"))
+    url = healthcheck.deliver("orders", DAY, GOOD, at="11:00")
+    seen = [healthcheck.run("orders", DAY, until=time).status for time in ("06:30", "07:10", "07:40", "09:10")]
+    assert seen == ["pending", "delayed", "breached", "missing"]
+    slot = healthcheck.run("orders", DAY)
+    assert (slot.status, slot.state, slot.rows) == ("recovered", "success", {"landing": 2})
+    assert slot.returned == {"land_orders": [url]}
+    assert slot.details.arrived_at == slot.details.slot.at + timedelta(hours=5)
+    assert not Path("/data/inbox", DAY).exists()
+
+
+def test_slots_share_a_baseline_and_one_that_failed_runs_again(healthcheck):
+    healthcheck.deploy(orders(schema={}))
+    healthcheck.deliver("orders", DAY, GOOD)
+    assert healthcheck.run("orders", DAY).status == "passed"
+    healthcheck.deliver("orders", "2026-03-03", "id\n1\n")
+    slot = healthcheck.run("orders", "2026-03-03")
+    assert (slot.controls["schema"], slot.state, len(slot.codes)) == ("failed", "failed", 1)
+    healthcheck.deliver("orders", "2026-03-03", GOOD, at="12:00")
+    slot = healthcheck.run("orders", "2026-03-03")
+    assert (slot.status, slot.state) == ("recovered", "success")
+    with pytest.raises(ValueError, match=r"It is 2026-03-03 12:0. already"):
+        healthcheck.status("orders", DAY, at="08:00")
+
+
+def test_a_slot_with_no_file_gives_up(healthcheck):
+    healthcheck.deploy(orders())
+    slot = healthcheck.run("orders", DAY)
+    assert (slot.status, slot.tasks) == ("missing", {"land_orders": "failed"})
+
+
+def test_a_load_is_retried_and_mapped_with_no_real_wait(healthcheck):
+    tries = []
+
+    @task
+    def load(url):
+        tries.append(datetime.now(UTC))
+        if len(tries) < 3:
+            raise TransientError("The warehouse is busy.")
+
+    with feed_dag(feed := orders()) as dag:
+        load.expand(url=land(feed))
+    healthcheck.deploy(dag)
+    healthcheck.deliver(feed, DAY, GOOD)
+    assert healthcheck.run(feed, DAY).tasks == {"land_orders": "success", ("load", 0): "success"}
+    assert timedelta(minutes=1) < tries[2] - tries[0] < timedelta(minutes=30)
+
+
+def test_a_dag_waits_for_a_feed_until_that_has_passed(healthcheck):
+    @task
+    def build():
+        return "built"
+
+    with DAG("mart", schedule="0 12 * * *") as mart:
+        wait_for("orders") >> build()
+    healthcheck.deploy(mart, orders())
+    healthcheck.deliver("orders", DAY, GOOD, at="08:00")
+    held = healthcheck.run("mart", f"{DAY}T12:00", until="12:30")
+    assert (held.status, held.state, held.tasks["build"]) == (None, "running", None)
+    healthcheck.run("orders", DAY)
+    assert healthcheck.status("mart", f"{DAY}T12:00", at="14:00").returned["build"] == "built"
+
+
+def test_mistakes_are_explained(healthcheck, tmp_path):
+    (tmp_path / "broken.py").write_text("from airflow.sdk import DAG\nraise KeyError('oops')")
+    healthcheck.deploy(orders(), orders(name="far", source="gs://bucket/*.csv"))
+    for mistake, advice in [
+        (lambda: healthcheck.run("order", DAY), "Did you mean 'orders'"),
+        (lambda: healthcheck.run("orders", f"{DAY}T05:00"), "does not name one slot"),
+        (lambda: healthcheck.deliver("orders", DAY, at="soon"), "is not a time"),
+        (lambda: healthcheck.deliver("far", DAY), "Only local folders and S3"),
+        (lambda: healthcheck.deploy(tmp_path / "absent.py"), "There is no DAG"),
+        (lambda: healthcheck.deploy(tmp_path / "broken.py"), "KeyError: 'oops'"),
+    ]:
+        with pytest.raises(ValueError, match=advice):
+            mistake()
+    assert healthcheck.deliver("orders", DAY, name="../" * 30 + "out.csv").startswith(str(tmp_path))
+
+
+PLUGIN = 'pytest_plugins = ["airflow_provider_healthcheck.testing"]\n'
+SEALED = """
+import os
+def test_it():
+    assert [name for name, value in os.environ.items() if name.startswith("AIRFLOW") and value.endswith("/mine")] == []
+"""
+
+
+@pytest.mark.parametrize(
+    ("conftest", "said"),
+    [(PLUGIN, "1 passed"), ("import sys\nsys.modules['airflow'] = sys\n" + PLUGIN, "Airflow was imported before")],
+    ids=["first", "too late"],
+)
+def test_the_users_own_airflow_is_out_of_reach(tmp_path, conftest, said):
+    (tmp_path / "conftest.py").write_text(conftest)
+    (tmp_path / "test_it.py").write_text(SEALED)
+    names = ("AIRFLOW_HOME", "AIRFLOW_CONFIG", "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN", "AIRFLOW_CONN_TEAMS")
+    settings = os.environ | dict.fromkeys(names, str(tmp_path / "mine")) | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    ran = subprocess.run([sys.executable, "-m", "pytest"], cwd=tmp_path, env=settings, capture_output=True, text=True)
+    assert said in ran.stdout + ran.stderr
+
+
+def test_no_database_but_the_scratch_one_is_taken(tmp_path):
+    with pytest.raises(RuntimeError, match="no test is run"), scratch_database(tmp_path):
+        pass
