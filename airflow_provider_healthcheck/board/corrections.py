@@ -17,9 +17,9 @@ pages = APIRouter()
 
 
 @api.get("/deliveries/{name:path}")
-def get_deliveries(feed: FeedDep, slot: Time, session: SessionDep) -> SlotDeliveries:
+def get_deliveries(feed: FeedDep, slot: Time, session: SessionDep, viewer: ViewerDep) -> SlotDeliveries:
     """Each delivery of one slot with its files, and any correction that has not been loaded."""
-    return describe_deliveries(session, feed.name, find_slot(session, feed, slot).slot.at, every_file=True)
+    return describe_deliveries(session, viewer, feed.name, find_slot(session, feed, slot).slot.at, every_file=True)
 
 
 @api.post("/feeds/{name:path}/load-correction", responses=REFUSABLE)

@@ -127,7 +127,7 @@ def feed_page(feed: FeedDep, query: Annotated[FeedPageQuery, Query()], page: Pag
         query=query,
         chosen=chosen,
         cards=[card_of(session, page.viewer, feed, chosen, c) for c in _worth_a_word(chosen)] if chosen else [],
-        deliveries=chosen and describe_deliveries(session, feed.name, chosen.slot.at, every_file=False),
+        deliveries=chosen and describe_deliveries(session, page.viewer, feed.name, chosen.slot.at, every_file=False),
         counted=counted,
         staged=staged,
         steps=flow_steps(declaration, staged) if staged else [],

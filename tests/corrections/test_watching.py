@@ -6,6 +6,7 @@ import shutil
 from datetime import UTC, datetime, timedelta
 from hashlib import sha256
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import time_machine
@@ -23,13 +24,15 @@ from cryptography.fernet import Fernet
 from sqlalchemy import delete, func, select, update
 
 from airflow_provider_healthcheck import feed_dag, land
+from airflow_provider_healthcheck.cli.server.commands import ADMINISTRATOR
 from airflow_provider_healthcheck.corrections import looks
 from airflow_provider_healthcheck.corrections.model import MOST_RERUNS, SlotCorrections
 from airflow_provider_healthcheck.corrections.server.views import describe_deliveries
+from airflow_provider_healthcheck.dependencies.matching import has_passed
 from airflow_provider_healthcheck.events.model import Event
 from airflow_provider_healthcheck.events.server.log import reactor_faults, read_events
 from airflow_provider_healthcheck.feeds.server.slots import load_slots
-from airflow_provider_healthcheck.server.db.tables import alert_table, event_table, watch_table
+from airflow_provider_healthcheck.server.db.tables import alert_table, event_table, score_table, watch_table
 from airflow_provider_healthcheck.server.loop import run_step
 from airflow_provider_healthcheck.server.upkeep import rebuild_projections
 from airflow_provider_healthcheck.stores.open import LOCAL
@@ -139,7 +142,7 @@ def test_a_correction_shows_alerts_once_and_is_a_delivery_of_its_own(inbox, tmp_
     inbox.look()
     told = [text for text in inbox.session.scalars(select(alert_table.c.message)) if "2026-03-02T06" in text]
     assert (inbox.arrival.label, inbox.slot.corrections, told) == (HEALTHY, 1, [alert])
-    first, second = describe_deliveries(inbox.session, "claims", SLOT, every_file=True).deliveries
+    first, second = describe_deliveries(inbox.session, ADMINISTRATOR, "claims", SLOT, every_file=True).deliveries
     assert [(one.rows.passed, one.is_correction) for one in (first, second)] == [(2, False), (3, True)]
     assert [json.loads(Path(one.quarantine).read_text())["raw"] for one in (first, second)] == ["first,1", "second,1"]
     assert second.arrived_at > first.arrived_at + timedelta(hours=30)
@@ -331,3 +334,23 @@ def test_a_teams_connection_goes_only_to_its_triggerer_and_never_in_clear(inbox,
     assert (trigger.team_name, bool(trigger.kwargs["callback_kwargs"]["connection"])) == ("red", owner == "red")
     inbox.answer(), inbox.step()
     assert ("fernet_key" in inbox.arrival.next_step, inbox.arrival.label == HEALTHY) == (not has_key, has_key)
+
+
+def test_a_bad_correction_and_then_a_good_one_as_a_mart_the_scorecard_and_a_stranger_see_them(inbox):
+    def standing():
+        score = inbox.session.execute(select(score_table).where(score_table.c.slot == SLOT)).one()
+        return has_passed(claims_feed(inbox.folder), inbox.slot, "landing"), score.arrival, score.corrections
+
+    landed(inbox)
+    assert standing() == (True, "on_time", 0)
+    inbox.look(hours=30), inbox.send(""), inbox.look()
+    assert standing() == (False, "on_time", 1)
+    assert inbox.land().state == "failed"
+    assert standing() == (False, "on_time", 1)
+    inbox.look(), inbox.send(FIXED), inbox.look()
+    assert standing() == (False, "on_time", 2)
+    for dag_id, sees in [("claims", (2, True)), ("heir", (0, False))]:
+        shown = describe_deliveries(inbox.session, SimpleNamespace(dag_ids=[dag_id]), "claims", SLOT, every_file=True)
+        assert (len(shown.deliveries), bool(shown.changes)) == sees
+    assert inbox.land().state == "success"
+    assert standing() == (True, "on_time", 2)

@@ -9,9 +9,10 @@ from sqlalchemy.orm import Session
 
 from airflow_provider_healthcheck.corrections.model import FileChanges
 from airflow_provider_healthcheck.corrections.server.watches import load_corrections
-from airflow_provider_healthcheck.events.model import EventKind
+from airflow_provider_healthcheck.events.model import Event, EventKind
 from airflow_provider_healthcheck.events.results import RowCounts
 from airflow_provider_healthcheck.events.server.log import read_events
+from airflow_provider_healthcheck.events.server.requests import Reader
 from airflow_provider_healthcheck.feeds.deliveries import DELIVERY_KINDS, DeliveredFile, Delivery, deliveries_of
 from airflow_provider_healthcheck.models import Record
 from airflow_provider_healthcheck.server.db.tables import event_table, watch_table
@@ -46,7 +47,14 @@ def slot_deliveries(
     return deliveries_of(read_events(session, event.feed == feed, event.slot == slot, event.kind.in_(kinds)))
 
 
-def describe_deliveries(session: Session, feed: str, slot: datetime, *, every_file: bool) -> SlotDeliveries:
+def describe_deliveries(
+    session: Session, reader: Reader, feed: str, slot: datetime, *, every_file: bool
+) -> SlotDeliveries:
+    """A DAG that had the feed before may be one that the reader may not read."""
+
+    def may_see(checked: Event | None) -> bool:
+        return checked is None or reader.dag_ids is None or checked.dag_id in reader.dag_ids
+
     found = slot_deliveries(session, feed, slot, DELIVERY_KINDS if every_file else [EventKind.FILES_CHECKED])
     corrections = load_corrections(session, [(feed, slot)])[feed, slot]
     going_on = (watch.feed == feed, watch.slot == slot, watch.look_at.is_not(None))
@@ -63,8 +71,9 @@ def describe_deliveries(session: Session, feed: str, slot: datetime, *, every_fi
                 files=delivery.files,
             )
             for delivery in found
+            if may_see(delivery.checks[-1])
         ],
-        changes=corrections.changes,
+        changes=corrections.changes if may_see(corrections.checked) else None,
         noticed_at=corrections.waiting.at if corrections.waiting else None,
         watched_until=until,
         looked_at=looked_at,
