@@ -86,8 +86,27 @@ class Past:
             slack = self._reshaped(metric.column, profile) if band and may_be_real else 0
             if band and not band.low - slack <= reading.value <= band.high + slack:
                 found.append(Oddity(metric, reading.value, band))
+        found = [one for one in found if not self._is_explained(one, profile)]
         told = {one.metric for one in found}
         return found + [one for one in self._vanished(profile) if one.metric not in told]
+
+    def _is_explained(self, oddity: Oddity, profile: Profile) -> bool:
+        """By chance, or by something else about the delivery."""
+        metric, share = oddity.metric, share_of(oddity.value)
+        if metric.column and gauge_of(metric).scale == "share" and oddity.value > oddity.band.high:
+            if share < 0.5 and round(share * profile.sampled) < 2:
+                return True  # One row is no pattern.
+            if metric.name == "huge":  # The rest may be smaller than usual, and these as they always are.
+                return self._shift(Metric(metric.column, "size"), profile) < -0.1
+            if metric.name == "repeated":  # Among many more rows, more values coincide.
+                return self._shift(ROWS, profile) > log10(3)
+        return False
+
+    def _shift(self, metric: Metric, profile: Profile) -> float:
+        """From the latest deliveries."""
+        latest = [one.value for own in self._readings[-7:] if (one := own.get(metric))]
+        now = readings(profile).get(metric)
+        return now.value - middle(latest) if now and latest else 0
 
     def _vanished(self, profile: Profile) -> Iterator[Oddity]:
         """Codes that no row has, though deliveries of this size can be relied on to have many."""
@@ -112,23 +131,25 @@ class Past:
                 yield fewer
 
     def _fewer_codes(self, name: str, profile: Profile) -> Oddity | None:
-        """Where every delivery has had the same number of codes, however few rows each has, one less is news."""
+        """Where every delivery has had the same number of codes, one less is news."""
         metric = Metric(name, "distinct")
         now, had = readings(profile).get(metric), [own[metric].value for own in self._readings if metric in own]
         if not now or len(had) < _ENOUGH_MISSES or metric in self._adopted or HOLIDAY in self.now.marks:
             return None
-        least, smallest = min(had), min(one.profile.sampled for one in self.learned)
-        is_fixed = sum(value < least + 0.002 for value in had) >= 0.9 * len(had) and profile.sampled > smallest / 2
-        if is_fixed and log10(2) - 0.002 < now.value < least - 0.01:
+        least, counts = min(had), [one.profile.rows for one in self.learned]
+        is_fixed = sum(value < least + 0.002 for value in had) >= 0.9 * len(had)
+        # Chance leaves out a rare code, but not one of even codes with many rows, nor one of a fixed list of rows.
+        column = profile.columns[name]
+        is_even = column.metrics.get("commonest", 1) * 10**least < 2 and filled(profile, column) >= 10 * 10**least
+        is_short = profile.rows < min(counts) and not column.metrics.get("nulls")
+        is_short = is_short and counts.count(min(counts)) >= 0.9 * len(counts)
+        if is_fixed and (is_even or is_short) and log10(2) - 0.002 < now.value < least - 0.005:
             return Oddity(metric, now.value, Band(least, least, inf))
         return None
 
     def _reshaped(self, column: str, profile: Profile) -> float:
         """Another unit moves all of a column's sizes alike. Where their spread changes too, the world may have."""
-        metric = Metric(column, "size_spread")
-        spreads = [one.value for own in self._readings[-7:] if (one := own.get(metric))]
-        now = readings(profile).get(metric)
-        return min(1, 2 * max(0, abs(now.value - middle(spreads)) - 0.05)) if now and spreads else 0
+        return min(1, 2 * max(0, abs(self._shift(Metric(column, "size_spread"), profile)) - 0.05))
 
     def read(self, metric: Metric, profile: Profile, place: int | None = None) -> Estimate | None:
         """:param place: Where the profile is among the deliveries. By default it comes after them."""
@@ -182,6 +203,9 @@ class Past:
         if metric.column and metric.name not in _FOLLOW_THE_CALENDAR and values is as_sent:
             seen = [band.usual + tempered(one.value - band.usual, one.noise, reading.noise) for one in had.values()]
             band = band._replace(low=min(band.low, *seen), high=max(band.high, *seen))
+        if metric.name in ("nulls", "repeats") and len(values) >= _ENOUGH_MISSES and not self.now.marks:
+            # A share that jumps about has large misses, but still a level that it has never come near.
+            band = band._replace(high=min(band.high, max(as_sent.values()) + 0.15 + 1.5 * reading.noise))
         if metric.name in _MAY_DWINDLE:
             band = band._replace(low=min(band.low, _JUST_ABOVE_NONE))
         return band._replace(low=-inf) if gauge.fall is None else band

@@ -230,3 +230,14 @@ def test_tiny_deliveries_do_not_blunt_the_judging_of_large_ones():
     replay.deliver(lambda at: orders(at, 3 if at.weekday() > 4 else 200), 30)
     dearer = changed(orders(replay.at), "amount", lambda c: f"{float(c) * 1.4:.2f}")
     assert "1.4 times the usual size" in replay.judge(dearer)[0].found
+
+
+def test_one_empty_value_in_a_small_delivery_is_no_pattern_and_three_are():
+    replay = Replay()
+    replay.deliver(lambda at: orders(at, 12), 22)
+    outcomes = [replay.judge(changed(orders(replay.at, 12), "customer", lambda c: "", share)) for share in (0.01, 0.03)]
+    assert [judged.outcome for judged, _ in outcomes] == ["passed", "warning"]
+
+
+def test_a_code_that_a_small_delivery_lacks_by_chance_is_no_fault():
+    assert "warning" not in Replay().deliver(lambda at: orders(at, 12), 100)
