@@ -16,7 +16,7 @@ import pytest
 
 from airflow_provider_healthcheck.formats import blocks, streams, xlsx
 from airflow_provider_healthcheck.formats.delimited import pattern, wide
-from airflow_provider_healthcheck.formats.json import reader
+from airflow_provider_healthcheck.formats.json import envelopes, reader
 from airflow_provider_healthcheck.formats.types import declared_spelling
 from tests.support.deliveries import check, clean_rows, findings, quarantined, split_into
 
@@ -93,13 +93,14 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr(blocks, "_FEW_LOOKS", 4)
     monkeypatch.setattr(blocks, "_LOOKS_TO_LOAD_ARROW", 10)
     monkeypatch.setattr(reader, "_SAMPLE_BYTES", 3000)
+    monkeypatch.setattr(envelopes, "_TOP", 3000)
 
 
-def make_table(pick):
+def make_table(pick, shares=(0, 0.01, 0.01, 0.3)):
     """The declared columns, the rows as text, and the share of them that may also be spoilt as a whole."""
     some = pick.sample(COLUMNS, 4)
     chosen = {f"c{place}": column for place, column in enumerate([*some, some[0]])}
-    faulty, rows = pick.choice([0, 0.01, 0.01, 0.3]), []
+    faulty, rows = pick.choice(shares), []
     for number in range(ROWS):
         row = {"id": str(number)} | {name: write(pick) for name, (_, write) in chosen.items()}
         for name in chosen if number > CLEAN_TOP else ():
@@ -195,9 +196,14 @@ def reference_record(columns, raw):
     return reference_row(columns, cells)
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_json(tmp_path, seed):
-    columns, rows, faulty = make_table(pick := random.Random(seed))
+@pytest.mark.parametrize("seed", range(52))
+def test_json(tmp_path, monkeypatch, seed):
+    if is_regular := seed >= 40:  # Most blocks are then regular, and a few are only nearly so.
+        plain = ["a", "Zoë", "12:30", "New York", "a: b"]
+        monkeypatch.setitem(globals(), "WORDS", plain * 1000 + WORDS + [":", '":', "}", "]", ",", 'x","id":'])
+        monkeypatch.setitem(globals(), "COLUMNS", [each for each in COLUMNS if "," not in each[0].get("format", "")])
+    pick = random.Random(seed)
+    columns, rows, faulty = make_table(pick, [0, 0.002]) if is_regular else make_table(pick)
     opening, between, closing = pick.choice(
         [("", "\n", "\n"), ("", "\r\n\r\n", ""), ("[", ",", "]"), ("[\n ", ",\n ", "\n]\n"), ("", "", "")]
     )
@@ -221,7 +227,7 @@ def test_json(tmp_path, seed):
     for number, row in enumerate(rows):
         members = [(name, value(text)) for name, text in row.items()]
         members += [("inner", json.dumps(nested(pick), **style))] if is_nested else []
-        if number > CLEAN_TOP:
+        if number > CLEAN_TOP and not is_regular:
             members = [each for each in members if each[0] == "id" or not (is_sparse and pick.random() < 0.3)]
             members = pick.sample(members, len(members)) if is_shuffled else members
         comma, colon = style["separators"]
@@ -233,6 +239,18 @@ def test_json(tmp_path, seed):
         expected.append((content.count("\n") + 1, raw, reference_record(columns, raw)))
         content += raw
     compare(tmp_path, content + closing, columns, expected, name="feed.jsonl" if is_lines else "feed.json")
+
+
+@pytest.mark.parametrize("separators", [(",", ":"), (", ", ": ")])
+@pytest.mark.parametrize("odd", ["x, y", "}", "[", ":", '":', 'x","note":', "a: b", None])
+def test_one_odd_string_among_regular_records(tmp_path, odd, separators):
+    columns = {"id": {"type": "int"}, "note": {"type": "string"}, "inner": {"type": "string"}}
+    records = [{"id": number, "note": "12:30", "inner": {"id": [number, "New York"]}} for number in range(400)]
+    records[150]["note"], records[300]["inner"] = odd, {"id": [odd]}
+    records[220]["id"] = "x"
+    raws = [json.dumps(record, separators=separators) for record in records]
+    expected = [(line, raw, reference_record(columns, raw)) for line, raw in enumerate(raws, 1)]
+    compare(tmp_path, "\n".join(raws), columns, expected, name="feed.jsonl")
 
 
 @pytest.mark.parametrize("seed", range(10))

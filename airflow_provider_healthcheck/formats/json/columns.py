@@ -19,14 +19,22 @@ from airflow_provider_healthcheck.formats.types import TEXT
 
 
 class Objects:
-    def __init__(self, block: bytes, holes: Sequence[tuple[int, int]], framing: Framing, layout: ObjectLayout) -> None:
-        """``holes`` are the places of whatever else the block has."""
+    def __init__(
+        self,
+        block: bytes,
+        holes: Sequence[tuple[int, int]],
+        framing: Framing,
+        layout: ObjectLayout,
+        leads: Sequence[bytes],
+    ) -> None:
+        """``holes`` are the places of whatever else the block has. ``leads`` are as for ``Members``."""
+        self._leads = leads
         self._block, self._holes, self._framing, self._layout = block, list(holes), framing, layout
 
     @cached_property
     def members(self) -> Members:
         if not self._holes:
-            return Members(self._block)
+            return Members(self._block, self._leads)
         text = bytearray(self._block)
         for start, end in self._holes:
             text[start:end] = b" " * (end - start)

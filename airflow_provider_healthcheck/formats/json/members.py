@@ -7,17 +7,19 @@ valid, all that is left to find is which commas, colons and brackets stand outsi
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import stringzilla
 
-from airflow_provider_healthcheck.formats.arrays import array_over, bytes_of, cut_at, only, outside_quotes
+from airflow_provider_healthcheck.formats.arrays import array_over, bytes_of, cut_at, only, outside_quotes, places_of
+from airflow_provider_healthcheck.formats.json.patterns import is_compact
 
 _CLASSES = (b'"', b" \t\r\n", b"{[", b"}]", b",", b":", b"\x01")
 _QUOTE, _SPACE, _OPEN, _CLOSE, _COMMA, _COLON, _CELL = (pa.scalar(code, pa.uint8()) for code in range(1, 8))
 _TO_CLASS = bytes(next((code for code, marks in enumerate(_CLASSES, 1) if byte in marks), 0) for byte in range(256))
+_TO_PUNCTUATION = _TO_CLASS.translate(b"\0\0\0\3\4\5".ljust(256, b"\0"))
 _TO_DEPTH_CHANGE = b"\0\0\0\1\xff".ljust(256, b"\0")
 _ROUND_A_VALUE = ": \t\r\n"
 _ESCAPE = re.compile(r"(?:\\u....)+|\\.")
@@ -26,19 +28,22 @@ _ESCAPE = re.compile(r"(?:\\u....)+|\\.")
 class Members:
     """The top-level members of each object in a text, where only commas and spaces stand between the objects."""
 
-    def __init__(self, text: bytes) -> None:
-        self._text = text
-        classes, outside = _classify(text)
-        marks = pc.indices_nonzero(pc.and_(pc.greater_equal(classes, _OPEN), outside))
-        kinds = classes.take(marks)
+    def __init__(self, text: bytes, leads: Sequence[bytes] = ()) -> None:
+        """With ``leads``, the objects are proven to be regular. That spares finding their strings and colons."""
+        self._text, self._leads = text, leads
+        if leads:
+            classes = array_over(pa.uint8(), stringzilla.translate(text, _TO_PUNCTUATION))
+            marks = places_of(pc.greater_equal(classes, _OPEN))
+        else:
+            classes, outside = _classify(text)
+            marks = places_of(pc.and_(pc.greater_equal(classes, _OPEN), outside))
+        kinds = pc.take(classes, marks, boundscheck=False)
         self._is_flat = b"\3\3" not in (order := bytes_of(kinds)).translate(None, b"\5\6")
         if not self._is_flat:
             depths = pc.cumulative_sum(array_over(pa.int8(), stringzilla.translate(order, _TO_DEPTH_CHANGE)))
             outermost = pc.equal(depths, pc.not_equal(kinds, _CLOSE).cast(pa.int8()))
             marks, kinds = marks.filter(outermost), kinds.filter(outermost)
         self._marks, self._kinds = marks, kinds
-        self._pieces = cut_at(text, marks)
-        """Each runs from one mark to the next, so a key stands in the one before a colon's."""
         self.rows: int = pc.equal(kinds, _OPEN).true_count
 
     def spans(self, places: Sequence[int]) -> Iterator[tuple[int, int]]:
@@ -49,12 +54,24 @@ class Members:
 
     def in_order(self, count: int) -> Callable[[int], pa.Array] | None:
         """Gives the first member of each object, or the second and so on, if every object has this many."""
+        if self._leads:
+            openings = places_of(pc.equal(self._kinds, _OPEN)).cast(pa.int64())
+            # Each 64-bit number is read as two of 32 bits: the place of an opening brace, and the next.
+            pairs = pc.add(pc.multiply(openings, (1 << 32) + 1), 1 << 32)
+            return partial(self._after_lead, array_over(pa.int32(), pairs.buffers()[1], 2 * self.rows))
         order = bytes_of(self._kinds)
         first = order.index(b"\3")
         unit = b"\5" * first + b"\3" + b"\5".join([b"\6"] * count) + b"\4"
         if order != unit * self.rows:
             return None
         return lambda place: self._pieces.take(pa.arange(first + 2 * place + 1, len(order), len(unit)))
+
+    def _after_lead(self, firsts: pa.Array, place: int) -> pa.Array:
+        bounds = pc.take(self._marks[place:], firsts, boundscheck=False)
+        # This moves only the first of each pair, and then every other text is a member.
+        _, offsets = pc.add(array_over(pa.int64(), bounds.buffers()[1], self.rows), len(self._leads[place])).buffers()
+        texts = pa.Array.from_buffers(pa.string(), 2 * self.rows - 1, [None, offsets, pa.py_buffer(self._text)])
+        return texts.take(pa.arange(0, len(texts), 2))
 
     @cached_property
     def names(self) -> list[str]:
@@ -100,8 +117,14 @@ class Members:
         nested = pc.or_(pc.starts_with(values, "{"), pc.starts_with(values, "[")).fill_null(False)
         if tidy and nested.true_count:
             whole = nested.true_count == len(values)
-            texts = _tidy(values) if whole else pc.replace_with_mask(texts, nested, _tidy(values.filter(nested)))
+            tidied = _spaced if is_compact(self._leads) and not self._has_escapes else _tidy
+            texts = tidied(values) if whole else pc.replace_with_mask(texts, nested, tidied(values.filter(nested)))
         return texts, pc.and_not(typed, nested)
+
+    @cached_property
+    def _pieces(self) -> pa.Array:
+        """Each runs from one mark to the next, so a key stands in the one before a colon's."""
+        return cut_at(self._text, self._marks.cast(pa.int64()))
 
     @cached_property
     def _colons(self) -> pa.Array:
@@ -128,6 +151,11 @@ def _classify(text: bytes) -> tuple[pa.Array, pa.Array]:
         text = text.replace(b"\\\\", b"__").replace(b'\\"', b"__")
     classes = array_over(pa.uint8(), stringzilla.translate(text, _TO_CLASS))
     return classes, outside_quotes(pc.equal(classes, _QUOTE))
+
+
+def _spaced(values: pa.Array) -> pa.Array:
+    """As ``_tidy``, for the nested values of regular records that are compact."""
+    return pc.replace_substring(pc.replace_substring(values, ",", ", "), '":', '": ')
 
 
 def _tidy(values: pa.Array) -> pa.Array:

@@ -17,6 +17,7 @@ from airflow_provider_healthcheck.formats.types import NOTHING, TEXT, Boolean, N
 _HEX = "[0-9a-fA-F]"
 _CODE = rf"[0-9a-cefA-CEF]{_HEX}{{3}}|[dD][0-7]{_HEX}{{2}}|[dD][89abAB]{_HEX}{{2}}\\u[dD][c-fC-F]{_HEX}{{2}}"
 _NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?"
+_PUNCTUATION = r",{}\[\]"
 _LARGEST_NESTING = 512
 """A pattern doubles with each level that it covers. Records that would take it past this get the exact look."""
 Nesting = frozenset[str]
@@ -25,9 +26,6 @@ Nesting = frozenset[str]
 
 def _characters(banned: str = "") -> str:
     return rf'(?:[^"\\{banned}\x00-\x1f]|\\["\\/bfnrt]|\\u(?:{_CODE}))*'
-
-
-_STRING = f'"{_characters()}"'
 
 
 def _nesting(values: Iterable[object], known: Nesting = frozenset()) -> Nesting:
@@ -45,11 +43,15 @@ def _ways_down(values: Iterable[object], above: str) -> Iterator[str]:
             yield from _ways_down(value.values() if isinstance(value, dict) else value, way)
 
 
-def _containers(nesting: Nesting, space: str, above: str = "") -> Iterator[str]:
+def _containers(nesting: Nesting, space: str, banned: str = "", above: str = "") -> Iterator[str]:
+    """If anything is banned, so is a colon at the start of a string, where it would look like that after a key."""
+    string = rf'"(?:[^"\\:{banned}\x00-\x1f]{_characters(banned)})?"' if banned else f'"{_characters()}"'
     for opening, closing in ("{}", "[]"):
         if above + opening in nesting:
-            value = "|".join([_STRING, _NUMBER, "true|false|null", *_containers(nesting, space, above + opening)])
-            item = f"{f'{_STRING}{space}:{space}' if opening == '{' else ''}(?:{value}){space}"
+            value = "|".join(
+                [string, _NUMBER, "true|false|null", *_containers(nesting, space, banned, above + opening)]
+            )
+            item = f"{f'{string}{space}:{space}' if opening == '{' else ''}(?:{value}){space}"
             yield rf"\{opening}{space}(?:{item}(?:,{space}{item})*)?\{closing}"
 
 
@@ -74,7 +76,7 @@ class GoodPattern:
     """An object with the usual keys in the usual order, whose values all fit."""
 
     def __init__(
-        self, framing: Framing, records: Sequence[Mapping[str, Any]], layout: ObjectLayout, keys: KeyWatch
+        self, framing: Framing, records: Sequence[Mapping[str, Any]], layout: ObjectLayout, keys: KeyWatch, head: bytes
     ) -> None:
         self._framing = framing
         fields = {column_key(column.name): column for column in layout.judge.fields}
@@ -97,29 +99,43 @@ class GoodPattern:
             or any(column.name not in layout.guesses for column in listed)
         ):
             self.members = []
-        self._compiled = lru_cache(maxsize=4)(self._compile)
+        is_cut = layout.judge.keeps_values or not self.tally_mark
+        self.leads = _leads([name for name, _ in self.members], head, framing.space) if is_cut else []
+        """How each member of a regular record starts, from the brace or comma to the end of its key."""
+        self._compiled = lru_cache(maxsize=8)(self._compile)
 
-    def proof(self, guesses: Mapping[str, Guess]) -> Proof | None:
-        """``None`` if no record can be proven."""
+    def proof(self, guesses: Mapping[str, Guess], *, regular: bool = False) -> Proof | None:
+        """``None`` if no record can be proven.
+
+        :param regular: Only for records that have every one of ``leads``, and no comma or bracket in a string.
+        """
         inferred = tuple(column.spelling or guesses[column.name].spelling for _, column in self.members)
-        return self._compiled(inferred) if self.members else None
+        return self._compiled(inferred, regular) if (self.leads if regular else self.members) else None
 
-    def _compile(self, spellings: tuple[Spelling | None, ...]) -> Proof:
+    def _compile(self, spellings: tuple[Spelling | None, ...], regular: bool) -> Proof:
         members, space = "", self._framing.space
-        for (name, column), spelling in zip(self.members, spellings, strict=True):
+        values = [
+            f"{space}:{space}(?:{self._value(name, column, spelling, regular)}){space}"
+            for (name, column), spelling in zip(self.members, spellings, strict=True)
+        ]
+        if regular:
+            members = "".join(re.escape(lead.decode()) + value for lead, value in zip(self.leads, values, strict=True))
+            return compile_proof(self._framing.around(rf"{members}\}}"))
+        for (name, column), value in zip(self.members, values, strict=True):
             spelt = {re.escape(json.dumps(name, ensure_ascii=escaped)) for escaped in (True, False)}
-            member = f"(?:{'|'.join(spelt)}){space}:{space}(?:{self._value(name, column, spelling)}){space}"
+            member = f"(?:{'|'.join(spelt)}){value}"
             needed = column.required or column_key(name) in self._needed
             members += f"(?:,{space}{member}){'' if needed else '?'}" if members else member
         return compile_proof(self._framing.around(rf"\{{{space}{members}\}}"))
 
-    def _value(self, name: str, column: Field, spelling: Spelling | None) -> str:
-        forms = [] if column.required else ["null", '""']
+    def _value(self, name: str, column: Field, spelling: Spelling | None, regular: bool) -> str:
+        forms, banned = [] if column.required else ["null", '""'], _PUNCTUATION * regular
         if spelling is TEXT:
-            start = solid_start(rf'"\\{self.tally_mark}') if column.required else ""
-            forms += [f'"{start}{_characters(self.tally_mark)}"', _NUMBER, "true|false"]
-            forms += _containers(self._nesting[name], self._framing.space)
-        elif spelling and min(spelling.marks, default=" ") >= " ":
+            start = solid_start(rf'"\\{self.tally_mark}{banned}') if column.required else ""
+            forms += [f'"{start}{_characters(self.tally_mark + banned)}"', _NUMBER, "true|false"]
+            space = "" if regular and is_compact(self.leads) else self._framing.space
+            forms += _containers(self._nesting[name], space, banned)
+        elif spelling and min(spelling.marks, default=" ") >= " " and set(banned).isdisjoint(spelling.marks):
             forms.append(f'"(?:{spelling.pattern})"')
         if not column.required and spelling is not TEXT:
             forms += [f'"{word}"' for word in column.nulls if word.isalnum() and word.isascii()]
@@ -128,3 +144,21 @@ class GoodPattern:
         if isinstance(spelling, Boolean):
             forms.append("true|false")
         return "|".join(forms) or NOTHING
+
+
+def is_compact(leads: Sequence[bytes]) -> bool:
+    """Whether regular records have no space before a key. Then their nested values have none outside strings."""
+    return len(leads) > 1 and all(lead[1:2] == b'"' for lead in leads)
+
+
+def _leads(names: Sequence[str], head: bytes, space: str) -> list[bytes]:
+    """As the top of the file has them, or else none."""
+    leads, at = list[bytes](), 0
+    for name in names:
+        key = json.dumps(name, ensure_ascii=False).encode(errors="backslashreplace")
+        at, mark = head.find(key, at), b"," if leads else b"{"
+        lead = head[head.rfind(mark, 0, at) : at]
+        if at < 0 or not re.fullmatch(re.escape(mark) + space.encode(), lead) or re.search(f"[{_PUNCTUATION}]", name):
+            return []
+        leads.append(lead + key)
+    return leads

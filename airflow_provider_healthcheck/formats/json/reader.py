@@ -94,7 +94,7 @@ class _JsonScanner:
         self._layout = ObjectLayout([(item.raw, item.value) for item in sample], reading)
         self._keys = KeyWatch(self._layout, records, reading)
         self._good, self._valid = (
-            GoodPattern(framing, records, self._layout, self._keys),
+            GoodPattern(framing, records, self._layout, self._keys, head),
             ValidPattern(framing, records),
         )
         self._patience = Patience(self._layout.judge.keeps_values)
@@ -109,7 +109,11 @@ class _JsonScanner:
     def scan(self, block: bytes) -> Chunk:
         blocks.check_utf8(block)
         guesses, judge = self._layout.guesses.copy(), self._layout.judge
-        prove = None if block is self._head and self._keys.starts_new_keys else self._good.proof(guesses)
+        provable = not (block is self._head and self._keys.starts_new_keys)
+        regular = self._good.proof(guesses, regular=True) if provable else None
+        regular_end = regular(block, 0) if regular else 0
+        good = self._good.proof(guesses) if provable and regular_end < len(block) else regular
+        prove = good and (lambda block, start: good(block, max(start, regular_end)))
         if not self._walk(block, prove, walk := _JsonWalk(JsonChunk(guesses=guesses.copy()), is_rough=False)):
             self._walk(block, self._valid.proof(), walk := _JsonWalk(JsonChunk(guesses=guesses), is_rough=True))
         walk.chunk.pick = partial(pick_records, block, self._framing, [column.name for column in judge.fields])
@@ -118,7 +122,8 @@ class _JsonScanner:
         from airflow_provider_healthcheck.formats.json.columns import Objects
         from airflow_provider_healthcheck.formats.typed import check_batch
 
-        objects = Objects(block, walk.holes, self._framing, self._layout)
+        leads = self._good.leads if regular_end == len(block) else ()
+        objects = Objects(block, walk.holes, self._framing, self._layout, leads)
         if walk.is_rough and objects.members.rows:
             objects.watch(self._keys, walk.chunk)
         walk.chunk.rows = objects.members.rows
@@ -149,7 +154,8 @@ class _JsonScanner:
                     self._take(walk, item, chunk.lines + count_lines(block, start, item.start) + 1)
             elif not walk.is_rough:
                 chunk.note(chunk.lines + 1, self._keys.proven)
-                chunk.rows += count_marks(block, mark.encode(), start, end) if (mark := self._good.tally_mark) else 0
+                if (mark := self._good.tally_mark) and not self._layout.judge.keeps_values:
+                    chunk.rows += count_marks(block, mark.encode(), start, end)
             chunk.lines, start = chunk.lines + count_lines(block, start, end), end
         if chunk.tail:
             walk.holes.append((block.rindex(chunk.tail), len(block)))
