@@ -11,6 +11,7 @@ from typing import Any
 
 def run() -> int:
     codes: list[int] = []
+    os.environ.setdefault("MIMALLOC_ALLOW_THP", "0")  # Huge pages add 50 MB to what Arrow holds, and save no time.
     if sys.argv[1:2] in (["check"], ["diff"]):
         _leave_out_what_checks_never_use()
         atexit.register(_exit_at_once, codes)  # As the first, it runs after all the others.
@@ -27,7 +28,6 @@ def _leave_out_what_checks_never_use() -> None:
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"  # Looking for them reads every installed package's metadata.
     sys.modules.update(dict.fromkeys(["numpy", "pandas"]))  # type: ignore[arg-type]  # Arrow loads both if it can.
     _postpone("importlib.metadata", "entry_points")  # Pydantic imports it even so.
-    os.environ.setdefault("MIMALLOC_ALLOW_THP", "0")  # Huge pages add 50 MB to what Arrow holds, and save no time.
     gc.set_threshold(300_000)
 
 

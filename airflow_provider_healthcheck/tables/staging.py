@@ -31,6 +31,16 @@ def stage_rows(path: Path, rows: Rows, names: Sequence[str]) -> Path:
     return _write(path, layout, (pa.record_batch(list(zip(*chunk, strict=True)), schema=layout) for chunk in chunks))
 
 
+def stage_table(path: Path, table: pa.Table) -> Path:
+    return _write(path, table.schema, table.to_batches())
+
+
+def survives_staging(layout: pa.Schema) -> bool:
+    """Whether DuckDB is sure to find the same types in the file as in the rows themselves."""
+    plain = (pa.string(), pa.bool_(), pa.float64(), pa.date32(), pa.timestamp("us"))
+    return all(kind in plain or pa.types.is_integer(kind) or pa.types.is_decimal128(kind) for kind in layout.types)
+
+
 def stage_files(
     new_path: Callable[[], Path],
     scan: Scan,

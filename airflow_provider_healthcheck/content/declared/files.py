@@ -1,13 +1,14 @@
 """Checks on files, in the pass that reads them. DuckDB runs the very SQL that a table would get.
 
 Row conditions and references are judged as the rows go by. Keys and measures need all the rows, so their columns are
-kept in a scratch database, which spills to disk.
+kept in scratch files.
 """
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
+from pathlib import Path
 from secrets import token_hex
 
 import pyarrow as pa
@@ -30,9 +31,11 @@ from airflow_provider_healthcheck.formats.tally import FIRST_LINES, Tally
 from airflow_provider_healthcheck.formats.typed import reject
 from airflow_provider_healthcheck.formats.types import Number
 from airflow_provider_healthcheck.models import suggest
+from airflow_provider_healthcheck.spilling import quoted_path
 from airflow_provider_healthcheck.tables.engines import DUCKDB, CannotMeasureError, separate
 from airflow_provider_healthcheck.tables.rows import Rows
 from airflow_provider_healthcheck.tables.scratch import Scratch, open_scratch
+from airflow_provider_healthcheck.tables.staging import stage_table, survives_staging
 
 _BATCH_BYTES = 16 << 20
 _POSITION = "healthcheck_position"
@@ -85,8 +88,10 @@ class _Batches:
     """Whether numbers that only text can hold stay text. A long id would lose digits as a float."""
     waiting: list[pa.Table] = field(default_factory=list)
     size: int = 0
+    staged: dict[pa.Schema, list[Path]] = field(default_factory=dict)
+    """The scratch files that hold the rows so far."""
     kept: dict[pa.Schema, str] = field(default_factory=dict)
-    """The scratch tables that hold the rows so far."""
+    """The scratch tables that hold those with rarer types. They stay in memory for as long as they fit."""
 
     @property
     def live(self) -> list[Answer]:
@@ -139,6 +144,7 @@ class CheckingPass:
         for kind, group in self._groups.items():
             with attempt(self._plan, group.counts):
                 self._flush(kind)
+        pa.default_memory_pool().release_unused()
         good = sum(tally.rows for tally in tallies)
         if (group := self._groups["measure"]).live:
             with attempt(self._plan, group.counts):
@@ -148,6 +154,8 @@ class CheckingPass:
                 self._find_repeats(self._all_rows(group), count)
         for table in (table for group in self._groups.values() for table in group.kept.values()):
             self._database.fetch(f"DROP TABLE {table}")
+        for path in (path for group in self._groups.values() for paths in group.staged.values() for path in paths):
+            path.unlink()
         judged = []
         for count in self._counts:
             if self._checks.quarantining and count.check.can_quarantine:
@@ -213,6 +221,9 @@ class CheckingPass:
         if kind in ("expect", "references"):
             for count, positions in self._bad_rows(kind, table):
                 self._note(count, len(positions), positions.sort()[:FIRST_LINES].to_pylist())
+        elif survives_staging(table.schema):
+            path = self._checks.scratch.folder / f"kept_{token_hex(8)}.parquet"
+            group.staged.setdefault(table.schema, []).append(stage_table(path, table))
         elif name := group.kept.get(table.schema):
             self._database.connection.from_arrow(table).insert_into(name)
         else:
@@ -236,7 +247,9 @@ class CheckingPass:
         return rows
 
     def _all_rows(self, group: _Batches) -> Rows:
-        parts = " UNION ALL BY NAME ".join(f"FROM {table}" for table in group.kept.values())
+        listed = (", ".join(map(quoted_path, paths)) for paths in group.staged.values())
+        sources = [*(f"read_parquet([{paths}], hive_partitioning = false)" for paths in listed), *group.kept.values()]
+        parts = " UNION ALL BY NAME ".join(f"FROM {source}" for source in sources)
         self._database.fetch(f"CREATE OR REPLACE VIEW kept AS {parts or f'SELECT 0 AS {_POSITION} WHERE false'}")
         return self._rows_of("kept", group)
 
