@@ -7,13 +7,11 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from airflow_provider_healthcheck.formats.blocks import BLOCK
 from airflow_provider_healthcheck.formats.columns import NANOSECONDS, Field
 from airflow_provider_healthcheck.formats.types import TEXT, decimal_digits
 
 _SIMPLE_TYPES = {"int": pa.int64(), "float": pa.float64(), "bool": pa.bool_(), "date": pa.date32()}
 _SHIFTS = [pa.scalar(bits, pa.uint64()) for bits in (1, 2, 4, 8, 16, 32, 63)]
-_USUAL_BLOCK = BLOCK + BLOCK // 16
 
 
 @cache
@@ -63,18 +61,6 @@ def try_cast(texts: pa.Array, target: pa.DataType) -> pa.Array | None:
 
 def true_at(mask: pa.Array | pa.ChunkedArray) -> list[int]:
     return list(pc.indices_nonzero(mask).to_pylist()) if len(mask) else []
-
-
-def places_of(mask: pa.Array) -> pa.Array:
-    """Where a mask over the bytes of a block is true. Filtering numbers that are at hand is the quicker way."""
-    if _USUAL_BLOCK // 2 < len(mask) <= _USUAL_BLOCK:
-        return _places_in_a_block()[: len(mask)].filter(mask)
-    return pc.indices_nonzero(mask).cast(pa.int32())
-
-
-@cache
-def _places_in_a_block() -> pa.Array:
-    return pc.cumulative_sum(pa.repeat(pa.scalar(1, pa.int32()), _USUAL_BLOCK), start=-1)
 
 
 def array_over(kind: pa.DataType, data: bytes | pa.Buffer, length: int | None = None) -> pa.Array:

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import stringzilla
 
-from airflow_provider_healthcheck.formats.arrays import array_over, bytes_of, cut_at, only, outside_quotes, places_of
+from airflow_provider_healthcheck.formats.arrays import array_over, bytes_of, cut_at, only, outside_quotes
 from airflow_provider_healthcheck.formats.json.patterns import is_compact
 
 _CLASSES = (b'"', b" \t\r\n", b"{[", b"}]", b",", b":", b"\x01")
@@ -21,6 +21,7 @@ _QUOTE, _SPACE, _OPEN, _CLOSE, _COMMA, _COLON, _CELL = (pa.scalar(code, pa.uint8
 _TO_CLASS = bytes(next((code for code, marks in enumerate(_CLASSES, 1) if byte in marks), 0) for byte in range(256))
 _TO_PUNCTUATION = _TO_CLASS.translate(b"\0\0\0\3\4\5".ljust(256, b"\0"))
 _TO_DEPTH_CHANGE = b"\0\0\0\1\xff".ljust(256, b"\0")
+_PLACES = pa.arange(0, 1 << 18).cast(pa.int32())
 _ROUND_A_VALUE = ": \t\r\n"
 _ESCAPE = re.compile(r"(?:\\u....)+|\\.")
 
@@ -33,10 +34,10 @@ class Members:
         self._text, self._leads = text, leads
         if leads:
             classes = array_over(pa.uint8(), stringzilla.translate(text, _TO_PUNCTUATION))
-            marks = places_of(pc.greater_equal(classes, _OPEN))
+            marks = _places_of(pc.greater_equal(classes, _OPEN))
         else:
             classes, outside = _classify(text)
-            marks = places_of(pc.and_(pc.greater_equal(classes, _OPEN), outside))
+            marks = _places_of(pc.and_(pc.greater_equal(classes, _OPEN), outside))
         kinds = pc.take(classes, marks, boundscheck=False)
         self._is_flat = b"\3\3" not in (order := bytes_of(kinds)).translate(None, b"\5\6")
         if not self._is_flat:
@@ -55,7 +56,7 @@ class Members:
     def in_order(self, count: int) -> Callable[[int], pa.Array] | None:
         """Gives the first member of each object, or the second and so on, if every object has this many."""
         if self._leads:
-            openings = places_of(pc.equal(self._kinds, _OPEN)).cast(pa.int64())
+            openings = _places_of(pc.equal(self._kinds, _OPEN)).cast(pa.int64())
             # Each 64-bit number is read as two of 32 bits: the place of an opening brace, and the next.
             pairs = pc.add(pc.multiply(openings, (1 << 32) + 1), 1 << 32)
             return partial(self._after_lead, array_over(pa.int32(), pairs.buffers()[1], 2 * self.rows))
@@ -143,6 +144,13 @@ def plain_texts(members: pa.Array) -> pa.Array:
     """The same for values that are known to be numbers, booleans or dates, whether in quotes or not, or else empty."""
     texts = pc.ascii_trim(members.cast(pa.string()), _ROUND_A_VALUE + '"')
     return only(texts, pc.and_(pc.not_equal(texts, "null"), pc.not_equal(texts, "")))
+
+
+def _places_of(mask: pa.Array) -> pa.Array:
+    """As ``indices_nonzero`` but in 32 bits, and twice as quick, since the numbers that it filters are at hand."""
+    parts = {at: mask[at : at + len(_PLACES)] for at in range(0, len(mask) or 1, len(_PLACES))}
+    found = [pc.add(_PLACES[: len(part)].filter(part), pa.scalar(at, pa.int32())) for at, part in parts.items()]
+    return pa.concat_arrays(found)
 
 
 def _classify(text: bytes) -> tuple[pa.Array, pa.Array]:
