@@ -56,10 +56,9 @@ class Members:
     def in_order(self, count: int) -> Callable[[int], pa.Array] | None:
         """Gives the first member of each object, or the second and so on, if every object has this many."""
         if self._leads:
-            openings = _places_of(pc.equal(self._kinds, _OPEN)).cast(pa.int64())
-            # Each 64-bit number is read as two of 32 bits: the place of an opening brace, and the next.
-            pairs = pc.add(pc.multiply(openings, (1 << 32) + 1), 1 << 32)
-            return partial(self._after_lead, array_over(pa.int32(), pairs.buffers()[1], 2 * self.rows))
+            marks = self._marks.cast(pa.int64())
+            bounds = pc.add(marks[:-1], pc.multiply(marks[1:], 1 << 32))
+            return partial(self._after_lead, bounds, _places_of(pc.equal(self._kinds, _OPEN)))
         order = bytes_of(self._kinds)
         first = order.index(b"\3")
         unit = b"\5" * first + b"\3" + b"\5".join([b"\6"] * count) + b"\4"
@@ -67,10 +66,9 @@ class Members:
             return None
         return lambda place: self._pieces.take(pa.arange(first + 2 * place + 1, len(order), len(unit)))
 
-    def _after_lead(self, firsts: pa.Array, place: int) -> pa.Array:
-        bounds = pc.take(self._marks[place:], firsts, boundscheck=False)
-        # This moves only the first of each pair, and then every other text is a member.
-        _, offsets = pc.add(array_over(pa.int64(), bounds.buffers()[1], self.rows), len(self._leads[place])).buffers()
+    def _after_lead(self, bounds: pa.Array, openings: pa.Array, place: int) -> pa.Array:
+        """Each of ``bounds`` holds a mark and the next. Read as two offsets, they make every other text a member."""
+        _, offsets = pc.add(bounds[place:].take(openings), len(self._leads[place])).buffers()
         texts = pa.Array.from_buffers(pa.string(), 2 * self.rows - 1, [None, offsets, pa.py_buffer(self._text)])
         return texts.take(pa.arange(0, len(texts), 2))
 
