@@ -42,6 +42,14 @@ def test_counts_and_keys_carry_across_batches_and_files(tmp_path, monkeypatch):
     assert "1 of 150,001 rows is bad: line 3 of b.csv." in report.judged[1].findings[0].message
 
 
+def test_a_key_repeats_across_parts_that_store_it_in_different_units(tmp_path):
+    parts = {
+        "a.parquet": pa.table({"at": pa.array([1, 2], pa.timestamp("us"))}),
+        "b.parquet": pa.table({"at": pa.array([1001, 2000], pa.timestamp("ns"))}),
+    }
+    assert lines(check(tmp_path, parts, checks=plan({"unique": "at"}))) == [[2]]
+
+
 @pytest.mark.parametrize(("limit", "outcome"), [(None, "failed"), (1, "passed"), ("25%", "passed"), ("24%", "failed")])
 def test_a_share_of_rows_may_be_bad(tmp_path, limit, outcome):
     report = check(tmp_path, "id,amount\n1,1\n2,2\n3,\n4,-4\n", checks=plan(POSITIVE | {"max_bad": limit}))
