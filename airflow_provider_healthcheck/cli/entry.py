@@ -26,7 +26,8 @@ def run() -> int:
 
 def _leave_out_what_checks_never_use() -> None:
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"  # Looking for them reads every installed package's metadata.
-    sys.modules.update(dict.fromkeys(["numpy", "pandas"]))  # type: ignore[arg-type]  # Arrow loads both if it can.
+    optional = ["numpy", "pandas", "pyarrow._azurefs", "pyarrow._gcsfs", "pyarrow._s3fs"]
+    sys.modules.update(dict.fromkeys(optional))  # type: ignore[arg-type]  # Arrow loads each if it can.
     _postpone("importlib.metadata", "entry_points")  # Pydantic imports it even so.
     gc.set_threshold(300_000)
 

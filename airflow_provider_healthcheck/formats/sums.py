@@ -16,6 +16,9 @@ from airflow_provider_healthcheck.formats.rows import Cells, Chunk, Fault, read_
 from airflow_provider_healthcheck.formats.tally import Tally
 from airflow_provider_healthcheck.formats.types import EXACT, Number
 
+_SUMMED_DIGITS = 28
+"""No chunk has enough such values to overflow the 38 digits that Arrow adds them in."""
+
 
 @dataclass
 class Sums:
@@ -41,6 +44,8 @@ def _exact_sum(values: pa.ChunkedArray, column: Field) -> Decimal | None:
         return Decimal(0)
     if column.stored_as and isinstance(column.spelling, Number):
         return _sum_of_texts(plain_marks(values.drop_null(), column.spelling))
+    if pa.types.is_decimal128(values.type) and values.type.precision <= _SUMMED_DIGITS:
+        return Decimal(pc.sum(values).as_py())
     if pa.types.is_integer(values.type) or pa.types.is_decimal(values.type):
         return Decimal(pc.sum(values.cast(pa.decimal256(76, getattr(values.type, "scale", 0)))).as_py())
     if not pa.types.is_floating(values.type) or not pc.all(pc.is_finite(floats := values.cast(pa.float64()))).as_py():
