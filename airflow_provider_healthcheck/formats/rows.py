@@ -122,6 +122,8 @@ class Chunk:
     """The start of a record that goes on in the next block."""
     table: "pa.Table | None" = None
     """The good rows, typed, if any values are wanted."""
+    widened: set[str] = field(default_factory=set)
+    """The columns of ``table`` that the file stores as floats of 32 bits."""
     origins: Origins | None = None
     """Finds rows of ``table`` in the file."""
     pick: Callable[[Sequence[int], int], Picked] | None = None

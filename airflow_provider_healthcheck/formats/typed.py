@@ -139,6 +139,8 @@ def check_batch(judge: Judge, batch: Batch, chunk: Chunk) -> Chunk:
             faults.append((missing_value(column.name), (trimmed(cells) if _is_text(cells) else cells).is_null()))
         if column.wanted:
             table[column.output] = values
+            if cells.type == pa.float32() and values.type == pa.float64():
+                chunk.widened.add(column.output)
         if column.keeps_text and _is_text(cells):
             table[as_written(column.output)] = (
                 trimmed(cells) if judge.infers else only(trimmed(cells), values.is_valid())

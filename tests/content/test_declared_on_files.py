@@ -125,13 +125,13 @@ def test_undeclared_codes_long_ids_and_local_numbers_keep_their_meaning(tmp_path
 def test_the_types_that_parquet_stores_are_all_understood(tmp_path):
     table = pa.table(
         {
-            "Small Rate": pa.array([0.25, 0.5], pa.float32()),
+            "Small Rate": pa.array([0.1, 0.5], pa.float32()),
             "code": pa.array(["a", "b"]).dictionary_encode(),
             "seen": pa.array([datetime(2027, 1, day, 2, tzinfo=UTC) for day in (4, 5)], pa.timestamp("ns", "EST")),
             "nothing": pa.nulls(2),
         }
     )
-    texts = ['"small rate" <= 0.25', "code = 'a'", "seen::date = slot_date", "nothing is not null"]
+    texts = ['"small rate" <= 0.1', "code = 'a'", "seen::date = slot_date", "nothing is not null"]
     report = check(tmp_path, table, name="a.parquet", checks=plan(*({"expect": text} for text in texts)))
     assert answers(report.judged) == [1, 1, 1, 2]
 

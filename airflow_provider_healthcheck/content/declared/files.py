@@ -201,6 +201,8 @@ class CheckingPass:
         for place, key in enumerate(group.keys):
             if (column := tally.field(key)) and chunk.table is not None and column.output in chunk.table.column_names:
                 values = _plain(chunk.table[column.output], column, group.as_written)
+                if column.output in chunk.widened:  # Otherwise a 0.1 of 32 bits would be more than 0.1.
+                    values = values.cast(pa.float32()).cast(pa.string()).cast(pa.float64())
                 columns |= {} if pa.types.is_null(values.type) else {f"c{place}": values}
         return pa.table(columns)
 
