@@ -84,7 +84,8 @@ def stored(airflow_db):
 @pytest.mark.parametrize(
     ("version", "revision"), [(VERSION_1, "0001"), (VERSION_2, "0002"), (VERSION_3, "0005")], ids=["1", "2", "3"]
 )
-def test_every_row_comes_through_the_migrations_unchanged(airflow_db, version, revision):
+def test_every_row_comes_through_the_migrations_unchanged(airflow_db, time_machine, version, revision):
+    time_machine.move_to("2028-01-01")  # A migration brings forward any listing that is still to come.
     with brought_up_to_date(version, revision) as session:
         for table, row in sample_rows(version):
             found = session.execute(text(f"SELECT * FROM {table}")).mappings()
