@@ -313,8 +313,8 @@ class _Translator(Operations):
             case exp.Date():
                 return self.day(self.term(node.this))
             case exp.DateAdd():
-                unit = node.args.get("unit")
-                span = exp.Interval(this=node.expression.copy(), unit=unit.copy()) if unit else node.expression.copy()
+                span, counted_in = node.expression.copy(), node.args.get("unit")
+                span = exp.Interval(this=span, unit=counted_in.copy()) if counted_in else span
                 return self.term(exp.Add(this=node.this.copy(), expression=span))
             case exp.DateTrunc() | exp.TimestampTrunc():
                 return self._start_of(node.text("unit").lower(), self.day(self.term(node.this)))
