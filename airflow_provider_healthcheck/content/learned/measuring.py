@@ -277,7 +277,7 @@ def _between_columns(columns: Mapping[str, _SampledColumn]) -> Iterator[tuple[st
         alike = [(name, column.ordered()) for name, column in columns.items() if column.kind == kind]
         for place, (name, own) in enumerate(alike):
             for other, theirs in alike[place + 1 : place + 1 + _NEIGHBOURS]:
-                pairs = [pair for pair in zip(own, theirs, strict=True) if None not in pair]
+                pairs = [(a, b) for a, b in zip(own, theirs, strict=True) if a is not None and b is not None]
                 if len(pairs) < 10:
                     continue
                 left, right = zip(*pairs, strict=True)
