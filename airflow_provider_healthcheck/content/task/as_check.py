@@ -131,7 +131,9 @@ class _Reporter:
             tests = read_dbt_tests(self._path(context), context["ti"].start_date or datetime.now(UTC), self.severity)
         except DbtResultsError as error:
             return [Judged(whole.name, Outcome.UNCHECKED, str(error), diagnosis=whole.diagnosis)]
-        if whole.outcome is Outcome.PASSED or any(test.outcome is not Outcome.PASSED for test in tests):
+        # A test that only warns does not fail dbt, so something else did, such as a model.
+        failing = (broken(self.severity), Outcome.UNCHECKED)
+        if whole.outcome is Outcome.PASSED or any(test.outcome in failing for test in tests):
             return tests
         found = f"The task {self.check.task_id} failed, though none of the tests that it ran did."
         return [Judged(whole.name, Outcome.UNCHECKED, found, diagnosis=whole.diagnosis), *tests]

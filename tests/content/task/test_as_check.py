@@ -116,10 +116,13 @@ def test_a_check_that_only_warns_and_holds_up_the_load_says_so(dag_test, db, fee
     assert shown(db).label == "Healthy (Warning, run failed)"
 
 
-def test_dbts_tests_show_by_name_and_a_missing_file_is_never_a_pass(dag_test, db, feed, tmp_path):
+@pytest.mark.parametrize(("last", "shown"), [("fail", {"fail": "failed"}), ("pass", {"dbt": "unchecked"})])
+def test_dbts_tests_show_by_name_and_what_they_do_not_explain_is_never_a_pass(
+    dag_test, db, feed, tmp_path, last, shown
+):
     @task(retries=0)
     def dbt(ds=None):
-        tests = [{"unique_id": f"test.shop.{name}", "status": name, "failures": 2} for name in ("pass", "warn", "fail")]
+        tests = [{"unique_id": f"test.shop.{name}", "status": name, "failures": 2} for name in ("pass", "warn", last)]
         run = {"metadata": {"generated_at": datetime.now(UTC).isoformat()}, "results": tests}
         Path(tmp_path, f"{ds}.json").write_text(json.dumps(run))
         raise RuntimeError("exit code 1")
@@ -128,7 +131,7 @@ def test_dbts_tests_show_by_name_and_a_missing_file_is_never_a_pass(dag_test, db
         as_check(dbt(), feed, run_results=tmp_path / "{{ ds }}.json")
         as_check(end_with("pass"), feed, run_results=tmp_path / "absent.json")
     dag_test(dag, logical_date=SLOT)
-    assert by_name(db) == {"pass": "passed", "warn": "warning", "fail": "failed", "end_with": "unchecked"}
+    assert by_name(db) == {"pass": "passed", "warn": "warning", "end_with": "unchecked"} | shown
 
 
 def instance(at, index, count, outcome="passed"):
