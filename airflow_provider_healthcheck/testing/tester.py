@@ -51,7 +51,7 @@ class RunReport:
     """How a slot and its run stand at one time."""
 
     status: str | None
-    """The slot's worst status. A DAG that serves no feed has none."""
+    """The slot's worst status, or ``run_failed`` if only a task is at fault. A DAG that serves no feed has none."""
     controls: dict[str, str]
     findings: list[Finding]
     rows: dict[str, int]
@@ -343,12 +343,14 @@ class FeedTester:
             slot = next(iter(load_slots(session, keys).values()), None)
             controls = slot.controls if slot else {}
             xcoms = run.xcoms(session) if run else {}
+            state = run.state(session) if run else None
+            status = slot.status if slot else None
             return RunReport(
-                status=slot.status.value if slot else None,
+                status="run_failed" if status and not status.at_risk and state == "failed" else status and status.value,
                 controls={name.value: control.status.value for name, control in controls.items()},
                 findings=[finding for control in controls.values() for finding in control.findings],
                 rows=slot.rows if slot else {},
-                state=run.state(session) if run else None,
+                state=state,
                 tasks=run.task_states(session) if run else {},
                 returned={task: value for (task, *key), value in xcoms.items() if key == ["return_value", -1]},
                 details=slot,

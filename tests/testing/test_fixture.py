@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from airflow.sdk import DAG, task
 
-from airflow_provider_healthcheck import Arrival, Feed, TransientError, feed_dag, land, wait_for
+from airflow_provider_healthcheck import Arrival, BlockerError, Feed, TransientError, feed_dag, land, wait_for
 from airflow_provider_healthcheck._airflow.testing import scratch_database
 
 DAY, GOOD = "2026-03-02", "id,amount\n1,10\n2,20\n"
@@ -68,6 +68,19 @@ def test_a_load_is_retried_and_mapped_with_no_real_wait(healthcheck):
     healthcheck.deliver(feed, DAY, GOOD)
     assert healthcheck.run(feed, DAY).tasks == {"land_orders": "success", ("load", 0): "success"}
     assert timedelta(minutes=1) < tries[2] - tries[0] < timedelta(minutes=30)
+
+
+def test_a_good_delivery_whose_load_fails_has_not_passed(healthcheck):
+    @task
+    def load(urls):
+        raise BlockerError("The table is not there.")
+
+    with feed_dag(feed := orders(source="/data/inbox/orders_{{ ds }}.csv")) as dag:
+        load(land(feed))
+    healthcheck.deploy(dag)
+    healthcheck.deliver(feed, DAY, GOOD, at="05:00")
+    slot = healthcheck.run(feed, DAY)
+    assert (slot.status, slot.controls["structure"], slot.tasks["load"]) == ("run_failed", "passed", "failed")
 
 
 def test_a_dag_waits_for_a_feed_until_that_has_passed(healthcheck):
