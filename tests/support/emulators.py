@@ -1,6 +1,7 @@
 """Runs an emulator on DuckDB, which is kept from downloading extensions: ``python emulators.py NAME PORT``."""
 
 import sys
+import traceback
 
 import duckdb
 
@@ -14,8 +15,19 @@ def _connect_offline(*arguments, config=None, **options):
 
 def snowflake(port):
     import uvicorn
-    from fakesnow import transforms
+    from fakesnow import server, transforms
     from sqlglot import exp
+    from starlette.middleware.base import BaseHTTPMiddleware
+    from starlette.responses import JSONResponse
+
+    async def failing_at_once(request, answer):
+        """The connector would retry a status of 500 for ever."""
+        try:
+            if (response := await answer(request)).status_code < 500:
+                return response
+        except Exception:
+            traceback.print_exc()
+        return JSONResponse({"success": False, "code": "000603", "message": "fakesnow broke: see its log.", "data": {}})
 
     def reading_hex(node, to_decimal=transforms.to_decimal):
         if isinstance(node, exp.ToNumber) and set(node.text("format")) == {"X"}:
@@ -25,7 +37,8 @@ def snowflake(port):
     # fakesnow has no TO_NUMBER with a format, turns an RTRIM of given characters into a TRIM, and adds up as floats.
     transforms.to_decimal = reading_hex
     transforms.trim_cast_varchar = transforms.numeric_agg_implicit_cast = lambda node, *_: node
-    uvicorn.run("fakesnow.server:app", host=LOOPBACK, port=int(port))
+    server.app.add_middleware(BaseHTTPMiddleware, dispatch=failing_at_once)
+    uvicorn.run(server.app, host=LOOPBACK, port=int(port))
 
 
 def bigquery(port):

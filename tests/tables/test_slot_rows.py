@@ -4,6 +4,7 @@ from decimal import Decimal
 import pytest
 
 from airflow_provider_healthcheck import Table
+from airflow_provider_healthcheck.feeds.listing import Listing
 from airflow_provider_healthcheck.tables.engines import ENGINES, CannotMeasureError
 from airflow_provider_healthcheck.tables.measures import Total
 from airflow_provider_healthcheck.tables.slot_rows import SlotRows, split_name
@@ -51,10 +52,10 @@ def test_a_mysql_timestamp_is_an_instant_whatever_the_sessions_clock(warehouses,
     warehouse = warehouses["mariadb"]
     warehouse.database.fetch("SET time_zone = '+00:00'")
     times = ["2027-01-04 04:59:59", "2027-01-04 05:00:00", "2027-01-05 01:00:00", "2027-01-05 04:59:59"]
-    rows = warehouse.rows({"at": "timestamp(6)"}, each(times), date_column="at")
+    rows = warehouse.rows({"at": "timestamp(6)"}, each(times), date_column="at", updated_column="at")
     warehouse.database.fetch(f"SET time_zone = '{session_zone}'")
     try:
-        assert rows.count() == 3
+        assert rows.poll() == Listing(rows=3, updated=datetime(2027, 1, 5, 4, 59, 59, tzinfo=UTC))
     finally:
         warehouse.database.fetch("SET time_zone = DEFAULT")
 
@@ -75,6 +76,23 @@ def test_the_day_on_which_the_clocks_go_back_has_25_hours(warehouses):
     hours = each(["2027-11-07 03:59Z", "2027-11-07 04:00Z", "2027-11-08 04:59Z", "2027-11-08 05:00Z"])
     slot = slot_of(at=datetime(2027, 11, 7, 11, tzinfo=UTC))
     assert warehouses["postgresql"].rows({"at": "timestamptz"}, hours, slot, date_column="at").count() == 2
+
+
+@pytest.mark.parametrize("column_type", ["timestamp", "text", "timestamptz"])
+def test_an_updated_column_says_when_the_table_was_last_written(warehouse, column_type):
+    times = ["2027-01-04 06:30:00.250000", "2027-01-03 23:00:00"]
+    if column_type == "timestamptz":
+        warehouse.skip_on("mariadb", because="its instants have a test of their own")
+        times = [datetime.fromisoformat(at) for at in ("2027-01-04 03:30:00.25-08:00", "2027-01-04 12:00+01:00")]
+    rows = warehouse.rows({"at": column_type}, each([*times, None]), whole_table=True, updated_column="at")
+    assert rows.poll() == Listing(rows=3, updated=datetime(2027, 1, 4, 11, 30, 0, 250_000, tzinfo=UTC))
+    assert warehouse.rows({"at": column_type}, [], whole_table=True, updated_column="at").poll() == Listing(rows=0)
+
+
+def test_a_date_cannot_say_when_the_table_was_written(warehouse):
+    rows = warehouse.rows({"day": "date"}, [["2027-01-04"]], whole_table=True, updated_column="day")
+    with pytest.raises(CannotMeasureError, match="does not hold a date with a time of day"):
+        rows.poll()
 
 
 def test_a_filter_may_hold_percent_signs_and_end_in_a_comment(warehouse):
