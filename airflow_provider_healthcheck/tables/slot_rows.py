@@ -15,12 +15,16 @@ from airflow_provider_healthcheck.feeds.schedules.local_time import DAY, instant
 from airflow_provider_healthcheck.feeds.schedules.slots import Slot
 from airflow_provider_healthcheck.tables.checks import TableReport, check_table
 from airflow_provider_healthcheck.tables.columns import ColumnKind, TableColumn
-from airflow_provider_healthcheck.tables.database import Database
+from airflow_provider_healthcheck.tables.database import Database, Row
 from airflow_provider_healthcheck.tables.engines import BIGQUERY, CannotMeasureError, Engine, bind
 from airflow_provider_healthcheck.tables.rows import Rows
-from airflow_provider_healthcheck.tables.values import TIME_WITH_OFFSET, time_text
+from airflow_provider_healthcheck.tables.values import TIME_WITH_OFFSET, as_text, time_text
 
 _PART = r'"(?:[^"\0]|"")+"|[^."`\0][^.\0]*'
+_OFFSET = (
+    "CASE WHEN {0} LIKE '%Z' THEN 'Z' "
+    "WHEN {0} LIKE '%:%+%' OR {0} LIKE '%:%-%' THEN SUBSTRING({0}, LENGTH({0}) - 5, 6) END"
+)
 
 
 class SlotRows(Rows):
@@ -59,8 +63,19 @@ class SlotRows(Rows):
         if (name := self._table.updated_column) is None:
             return Listing(rows=self.count())
         column = self.column(name)
-        count, latest = self.aggregate(["COUNT(*)", f"MAX({self.engine.quote(column.name)})"])
-        return Listing(rows=int(count), updated=None if latest is None else self._as_instant(latest, column))
+        value = self.engine.quote(column.name)
+        if column.kind is ColumnKind.STRING or self.engine.loose_types:
+            found = self._latest_by_offset(as_text(self.engine, value, ColumnKind.STRING))
+        else:
+            found = [self.aggregate(["COUNT(*)", f"MAX({value})"])]
+        times = [self._as_instant(latest, column) for _, latest in found if latest not in (None, "")]
+        return Listing(rows=sum(int(count) for count, _ in found), updated=max(times, default=None))
+
+    def _latest_by_offset(self, text: str) -> list[Row]:
+        """Counts and latest times. Text sorts as time does only where it ends in the same offset."""
+        offset = self.engine.sql(_OFFSET, text)
+        times = self.select([f"REPLACE({text}, 'T', ' ')", offset])
+        return self.database.fetch(f"SELECT COUNT(*) AS counted, MAX(c0) AS latest FROM ({times}) times GROUP BY c1")
 
     def _as_instant(self, value: object, column: TableColumn) -> datetime:
         """A time with no zone is on the feed's clock, as in a date column."""

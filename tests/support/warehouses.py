@@ -115,6 +115,8 @@ class Warehouse:
         return f"CAST({'NULL' if value is None else exp.Literal.string(value).sql(self._dialect)} AS {own_type})"
 
     def _stored(self, value):
+        if self.name == "odbc_postgresql" and isinstance(value, datetime):
+            return str(value)  # pyodbc would drop its zone.
         return str(value) if self._dialect == "sqlite" and isinstance(value, date | Decimal) else value
 
 

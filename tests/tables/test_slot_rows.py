@@ -89,6 +89,13 @@ def test_an_updated_column_says_when_the_table_was_last_written(warehouse, colum
     assert warehouse.rows({"at": column_type}, [], whole_table=True, updated_column="at").poll() == Listing(rows=0)
 
 
+@pytest.mark.parametrize("latest", ["2027-01-04T03:30:00-08:00", "2027-01-04 11:30:00Z", "2027-01-04 06:30:00"])
+def test_the_last_write_is_the_latest_moment_and_not_the_text_that_sorts_last(warehouse, latest):
+    times = each([latest, "2027-01-04T12:00:00+01:00", "2027-01-04T11:00:00Z", "2027-01-04T06:00:00", ""])
+    rows = warehouse.rows({"at": "text"}, times, whole_table=True, updated_column="at")
+    assert rows.poll() == Listing(rows=5, updated=datetime(2027, 1, 4, 11, 30, tzinfo=UTC))
+
+
 def test_a_date_cannot_say_when_the_table_was_written(warehouse):
     rows = warehouse.rows({"day": "date"}, [["2027-01-04"]], whole_table=True, updated_column="day")
     with pytest.raises(CannotMeasureError, match="does not hold a date with a time of day"):
