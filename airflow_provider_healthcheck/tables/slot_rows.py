@@ -21,6 +21,7 @@ from airflow_provider_healthcheck.tables.rows import Rows
 from airflow_provider_healthcheck.tables.values import TIME_WITH_OFFSET, as_text, time_text
 
 _PART = r'"(?:[^"\0]|"")+"|[^."`\0][^.\0]*'
+_MYSQL_UTC = "TIMESTAMPADD(MICROSECOND, UNIX_TIMESTAMP({0}) * 1000000, CAST('1970-01-01' AS DATETIME(6)))"
 _OFFSET = (
     "CASE WHEN {0} LIKE '%Z' THEN 'Z' "
     "WHEN {0} LIKE '%:%+%' OR {0} LIKE '%:%-%' THEN SUBSTRING({0}, LENGTH({0}) - 5, 6) END"
@@ -67,7 +68,10 @@ class SlotRows(Rows):
         if column.kind is ColumnKind.STRING or self.engine.loose_types:
             found = self._latest_by_offset(as_text(self.engine, value, ColumnKind.STRING))
         else:
-            found = [self.aggregate(["COUNT(*)", f"MAX({value})"])]
+            # Some drivers give an instant on the session's clock, and do not say which that is.
+            utc = _MYSQL_UTC if self.engine.dialect == "mysql" else self.engine.utc
+            form = utc if column.kind is ColumnKind.INSTANT else "{0}"
+            found = [self.aggregate(["COUNT(*)", form.format(f"MAX({value})")])]
         times = [self._as_instant(latest, column) for _, latest in found if latest not in (None, "")]
         return Listing(rows=sum(int(count) for count, _ in found), updated=max(times, default=None))
 

@@ -52,10 +52,12 @@ def test_a_mysql_timestamp_is_an_instant_whatever_the_sessions_clock(warehouses,
     warehouse = warehouses["mariadb"]
     warehouse.database.fetch("SET time_zone = '+00:00'")
     times = ["2027-01-04 04:59:59", "2027-01-04 05:00:00", "2027-01-05 01:00:00", "2027-01-05 04:59:59"]
-    rows = warehouse.rows({"at": "timestamp(6)"}, each(times), date_column="at", updated_column="at")
+    rows = warehouse.rows({"at": "timestamp(6)"}, each(times), date_column="at")
+    whole = warehouse.rows({"at": "timestamp(6)"}, each(times), whole_table=True, updated_column="at")
     warehouse.database.fetch(f"SET time_zone = '{session_zone}'")
     try:
-        assert rows.poll() == Listing(rows=3, updated=datetime(2027, 1, 5, 4, 59, 59, tzinfo=UTC))
+        assert rows.count() == 3
+        assert whole.poll() == Listing(rows=4, updated=datetime(2027, 1, 5, 4, 59, 59, tzinfo=UTC))
     finally:
         warehouse.database.fetch("SET time_zone = DEFAULT")
 
@@ -86,7 +88,15 @@ def test_an_updated_column_says_when_the_table_was_last_written(warehouse, colum
         times = [datetime.fromisoformat(at) for at in ("2027-01-04 03:30:00.25-08:00", "2027-01-04 12:00+01:00")]
     rows = warehouse.rows({"at": column_type}, each([*times, None]), whole_table=True, updated_column="at")
     assert rows.poll() == Listing(rows=3, updated=datetime(2027, 1, 4, 11, 30, 0, 250_000, tzinfo=UTC))
-    assert warehouse.rows({"at": column_type}, [], whole_table=True, updated_column="at").poll() == Listing(rows=0)
+
+
+@pytest.mark.parametrize("column_type", ["timestamp", "text"])
+@pytest.mark.parametrize("values", [[], [[None]]], ids=["empty", "null"])
+def test_a_table_without_times_has_no_last_write(warehouse, column_type, values):
+    if column_type == "timestamp":
+        warehouse.skip_on("snowflake", because="fakesnow sends a null timestamp as the start of 1970")
+    rows = warehouse.rows({"at": column_type}, values, whole_table=True, updated_column="at")
+    assert rows.poll() == Listing(rows=len(values))
 
 
 @pytest.mark.parametrize("latest", ["2027-01-04T03:30:00-08:00", "2027-01-04 11:30:00Z", "2027-01-04 06:30:00"])
