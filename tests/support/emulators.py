@@ -15,7 +15,8 @@ def _connect_offline(*arguments, config=None, **options):
 
 def snowflake(port):
     import uvicorn
-    from fakesnow import server, transforms
+    from fakesnow import transforms
+    from fakesnow.server import app
     from sqlglot import exp
     from starlette.middleware.base import BaseHTTPMiddleware
     from starlette.responses import JSONResponse
@@ -37,8 +38,8 @@ def snowflake(port):
     # fakesnow has no TO_NUMBER with a format, turns an RTRIM of given characters into a TRIM, and adds up as floats.
     transforms.to_decimal = reading_hex
     transforms.trim_cast_varchar = transforms.numeric_agg_implicit_cast = lambda node, *_: node
-    server.app.add_middleware(BaseHTTPMiddleware, dispatch=failing_at_once)
-    uvicorn.run(server.app, host=LOOPBACK, port=int(port))
+    app.add_middleware(BaseHTTPMiddleware, dispatch=failing_at_once)
+    uvicorn.run(app, host=LOOPBACK, port=int(port))
 
 
 def bigquery(port):

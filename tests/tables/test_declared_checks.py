@@ -34,11 +34,8 @@ CONDITIONS = {
         "n / m is not null": 2,
         "n % m <> -1": 1,
         "n % m is not null": 2,
-        "n * 32 > 0": 1,
-        "n * 12 + n * 12 < 0": 4,
         f"n + 1 <> {BIG + 1}": 1,
         "price * 3 <> 0.3": 1,
-        "price * price * 100 < 1e21": 1,
         "price + 0.2 = 0.3": 4,
         "rate * 3 <> 0.3": 1,
         "rate + 0.2 <= 0.3": 3,
@@ -54,6 +51,7 @@ CONDITIONS = {
         "m in (2, 3.0)": 1,
         "m = '2'": 3,
     },
+    "overflow": {"n * 32 > 0": 1, "n * 12 + n * 12 < 0": 4, "price * price * 100 < 1e21": 1},
     "nulls": {
         "n > 0 and paid is not null": 3,
         "n > 100 or ok": 2,
@@ -89,6 +87,7 @@ CONDITIONS = {
         "name like 'A%'": 2,
         "name not like '_mile%'": 1,
         "name like 'Ann'": 3,
+        "name like 'A.n' or contains(name, '(')": 4,
         "name ilike 'aN_'": 2,
         "ends_with(name, '_%')": 3,
         "not contains(name, '_') and not starts_with(name, 'a')": 2,
@@ -180,6 +179,8 @@ def test_on_a_file(tmp_path, group, columns):
 
 @pytest.mark.parametrize("group", [*CONDITIONS, "measures"])
 def test_on_a_table_in_one_query(warehouse, group):
+    if group == "overflow":
+        warehouse.skip_on("snowflake", because="fakesnow works out a NUMBER(38, 0) in 64 bits")
     if group == "times":
         warehouse.skip_on("odbc_sqlite", because="its timestamps are text, and it has no regular expressions")
     checks, expected = asked(group)
@@ -265,7 +266,7 @@ def test_a_check_that_cannot_be_made_never_passes_and_holds_up_no_other(warehous
 
 
 def test_a_check_that_breaks_the_shared_query_hides_no_others_answer(warehouse):
-    if warehouse.name != "postgresql":
+    if not warehouse.name.endswith("postgresql"):
         pytest.skip("It is PostgreSQL that refuses this pattern.")
     rows = warehouse.rows({"name": "text"}, [("a",), ("a",)])
     refused = {"expect": r"regexp_matches(name, '\pL')", "severity": "warn"}

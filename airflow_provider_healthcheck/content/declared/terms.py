@@ -33,6 +33,7 @@ _DAY_AT = {
     **dict.fromkeys(("snowflake", "tsql"), "DATEADD(DAY, {0}, CAST('1970-01-01' AS DATE))"),
 }
 _DATE_PART = {"": "EXTRACT({0} FROM {1})", "sqlite": "STRFTIME('%{2}', {1})", "tsql": "DATEPART({0}, {1})"}
+_DECIMAL = {"": "({0:f})", "bigquery": "BIGNUMERIC '{0:f}'", "trino": "DECIMAL '{0:f}'"}
 _WIDE_INTEGER = {"duckdb": "HUGEINT"}
 
 
@@ -122,7 +123,7 @@ class Speller:
     def _fraction(self, value: Decimal) -> Term:
         if self.dialect == "sqlite" or len(f"{value:f}") > 30:
             return Term(self.cast(f"{float(value):.17e}", "DOUBLE"), Kind.FLOAT)
-        return Term(f"BIGNUMERIC '{value:f}'" if self.dialect == "bigquery" else f"({value:f})", Kind.DECIMAL)
+        return Term(_DECIMAL.get(self.dialect, _DECIMAL[""]).format(value), Kind.DECIMAL)
 
     def parse(
         self,
@@ -189,7 +190,8 @@ class Speller:
         """An exact number, with room for any sum or product."""
         if term.is_wide or self.dialect == "sqlite":
             return term.sql
-        if term.kind is Kind.INT:
+        # BigQuery's NUMERIC stays one, with nine places.
+        if term.kind is Kind.INT or (term.kind is Kind.DECIMAL and self.dialect == "bigquery"):
             return f"CAST({term.sql} AS {_WIDE_INTEGER.get(self.dialect, self.engine.wide_integer)})"
         # The others widen a decimal by themselves.
         return f"({term.sql} * CAST(1 AS HUGEINT))" if self.dialect == "duckdb" else term.sql
@@ -222,15 +224,16 @@ class Speller:
         def pattern(wildcards: dict[str, str], special: str, escaped: str) -> str:
             table = {ord(mark): escaped.format(mark) for mark in special}
             pieces = (p.translate(table) if isinstance(p, str) else wildcards.get(p[0], p[0]) for p in parts)
-            return bind("".join(pieces))
+            return "".join(pieces)
 
         if self.dialect == "sqlite":
-            return f"{text} GLOB {pattern({'%': '*', '_': '?'}, '*?[', '[{}]')}"
-        if self.dialect == "bigquery":
-            return f"{text} LIKE " + pattern({}, "%_\\", "\\{}")
+            return f"{text} GLOB {bind(pattern({'%': '*', '_': '?'}, '*?[', '[{}]'))}"
+        if self.dialect == "bigquery":  # Its LIKE takes no ESCAPE.
+            return self.engine.matches(text, pattern({"%": "(?s:.*)", "_": "(?s:.)"}, r"\.+*?()|[]{}^$", r"\{}"))
         # As bytes, one letter could be several.
         exact = "CONVERT({0} USING utf8mb4) COLLATE utf8mb4_bin" if self.dialect == "mysql" else self.engine.exact_text
-        return f"{exact.format(text)} LIKE {pattern({}, '%_![' if self.dialect == 'tsql' else '%_!', '!{}')} ESCAPE '!'"
+        special = "%_![" if self.dialect == "tsql" else "%_!"
+        return f"{exact.format(text)} LIKE {bind(pattern({}, special, '!{}'))} ESCAPE '!'"
 
     def search(self, text: str, pattern: str) -> str:
         """Whether any part of the text matches."""
