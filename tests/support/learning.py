@@ -1,6 +1,6 @@
 """A made-up feed of orders, and a replay of it through the learned checks."""
 
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from random import Random
 
 from airflow_provider_healthcheck import Feed
@@ -16,7 +16,7 @@ def orders(at, rows=None):
     """As columns of text. A weekend has under half of a weekday's rows."""
     random, day = Random(str(at)), at.date() - timedelta(1)
     count = round((rows or (80 if at.weekday() > 4 else 200)) * random.uniform(0.96, 1.04))
-    ordered = [datetime(*day.timetuple()[:3], random.randrange(7, 19), random.randrange(60)) for _ in range(count)]
+    ordered = [datetime.combine(day, time(random.randrange(7, 19), random.randrange(60))) for _ in range(count)]
     if at.hour != 6:
         ordered = [at.replace(tzinfo=None) - timedelta(minutes=random.randrange(60)) for _ in range(count)]
     return {
