@@ -53,7 +53,7 @@ class SourceTask(BaseOperator):
         self.name = name
         self.table = _as_table(feed.source if feed else source)
         self.source: Any = None if self.table else _as_text(source)
-        self._written_source: Any = self.source
+        self.written_source: Any = self.source
         self.conn_id = self.table.conn_id if self.table else feed.conn_id if feed else conn_id
         if feed is not None:
             self._refuse_beside_feed(source=source, name=name, conn_id=None if conn_id == self.conn_id else conn_id)
@@ -97,7 +97,7 @@ class SourceTask(BaseOperator):
         if not isinstance(self.table or self.source, str | Table):
             found = type(self.source).__name__
             raise BlockerError(f"Task {self.task_id!r} takes one pattern, not a {found}. Use expand(source=...).")
-        render = own_renderer(self.render_template, context, slot, self.source, self._written_source)
+        render = own_renderer(self.render_template, context, slot, self.source, self.written_source)
         return plan_watch(slot, self.table or self.source, self.conn_id, arrival, self.structure, render)
 
     def watch_delivered(self, context: Any, slot: Slot) -> Watch:

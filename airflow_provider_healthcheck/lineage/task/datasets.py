@@ -93,7 +93,7 @@ class _Lineage:
         if task.feed:
             location = fixed_location(task.feed.source) or undated_folder(self._rendered(task.feed.source))
             return _name_files(location, task.feed.conn_id)
-        written, source = task._written_source, task.source
+        written, source = task.written_source, task.source
         is_declared = isinstance(written, str) and (map_index_of(self._ti) < 0 or "{" in written)
         urls = [Pattern(source).prefix] if isinstance(source, str) else source
         urls = list(map(str, urls["files"] if isinstance(urls, dict) else urls))
