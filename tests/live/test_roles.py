@@ -27,7 +27,8 @@ DAGS = """
 
     def feed(name):
         return Feed(
-            name=name, domain=name, source="{folder}/" + name + "_*.csv", schedule="{cron}", start="{start}",
+            name=name, domain=name, source_system=name,
+            source="{folder}/" + name + "_*.csv", schedule="{cron}", start="{start}",
             arrival=dict(within="2h", not_before="1h", settle="0s"), alerts=Alerts(default=name + "_hook"),
             schema=dict(columns=dict(id="int")), error_view=dict(path="{folder}/bad_" + name, max_bad=5),
         )
@@ -198,7 +199,8 @@ def subject(live, name, dag_id=None, key=None, alert=None):
 
 def call(live, user, route, values, server=1):
     method, path, keys = route
-    params = {"slot": values["slot"]} if path.startswith(("/cards/", "/api/v1/dependants/")) else None
+    params = {"slot": values["slot"]} if re.match("/cards/|/api/v1/(dependants|deliveries|evidence)", path) else None
+    params = {"feed": values["name"]} if path.endswith("/report.html") else params
     body = None if method == "GET" else {key: values[key] for key in keys}
     url = live.boards[server] + path.format(**values)
     return live.client(user).request(method, url, params=params, json=body, headers={"Accept": "text/html"})
@@ -227,8 +229,9 @@ def test_no_page_or_route_tells_of_another_dag(live, user):
 
 def test_those_same_routes_tell_an_administrator(live):
     lists = [route for route in routes() if route[0] == "GET" and "{" not in route[1]]
-    silent = {route[1] for route in lists if "payroll" not in call(live, "admin", route, {}).text}
-    assert silent <= {"/api/v1/monitor", "/api/v1/setup/feed-schema", "/setup/new", "/openapi.json"}
+    silent = {route[1] for route in lists if "payroll" not in call(live, "admin", route, {"name": "payroll"}).text}
+    about_no_dag = {"/api/v1/monitor", "/api/v1/setup/feed-schema", "/setup/new", "/openapi.json"}
+    assert silent <= about_no_dag | {"/api/v1/waits", "/waits"}  # Nothing here waits for a feed.
 
 
 @pytest.mark.parametrize("user", USERS)

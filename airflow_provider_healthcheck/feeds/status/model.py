@@ -18,6 +18,7 @@ from airflow_provider_healthcheck.events.results import (
     Finding,
     LoadReport,
     NamedCheck,
+    Outcome,
     RowCounts,
 )
 from airflow_provider_healthcheck.feeds.schedules.slots import Slot
@@ -312,6 +313,8 @@ class SlotEvents:
     failed_after_landing: TaskRef | None = None
     """It stands until a run ends without such a failure, or a later stage is checked."""
     corrections: SlotCorrections = field(default_factory=SlotCorrections)
+    failed_before: set[tuple[Control, str]] = field(default_factory=set)
+    """The controls, with their stages, that failed on a delivery which has since been replaced."""
 
     @property
     def failed_task(self) -> TaskRef | None:
@@ -364,6 +367,8 @@ class SlotEvents:
     def _forget_replaced(self, landed: Event) -> None:
         """What later tasks found of the delivery that was loaded before says nothing of its correction."""
         if (before := self.corrections.loaded) and before.details["content"] != landed.details["content"]:
+            failed = (check.report for check in self.checks if check.report.outcome is Outcome.FAILED)
+            self.failed_before |= {(result.control, result.stage) for result in failed}
             self.checks = [c for c in self.checks if c.event.task_id == landed.task_id or c.event.at < before.at]
             self.task_checks = [check for check in self.task_checks if check.event.at < before.at]
             self.loads = []

@@ -86,7 +86,10 @@ def _judge(history: Sequence[Reported[CheckResult]], slot_events: SlotEvents, ad
     elif (
         status.healthy
         and status is not Status.WARNING
-        and any(earlier.report.outcome is Outcome.FAILED for earlier in history)
+        and (
+            any(earlier.report.outcome is Outcome.FAILED for earlier in history)
+            or (result.control, result.stage) in slot_events.failed_before
+        )
     ):
         status, cause = Status.RECOVERED, "It failed, then passed when it was checked again."
     return ControlStatus(
