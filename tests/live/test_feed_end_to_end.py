@@ -184,7 +184,8 @@ def test_no_event_is_lost_or_doubled(world):
     assert Counter(event.message for event in airflow.events(kind=KIND)) == expected
     labels = ("retried", "rescheduled", "mapped", "killed", "deferring", "trigger", "resumed")
     assert [emitted(label) for label in labels] == [3, 6, 3, 1, 2, 2, 2]
-    assert list((world.folder / "xcom").rglob("*return_value*")), "the custom backend was not in use"
+    kept = [file.read_text() for file in (world.folder / "xcom").rglob("*") if file.is_file()]
+    assert any("by the custom backend" in text for text in kept), "the custom backend was not in use"
 
 
 @pytest.mark.parametrize(("feed", "cause"), [("paused_feed", "DAG is paused"), ("broken_feed", "import error")])
