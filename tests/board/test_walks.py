@@ -219,7 +219,7 @@ def test_the_board_follows_airflows_theme_and_exports_the_log(live, page):
         board.get_by_role("link", name="Export CSV").click()
     assert [line.split(",")[1:3] for line in download.value.path().read_text().splitlines()[1:]] == [
         ['"check.finished"', '"walk_zoned"']
-    ] * 4
+    ] * 6  # Structure and content, in three slots.
 
 
 @pytest.mark.parametrize("answer", [{"status": 401}, {"status": 200, "body": "<h1>A proxy asks you to sign in</h1>"}])
