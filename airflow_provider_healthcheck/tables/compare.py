@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from airflow_provider_healthcheck.tables.scratch import Scratch
 
 EXAMPLES_OF_EACH = 10
+# Pairing takes more buffers for each column, which cannot spill.
+_MOST_COLUMNS_PAIRED = 32
 _BUCKETS = 1 << 14
 
 
@@ -154,7 +156,7 @@ class _Matching:
         hashes = ", ".join(f"HASH({name}) AS {name}" for name in self._others)
         changed = f"HASH({key}) IN (SELECT HASH({key}) FROM differing WHERE changed > 0)"
         rows, pairs = f"SELECT {key}, {hashes}, {side} FROM ({self._both}) WHERE", ""
-        if self._rejected:
+        if self._rejected or len(self._others) > _MOST_COLUMNS_PAIRED:
             counts = self._changes(f"{rows} {changed}", [True] * len(self._others))
         else:
             # Most keys have one row on each side, and then a column differs if its two hashes do not cancel out.

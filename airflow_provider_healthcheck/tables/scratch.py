@@ -23,7 +23,7 @@ from airflow_provider_healthcheck.tables.rows import Rows, TextRows
 from airflow_provider_healthcheck.temporary import temporary_folder
 
 _IS_VERSION_1 = "version() LIKE 'v1.%'"
-_BUFFERS_OF_A_COLUMN = 1 << 20
+_BUFFERS_OF_A_COLUMN = 1 << 18
 MEMORY_LIMIT = 300 << 20
 """In bytes, beyond what reading takes."""
 
@@ -139,10 +139,9 @@ class Scratch:
         """Each thread holds a whole row group, packed and unpacked, and that cannot spill."""
         facts = f"MAX(row_group_bytes), MAX(row_group_num_columns), {_IS_VERSION_1}"
         ((size, columns, is_version_1),) = self.database.fetch(f"SELECT {facts} FROM parquet_metadata({files})")
-        if is_version_1:
-            # It also takes buffers for each column, however few the rows.
-            size = (size or 0) + (columns or 0) * _BUFFERS_OF_A_COLUMN
-        self._largest_row_group = max(self._largest_row_group, size or 0)
+        # It also takes buffers for each column, however few the rows. Version 1 takes larger ones.
+        size = (size or 0) + (columns or 0) * _BUFFERS_OF_A_COLUMN * (4 if is_version_1 else 1)
+        self._largest_row_group = max(self._largest_row_group, size)
         self.database.fetch(f"SET GLOBAL memory_limit = '{MEMORY_LIMIT + 3 * THREADS * self._largest_row_group}B'")
 
 

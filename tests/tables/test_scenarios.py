@@ -129,6 +129,13 @@ def test_a_wide_file_is_compared_with_the_text_that_it_was_loaded_as(warehouse, 
     assert changed(scratch, csv_rows(scratch, columns, [[1, *row], [2, "8", *row[1:]]]), table) == [2]
 
 
+def test_wide_files_get_room_for_their_columns_beyond_the_limit_of_memory(scratch, monkeypatch):
+    monkeypatch.setattr("airflow_provider_healthcheck.tables.scratch.MEMORY_LIMIT", 10 << 20)
+    columns, row = ["id", *(f"c{n}" for n in range(200))], ["a"] * 200
+    left, right = (csv_rows(scratch, columns, [[1, *row], [2, first, *row[1:]]]) for first in "ab")
+    assert changed(scratch, left, right) == [2]
+
+
 def test_200_typed_columns_are_compared_with_text_in_the_same_database(warehouse, scratch):
     warehouse.skip_on("bigquery", "snowflake", because="the emulator takes minutes over so long a query")
     stored = ["bigint", "decimal(12,2)", "date", "timestamp"]
