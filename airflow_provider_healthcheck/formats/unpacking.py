@@ -107,7 +107,8 @@ class _Unpacker:
         allow_plain: bool,
     ) -> None:
         self._unpacked, self._structure, self._find_key, self._stack = unpacked, structure, find_key, stack
-        self._every_zip = every_zip or bool(structure.member or structure.manifest_member)
+        self._names_members = bool(structure.member or structure.manifest_member)
+        self._every_zip = every_zip or self._names_members
         self._needs_encryption = bool(structure.decrypt_conn_id) and not allow_plain
         self._pattern = Pattern(f"**/{structure.member or '*'}")
         self._manifest = Pattern(f"**/{structure.manifest_member}") if structure.manifest_member else None
@@ -115,7 +116,7 @@ class _Unpacker:
 
     def survey(self, files: Sequence[StoredFile]) -> list[bool]:
         """Which files may be wrapped. A name that gives a format is believed, which spares most files a request."""
-        if self._structure.member or self._manifest or self._structure.decrypt_conn_id:
+        if self._names_members or self._structure.decrypt_conn_id:
             return [True] * len(files)
         if self._structure.is_opaque:
             return [False] * len(files)
@@ -142,9 +143,7 @@ class _Unpacker:
         try:
             if kind == "pgp" and "pgp" not in opened:
                 return self._open(self._decrypt(file), (*wrappers, wrapper), (*opened, "pgp"))
-            may_open = "archive" not in opened and (
-                self._structure.member or self._manifest or not self._structure.is_opaque
-            )
+            may_open = "archive" not in opened and (self._names_members or not self._structure.is_opaque)
             if kind in ("zip", "tar") and may_open and (members := self._extract(wrapper, kind)):
                 inside = (*wrappers, wrapper), (*opened, "archive")
                 return [each for member in members for each in self._open(member, *inside)]
