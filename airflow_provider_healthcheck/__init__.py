@@ -41,4 +41,4 @@ if TYPE_CHECKING:
 else:
     __getattr__ = load_on_use(__name__)
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

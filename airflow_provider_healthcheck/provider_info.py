@@ -11,8 +11,10 @@ def _modules(folder: str, *names: str) -> list[dict[str, Any]]:
     return [{"integration-name": "Healthcheck", "python-modules": [f"{_PACKAGE}.{folder}.{name}" for name in names]}]
 
 
-def _option(kind: str, default: str | None, description: str, example: str | None = None) -> dict[str, Any]:
-    return {"type": kind, "default": default, "description": description, "example": example, "version_added": "0.1.0"}
+def _option(
+    kind: str, default: str | None, description: str, example: str | None = None, added: str = "0.1.0"
+) -> dict[str, Any]:
+    return {"type": kind, "default": default, "description": description, "example": example, "version_added": added}
 
 
 _OPTIONS = {
@@ -24,13 +26,21 @@ _OPTIONS = {
     ),
     "drain_per_minute": _option("float", "30", "How many waiting tasks start each minute when a connection is back."),
     "loop_interval": _option("float", "5", "Seconds between passes of the collector and the monitor."),
-    "watch_interval": _option("float", "300", "Seconds between looks for corrections to the slots that have landed."),
+    "watch_interval": _option(
+        "float", "300", "Seconds between looks for corrections to the slots that have landed.", added="0.2.0"
+    ),
     "alert_wait": _option(
         "float", "30", "Seconds that a new alert waits, so that its cause and its neighbours can join it."
     ),
-    "auto_migrate": _option("boolean", "True", "Whether the API server makes and upgrades the provider's own tables."),
+    "auto_migrate": _option(
+        "boolean", "True", "Whether the API server makes and upgrades the provider's own tables.", added="0.2.0"
+    ),
     "retention": _option(
-        "string", "", "How long events are kept, from 90 days up. By default, they are kept for ever.", "400d"
+        "string",
+        "",
+        "How long events are kept, from 90 days up. By default, they are kept for ever.",
+        "400d",
+        added="0.2.0",
     ),
     "wizard_roots": _option(
         "string",
