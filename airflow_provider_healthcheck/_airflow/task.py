@@ -22,7 +22,7 @@ from airflow_provider_healthcheck.errors.evidence import gather_evidence
 
 log = logging.getLogger(__name__)
 reschedule, is_reschedule = for_tasks.reschedule, for_tasks.is_reschedule
-state_store, region_index_of = for_tasks.state_store, for_tasks.region_index_of
+region_index_of = for_tasks.region_index_of
 set_variable_async, XCOMS_OUTLIVE_A_TRY = for_tasks.set_variable_async, for_tasks.XCOMS_OUTLIVE_A_TRY
 SHORTEST_DEFERRAL = for_tasks.SHORTEST_DEFERRAL
 _SUPERVISOR = "airflow.sdk.execution_time.supervisor"

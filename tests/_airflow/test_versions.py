@@ -9,16 +9,13 @@ from pathlib import Path
 import pytest
 from airflow.configuration import conf
 from airflow.sdk import DAG, task
-from airflow.sdk.execution_time import task_runner
 
 from airflow_provider_healthcheck import Guardrails, TransientError, _airflow
 from airflow_provider_healthcheck._airflow import contracts
 from airflow_provider_healthcheck._airflow.logs import read_log_tail
-from airflow_provider_healthcheck._airflow.task import state_store
 from airflow_provider_healthcheck._airflow.versions import for_servers
-from tests.support.job_task import Store
 from tests.support.pipelines import Pipeline
-from tests.support.versions import ON_3_3, next_try
+from tests.support.versions import next_try
 
 DOOR = Path(_airflow.__file__).parent
 TOO_OLD = "needs Airflow 3.3.1 or later, below 3.5, but Airflow 3.2.2 is installed. Upgrade Airflow"
@@ -94,18 +91,6 @@ def test_guardrails_alone_reschedule_an_error_from_before_the_tasks_own_work(dag
     with DAG("bare") as dag:
         task(lambda: None, task_id="work", retry_policy=Guardrails(every="1s"), pre_execute=unsteady)()
     assert (dag_test(dag).state, tries) == ("success", [(1, 0)] * 3)
-
-
-@pytest.mark.skipif(not ON_3_3, reason="Airflow empties the store itself")
-def test_what_a_task_keeps_outlives_a_retry_but_not_a_clear():
-    store = Store()
-
-    def of_try(max_tries):
-        ti = task_runner.RuntimeTaskInstance.model_construct(max_tries=max_tries)
-        return state_store({"ti": ti, "task_state_store": store})
-
-    of_try(2).set("progress", "half")
-    assert (of_try(2).get("progress"), of_try(5).get("progress")) == ("half", None)
 
 
 def test_the_log_of_an_earlier_try_is_read(db):

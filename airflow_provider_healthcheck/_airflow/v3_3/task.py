@@ -1,4 +1,4 @@
-"""What Airflow 3.3 lacks for tasks and triggers: a retry that reschedules, and task state that a clear forgets."""
+"""What Airflow 3.3 lacks for tasks and triggers, such as a retry that reschedules."""
 
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -44,26 +44,6 @@ def _honour_free_waits() -> None:
         return RescheduleTask(reschedule_date=now + wait, end_date=now), TaskInstanceState.UP_FOR_RESCHEDULE
 
     task_runner._finalize_task_failure = finalize
-
-
-class _SinceClearing:
-    """A clear leaves the store as it is. But every clear raises ``max_tries``, and no retry does."""
-
-    def __init__(self, context: Any) -> None:
-        self._store, self._clearing = context["task_state_store"], context["ti"].max_tries
-
-    def get(self, key: str) -> Any:
-        value = self._store.get(key)
-        return value if value is None or self._store.get(f"{key}.clearing") in (None, self._clearing) else None
-
-    def set(self, key: str, value: Any) -> None:
-        # In this order, a crash between the two cannot pass an old value off as a new one.
-        self._store.set(key, value)
-        self._store.set(f"{key}.clearing", self._clearing)
-
-
-def state_store(context: Any) -> Any:
-    return _SinceClearing(context)
 
 
 def region_index_of(ti: Any) -> int:

@@ -21,11 +21,6 @@ def is_reschedule(decision: RetryDecision) -> bool:
     return decision.action is RetryAction.RESCHEDULE
 
 
-def state_store(context: Any) -> Any:
-    """The task's state store, for what a retry must find and clearing the task must forget."""
-    return context["task_state_store"]
-
-
 def region_index_of(ti: Any) -> int:
     """Tells apart the instances of one task in a run."""
     return int(ti.region_index)

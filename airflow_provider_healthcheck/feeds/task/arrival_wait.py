@@ -12,7 +12,6 @@ from airflow.sdk import BaseSensorOperator
 from airflow.sdk.exceptions import AirflowSkipException
 from airflow.triggers.base import BaseTrigger
 
-from airflow_provider_healthcheck._airflow.task import state_store
 from airflow_provider_healthcheck.breakers.task.failures import diagnose_error, rules_of
 from airflow_provider_healthcheck.events.model import EventKind
 from airflow_provider_healthcheck.events.results import ArrivalState, Control
@@ -42,7 +41,7 @@ from airflow_provider_healthcheck.lineage.task.notes import notes_of
 from airflow_provider_healthcheck.names import LANDING
 from airflow_provider_healthcheck.stores.local import nearest_folder
 from airflow_provider_healthcheck.stores.open import LOCAL, kind_of
-from airflow_provider_healthcheck.waits.task.polling import DeferredWait, MakeTrigger, NextPoll
+from airflow_provider_healthcheck.waits.task.polling import DeferredWait, MakeTrigger, NextPoll, TaskMemory
 
 log = logging.getLogger(__name__)
 _PROGRESS_KEY = "arrival_progress"
@@ -70,13 +69,8 @@ class ArrivalWait:
         result = self.on_arrival(self.context, self.subject, self.poller, listing, verdict)
         return NextPoll(datetime.now(UTC), stay=True) if result is None else result
 
-    @property
-    def _progress_key(self) -> str:
-        """A cleared task waits afresh. Not every clear empties the state store, but every one raises max_tries."""
-        return f"{_PROGRESS_KEY}.{self.context['ti'].max_tries}"
-
     def _judge(self) -> tuple[ArrivalVerdict, Listing]:
-        remembered = self.progress or state_store(self.context).get(self._progress_key)
+        remembered = self.progress or TaskMemory(self.context).get(_PROGRESS_KEY)
         progress = ArrivalProgress.model_validate_json(remembered or "{}")
         watch, began = self.poller.watch, datetime.now(UTC)
         try:
@@ -102,7 +96,7 @@ class ArrivalWait:
             notes_of(self.task).add_arrival(self.subject, status)
         self.progress = verdict.progress.model_dump_json()
         # Not in XCom, which a reschedule wipes.
-        state_store(self.context).set(self._progress_key, self.progress)
+        TaskMemory(self.context).set(_PROGRESS_KEY, self.progress)
         return verdict
 
     def _trigger(self, verdict: ArrivalVerdict) -> BaseTrigger:
@@ -171,7 +165,8 @@ class DeferredArrivalWait(DeferredWait):
     async def begin(self) -> datetime:
         due = datetime.fromisoformat(self._due)
         if datetime.now(UTC) > due + _LONGEST_HAND_OVER:
-            # Another triggerer may have had this wait, and reported something that its progress does not show.
+            # Another triggerer may have had this wait, and reported something that its progress does not show. Airflow
+            # keeps no state for a trigger, and a busy triggerer has too few calls to spare for keeping it in an XCom.
             progress = ArrivalProgress.model_validate_json(self.event)
             self.event = progress.model_copy(update={"reported": ""}).model_dump_json()
         return due

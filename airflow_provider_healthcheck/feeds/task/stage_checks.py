@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 from airflow.triggers.base import BaseTrigger
 
-from airflow_provider_healthcheck._airflow.task import state_store
 from airflow_provider_healthcheck.breakers.task.failures import rules_of
 from airflow_provider_healthcheck.content.declared.plan import StageChecks
 from airflow_provider_healthcheck.errors.diagnosis import Cause
@@ -49,7 +48,7 @@ from airflow_provider_healthcheck.lineage.task.notes import notes_of
 from airflow_provider_healthcheck.tables.compare import RowDifference, compare_rows
 from airflow_provider_healthcheck.tables.measures import Measures, RowGaps
 from airflow_provider_healthcheck.text import counted, show_invisible
-from airflow_provider_healthcheck.waits.task.polling import MakeTrigger, NextPoll, fixed_deadline
+from airflow_provider_healthcheck.waits.task.polling import MakeTrigger, NextPoll, TaskMemory, fixed_deadline
 
 log = logging.getLogger(__name__)
 _DEADLINE_KEY = "stage_deadline"
@@ -320,7 +319,7 @@ def poll_stages(
     task: StageTask, context: Any, steady: list[str] | None, make_trigger: MakeTrigger
 ) -> NextPoll | dict[str, Any]:
     """Judge the stages, unless their load seems unfinished and there is time left to wait for it."""
-    subject, store, rules = resolve_run_slot(context, task.feed, task.name), state_store(context), rules_of(task)
+    subject, store, rules = resolve_run_slot(context, task.feed, task.name), TaskMemory(context), rules_of(task)
     with Connections(rules) as connections:
         poll = _StagePoll(task, context, subject, connections)
         until = fixed_deadline(context, _DEADLINE_KEY, task.longest_wait) if task.longest_wait else None

@@ -17,7 +17,7 @@ from airflow.sdk import BaseOperator
 from airflow.sdk.exceptions import AirflowRescheduleException
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 
-from airflow_provider_healthcheck._airflow.task import SHORTEST_DEFERRAL, state_store
+from airflow_provider_healthcheck._airflow.task import SHORTEST_DEFERRAL
 from airflow_provider_healthcheck.errors.classify import classify
 from airflow_provider_healthcheck.errors.diagnosis import Diagnosis
 from airflow_provider_healthcheck.errors.retries import RESCHEDULE_MARGIN, is_waited_out
@@ -67,9 +67,28 @@ def rescheduled(at: datetime) -> AirflowRescheduleException:
     return AirflowRescheduleException(max(at, datetime.now(UTC) + RESCHEDULE_MARGIN))
 
 
+class TaskMemory:
+    """What a retry must find, and a clear must forget.
+
+    Clearing a run, or from the command line, leaves the state store as it is. But every clear raises ``max_tries``.
+    """
+
+    def __init__(self, context: Any) -> None:
+        self._store, self._clearing = context["task_state_store"], context["ti"].max_tries
+
+    def get(self, key: str) -> Any:
+        kept = self._store.get(key)
+        if isinstance(kept, dict) and "clearing" in kept:
+            return kept["value"] if kept["clearing"] == self._clearing else None
+        return kept
+
+    def set(self, key: str, value: Any) -> None:
+        self._store.set(key, {"clearing": self._clearing, "value": value})
+
+
 def fixed_deadline(context: Any, key: str, within: timedelta) -> datetime:
     """Counted from the first poll, and kept where a retry finds it, so that retries do not extend the wait."""
-    store = state_store(context)
+    store = TaskMemory(context)
     if not (deadline := store.get(key)):
         store.set(key, deadline := (datetime.now(UTC) + within).isoformat())
     return datetime.fromisoformat(deadline)

@@ -9,11 +9,11 @@ from airflow.providers.standard.triggers.temporal import TimeDeltaTrigger
 from airflow.sdk import BaseOperator, Context, XComArg
 from pydantic import TypeAdapter
 
-from airflow_provider_healthcheck._airflow.task import map_index_of, state_store
+from airflow_provider_healthcheck._airflow.task import map_index_of
 from airflow_provider_healthcheck.breakers.task.failures import rules_of
 from airflow_provider_healthcheck.errors.retries import Pause, Retrier, RetryBudget, Streak
 from airflow_provider_healthcheck.feeds.declarations.stages import ErrorView
-from airflow_provider_healthcheck.waits.task.polling import NextPoll, WaitMode, wait_on_worker
+from airflow_provider_healthcheck.waits.task.polling import NextPoll, TaskMemory, WaitMode, wait_on_worker
 
 if TYPE_CHECKING:
     from airflow_provider_healthcheck.breakers.task.guardrails import Guardrails
@@ -98,8 +98,8 @@ class ResumableOperator(BaseOperator):
     @staticmethod
     def load_progress(context: Context, model: type[Progress]) -> Progress:
         """What the last try saved. Clearing the task forgets it."""
-        return TypeAdapter(model).validate_python(state_store(context).get(_PROGRESS_KEY) or {})
+        return TypeAdapter(model).validate_python(TaskMemory(context).get(_PROGRESS_KEY) or {})
 
     @staticmethod
     def save_progress(context: Context, progress: object) -> None:
-        state_store(context).set(_PROGRESS_KEY, TypeAdapter(type(progress)).dump_python(progress, mode="json"))
+        TaskMemory(context).set(_PROGRESS_KEY, TypeAdapter(type(progress)).dump_python(progress, mode="json"))
