@@ -163,6 +163,10 @@ def _callbacks() -> Iterator[str]:
     yield from _missing("sdk/execution_time/context.py", "_preset_connections.get")
 
 
+def _metrics() -> Iterator[str]:
+    yield from _missing("_shared/observability/metrics/stats.py", "def _get_backend", "_backend = NoStatsLogger()")
+
+
 def _serialised_dags() -> Iterator[str]:
     dag = DAG(_NAME, default_args={_NAME: {"key": "text"}}, is_paused_upon_creation=True)
     stored = dags.StoredDag(_NAME, "", DagSerialization.to_dict(dag)["dag"])
@@ -196,6 +200,7 @@ CONTRACTS = (
     Contract("serialised DAGs", "Feeds and breakers may not be found", _serialised_dags),
     Contract("teams", "A team's tasks may not find their own breakers and baselines", _teams),
     Contract("triggerer callbacks", "Corrections may go unnoticed", _callbacks),
+    Contract("metrics", "No metrics may be sent", _metrics),
     Contract("permissions", "The board may not open", _permissions),
 )
 

@@ -84,7 +84,7 @@ def known_dags(session: Session, dag_ids: Collection[str]) -> set[str]:
 
 def existing_dags(session: Session, dag_ids: Collection[str]) -> set[str]:
     """A DAG whose file does not import still exists."""
-    return set(session.scalars(_EXISTING.where(DagModel.dag_id.in_(dag_ids))))
+    return set(session.scalars(_EXISTING.where(DagModel.dag_id.in_(dag_ids)))) if dag_ids else set()
 
 
 def tagged_dags(session: Session, dag_ids: Collection[str], tag: str) -> set[str]:

@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from airflow._shared.observability.metrics import stats
+from airflow._shared.observability.metrics.base_stats_logger import NoStatsLogger
 from airflow.listeners.listener import get_listener_manager
 from airflow.models.base import StringID
 from airflow.settings import get_engine
@@ -73,6 +74,11 @@ def pages(
         if len(rows) < size:
             return
         after = rows[-1].id
+
+
+def are_metrics_sent() -> bool:
+    """Unless StatsD or OpenTelemetry is switched on, Airflow throws them away."""
+    return not isinstance(stats._get_backend(), NoStatsLogger)
 
 
 def remove_listener(plugin_listeners: list[Any], listener: Any) -> None:

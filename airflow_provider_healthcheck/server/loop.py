@@ -16,7 +16,7 @@ from itertools import groupby
 from typing import Any
 
 from airflow.configuration import conf
-from sqlalchemy import delete, or_, select, update
+from sqlalchemy import bindparam, delete, or_, select, update
 from sqlalchemy.orm import Session
 
 from airflow_provider_healthcheck._airflow.contracts import require_contracts
@@ -75,20 +75,28 @@ SECONDS_BETWEEN_MIGRATIONS = 30
 LONGEST_TERM = timedelta(minutes=5)
 Begin = Callable[[], AbstractContextManager[Session]]
 
+# Every step runs these, and building a statement costs more than running it.
+_IS_READY = or_(due.retry_at.is_(None), due.retry_at <= bindparam("now"))
+_REACTORS_DUE = select(due.reactor).where(_IS_READY).distinct()
+_NOTE_STEP = update(step_table).where(step_table.c.name == bindparam("step"))
+
 
 def dispatch_due_events(session: Session) -> None:
     """It commits as it goes, so the caller must hold no lock."""
     now = datetime.now(UTC)
-    waiting = select(due.reactor).where(or_(due.retry_at.is_(None), due.retry_at <= now)).distinct()
-    while names := set(session.scalars(waiting)):
+    while names := _reactors_due(session, now):
         # One at a time, since what a reactor logs is due to those after it.
         _dispatch_batch(session, next(reactor for reactor in Reactor if reactor in names), now)
 
 
+def _reactors_due(session: Session, now: datetime) -> set[str]:
+    return set(session.scalars(_REACTORS_DUE, {"now": now}))
+
+
 def _dispatch_batch(session: Session, reactor: Reactor, now: datetime) -> None:
-    ready = (due.reactor == reactor, or_(due.retry_at.is_(None), due.retry_at <= now))
     query = select(due.event_id, due.failing_since).outerjoin(event_table, event_table.c.id == due.event_id)
-    failing_since = dict(session.execute(query.where(*ready).order_by(event_table.c.position).limit(BATCH)).all())
+    query = query.where(due.reactor == reactor, _IS_READY).order_by(event_table.c.position).limit(BATCH)
+    failing_since = dict(session.execute(query, {"now": now}).all())
     logged = select(event_table).where(event_table.c.id.in_(failing_since)).order_by(event_table.c.position)
     events = [event_from_row(row) for row in session.execute(logged)]
     events = [event for event in events if now - (failing_since[event.id] or now) < RETRIED_FOR]
@@ -124,9 +132,12 @@ def run_step(name: str, now: datetime, begin: Begin = transaction) -> bool:
     with _noting_faults(name, begin), begin() as session:
         STEPS[name](session, now)
         _note_success(session, name, now)
+        # Asked before the commit, so that an idle step is one transaction.
+        any_due = _reactors_due(session, datetime.now(UTC))
         session.commit()
-        dispatch_due_events(session)
-        session.commit()
+        if any_due:
+            dispatch_due_events(session)
+            session.commit()
         return True
     return False
 
@@ -134,7 +145,7 @@ def run_step(name: str, now: datetime, begin: Begin = transaction) -> bool:
 def _note_success(session: Session, name: str, now: datetime) -> None:
     success = {"succeeded_at": now, "error": None}
     # SQLAlchemy compiles an upsert afresh each time, which costs more than most idle steps do.
-    if not session.connection().execute(update(step_table).where(step_table.c.name == name), success).rowcount:
+    if not session.connection().execute(_NOTE_STEP, {"step": name, **success}).rowcount:
         upsert(session, step_table, [{"name": name, **success}])
 
 

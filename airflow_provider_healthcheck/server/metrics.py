@@ -7,7 +7,7 @@ from datetime import datetime
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from airflow_provider_healthcheck._airflow.server import stats
+from airflow_provider_healthcheck._airflow.server import are_metrics_sent, stats
 from airflow_provider_healthcheck.alerts.server.store import AlertState, alert
 from airflow_provider_healthcheck.alerts.server.views import count_undelivered
 from airflow_provider_healthcheck.breakers.model import BreakerState
@@ -31,6 +31,8 @@ _counted = _Counted()
 
 
 def publish_metrics(session: Session, now: datetime) -> None:
+    if not are_metrics_sent():
+        return
     for name, value in _gauges(session, now).items():
         stats.gauge(f"healthcheck.{name}", value)
     for name, count in _new_events(session, now).items():

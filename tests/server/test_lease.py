@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import select
+from sqlalchemy.event import listen, remove
 from sqlalchemy.exc import DBAPIError
 
 from airflow_provider_healthcheck.events.server.health import TERM, LoopLease, last_pass
@@ -116,3 +117,15 @@ def test_a_leader_that_hangs_in_a_transaction_gives_up_its_locks(server):
     lease.term = timedelta(seconds=1)
     with pytest.raises(DBAPIError):
         hang_with_a_lock()
+
+
+def test_an_idle_step_renews_the_lease_once_and_reads_no_metrics_that_nobody_receives(server):
+    server.deploy(claims())
+    worker, statements, engine = loop.Loop(), [], server.session.get_bind()
+    worker.run_pass()
+    listen(engine, "before_cursor_execute", note := lambda *call: statements.append(call[2]))
+    worker.run_pass()
+    remove(engine, "before_cursor_execute", note)
+    # The lease is also taken, and the corrections step commits on its way.
+    assert sum(text.startswith("UPDATE healthcheck_lease") for text in statements) == len(loop.STEPS) + 2
+    assert not [text for text in statements if text.startswith("SELECT count(")]

@@ -116,13 +116,12 @@ def _refreshed_slots(session: Session, problems: Sequence[Problem]) -> Iterator[
             facts = feed_facts(problem.subject.feed, status.slot.at, status.slot.timezone, current)
             # A delivery that nobody could look for, and that is now found absent, is the sender's to answer for.
             seen = problem.task is None and current.task is not None and current.status is not Status.UNCHECKED
-            yield Problem.model_validate(
-                {**dict(problem), "facts": facts, "role": Role.FINDING if seen else problem.role}
-            )
+            role = Role.FINDING if seen else problem.role
+            if (facts, role) != (problem.facts, problem.role):
+                yield Problem.model_validate({**dict(problem), "facts": facts, "role": role})
 
 
 def _diagnosed(session: Session, problem: Problem, task_id: str) -> Iterator[Problem]:
-    logged = event_table.c
     run = (logged.dag_id == problem.subject.dag_id, logged.run_id == problem.occasion, logged.task_id == task_id)
     for event in read_events(session, *run, logged.kind == EventKind.TASK_FAILED)[-1:]:
         facts = failure_facts(event, problem.alerts.include_error)
@@ -135,7 +134,6 @@ def react(session: Session, events: Sequence[Event]) -> None:
 
 def react_late(session: Session, events: Sequence[Event]) -> None:
     """For events that are tried again: what has been said since about the same thing stands."""
-    logged = event_table.c
     dag_ids, connections = {e.dag_id for e in events if e.dag_id}, {e.connection for e in events if e.connection}
     since = read_events(
         session,
@@ -161,12 +159,12 @@ def _follow(session: Session, signals: Sequence[Signal]) -> None:
     notices = [queue_row(*signal, now, now) for signal in signals if isinstance(signal, Notice)]
     insert_new(session, alert_table, notices)
 
-    def apply(ledger: Grouping) -> None:
+    def apply(grouping: Grouping) -> None:
         for signal in signals:
             if isinstance(signal, Problem):
-                ledger.report(signal)
+                grouping.report(signal)
             elif isinstance(signal, Ending):
-                ledger.end(signal)
+                grouping.end(signal)
 
     if signals:
         _change_incidents(session, apply, now)
@@ -175,13 +173,13 @@ def _follow(session: Session, signals: Sequence[Signal]) -> None:
 def remind(session: Session, now: datetime) -> None:
     """Ends the problems that end without an event, keeps the words of the rest current, and queues reminders."""
 
-    def apply(ledger: Grouping) -> None:
-        problems = list(ledger.problems())
-        for problem in refreshed(session, ledger.about_to_speak()):
-            ledger.refresh(problem)
+    def apply(grouping: Grouping) -> None:
+        problems = list(grouping.problems())
+        for problem in refreshed(session, grouping.about_to_speak()):
+            grouping.refresh(problem)
         for ending in quiet_endings(session, problems, now):
-            ledger.end(ending)
-        ledger.remind()
+            grouping.end(ending)
+        grouping.remind()
 
     _change_incidents(session, apply, now)
     prune_send_queue(session, now)
@@ -191,9 +189,9 @@ def _change_incidents(session: Session, apply: Callable[[Grouping], None], now: 
     silenced = silenced_scopes(session, now)
 
     def attempt() -> Grouping:
-        ledger = Grouping(load_incidents(session), now, silenced)
-        apply(ledger)
-        return ledger
+        grouping = Grouping(load_incidents(session), now, silenced)
+        apply(grouping)
+        return grouping
 
     # Most news changes nothing, and should not queue behind the lock.
     if attempt().changes():

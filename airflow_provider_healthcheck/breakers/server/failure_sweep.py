@@ -46,7 +46,7 @@ from airflow_provider_healthcheck.errors.diagnosis import Cause, Diagnosis, diag
 from airflow_provider_healthcheck.errors.evidence import CAUSED_BY, TRACEBACK, WHILE_HANDLING
 from airflow_provider_healthcheck.errors.rule import ErrorRule
 from airflow_provider_healthcheck.events.model import Event, EventKind, failure_id, stable_id
-from airflow_provider_healthcheck.events.server.health import StepCursor, last_pass
+from airflow_provider_healthcheck.events.server.health import OVERLAP, StepCursor, last_pass
 from airflow_provider_healthcheck.events.server.log import append_events, read_events, unlogged_ids
 from airflow_provider_healthcheck.feeds.server.declarations import DAGS_PER_QUERY
 from airflow_provider_healthcheck.server.db.tables import event_table, retrying_table, sweep_table
@@ -115,9 +115,9 @@ def watch_for_healing(session: Session, event: Event) -> None:
 
 def log_healed(session: Session, now: datetime) -> None:
     watched = retrying_table.c.task_instance_id
-    outcomes = final_outcomes(session, watched, _PER_PASS)
-    append_events(session, [_healed(task, now) for task in outcomes.values() if task])
-    session.execute(delete(retrying_table).where(watched.in_(outcomes)))
+    if outcomes := final_outcomes(session, watched, _PER_PASS):
+        append_events(session, [_healed(task, now) for task in outcomes.values() if task])
+        session.execute(delete(retrying_table).where(watched.in_(outcomes)))
 
 
 def _healed(task: TaskTry, now: datetime) -> Event:
@@ -158,7 +158,7 @@ _unfinished_reads: dict[UUID, _LogRead] = {}
 
 def sweep_failures(session: Session, now: datetime) -> None:
     reached = _CURSOR.reached(session) or now - FIRST_SWEEP
-    failed = failed_tries(session, _CURSOR.read_from(session, reached), unless_xcom=LAST_ERROR_KEY)
+    failed = failed_tries(session, reached - OVERLAP, unless_xcom=LAST_ERROR_KEY)
     by_event = {failure_id(row.id, row.reschedules): row for row in failed}
     unlogged = {event_id: by_event[event_id] for event_id in unlogged_ids(session, by_event)}
     wanted = {row.id for row in unlogged.values()}

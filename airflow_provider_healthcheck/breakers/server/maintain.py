@@ -37,12 +37,12 @@ from airflow_provider_healthcheck.breakers.server.store import (
     set_protection,
 )
 from airflow_provider_healthcheck.events.model import Event, EventKind
-from airflow_provider_healthcheck.events.server.health import LeaseLostError, StepCursor
+from airflow_provider_healthcheck.events.server.health import OVERLAP, LeaseLostError, last_pass
 from airflow_provider_healthcheck.events.server.log import read_events, unlogged_ids
 from airflow_provider_healthcheck.server.db.tables import breaker_table, event_table, hold_table, published_table
 
 # A run of a DAG with only the callback is judged once its tasks' logs have been read, which can take a while.
-_FAILED_RUNS = StepCursor("breakers", overlap=timedelta(minutes=10))
+_JUDGED_WITHIN = timedelta(minutes=10)
 row = breaker_table.c
 _CHANGES = (EventKind.BREAKER_OPENED, EventKind.BREAKER_PROBING, EventKind.BREAKER_CLOSED)
 
@@ -63,6 +63,7 @@ def react(session: Session, events: Sequence[Event]) -> None:
 def maintain_breakers(session: Session, now: datetime) -> None:
     """Each breaker has a transaction of its own: it holds up the scheduler least, and its fault stops no other."""
     faults: list[Exception] = []
+    reached = last_pass(session, "breakers")
 
     def by_itself(work: Callable[..., None], *arguments: object) -> None:
         try:
@@ -74,15 +75,15 @@ def maintain_breakers(session: Session, now: datetime) -> None:
             session.rollback()
             faults.append(error)
 
-    for declared in changed_protections(session, StepCursor("breakers").read_from(session)):
+    for declared in changed_protections(session, reached and reached - OVERLAP):
         by_itself(set_protection, *declared)
     for dag_id in kept_drains(session):
         by_itself(follow_drain, dag_id)
-    for run in _unnoted_failed_runs(session, now):
+    for run in _unnoted_failed_runs(session, (reached or now) - _JUDGED_WITHIN):
         by_itself(note_failed_run, run, now)
     for breaker in find_breakers(session, row.state != BreakerState.CLOSED):
         by_itself(maintain_open_dag if breaker.scope is Scope.DAG else maintain_open_connection, breaker.name, now)
-    for dag_id, at in find_prompts(session, StepCursor("breakers").read_from(session, now)).items():
+    for dag_id, at in find_prompts(session, (reached or now) - OVERLAP).items():
         by_itself(prompt, dag_id, at)
     for breaker in find_breakers(session, row.looks_back, or_(row.due_at.is_(None), row.due_at <= now)):
         by_itself(look_back, breaker.name, now)
@@ -110,10 +111,10 @@ def _react_to_failure(session: Session, event: Event, now: datetime) -> None:
         note_lasting_failure(session, run, failure_of(event), now)
 
 
-def _unnoted_failed_runs(session: Session, now: datetime) -> list[Run]:
+def _unnoted_failed_runs(session: Session, since: datetime) -> list[Run]:
     """Those that the scheduler's listener did not see, such as runs marked failed, or could not judge yet."""
     watched = select(row.name).where(row.scope == Scope.DAG)
-    failed = runs_failed_between(session, _FAILED_RUNS.read_from(session, now), dag_ids=watched)
+    failed = runs_failed_between(session, since, dag_ids=watched)
     runs = {run_failed_id(run): run for run in failed}
     return [runs[event_id] for event_id in unlogged_ids(session, runs)]
 

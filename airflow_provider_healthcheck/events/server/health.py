@@ -11,7 +11,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from airflow.configuration import conf
-from sqlalchemy import Column, delete, or_, select, update
+from sqlalchemy import Column, bindparam, delete, or_, select, update
 from sqlalchemy.event import listen
 from sqlalchemy.orm import Session
 
@@ -26,9 +26,12 @@ from airflow_provider_healthcheck.text import counted
 
 TERM = timedelta(seconds=20)
 lease = lease_table.c
+_RENEW = update(lease_table).where(lease.name == bindparam("lease"), lease.holder == bindparam("held_by"))
 STATUS_STEPS = ("declarations", "collector", "monitor")
 """The steps without which a status on the board may be out of date."""
 SHORTEST_SILENCE = timedelta(minutes=1)
+OVERLAP = timedelta(minutes=2)
+"""A step reads this much again, for late commits and for clocks that differ."""
 _LONG_AGO = datetime(1971, 1, 1, tzinfo=UTC)
 
 
@@ -53,8 +56,9 @@ class LoopLease:
 
     @contextmanager
     def transaction(self) -> Iterator[Session]:
-        """A session in which each commit renews the lease, or is refused with ``LeaseLostError``."""
+        """A session in which each commit of any work renews the lease, or is refused with ``LeaseLostError``."""
         with transaction(self.term) as session:
+            listen(session, "after_begin", lambda session, *_: session.info.update(has_worked=True))
             listen(session, "before_commit", self._renew)
             yield session
 
@@ -67,9 +71,11 @@ class LoopLease:
             return
         # The lease's row is locked last, and only until the commit, so that no standby waits for it.
         session.flush()
-        ours = update(lease_table).where(lease.name == self._name, lease.holder == self._holder)
-        if not session.connection().execute(ours.values(expires_at=datetime.now(UTC) + self.term)).rowcount:
-            raise LeaseLostError
+        if session.info.get("has_worked"):
+            renewal = {"lease": self._name, "held_by": self._holder, "expires_at": datetime.now(UTC) + self.term}
+            if not session.connection().execute(_RENEW, renewal).rowcount:
+                raise LeaseLostError
+            session.info["has_worked"] = False
 
 
 class StepHealth(Record):
@@ -89,10 +95,9 @@ def is_migrated(session: Session) -> bool:
 
 
 class StepCursor(NamedTuple):
-    """How far a step of the loop has read. It reads a little again, for late commits and for clocks that differ."""
+    """How far a step of the loop has read."""
 
     step: str
-    overlap: timedelta = timedelta(minutes=2)
     kept_in: Column[Any] = step_table.c.succeeded_at
 
     def reached(self, session: Session) -> datetime | None:
@@ -100,7 +105,7 @@ class StepCursor(NamedTuple):
         return at
 
     def read_from(self, session: Session, at_first: datetime = _LONG_AGO) -> datetime:
-        return (self.reached(session) or at_first) - self.overlap
+        return (self.reached(session) or at_first) - OVERLAP
 
 
 def last_pass(session: Session, step: str) -> datetime | None:
