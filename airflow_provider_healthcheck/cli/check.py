@@ -83,7 +83,7 @@ def check(
 
         typed = structure.model_dump(exclude_unset=True)
         choices = {"object_name": object_name, "server": server, "references": references}
-        contract = FileContract(contract_file, typed, has_manifest=bool(manifest), **choices)
+        contract = FileContract(contract_file, path, typed, has_manifest=bool(manifest), **choices)
         structure, declared = contract.feed.structure, contract.feed.schema
         counts += contract.feed.completeness
     elif object_name or server or references or allow_unchecked:

@@ -96,9 +96,13 @@ def _read(path: Path) -> ContractPart:
 class FileContract:
     """What a contract asks of the files that ``check`` is given."""
 
-    def __init__(self, path: Path, structure: Mapping[str, Any], *, has_manifest: bool, **choices: Any) -> None:
+    def __init__(
+        self, file: Path, path: str, structure: Mapping[str, Any], *, has_manifest: bool, **choices: Any
+    ) -> None:
         with refusing(DeclarationFileError):
-            self.feed, notes = rules_for_files(_read(path), Choices(**choices), structure, has_manifest=has_manifest)
+            self.feed, notes = rules_for_files(
+                _read(file), path, Choices(**choices), structure, has_manifest=has_manifest
+            )
         self.unchecked: Sequence[ContractNote] = [note for note in notes if note.remark is Remark.RULE]
         self.notes: Sequence[ContractNote] = [note for note in notes if note.remark is not Remark.RULE]
 

@@ -28,12 +28,13 @@ class Bounds:
     is_percent: bool = False
 
     @classmethod
-    def of(cls, rule: ContractPart, *, none_by_default: bool = False) -> Self:
+    def of(cls, rule: ContractPart, *, none_by_default: bool = False, takes_truths: bool = False) -> Self:
         limits: list[tuple[str, Decimal]] = []
         outside: tuple[Decimal, ...] = ()
         for key, signs in _OPERATORS.items():
             if not (given := rule.scalars(key)):
                 continue
+            given = [int(value) if takes_truths and isinstance(value, bool) else value for value in given]
             numbers = [number for value in given if (number := as_number(value)) is not None]
             if not len(given) == len(numbers) == len(signs) or numbers != sorted(numbers):
                 raise NotCarriedError(f"{key} needs {'two numbers, the lesser first' if signs[1:] else 'a number'}.")
@@ -80,11 +81,15 @@ class Bounds:
         ends = {"min": (">=", "="), "max": ("<=", "=")}
         return {"measure": number} | {k: plain_number(n) for k in ends for sign, n in self.limits if sign in ends[k]}
 
+    def count(self, number: str) -> dict[str, Any]:
+        """As ``measure``, for a number that is whole, so that "more than 5" can be a ``min`` of 6."""
+        least, most = self.counts() or (None, None)
+        ends = {key: end for key, end in (("min", least), ("max", most)) if end is not None}
+        return {"measure": number} | ends if ends else self.measure(number)
+
     def on_rows(self, good: str) -> dict[str, Any]:
         """The keys of a check on the number of rows for which the condition is false."""
         if (allowance := self.allowance()) is not None:
             return {"expect": good, **allowance}
-        return self.measure(self.share_of(f"count(*) filter (where not ({good}))"))
-
-    def share_of(self, count: str) -> str:
-        return f"100 * ({count}) / count(*)" if self.is_percent else count
+        bad = f"count(*) filter (where not ({good}))"
+        return self.measure(f"100 * ({bad}) / count(*)") if self.is_percent else self.count(bad)

@@ -1,13 +1,17 @@
 """What a contract asks of files that are checked by themselves: with no slot, and nothing else that it names opened."""
 
+import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
+from airflow_provider_healthcheck.data_contracts.columns import name_in_data
 from airflow_provider_healthcheck.data_contracts.document import ContractNote, ContractPart, Remark
 from airflow_provider_healthcheck.data_contracts.importing import Choices, Importer, build_feed
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.declarations.stages import Files
 from airflow_provider_healthcheck.names import LANDING
+from airflow_provider_healthcheck.text import quote_name
 
 _ABOUT_DATA = ("arrival", "error_view", "stages", "reconciliation", "anomalies")
 _NEEDS_MORE = {
@@ -18,9 +22,11 @@ _NEEDS_MORE = {
 
 
 def rules_for_files(
-    contract: ContractPart, choices: Choices, structure: Mapping[str, Any], *, has_manifest: bool
+    contract: ContractPart, path: str, choices: Choices, structure: Mapping[str, Any], *, has_manifest: bool
 ) -> tuple[Feed, list[ContractNote]]:
     """A feed whose source and schedule only stand in. ``structure`` has the user's keys, which win."""
+    if choices.object_name is None and contract.parts("schema")[1:]:
+        choices = replace(choices, object_name=_object_named_in(path, contract))
     importer = Importer(contract, choices)
     own = {key: importer.own[key] for key in ("structure", "schema") if importer.own.get(key) is not None}
     own |= {key: importer.own[key] for key in ("completeness", "checks") if importer.own.get(key)}
@@ -49,6 +55,19 @@ def rules_for_files(
     if importer.server:
         importer.server.close()
     return build_feed(values, contract), importer.name_the_rest()
+
+
+def _object_named_in(path: str, contract: ContractPart) -> str:
+    """The longest name that is in the file's, or else in its folder's."""
+    names = [name_in_data(each) for each in contract.parts("schema")]
+    spellings = {name.rpartition(".")[2]: name for name in names}
+    spellings |= {each.text("name"): name_in_data(each) for each in contract.parts("schema") if each.text("name")}
+    for part in reversed(path.split("/")[-2:]):
+        found = [name for name in spellings if re.search(rf"(?i)(?<![a-z]){re.escape(name)}(?![a-z])", part)]
+        if found:
+            return spellings[max(found, key=len)]
+    known = ", ".join(map(quote_name, names[:20]))
+    raise contract.wrong("schema", f"The file is named after none of {known}. Say which it holds, with --object.")
 
 
 def _is_of_the_files(rule: ContractPart) -> bool:

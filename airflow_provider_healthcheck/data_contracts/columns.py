@@ -20,7 +20,7 @@ LOGICAL_TYPES = {
     "timestamp": "timestamp",
 }
 _PHYSICAL_TYPES = {
-    r"n?(var)?char.*|text|string": "string",
+    r"n?(var)?char.*|text|string.*": "string",
     r"(tiny|small|big)?int(eger|\d+)?|long": "int",
     r"(float|double|real|decimal|numeric|number).*": "float",
     r"bool(ean)?": "bool",
@@ -82,6 +82,7 @@ def sql_value(value: Any, kind: str | None = None, zone: str | None = None) -> s
 
 def whole_match(pattern: str) -> str:
     """A contract's pattern may match any part of a value, and a column's must match all of it."""
+    pattern = re.sub(r"\\u([0-9a-fA-F]{4})|\\.", lambda found: rf"\x{{{found[1]}}}" if found[1] else found[0], pattern)
     if inner := re.fullmatch(r"\^\(\?:(.*)\)\$", pattern, re.DOTALL):
         with suppress(ValueError):
             return check_pattern(inner[1])
@@ -95,17 +96,30 @@ def from_java(layout: str) -> str:
             return (found[1] or found[0][:1]).replace("%", "%%")
         if code := (JAVA_CODES | _OTHER_JAVA_CODES).get(found[0]) or {"S": "%f", "X": "%z", "Z": "%z"}.get(found[2]):
             return code
-        raise NotCarriedError(f"The letters {found[0]!r} of a date's format have no counterpart.")
+        raise NotCarriedError(f"{found[0]!r} is not one of the parts of a Java date format that a column can read.")
 
+    # Months, minutes and seconds are often in the wrong case, and their place says which is meant.
+    layout = re.sub(r"HH(?:24)?:M[MI](:SS)?", lambda found: "HH:mm" + ":ss" * bool(found[1]), layout)
+    if not re.search("[Hh]", layout):
+        layout = layout.replace("mm", "MM")
     # The standard's own examples leave the T of ISO 8601 unquoted.
-    return re.sub(r"'([^']*)'|([A-SU-Za-z])\2*|%", piece, layout)
+    return re.sub(r"'([^']*)'|([A-SU-Za-z\[])\2*|%", piece, layout)
+
+
+def _by_physical_name(name: str) -> str | None:
+    return next((kind for names, kind in _PHYSICAL_TYPES.items() if re.fullmatch(names, name)), None)
+
+
+def _physical_type(prop: ContractPart) -> str:
+    """A column keeps no more of it than a size, so the key is left to be named."""
+    return str(prop.values.get("physicalType") or "").lower().strip()
 
 
 def column_type(prop: ContractPart) -> str | None:
-    logical, physical = prop.text("logicalType").lower(), prop.text("physicalType").lower().strip()
+    logical, physical = prop.text("logicalType").lower(), _physical_type(prop)
     options = prop.part("logicalTypeOptions")
-    stored = next((kind for names, kind in _PHYSICAL_TYPES.items() if re.fullmatch(names, physical)), None)
-    kind = LOGICAL_TYPES.get(logical) if logical else stored
+    stored = _by_physical_name(physical)
+    kind = LOGICAL_TYPES.get(logical) or _by_physical_name(logical or physical)
     digits = re.fullmatch(r"(?:decimal|numeric|number) ?\( ?(\d{1,3}) ?(?:, ?(\d{1,3}) ?)?\)", physical)
     if kind in ("int", "float") and digits and max(1, int(digits[2] or 0)) <= int(digits[1]) <= WIDEST_DECIMAL:
         return f"decimal({int(digits[1])},{int(digits[2] or 0) if kind == 'float' else 0})"
@@ -139,7 +153,9 @@ def options_of(prop: ContractPart, name: str, kind: str | None) -> Iterator[Rule
     if kind in ("date", "timestamp"):
         if layout := options.text("format"):
             try:
-                yield "format", {"format": from_java(layout)}
+                yield "format", {"format": (codes := from_java(layout))}
+                if "%z" in codes and options.values.get("timezone") is True:
+                    options.get("timezone")
             except NotCarriedError as error:
                 options.note(Remark.RULE, str(error), "format")
     elif kind in ("string", "bool", None):
@@ -153,10 +169,12 @@ def options_of(prop: ContractPart, name: str, kind: str | None) -> Iterator[Rule
 def _text_options(prop: ContractPart, options: ContractPart, column: str) -> Iterator[Rule]:
     if pattern := options.text("pattern"):
         yield "pattern", {"pattern": whole_match(pattern)}
-    if (spelt := str(options.values.get("format"))) in _TEXT_FORMATS:
+    if (spelt := str(options.values.get("format")).lower()) in _TEXT_FORMATS:
         options.get("format")
         yield "format", {"pattern": _TEXT_FORMATS[spelt]}
-    room = re.fullmatch(r"n?(?:var)?char\w*(?: varying)? ?\((\d{1,9})\)", prop.text("physicalType").lower())
+    room = re.fullmatch(
+        r"(?:n?(?:var)?char\w*(?: varying)?|string) ?\( ?(\d{1,9})(?: byte| char)? ?\)", _physical_type(prop)
+    )
     if least := options.number("minLength"):
         yield "minLength", {"expect": f"length({column}) >= {least:f}"}
     if most := [n for n in (options.number("maxLength"), room and Decimal(room[1])) if n is not None]:

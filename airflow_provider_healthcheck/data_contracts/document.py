@@ -1,7 +1,7 @@
 """A contract's text, read so that each key is either taken or named."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -19,6 +19,7 @@ from airflow_provider_healthcheck.text import show_invisible
 OWN = "healthcheck"
 """The custom property, and the engine of custom rules, that hold what the standard has no key for."""
 _MOST_TEXT = 4 * LARGEST_FILE
+_NAMES = ("name", "physicalName", "id")
 _NUMBER = re.compile(r"[+-]?(?:\d{1,40}\.?\d{0,40}|\.\d{1,40})(?:[eE][+-]?\d{1,2})?")
 # These promise nothing about the rows. Any other key that is not understood may be a rule.
 _DESCRIPTIVE = re.compile(
@@ -138,7 +139,9 @@ class ContractPart:
         for part, key in self._untaken():
             if _DESCRIPTIVE.fullmatch(key):
                 descriptive.add(key)
-            elif part.path[:1] in (("servers",), ("slaProperties",)):
+            elif part.path[:1] == ("servers",):
+                part.note(Remark.LEFT, "A feed has no key for it. Its connection may need it.", key)
+            elif part.path[:1] == ("slaProperties",):
                 part.note(Remark.LEFT, "A feed has no key for it.", key)
             else:
                 part.note(Remark.RULE, "A feed has no such rule here.", key)
@@ -153,6 +156,15 @@ class ContractPart:
                 yield self, key
             for part in self._parts.get(key, ()):
                 yield from part._untaken()
+
+
+def find_part(parts: Sequence[ContractPart], name: str) -> ContractPart | None:
+    """By any of its names. Letter case counts only between two that differ in nothing else."""
+    for spell in (str, str.casefold):
+        for part in parts:
+            if spell(name) in (spell(str(part.values[key])) for key in _NAMES if key in part.values):
+                return part
+    return None
 
 
 def as_number(given: Any) -> Decimal | None:

@@ -15,8 +15,9 @@ from airflow_provider_healthcheck.data_contracts.document import (
     ContractPart,
     NotCarriedError,
     Remark,
+    find_part,
 )
-from airflow_provider_healthcheck.data_contracts.quality import ObjectRules, Place, find_part, problem_of, usable_name
+from airflow_provider_healthcheck.data_contracts.quality import ObjectRules, Place, problem_of, usable_name
 from airflow_provider_healthcheck.data_contracts.service_levels import ServiceLevels, owner_of, period_of, runbook_of
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed, templates
 from airflow_provider_healthcheck.feeds.declarations.structure import Structure

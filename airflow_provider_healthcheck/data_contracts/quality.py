@@ -1,7 +1,7 @@
 """One object of a contract as a feed's columns, checks and row counts."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -20,7 +20,14 @@ from airflow_provider_healthcheck.data_contracts.columns import (
     sql_value,
     whole_match,
 )
-from airflow_provider_healthcheck.data_contracts.document import OWN, ContractPart, NotCarriedError, Remark, as_number
+from airflow_provider_healthcheck.data_contracts.document import (
+    OWN,
+    ContractPart,
+    NotCarriedError,
+    Remark,
+    as_number,
+    find_part,
+)
 from airflow_provider_healthcheck.feeds.declarations.schema import Column, Schema, check_pattern, column_key
 from airflow_provider_healthcheck.feeds.declarations.stages import Completeness
 from airflow_provider_healthcheck.models import FieldError, list_problems
@@ -29,8 +36,16 @@ from airflow_provider_healthcheck.text import quote_name
 
 MOST_COLUMNS = 5000
 MOST_CHECKS = 2000
-_METRICS = ("nullValues", "missingValues", "invalidValues", "duplicateValues", "rowCount")
-_METRICS_OF_3_0 = {"nullCheck": "nullValues", "duplicateCount": "duplicateValues", "validValues": "invalidValues"}
+_METRICS = {
+    **{name.lower(): name for name in ("nullValues", "missingValues", "invalidValues", "duplicateValues", "rowCount")},
+    # As contracts of version 3.0 have them.
+    "nullcheck": "nullValues",
+    "nullcount": "nullValues",
+    "missingcount": "missingValues",
+    "invalidcount": "invalidValues",
+    "validvalues": "invalidValues",
+    "duplicatecount": "duplicateValues",
+}
 _MILD = ("info", "warn", "warning", "low", "minor")
 
 Place = str | dict[str, Any]
@@ -45,10 +60,6 @@ def problem_of(error: ValueError) -> str:
     if isinstance(error, ValidationError):
         return " ".join(text for _, text in list_problems(error)[:1])
     return error.problem if isinstance(error, FieldError) else str(error)
-
-
-def find_part(parts: Iterable[ContractPart], name: str) -> ContractPart | None:
-    return next((p for p in parts if name in (str(p.values.get(k)) for k in ("name", "physicalName", "id"))), None)
 
 
 class ObjectRules:
@@ -106,7 +117,7 @@ class ObjectRules:
         for key, rule in options_of(prop, name, column.get("type")):
             with self._or_named(options, key):
                 self._hold(name, rule, f"{name}_{key}")
-        if allowed := [value.close().values.get("value") for value in prop.parts("enum")]:
+        if allowed := _enum_of(prop):
             with self._or_named(prop, "enum"):
                 self._hold(name, {"allowed": [value for value in allowed if value is not None]}, f"{name}_enum")
         self._read_rules(prop, name)
@@ -180,7 +191,9 @@ class ObjectRules:
 
     def _read_quality(self, rule: ContractPart, column: str | None) -> None:
         old = rule.text("rule")
-        metric, kind = rule.text("metric") or _METRICS_OF_3_0.get(old, old), rule.text("type") or "library"
+        stated = rule.text("metric") or old
+        metric = _METRICS.get(stated.lower(), stated)
+        kind = rule.text("type").lower() or ("sql" if "query" in rule.values and not metric else "library")
         label = rule.text("id") or rule.text("name") or "_".join(filter(None, (column, metric or kind)))
         severity = {"severity": "warn"} if rule.text("severity").lower() in _MILD else {}
         if kind == "custom" and rule.text("engine") == OWN:
@@ -191,27 +204,32 @@ class ObjectRules:
         elif kind == "sql":
             self._read_sql(rule, column, label, severity)
         elif kind == "library" and metric:
-            if metric not in _METRICS:
+            if metric.lower() not in _METRICS:
                 raise NotCarriedError(f"The standard has no metric {quote_name(metric)}.")
-            bounds = Bounds.of(rule, none_by_default=not rule.text("metric") and old in ("nullCheck", "validValues"))
+            bounds = Bounds.of(rule, none_by_default=stated.lower() in ("nullcheck", "validvalues"))
             if not bounds.is_percent and rule.text("unit").lower() not in ("", "row", "rows"):
                 raise NotCarriedError("Its unit is neither rows nor percent.")
             self._read_metric(rule, metric, bounds, column, label, severity)
-        else:
+        elif kind in ("library", "text"):
             raise NotCarriedError(f"It is only words: {quote_name(rule.text('description') or label)}.")
+        else:
+            raise NotCarriedError(f"The standard has no rule of the type {quote_name(kind)}.")
 
     def _read_sql(self, rule: ContractPart, column: str | None, label: str, severity: dict[str, str]) -> None:
         from airflow_provider_healthcheck.data_contracts.sql import checks_for
 
-        names = {self._own.text("name"), name_in_data(self._own)}
-        query, bounds = rule.text("query"), Bounds.of(rule)
+        names = {self._own.text("name"), name_in_data(self._own).rpartition(".")[2]}
+        query, bounds = rule.text("query"), Bounds.of(rule, takes_truths=True)
+        problem = "It is more than one total of the object's own rows."
         for keys in checks_for(query, bounds, dialect=self._dialect, names=names, column=column, table=self._table):
             try:
                 self._add(label, keys | severity)
                 return
-            except (NotCarriedError, ValidationError, FieldError):
+            except (NotCarriedError, ValidationError, FieldError) as error:
                 if "sql" in keys:
                     raise
+                problem = problem_of(error)
+        raise NotCarriedError(f"Only its database can run this query. {problem}")
 
     def _read_metric(
         self, rule: ContractPart, metric: str, bounds: Bounds, column: str | None, label: str, severity: dict[str, str]
@@ -254,7 +272,7 @@ class ObjectRules:
         if bounds.is_percent:
             raise NotCarriedError("A number of rows is not a percentage.")
         if severity or not (counts := bounds.counts()):
-            return self._add(label, bounds.measure("count(*)") | severity)
+            return self._add(label, bounds.count("count(*)") | severity)
         rows, (least, most) = rule.own() | self.rows, counts
         if least is not None or most == 0:
             rows["min_rows"] = max(least or 0, rows.get("min_rows", 0))
@@ -266,7 +284,7 @@ class ObjectRules:
         return None
 
     def _read_relationship(self, relationship: ContractPart, column: str | None) -> None:
-        if relationship.text("type") not in ("", "foreignKey"):
+        if relationship.text("type").lower() not in ("", "foreignkey"):
             raise NotCarriedError("It is not a foreign key.")
         ours = [column] if column else [self._column(_ends(each)[1]) for each in relationship.scalars("from")]
         targets = [_ends(each) for each in relationship.scalars("to")]
@@ -283,6 +301,13 @@ class ObjectRules:
         keys = {"columns": dict(zip(ours, theirs, strict=True))}
         references = {"references": {"path": place} if isinstance(place, str) else place}
         self._add(relationship.text("id") or f"{'_'.join(ours)}_in_{name}", keys | references)
+
+
+def _enum_of(prop: ContractPart) -> list[Any]:
+    """The standard gives each value keys of its own, and many contracts list the values alone."""
+    if isinstance(listed := prop.get("enum"), list) and any(isinstance(value, dict) for value in listed):
+        return [value.get("value") for value in prop.parts("enum")]
+    return prop.scalars("enum")
 
 
 def _pattern(given: Any) -> str:

@@ -10,13 +10,14 @@ from airflow_provider_healthcheck.formats.opening import FORMATS
 from airflow_provider_healthcheck.stores.patterns import escape, name_of
 from airflow_provider_healthcheck.text import quote_name
 
-_STORES = ("s3", "azure", "sftp", "local", "custom")
+_STORES = ("s3", "gcs", "azure", "sftp", "local", "custom")
 # For each type of server: its dialect, and the keys that come before a table's name.
 _DATABASES = {
     **dict.fromkeys(("postgres", "postgresql", "cloudsql"), ("postgres", ("schema",))),
-    **dict.fromkeys(("sqlserver", "synapse"), ("tsql", ("schema",))),
+    **dict.fromkeys(("sqlserver", "mssql", "synapse"), ("tsql", ("schema",))),
     **{kind: (kind, ("schema",)) for kind in ("redshift", "duckdb", "oracle", "athena")},
-    **{kind: (kind, ("database",)) for kind in ("mysql", "hive")},
+    **{kind: (kind, ("database",)) for kind in ("mysql", "hive", "teradata", "clickhouse")},
+    **dict.fromkeys(("db2", "vertica", "hana", "exasol"), ("", ("schema",))),
     **{kind: (kind, ("catalog", "schema")) for kind in ("databricks", "trino", "presto")},
     "snowflake": ("snowflake", ("database", "schema")),
     "bigquery": ("bigquery", ("project", "dataset")),
@@ -29,7 +30,7 @@ def choose_server(contract: ContractPart, name: str | None) -> ContractPart | No
     """By default the first in production that a feed can read, or else the first that it can."""
     servers = contract.parts("servers")
     if name is not None:
-        ranked = [server for server in servers if name in (server.text("server"), server.text("id"))]
+        ranked = [each for each in servers if name.lower() in (each.text("server").lower(), each.text("id").lower())]
         if not ranked:
             known = ", ".join(quote_name(server.text("server")) for server in servers[:20]) or "none"
             raise contract.wrong("servers", f"There is no server {quote_name(name)}. It has {known}.")
@@ -37,17 +38,23 @@ def choose_server(contract: ContractPart, name: str | None) -> ContractPart | No
         ranked = sorted(
             servers,
             key=lambda each: (
-                each.text("type").lower() not in (*_STORES, *_DATABASES),
+                not _can_be_read(each),
                 not (each.text("environment") or each.text("server")).lower().startswith("prod"),
             ),
         )
     for server in servers:
         if server is not ranked[0]:
             problem = f"A feed has one source. To take {quote_name(server.text('server'))}, give --server."
+            if not _can_be_read(server):
+                problem = f"A feed cannot read a server of the type {quote_name(server.text('type'))}."
             server.close().note(Remark.LEFT, problem)
         for key in ("server", "type", "environment"):
             server.text(key)
     return ranked[0] if ranked else None
+
+
+def _can_be_read(server: ContractPart) -> bool:
+    return server.text("type").lower() in (*_STORES, *_DATABASES)
 
 
 def is_database(server: ContractPart | None) -> bool:

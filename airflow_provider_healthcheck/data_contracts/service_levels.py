@@ -5,8 +5,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from airflow_provider_healthcheck.data_contracts.document import ContractPart, Remark
-from airflow_provider_healthcheck.data_contracts.quality import find_part
+from airflow_provider_healthcheck.data_contracts.document import ContractPart, Remark, find_part
 from airflow_provider_healthcheck.feeds.schedules.local_time import check_timezone
 from airflow_provider_healthcheck.feeds.schedules.parse import read_schedule
 from airflow_provider_healthcheck.text import quote_name

@@ -78,6 +78,20 @@ def check(run, tmp_path):
         (sql("SELECT COUNT(*) FROM {object} WHERE {property} < 0", "mustBe: 0"), "0,", "-1"),
         (sql("select count(*) n from claims c where c.v is not null;", "mustBeLessThan: 2"), "1,", "1,2"),
         (sql("SELECT sum(${column}) FROM ${table} WHERE id > 0", "mustBeGreaterThan: 5"), "0,6", "9,5"),
+        (sql("SELECT count(*) FROM {object} WHERE v > 0", "mustBeGreaterThan: 1, mustBeLessThan: 3"), "1,2,0", "1,2,3"),
+        (sql("SELECT count(*) = 0 FROM {object} WHERE v < 0", "mustBe: true"), "1", "1,-1"),
+        (sql("SELECT min(v) < 0 FROM {object}", "mustBe: false"), "1", "1,-1"),
+        (sql("SELECT count(*) FROM ${schema}.${table} WHERE {field} < 0", "mustBe: 0"), "1", "-1"),
+        (rule("Integer", "type: SQL, query: select max(V) from CLAIMS, mustBe: 2"), "1,2", "1"),
+        (rule("string", "type: Library, rule: NullCount, mustBe: 0"), "a", "a,"),
+        (rule("string", "metric: DuplicateValues, arguments: {properties: [V]}, mustBe: 0"), "a,b", "a,a"),
+        (column("string", "enum: [a, 'no']"), "a,no", "b"),
+        (column("string", "physicalType: VARCHAR2(2 CHAR)"), "ab", "abc"),
+        (column("decimal", "physicalType: 'DECIMAL(4,2)'"), "12.25", "1.255"),
+        (options("string", r"format: Email, pattern: '^\u0041'"), "A@b", "a@b"),
+        (options("date", "format: yyyy-mm-dd"), "2027-12-31", "2027-13-01"),
+        (options("date", "format: 'YYYY-MM-DD HH:MM:SS'"), "2027-12-31 23:59:59", "2027-12-31 23:60:00"),
+        (options("timestamp", "format: yyyy-MM-ddTHH:mmZ, timezone: true"), "2027-01-04T10:00Z", "2027-01-04T10:00"),
         (sql("SELECT max(v) - min(v) FROM {object}", "mustBeBetween: [1, 2]"), "1,3", "1,4"),
     ],
 )
@@ -95,6 +109,7 @@ def test_a_rule_passes_what_meets_it_and_fails_what_does_not(contract, check, pr
         options("string", "pattern: '(?=a)a'"),
         options("string", "format: iban"),
         options("string", "minimum: 3"),
+        rule("string", "metric: nullValues, mustBe: true"),
         options("integer", "minimum: many"),
         rule("string", "type: text, description: It was verified."),
         rule("string", "type: custom, engine: soda, implementation: x"),
@@ -126,6 +141,22 @@ def test_rules_that_were_not_run_can_be_allowed_but_still_show(contract, check):
     path = contract(column("integer", "quality: [{type: text, description: Verified.}]"))
     code, out = check(path, "1", "--allow-unchecked")
     assert (code, out["status"], check(path, "x", "--allow-unchecked")[0]) == (0, "unchecked", 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "code"), [("Claims_2027.csv", 0), ("claims_lines_2027.csv", 1), ("claims_lines/a.csv", 1), ("a.csv", 2)]
+)
+def test_a_file_is_held_to_the_object_that_it_is_named_after(contract, run, tmp_path, name, code):
+    path = contract(others="[{name: claims_lines, properties: [{name: id, unique: true}]}]")
+    (file := tmp_path / "out" / name).parent.mkdir(parents=True)
+    file.write_text("id\n1\n1\n")
+    assert run("check", file, "--contract", path)[0] == code
+    assert run("check", file, "--contract", path, "--object", "CLAIMS")[0] == 0
+
+
+def test_a_query_that_cannot_be_a_check_is_named_with_its_fault(contract, check):
+    _, out = check(contract(sql("SELECT count(*) FROM {object} WHERE gone = 1", "mustBe: 0")), "1")
+    assert "no column 'gone'" in out["unchecked"][0]["text"]
 
 
 def test_a_mild_rule_only_warns(contract, check):

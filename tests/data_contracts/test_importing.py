@@ -29,6 +29,8 @@ def imported(run):
         ("type: s3, location: 's3://b/in', format: json, delimiter: new_line", "s3://b/in/*", {"format": "jsonl"}),
         ("type: sftp, location: 'sftp://h/a.txt', delimiter: ';'", "sftp://h/a.txt", {"delimiter": ";"}),
         ("type: azure, location: 'az://in', format: csv", "abfs://in/*", {"format": "csv"}),
+        ("type: gcs, location: 'gs://b/in/*.csv'", "gs://b/in/*.csv", None),
+        ("type: DB2, schema: S", {"name": "S.claims", "conn_id": "prod", "whole_table": True}, None),
         ("type: local, path: /in/, format: parquet", "/in/*", {"format": "parquet"}),
         (
             "type: azure, location: 'az://acct.blob.core.windows.net/in/*.csv'",
@@ -181,10 +183,10 @@ def test_an_imported_feed_of_files_works(contract, run, tmp_path, dag_test):
 
 
 def test_an_imported_feed_of_a_table_runs_the_query_that_was_shown(contract, run, tmp_path, connection):
-    query = "SELECT count(*) FROM {object} c JOIN closed USING (id)"
+    query = 'SELECT count(*) = 0 FROM "{object}" c JOIN closed USING (id)'
     path = contract(
         "[{name: id, logicalType: integer, relationships: [{to: members.id}]}]",
-        f"[{{name: open, type: sql, query: '{query}', mustBeLessThan: 1}}]",
+        f"[{{name: open, type: sql, query: '{query}', mustBe: true}}]",
         others="[{name: members}]",
         servers="[{server: prod, type: postgres, schema: main}]",
         slaProperties=DAILY,
