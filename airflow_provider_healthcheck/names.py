@@ -58,6 +58,14 @@ def land_task_id(feed: str) -> str:
     return f"land_{feed}"
 
 
+def wait_task_id(feed: str) -> str:
+    return f"wait_before_{feed}"
+
+
+def arrival_task_id(feed: str) -> str:
+    return f"arrival_of_{feed}"
+
+
 def verify_task_id(feed: str, stage: str) -> str:
     """Two long names do not fit in a task's id, so a digest then stands for its end."""
     whole = f"verify_{feed}_{stage}"

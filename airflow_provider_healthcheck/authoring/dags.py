@@ -24,13 +24,14 @@ from airflow_provider_healthcheck.feeds.schedules.calendar import Calendar
 from airflow_provider_healthcheck.feeds.schedules.local_time import DAY
 from airflow_provider_healthcheck.feeds.task.source import declare
 from airflow_provider_healthcheck.models import list_problems
-from airflow_provider_healthcheck.names import FEED_DAG_TAG, land_task_id, verify_task_id
+from airflow_provider_healthcheck.names import FEED_DAG_TAG, arrival_task_id, land_task_id, verify_task_id, wait_task_id
 from airflow_provider_healthcheck.operators.landing import LandingOperator
 from airflow_provider_healthcheck.operators.stages import VerifyOperator
-from airflow_provider_healthcheck.sensors.feeds import FeedsSensor
+from airflow_provider_healthcheck.sensors.feeds import FeedsSensor, HeldArrivalSensor
 
 # Airflow stores the limit as a 32-bit number, and one DAG that it cannot store fails its whole file.
 _MOST_RUNS = 10**9
+_ONLY_FOR_LANDING = ("outlets", "on_success_callback", "post_execute", "task_display_name", "trigger_rule")
 
 
 def most_slots_waiting(feed: Feed) -> int:
@@ -75,6 +76,7 @@ def land(
     task = LandingOperator(feed=feed, task_id=task_id, **task_arguments)
     if feed.wait_for:
         task.set_upstream(_wait_before(feed, task.get_dag(), deferrable=task.deferrable))
+        task.set_upstream(_arrival_before(feed, task.get_dag(), task_arguments))
     return task.output
 
 
@@ -82,10 +84,17 @@ def _wait_before(feed: Feed, dag: DAG | None, *, deferrable: bool = True) -> Fee
     """The task for the feed's own ``wait_for``. A DAG has only one, and it defers only if ``land`` does."""
     made = (task for task in (dag.tasks if dag else ()) if isinstance(task, FeedsSensor) and task.waiting_feed == feed)
     task = next(made, None) or FeedsSensor(
-        task_id=f"wait_before_{feed.name}", needs=feed.wait_for, waiting_feed=feed, dag=dag
+        task_id=wait_task_id(feed.name), needs=feed.wait_for, waiting_feed=feed, dag=dag
     )
     task.deferrable = deferrable
     return task
+
+
+def _arrival_before(feed: Feed, dag: DAG | None, land_arguments: dict[str, Any]) -> HeldArrivalSensor:
+    """It runs where and as ``land`` does. A DAG has only one for a feed."""
+    made = (task for task in (dag.tasks if dag else ()) if isinstance(task, HeldArrivalSensor) and task.feed == feed)
+    arguments = {key: value for key, value in land_arguments.items() if key not in _ONLY_FOR_LANDING}
+    return next(made, None) or HeldArrivalSensor(task_id=arrival_task_id(feed.name), feed=feed, **arguments)
 
 
 def wait_for(
@@ -193,5 +202,9 @@ def feed_dag(
     declare(dag, feed)
     if feed.wait_for:
         first = _wait_before(feed, dag)
-        when_loaded(dag, lambda: first.set_downstream([task for task in dag.roots if task is not first]))
+        when_loaded(dag, lambda: _hold_all_behind(first))
     return protect_when_loaded(dag, guardrails=guardrails, breaker=breaker, skip=skip, alerts=feed.alerts)
+
+
+def _hold_all_behind(wait: FeedsSensor) -> None:
+    wait.set_downstream([task for task in wait.dag.roots if not (task is wait or isinstance(task, HeldArrivalSensor))])

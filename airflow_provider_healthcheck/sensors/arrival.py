@@ -6,9 +6,7 @@ from typing import Any
 
 from airflow.sdk import BaseOperator, BaseSensorOperator, XComArg
 
-from airflow_provider_healthcheck.feeds.arrival import (
-    ArrivalVerdict,
-)
+from airflow_provider_healthcheck.feeds.arrival import ArrivalVerdict
 from airflow_provider_healthcheck.feeds.declarations.arrival import Arrival
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.declarations.stages import Files, Table

@@ -1,4 +1,4 @@
-"""The task behind ``wait_for``."""
+"""The task behind ``wait_for``, and the one that polls for a feed's own delivery meanwhile."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -19,6 +19,7 @@ from airflow_provider_healthcheck.dependencies.task import (
 from airflow_provider_healthcheck.dependencies.waits import WAITS_ARGUMENT, Ask
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.task.run_slot import resolve_run_slot
+from airflow_provider_healthcheck.sensors.arrival import ArrivalSensor
 from airflow_provider_healthcheck.triggers.feeds import FeedsTrigger
 from airflow_provider_healthcheck.units import parse_duration
 from airflow_provider_healthcheck.waits.task.polling import WaitMode, wait_on_worker
@@ -73,6 +74,17 @@ class FeedsSensor(BaseOperator):
         )
         wait = FeedsWait(context, ask, self.give_up_after, self.soft_fail, FeedsTrigger)
         return wait_on_worker(self, wait.poll, WaitMode.of(self.deferrable))
+
+
+class HeldArrivalSensor(ArrivalSensor):
+    """Times the arrival while ``land`` is held up, so that other feeds can neither hide a late sender nor make one."""
+
+    def execute(self, context: Any, event: str | None = None) -> Any:
+        before_landing = (task for landing in self.downstream_list for task in landing.upstream_list)
+        if all(isinstance(task, FeedsSensor | HeldArrivalSensor) for task in before_landing):
+            return super().execute(context, event)
+        self.log.info("Another task comes before the landing and may make the delivery, so it is not polled for yet.")
+        return None
 
 
 def _declare_waits(dag: DAG) -> None:

@@ -30,6 +30,7 @@ from airflow_provider_healthcheck.feeds.status.model import SlotStatus
 from airflow_provider_healthcheck.feeds.task.run_slot import zone_of
 from airflow_provider_healthcheck.models import suggest
 from airflow_provider_healthcheck.operators.stages import VerifyOperator
+from airflow_provider_healthcheck.sensors.feeds import FeedsSensor
 from airflow_provider_healthcheck.server.loop import run_step
 from airflow_provider_healthcheck.stores.open import LOCAL, kind_of, open_store
 from airflow_provider_healthcheck.stores.patterns import Pattern, folder_of
@@ -319,7 +320,7 @@ class FeedTester:
         for (dag_id, _), states in zip(self._runs, self._task_states(), strict=True):
             for key, state in states.items():
                 task = self._dags[dag_id].task_dict.get(key if isinstance(key, str) else key[0])
-                polls = isinstance(task, BaseSensorOperator | VerifyOperator)
+                polls = isinstance(task, BaseSensorOperator | FeedsSensor | VerifyOperator)
                 if state == "up_for_retry" or (state == "up_for_reschedule" and not polls):
                     return True
         return False

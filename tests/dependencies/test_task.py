@@ -97,16 +97,19 @@ def test_a_feeds_own_wait_comes_before_every_task_of_its_dag():
     with feed_dag(feed) as dag:
         BaseOperator(task_id="build") >> land(feed) >> verify(feed, "silver")
     wait = declared(dag)["wait_before_claims"]
-    assert [task.task_id for task in dag.roots] == ["wait_before_claims"]
+    assert {task.task_id for task in dag.roots} == {"wait_before_claims", "arrival_of_claims"}
+    assert dag.get_task("arrival_of_claims").execute({}) is None
     assert (wait.feed, wait.holds) == ("claims", (("claims", "landing"), ("claims", "silver")))
     assert "wait_for" not in claims().to_json() + claims(wait_for=None).to_json()
 
 
 def test_in_another_dag_it_comes_before_land_alone():
     with DAG("several") as dag:
-        land(claims(wait_for=["daily"]), mode="reschedule"), land(DAILY)
-    assert {task.task_id for task in dag.roots} == {"wait_before_claims", "land_daily"}
+        land(claims(wait_for=["daily"]), mode="reschedule", queue="dmz", outlets=[Asset("a")]), land(DAILY)
+    assert {task.task_id for task in dag.roots} == {"wait_before_claims", "arrival_of_claims", "land_daily"}
     assert not dag.get_task("wait_before_claims").deferrable
+    arrival = dag.get_task("arrival_of_claims")
+    assert (arrival.mode, arrival.queue, arrival.outlets) == ("reschedule", "dmz", [])
 
 
 def test_a_yaml_feed_waits(tmp_path):

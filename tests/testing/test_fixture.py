@@ -98,6 +98,19 @@ def test_a_dag_waits_for_a_feed_until_that_has_passed(healthcheck):
     assert healthcheck.status("mart", f"{DAY}T12:00", at="14:00").returned["build"] == "built"
 
 
+def test_a_feed_that_is_held_up_has_its_own_arrival_judged(healthcheck):
+    healthcheck.deploy(orders(), orders(name="lines", source="/in/lines_{{ ds }}.csv", wait_for="orders"))
+    healthcheck.deliver("lines", DAY, GOOD, at="05:00")
+    held = healthcheck.run("lines", DAY, until="06:02")
+    assert (held.controls["arrival"], held.status, held.tasks["land_lines"]) == ("on_time", "pending", None)
+    assert "slot of orders to pass landing" in held.details.controls["structure"].cause
+    assert healthcheck.status("lines", DAY, at="10:00").status == "unchecked"
+    healthcheck.deliver("orders", DAY, GOOD, at="10:00")
+    healthcheck.run("orders", DAY)
+    released = healthcheck.status("lines", DAY, at="12:00")
+    assert (released.controls["arrival"], released.status, released.state) == ("on_time", "passed", "success")
+
+
 def test_mistakes_are_explained(healthcheck, tmp_path):
     (tmp_path / "broken.py").write_text("from airflow.sdk import DAG\nraise KeyError('oops')")
     healthcheck.deploy(orders(), orders(name="far", source="gs://bucket/*.csv"))

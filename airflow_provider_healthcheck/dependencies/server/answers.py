@@ -112,7 +112,8 @@ def _answer(session: Session, rows: Sequence[Row[Any]], position: int, now: date
             publish(session, for_team(answer_key(row.id), team), text)
         if answer.news != row.news:
             kind = EventKind.DEPENDENCY_ENDED if answer.is_released else EventKind.DEPENDENCY_HELD
-            store_events(session, [_event(session, row, kind, answer.describe(), now)])
+            due = answer.model_dump(mode="json", include={"last_due"}, exclude_none=True)
+            store_events(session, [_event(session, row, kind, answer.describe(), now, **due)])
             has_news = True
     if has_news:
         _publish_news(session)
@@ -123,12 +124,12 @@ def _publish_news(session: Session) -> None:
     publish(session, NEWS_KEY, News(waits=dict(news.all())).model_dump_json())
 
 
-def _event(session: Session, row: Row[Any], kind: EventKind, message: str, now: datetime) -> Event:
+def _event(session: Session, row: Row[Any], kind: EventKind, message: str, now: datetime, **details: Any) -> Event:
     """A task's word that it serves a feed is taken only for one of its DAG's own."""
     ask, task = parse_ask(row.ask), {"dag_id": row.dag_id, "run_id": row.run_id, "task_id": row.task_id}
     is_own = ask.feed and session.scalar(select(feed_table.c.dag_id).where(feed_table.c.name == ask.feed)) == row.dag_id
     served: dict[str, Any] = {"feed": ask.feed, "slot": ask.slot} if is_own else {}
-    return Event(at=now, kind=kind, message=message, **task, **served)
+    return Event(at=now, kind=kind, message=message, details=details, **task, **served)
 
 
 def _work_out(session: Session, row: Row[Any], feeds: dict[str, Versions]) -> WaitAnswer:

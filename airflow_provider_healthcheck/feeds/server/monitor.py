@@ -32,7 +32,7 @@ from airflow_provider_healthcheck.feeds.server.versions import (
     parse_feed,
     roll_up,
 )
-from airflow_provider_healthcheck.names import land_task_id, verify_task_id
+from airflow_provider_healthcheck.names import arrival_task_id, land_task_id, verify_task_id, wait_task_id
 from airflow_provider_healthcheck.server.db.tables import feed_table, slot_table
 
 log = logging.getLogger(__name__)
@@ -140,7 +140,10 @@ def _stop_switched_off(session: Session, rows: Sequence[Row[*tuple[Any, ...]]]) 
         (row.dag_id, task_id)
         for row in rows
         if not (declared := parse_feed(row.declaration)).active
-        for task_id in (land_task_id(row.name), *(verify_task_id(row.name, stage) for stage in declared.stages))
+        for task_id in (
+            *(of(row.name) for of in (wait_task_id, arrival_task_id, land_task_id)),
+            *(verify_task_id(row.name, stage) for stage in declared.stages),
+        )
     ]
     if tasks:
         skip_waiting_tasks(session, tasks)

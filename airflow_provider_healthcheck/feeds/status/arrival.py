@@ -21,7 +21,7 @@ from airflow_provider_healthcheck.feeds.status.model import (
     TaskRef,
     explain_silence,
 )
-from airflow_provider_healthcheck.feeds.status.next_steps import READ_THE_LOG
+from airflow_provider_healthcheck.feeds.status.next_steps import READ_THE_LOG, WHILE_HELD
 from airflow_provider_healthcheck.names import LANDING
 from airflow_provider_healthcheck.units import format_duration
 
@@ -171,7 +171,7 @@ class ArrivalCase:
         late = format_duration(timedelta(seconds=max(1, round((at - self.slot.due).total_seconds()))))
         found = f"Arrived {self.slot.describe(at)}" + (f", {late} late" if at > self.slot.due else "")
         if len(self._arrivals) > 1:
-            found += ", in place of a delivery that did not pass"
+            found += ", in place of an earlier delivery"
         if at <= self.slot.breached_at:
             return self._status(Status.ON_TIME, found=found + (", within grace" if at > self.slot.due else ""))
         if self.slot_events.corrections.count:
@@ -217,9 +217,8 @@ class ArrivalCase:
         held, ending = self.slot_events.held, self.slot_events.ending
         status = Status.UNCHECKED if ending or self.now >= self.slot.breached_at else Status.PENDING
         if held and not ending:
-            step = "Put right what holds it up. The run then goes on by itself."
             found = "Its run is held up, so nobody looked"
-            waiting = self._status(status, cause=held.message, next_step=step, found=found)
+            waiting = self._status(status, cause=held.message, next_step=WHILE_HELD, found=found)
             return waiting.model_copy(update={"task": TaskRef.model_validate(held, from_attributes=True)})
         cause = "Its run was held up by other feeds, and no task has looked since. It may well have been delivered."
         step = "Run this slot." if ending else "Wait for its run to go on."

@@ -32,6 +32,7 @@ class Action(StrEnum):
 
 
 READ_THE_LOG = "Read the task's log and fix the cause, then use Check again."
+WHILE_HELD = "Put right what holds it up. The run then goes on by itself."
 ADOPT_IT = "If the change is intended, use This is the new normal."
 _ASK_THE_SENDER = "Ask the sender for a corrected delivery, then use Check again."
 _DRIFT_CODES = {"MISSING_COLUMN", "NEW_COLUMN", "TYPE_CHANGED", "COLUMN_ORDER", "FORMAT_CHANGED", "MORE_FINDINGS"}

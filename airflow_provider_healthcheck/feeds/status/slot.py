@@ -8,7 +8,15 @@ from typing import NamedTuple
 
 from airflow_provider_healthcheck.corrections.status import with_corrections
 from airflow_provider_healthcheck.events.model import Event
-from airflow_provider_healthcheck.events.results import CheckResult, Control, LoadReport, Outcome, RowCounts, TaskCheck
+from airflow_provider_healthcheck.events.results import (
+    ArrivalState,
+    CheckResult,
+    Control,
+    LoadReport,
+    Outcome,
+    RowCounts,
+    TaskCheck,
+)
 from airflow_provider_healthcheck.feeds.declarations.arrival import Arrival
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.schedules.slots import Slot
@@ -25,7 +33,7 @@ from airflow_provider_healthcheck.feeds.status.model import (
     by_task,
     explain_silence,
 )
-from airflow_provider_healthcheck.feeds.status.next_steps import READ_THE_LOG, Adviser, is_only_unusual
+from airflow_provider_healthcheck.feeds.status.next_steps import READ_THE_LOG, WHILE_HELD, Adviser, is_only_unusual
 from airflow_provider_healthcheck.names import LANDING
 
 # A run that has said nothing for this long is stuck, whatever Airflow thinks of it.
@@ -61,10 +69,23 @@ def judge_reported(feed: Feed | None, slot_events: SlotEvents) -> dict[StageCont
     for reported in slot_events.checks:
         reports.setdefault(StageControl.of(reported.report), []).append(reported)
     adviser = Adviser(feed, landed=StageControl(Control.STRUCTURE) in reports)
-    return {
-        part: [_judge(history, slot_events, adviser) for history in by_task(reported)]
+    judged = {
+        part: [
+            _judge(one, slot_events, adviser) for one in by_task(reported) if not _has_come_since(one[-1], slot_events)
+        ]
         for part, reported in reports.items()
     }
+    return {part: statuses for part, statuses in judged.items() if statuses}
+
+
+def _has_come_since(check: Reported[CheckResult], slot_events: SlotEvents) -> bool:
+    """A sensor fails the count of files, but reads none and so never passes it. Its next arrival takes that back."""
+    return [finding.code for finding in check.report.findings] == ["FILE_COUNT"] and any(
+        poll.report.state is ArrivalState.ARRIVED
+        and poll.event.at > check.event.at
+        and (poll.event.task_id, poll.event.map_index) == (check.event.task_id, check.event.map_index)
+        for poll in slot_events.polls
+    )
 
 
 def _judge(history: Sequence[Reported[CheckResult]], slot_events: SlotEvents, adviser: Adviser) -> ControlStatus:
@@ -229,11 +250,20 @@ class _SlotCase:
         statuses = (status for group in self.reported.values() for status in group)
         return next((status for status in statuses if status.status.at_risk and not status.results[0].advisory), None)
 
+    @property
+    def held(self) -> Event | None:
+        """What keeps a delivery that has come from being checked."""
+        return None if self.reported or self.slot_events.ending else self.slot_events.held
+
     @cached_property
     def checks_due_at(self) -> datetime:
         last = self.slot_events.last_report
         if last is None or self.dag_state is not DagState.RUNNABLE:
             return self.slot.missing_at
+        if held := self.held:
+            # The feeds that it waits for get as long past their due time as its own delivery does.
+            last_due = datetime.fromisoformat(held.details.get("last_due") or self.slot.due.isoformat())
+            return self.slot.missing_at + max(last_due - self.slot.due, timedelta())
         stages = self.feed.stages.values() if self.feed else ()
         longest_wait = max((stage.ready_within or timedelta() for stage in stages), default=timedelta())
         return max([last.at + longest_wait, *(load.report.until for load in self.loads.values())]) + LONGEST_QUIET_RUN
@@ -289,6 +319,8 @@ class _SlotCase:
         if stopped and not self.slot_events.rerun:
             return _off(part.control, f"The run stopped at the {stopped.control} control, which a person then marked.")
         if not self.slot_events.ending and self.now < self.checks_due_at:
+            if self.held:
+                return pending(self.held.message)
             if check:
                 return pending(f"It is waiting for the task {check.task_id}.")
             return self._awaiting_load(part) or pending(f"It is waiting for its task to check {part.stage}.")
@@ -315,6 +347,8 @@ class _SlotCase:
             next_step = "See that the DAG has a task for this check and does not skip it, then run this slot."
         what = f"The check {check.name} was not made" if check else f"No task checked {part.stage}"
         cause = f"{what}, as {reason}."
+        if self.held:
+            cause, next_step = f"{what}, as its run is held up. {self.held.message}", WHILE_HELD
         status = ControlStatus(
             control=part.control, status=Status.UNCHECKED, cause=cause, next_step=next_step, task=failed
         )

@@ -252,3 +252,12 @@ def test_a_slot_is_not_healthy_while_a_stage_with_no_rule_is_waited_for():
     events = [arrived("07:00"), checked("07:01"), awaited("07:02", "bronze had 0 rows", "completeness", None)]
     assert status_at("08:00", *events).status is Status.PENDING
     assert status_at("08:00", *events, event("run.ended", "07:30")).status is Status.UNCHECKED
+
+
+def test_a_sensor_that_found_too_few_files_takes_that_back_when_they_have_come():
+    sensor = {"task_id": "sensor"}
+    too_few = checked("09:00", outcome="failed", subject=sensor)
+    too_few.details["findings"][0]["code"] = "FILE_COUNT"
+    events = [looked("09:00", "gave_up", sensor), too_few, arrived("09:30", subject=sensor), checked("09:31")]
+    seen = [status_at("09:40", *events[:count]).controls["structure"].status for count in (2, 3, 4)]
+    assert seen == ["failed", "pending", "passed"]
