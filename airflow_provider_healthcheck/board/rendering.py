@@ -24,7 +24,7 @@ from airflow_provider_healthcheck.board import formatting
 from airflow_provider_healthcheck.board.formatting import gist, reported_status, status_style
 from airflow_provider_healthcheck.board.links import Links
 from airflow_provider_healthcheck.board.requests import PAGE_HEADERS, MonitorDep, NowDep, ViewerDep
-from airflow_provider_healthcheck.breakers.server.reset import CannotResetError, MayNotRunError
+from airflow_provider_healthcheck.breakers.server.reset import MayNotRunError
 from airflow_provider_healthcheck.breakers.server.views import count_open_breakers
 from airflow_provider_healthcheck.dependencies.server.views import count_open_waits
 from airflow_provider_healthcheck.events.results import Control
@@ -65,7 +65,6 @@ _STATUSES: dict[type[Exception], HTTPStatus] = {
     NotFoundError: HTTPStatus.NOT_FOUND,
     RefusedError: HTTPStatus.CONFLICT,
     MayNotRunError: HTTPStatus.FORBIDDEN,
-    CannotResetError: HTTPStatus.CONFLICT,
     NotMigratedError: HTTPStatus.SERVICE_UNAVAILABLE,
 }
 _SIGN_IN = (
@@ -116,14 +115,14 @@ _templates.filters |= {
 }
 
 
-def fill_template(template: str, **values: Any) -> str:
+def fill_template(template: str, /, **values: Any) -> str:
     return _templates.get_template(template).render(values)
 
 
 def render(request: Request, template: str, status_code: int = 200, **values: Any) -> HTMLResponse:
     links = Links(request)
     values |= {name: getattr(links, name) for name in ("url", "airflow_url", "asset", "here", "task_url")}
-    return HTMLResponse(_templates.get_template(template).render(values), status_code, PAGE_HEADERS)
+    return HTMLResponse(fill_template(template, **values), status_code, PAGE_HEADERS)
 
 
 @dataclass

@@ -18,15 +18,12 @@ from airflow_provider_healthcheck.breakers.server.store import announce, closed,
 from airflow_provider_healthcheck.breakers.server.views import connections_holding, held_tasks
 from airflow_provider_healthcheck.events.model import Event, EventKind
 from airflow_provider_healthcheck.events.server.log import append_events
+from airflow_provider_healthcheck.server.actions import RefusedError
 from airflow_provider_healthcheck.server.db.tables import breaker_table
 from airflow_provider_healthcheck.text import counted, quote_name
 
 _MOST_NAMED = 3
 _IDS_PER_EVENT = 500
-
-
-class CannotResetError(ValueError):
-    """Its message is for the person who asked."""
 
 
 class RunChoice(NamedTuple):
@@ -58,16 +55,16 @@ class RunChoice(NamedTuple):
 
     def _the_one(self, name: str, runs: list[MissedRun]) -> MissedRun:
         if not runs:
-            raise CannotResetError(f"{quote_name(name)} is not one of this breaker's missed or failed runs.")
+            raise RefusedError(f"{quote_name(name)} is not one of this breaker's missed or failed runs.")
         if len(runs) > 1:
-            raise CannotResetError(f"Several DAGs have the run {name}. Write its key, as in {runs[0].key}.")
+            raise RefusedError(f"Several DAGs have the run {name}. Write its key, as in {runs[0].key}.")
         if not self.may_run(runs[0]):
             right = "clear its tasks" if runs[0].failed_at else "start its runs"
             raise MayNotRunError(f"This takes the right to edit the DAG {runs[0].dag_id} and to {right}.")
         return runs[0]
 
 
-class MayNotRunError(CannotResetError):
+class MayNotRunError(RefusedError):
     """The person lacks a right."""
 
 
@@ -76,12 +73,12 @@ def reset_breaker(
 ) -> str:
     """Close the open breaker with this key, or this DAG's or connection's name. Returns what happened, in words."""
     if not reason.strip():
-        raise CannotResetError("A reset needs a reason. Say what was fixed.")
+        raise RefusedError("A reset needs a reason. Say what was fixed.")
     found, choice = find_named(session, key, only_open=True), choice or RunChoice()
     dag = lock_dag(session, found.name) if found.scope is Scope.DAG else None
     breaker = find_breaker(session, found.scope, found.name, lock=True)
     if breaker is None or breaker.state is BreakerState.CLOSED:
-        raise CannotResetError(f"The breaker {found.key} has just closed.")
+        raise RefusedError(f"The breaker {found.key} has just closed.")
     listed = missed_runs(session, breaker.scope, breaker.name, now, choice.dag_ids)
     chosen = choice.among(listed)
     chosen += choice.due_since_seen(_without(listed, chosen)) if chosen else []
@@ -121,11 +118,11 @@ def _choose_later(
 ) -> tuple[list[MissedRun], list[MissedRun]]:
     breaker = find_named(session, key)
     if breaker.state is not BreakerState.CLOSED:
-        raise CannotResetError(f"The breaker {breaker.key} is open. Reset it, and choose the runs as you do.")
+        raise RefusedError(f"The breaker {breaker.key} is open. Reset it, and choose the runs as you do.")
     if not (listed := missed_runs(session, breaker.scope, breaker.name, now, choice.dag_ids)):
-        raise CannotResetError(f"The breaker {breaker.key} has no missed or failed run.")
+        raise RefusedError(f"The breaker {breaker.key} has no missed or failed run.")
     if not (chosen := choice.among(listed)):
-        raise CannotResetError("No run is chosen. Choose at least one.")
+        raise RefusedError("No run is chosen. Choose at least one.")
     return listed, chosen
 
 
@@ -198,8 +195,8 @@ def find_named(session: Session, key: str, *, only_open: bool = False) -> Breake
     named = find_breakers(session, breaker_table.c.name.in_([key, key.partition(":")[2]]))
     matches = [b for b in named if key in (b.key, b.name) and not (only_open and b.state is BreakerState.CLOSED)]
     if len(matches) > 1:
-        raise CannotResetError(f"{key!r} names more than one breaker. Use {' or '.join(b.key for b in matches)}.")
+        raise RefusedError(f"{key!r} names more than one breaker. Use {' or '.join(b.key for b in matches)}.")
     if not matches:
         missing = f"No breaker named {key!r} is open" if only_open else f"No breaker is named {key!r}"
-        raise CannotResetError(f"{missing}. See 'airflow healthcheck breaker list'.")
+        raise RefusedError(f"{missing}. See 'airflow healthcheck breaker list'.")
     return matches[0]

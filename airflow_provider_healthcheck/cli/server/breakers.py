@@ -1,15 +1,13 @@
 """The ``airflow healthcheck breaker`` commands."""
 
 from argparse import Namespace
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from datetime import datetime
 
 from airflow_provider_healthcheck.breakers.model import BreakerState
 from airflow_provider_healthcheck.breakers.rules import MissedRun
 from airflow_provider_healthcheck.breakers.server.missed_runs import missed_by_breaker, missed_runs
 from airflow_provider_healthcheck.breakers.server.reset import (
-    CannotResetError,
     RunChoice,
     dismiss_missed,
     find_named,
@@ -23,14 +21,6 @@ from airflow_provider_healthcheck.server.actions import Acting, Reasoned, Refuse
 
 _HEADINGS = ("Breaker", "State", "Opened", "Next probe", "Waiting", "Oldest since", "Runs to make up", "Reason")
 _MOST_PRINTED = 50
-
-
-@contextmanager
-def _refusing() -> Iterator[None]:
-    try:
-        yield
-    except CannotResetError as error:
-        raise RefusedError(str(error)) from None
 
 
 @command
@@ -61,8 +51,7 @@ def _time(time: datetime | None) -> str | None:
 
 @command
 def runs(args: Namespace, acting: Acting) -> int:
-    with _refusing():
-        breaker = find_named(acting.session, args.name)
+    breaker = find_named(acting.session, args.name)
     listed = missed_runs(acting.session, breaker.scope, breaker.name, acting.now)
     if args.output:
         print_json({"runs": [run.model_dump(mode="json") for run in listed]})
@@ -95,8 +84,7 @@ def rerun(args: Namespace, acting: Acting) -> int:
 def dismiss(args: Namespace, acting: Acting) -> int:
     if bool(args.run) == args.all:
         raise RefusedError("Name the runs with --run, or give --all.")
-    with _refusing():
-        breaker = find_named(acting.session, args.name)
+    breaker = find_named(acting.session, args.name)
     listed = missed_runs(acting.session, breaker.scope, breaker.name, acting.now)
     return _act(dismiss_missed, args, acting, RunChoice(args.run or [run.key for run in listed]))
 
@@ -105,9 +93,9 @@ def _act(
     action: Callable[..., str], args: Namespace, acting: Acting, choice: RunChoice, *, only_open: bool = False
 ) -> int:
     reason = from_arguments(Reasoned, args).reason
-    with _refusing():
-        breaker = find_named(acting.session, args.name, only_open=only_open)
-        message = action(acting.session, breaker.key, acting.actor, reason, acting.now, choice)
+    breaker = find_named(acting.session, args.name, only_open=only_open)
+    message = action(acting.session, breaker.key, acting.actor, reason, acting.now, choice)
+    acting.session.commit()
     listed = missed_runs(acting.session, breaker.scope, breaker.name, acting.now)
     if args.output:
         print_json({"message": message, "runs": [run.model_dump(mode="json") for run in listed]})

@@ -16,7 +16,12 @@ from airflow_provider_healthcheck._airflow.server import transaction
 from airflow_provider_healthcheck.cli.output import FINDING, HEALTHY, WRONG_CALL, print_json, print_line, print_table
 from airflow_provider_healthcheck.events.model import Event
 from airflow_provider_healthcheck.events.results import Control
-from airflow_provider_healthcheck.events.server.health import NotMigratedError, monitor_health, require_tables
+from airflow_provider_healthcheck.events.server.health import (
+    MonitorHealth,
+    NotMigratedError,
+    monitor_health,
+    require_tables,
+)
 from airflow_provider_healthcheck.events.server.requests import NotFoundError
 from airflow_provider_healthcheck.events.server.search import EventQuery, find_events
 from airflow_provider_healthcheck.feeds.schedules.local_time import instants
@@ -87,11 +92,20 @@ def from_arguments(model: type[Model], args: Namespace, **given: object) -> Mode
         raise RefusedError("\n".join(problems)) from None
 
 
-def print_done(args: Namespace, done: Done) -> None:
+def print_done(args: Namespace, acting: Acting, done: Done) -> None:
+    """It commits first, so that what it says is true even if the output is a pipe that has closed."""
+    acting.session.commit()
     if args.output:
         print_json(done.model_dump(mode="json"))
     else:
         print_line(done.message)
+
+
+def new_file(option: str, path: str, outcome: str = "") -> TextIO:
+    try:
+        return open(path, "x", encoding="utf-8", newline="")
+    except OSError as error:
+        raise RefusedError(f"{option}: Cannot create {path}: {error.strerror}. {outcome}".rstrip()) from None
 
 
 def slots_meant(text: str, timezone: str, table: Table = slot_table) -> ColumnElement[bool]:
@@ -114,19 +128,20 @@ def status(args: Namespace, acting: Acting) -> int:
     if args.output:
         print_json({"monitor": monitor.model_dump(mode="json"), "feeds": [f.model_dump(mode="json") for f in feeds]})
     else:
-        _print(feeds, by_control=bool(name), stopped=monitor.problem)
+        _print(feeds, monitor, by_control=bool(name))
     troubled = any(feed.health is Health.AT_RISK or feed.problems for feed in feeds)
     return FINDING if overview.stale or troubled else HEALTHY
 
 
-def _print(feeds: list[FeedSummary], by_control: bool, stopped: str | None) -> None:
-    if stopped:
-        print_line(f"The monitor has stopped, so no feed is shown as healthy. {stopped}")
+def _print(feeds: list[FeedSummary], monitor: MonitorHealth, by_control: bool) -> None:
+    stopped = not monitor.running
+    if monitor.problem:
+        print_line("The monitor has stopped, so no feed is shown as healthy. " * stopped + monitor.problem)
         print_line()
     print_table(["Feed", "Status", "Slot", "Cause"], map(_feed_row, feeds))
     if by_control and feeds and feeds[0].latest:
         print_line()
-        print_table(["Slot", "Control", "Status", "Found", "Next step"], _control_rows(feeds[0], bool(stopped)))
+        print_table(["Slot", "Control", "Status", "Found", "Next step"], _control_rows(feeds[0], stopped))
 
 
 def _feed_row(feed: FeedSummary) -> list[str]:
@@ -171,7 +186,7 @@ def recover(args: Namespace, acting: Acting) -> int:
     feed = find_feed(acting.session, ADMINISTRATOR, args.feed)
     slot, control = _the_one_at_risk(args, acting, feed)
     request = from_arguments(RecoverRequest, args, slot=slot, control=control)
-    print_done(args, mark_recovered(acting, feed, request))
+    print_done(args, acting, mark_recovered(acting, feed, request))
     return HEALTHY
 
 
@@ -202,7 +217,7 @@ def accept(args: Namespace, acting: Acting) -> int:
     latest = next((slot for slot in slots if slot.controls[Control.SCHEMA].results), None)
     if latest is None:
         raise RefusedError(f"No such delivery of {feed.name} has had its columns checked.")
-    print_done(args, accept_schema(acting, feed, from_arguments(AcceptRequest, args, slot=latest.slot.at)))
+    print_done(args, acting, accept_schema(acting, feed, from_arguments(AcceptRequest, args, slot=latest.slot.at)))
     return HEALTHY
 
 
@@ -214,7 +229,7 @@ def adopt(args: Namespace, acting: Acting) -> int:
     latest = next((slot for slot in slots if any(map(is_unusual, slot.controls[Control.CONTENT].results))), None)
     if latest is None:
         raise RefusedError(f"No such delivery of {feed.name} is flagged as unusual.")
-    print_done(args, adopt_normal(acting, feed, from_arguments(AdoptRequest, args, slot=latest.slot.at)))
+    print_done(args, acting, adopt_normal(acting, feed, from_arguments(AdoptRequest, args, slot=latest.slot.at)))
     return HEALTHY
 
 
@@ -224,7 +239,7 @@ def clean(args: Namespace, acting: Acting) -> int:
     if args.dry_run:
         counts = count_cleanable(acting.session, before, acting.now)
     else:
-        with _new_file(args.export) if args.export else nullcontext() as export:
+        with new_file("--export", args.export, "Nothing was deleted.") if args.export else nullcontext() as export:
             counts = clean_log(acting.session, before, export=export, actor=acting.actor, now=acting.now)
     if args.output:
         print_json({"before": before.isoformat(), "dry_run": args.dry_run, "events": counts.total(), "by_kind": counts})
@@ -246,16 +261,10 @@ def _cutoff(older_than: str, now: datetime) -> datetime:
     return now - age
 
 
-def _new_file(path: str) -> TextIO:
-    try:
-        return open(path, "x", encoding="utf-8")
-    except OSError as error:
-        raise RefusedError(f"--export: Cannot create {path}: {error.strerror}. Nothing was deleted.") from None
-
-
 @command
 def rebuild(args: Namespace, acting: Acting) -> int:
     slots = rebuild_projections(acting.session, acting.now)
+    acting.session.commit()
     if args.output:
         print_json({"slots": slots})
     else:

@@ -2,6 +2,7 @@
 
 from argparse import BooleanOptionalAction, Namespace
 from functools import partial
+from pkgutil import resolve_name
 
 from airflow.cli.cli_config import ActionCommand, Arg, GroupCommand, positive_int
 
@@ -15,47 +16,29 @@ _SLOT = Arg(("--slot",), help="A date or time on the feed's clock, or an ISO tim
 _TIME_HELP = "A date or an ISO time, in UTC unless it has an offset."
 
 
-def _run(name: str, args: Namespace) -> None:
+def _run(body: str, args: Namespace) -> None:
     if is_too_old():
         raise SystemExit(why_unsupported())
-    if name == "doctor":
-        from airflow_provider_healthcheck.cli.server.doctor import doctor
-
-        return doctor(args)
-    if name in ("report", "evidence"):
-        from airflow_provider_healthcheck.cli.server import reports
-
-        return (reports.report if name == "report" else reports.evidence)(args)
-    from airflow_provider_healthcheck.cli.server import breakers, commands
-
-    bodies = {
-        "status": commands.status,
-        "events": commands.events,
-        "recover": commands.recover,
-        "accept": commands.accept,
-        "adopt": commands.adopt,
-        "clean": commands.clean,
-        "rebuild": commands.rebuild,
-        "list": breakers.show,
-        "reset": breakers.reset,
-        "runs": breakers.runs,
-        "rerun": breakers.rerun,
-        "dismiss": breakers.dismiss,
-    }
-    return bodies[name](args)
+    resolve_name(f"{__package__}.{body}")(args)
 
 
-def _command(name: str, help: str, *args: Arg) -> ActionCommand:
-    return ActionCommand(name=name, help=help, description=help, func=partial(_run, name), args=(*args, _JSON))
+def _command(body: str, help: str, *args: Arg, name: str | None = None) -> ActionCommand:
+    """``body`` is a function of this package, as ``module:function``. The command is named after it."""
+    name = name or body.partition(":")[2]
+    return ActionCommand(name=name, help=help, description=help, func=partial(_run, body), args=(*args, _JSON))
 
 
 def _breaker_commands() -> GroupCommand:
-    show = _command("list", "Show each breaker with its reason and backlog. Exits 1 if one is open.")
+    show = _command(
+        "breakers:show", "Show each breaker with its reason and backlog. Exits 1 if one is open.", name="list"
+    )
     name = Arg(("name",), help="A DAG's or a connection's id, or a key such as connection:warehouse.")
     run = Arg(("--run",), action="append", help="Only this run, by its id or as DAG/ID. Repeat it for more.")
-    runs = _command("runs", "Show the missed and failed runs that are not made up. Exits 1 if there is one.", name)
+    runs = _command(
+        "breakers:runs", "Show the missed and failed runs that are not made up. Exits 1 if there is one.", name
+    )
     reset = _command(
-        "reset",
+        "breakers:reset",
         "Close a breaker, so that its DAG or its waiting tasks can run, and list the missed and failed runs.",
         name,
         Arg(("--rerun",), action="store_true", help="Make up the runs that 'breaker runs' shows as ticked."),
@@ -63,16 +46,20 @@ def _breaker_commands() -> GroupCommand:
         Arg(("--no-rerun",), action="store_true", help="Make up no run, not even those that a lookback would."),
         _REASON,
     )
-    rerun = _command("rerun", "Make up the runs of a closed breaker: by default, those ticked.", name, run, _REASON)
+    rerun = _command(
+        "breakers:rerun", "Make up the runs of a closed breaker: by default, those ticked.", name, run, _REASON
+    )
     every = Arg(("--all",), action="store_true", help="Every run on the list.")
-    dismiss = _command("dismiss", "Take runs off a closed breaker's list, for good.", name, run, every, _REASON)
+    dismiss = _command(
+        "breakers:dismiss", "Take runs off a closed breaker's list, for good.", name, run, every, _REASON
+    )
     subcommands = (show, runs, reset, rerun, dismiss)
     return GroupCommand(name="breaker", help="Reset circuit breakers, and make up runs", subcommands=subcommands)
 
 
 def _report_commands() -> tuple[ActionCommand, ActionCommand]:
     report = _command(
-        "report",
+        "reports:report",
         "Show the scorecard of a period, by default the last 30 days. Exits 1 if its figures may not be whole.",
         Arg(("--start",), metavar="DAY", help="The first day, on each feed's clock."),
         Arg(("--end",), metavar="DAY", help="The last day, which is included."),
@@ -86,7 +73,7 @@ def _report_commands() -> tuple[ActionCommand, ActionCommand]:
         Arg(("--html",), metavar="FILE", help="Also write a page for the vendor of one source system or feed."),
     )
     evidence = _command(
-        "evidence",
+        "reports:evidence",
         "Show the proof for one slot: its declaration, files, checks and counts, and what people did.",
         _FEED,
         Arg(("--slot",), required=True, help=_SLOT.kwargs["help"]),
@@ -97,7 +84,7 @@ def _report_commands() -> tuple[ActionCommand, ActionCommand]:
 
 def get_cli_commands() -> list[GroupCommand]:
     status = _command(
-        "status",
+        "commands:status",
         "Show each feed's status, worst first. Exits 1 if one is at risk or the monitor has stopped.",
         Arg(("feed",), nargs="?", help="Show this feed only, with each control."),
         Arg(("--domain",), help="Only feeds of this domain."),
@@ -106,7 +93,7 @@ def get_cli_commands() -> list[GroupCommand]:
         Arg(("--day",), help="Show this date on each feed's clock, rather than now."),
     )
     events = _command(
-        "events",
+        "commands:events",
         "Show the event log, newest first.",
         Arg(("--feed",), help="Only this feed's events."),
         Arg(("--dag-id",), help="Only this DAG's events."),
@@ -119,18 +106,18 @@ def get_cli_commands() -> list[GroupCommand]:
         Arg(("--cursor",), help="Go on from the next_cursor of an earlier call."),
     )
     recover = _command(
-        "recover",
+        "commands:recover",
         "Mark one control of one slot as Recovered. The slot and control may be left out if only one is at risk.",
         _FEED,
         _SLOT,
-        Arg(("--control",), choices=("arrival", "structure", "schema", "completeness", "reconciliation")),
+        Arg(("--control",), choices=("arrival", "structure", "schema", "content", "completeness", "reconciliation")),
         Arg(
             ("--continue-run",), action="store_true", help="Waive the findings for these files, and let the run go on."
         ),
         _REASON,
     )
     accept = _command(
-        "accept",
+        "commands:accept",
         "Make a delivery's columns the feed's baseline: by default, those of the latest delivery.",
         _FEED,
         _SLOT,
@@ -142,7 +129,7 @@ def get_cli_commands() -> list[GroupCommand]:
         _REASON,
     )
     adopt = _command(
-        "adopt",
+        "commands:adopt",
         "Make an unusual delivery the new normal: by default, the latest that was flagged.",
         _FEED,
         _SLOT,
@@ -154,18 +141,18 @@ def get_cli_commands() -> list[GroupCommand]:
         _REASON,
     )
     doctor = _command(
-        "doctor",
+        "doctor:doctor",
         "Check the tables, collector, monitor and connections, and send a test alert on each route.",
         Arg(("--no-alerts",), action="store_true", help="Send no test alerts."),
     )
     clean = _command(
-        "clean",
+        "commands:clean",
         "Delete old events and slots. What present state rests on is kept.",
         Arg(("--older-than",), metavar="DURATION", required=True, help="Such as 400d."),
         Arg(("--export",), metavar="FILE", help="Write the events to this file before deleting them."),
         Arg(("--dry-run",), action="store_true", help="Only count what would be deleted."),
     )
-    rebuild = _command("rebuild", "Work every projection out again from the log.")
+    rebuild = _command("commands:rebuild", "Work every projection out again from the log.")
     subcommands = (
         status,
         events,

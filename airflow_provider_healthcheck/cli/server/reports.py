@@ -4,7 +4,13 @@ from argparse import Namespace
 
 from airflow_provider_healthcheck.board.exports import evidence_page, scorecard_csv, vendor_page
 from airflow_provider_healthcheck.cli.output import FINDING, HEALTHY, print_json, print_line, print_table
-from airflow_provider_healthcheck.cli.server.commands import ADMINISTRATOR, command, from_arguments, slots_meant
+from airflow_provider_healthcheck.cli.server.commands import (
+    ADMINISTRATOR,
+    command,
+    from_arguments,
+    new_file,
+    slots_meant,
+)
 from airflow_provider_healthcheck.events.server.health import monitor_health
 from airflow_provider_healthcheck.feeds.schedules.local_time import describe_time
 from airflow_provider_healthcheck.feeds.server.slots import find_feed
@@ -115,8 +121,5 @@ def _print_document(document: wording.EvidenceDocument) -> None:
 
 
 def _write(option: str, path: str, text: str) -> None:
-    try:
-        with open(path, "x", encoding="utf-8", newline="") as file:
-            file.write(text)
-    except OSError as error:
-        raise RefusedError(f"{option}: Cannot create {path}: {error.strerror}.") from None
+    with new_file(option, path) as file:
+        file.write(text)

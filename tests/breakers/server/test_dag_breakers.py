@@ -8,9 +8,10 @@ from sqlalchemy import select
 from airflow_provider_healthcheck import Alerts, CircuitBreaker, classify
 from airflow_provider_healthcheck.breakers.server.listener import on_dag_run_failed
 from airflow_provider_healthcheck.breakers.server.maintain import rebuild_breakers
-from airflow_provider_healthcheck.breakers.server.reset import CannotResetError, reset_breaker
+from airflow_provider_healthcheck.breakers.server.reset import reset_breaker
 from airflow_provider_healthcheck.breakers.server.views import view_breakers
 from airflow_provider_healthcheck.events.model import Event
+from airflow_provider_healthcheck.server.actions import RefusedError
 from airflow_provider_healthcheck.server.db.tables import breaker_table
 from tests.support.monitor import log_and_react
 from tests.support.pipelines import BAD_DATA, BLOCKER, BUG, TRANSIENT, Pipeline, tend
@@ -177,7 +178,7 @@ def test_unpausing_is_a_reset_and_runs_that_failed_in_the_drain_do_not_count(db)
 )
 def test_a_wrong_reset_is_refused(db, name, reason, problem):
     tripped(db)
-    with pytest.raises(CannotResetError, match=problem):
+    with pytest.raises(RefusedError, match=problem):
         reset_breaker(db, name, "dana", reason, later())
 
 

@@ -7,12 +7,12 @@ from sqlalchemy import select
 from airflow_provider_healthcheck import CircuitBreaker, Feed
 from airflow_provider_healthcheck.breakers.server.maintain import rebuild_breakers
 from airflow_provider_healthcheck.breakers.server.reset import (
-    CannotResetError,
     dismiss_missed,
     rerun_missed,
     reset_breaker,
 )
 from airflow_provider_healthcheck.breakers.server.views import view_breakers
+from airflow_provider_healthcheck.server.actions import RefusedError
 from tests.support.outages import MIDNIGHT, REJECTED, HourlyPipeline, now, run_id
 from tests.support.pipelines import BAD_DATA, BLOCKER
 
@@ -141,9 +141,9 @@ def test_a_run_that_is_missed_while_the_person_chooses_is_made_up_with_the_rest(
 
 def test_an_unknown_run_is_refused_and_the_breaker_stays_open(db):
     orders = HourlyPipeline(db).trip(until=2)
-    with pytest.raises(CannotResetError, match="not one of this breaker's"):
+    with pytest.raises(RefusedError, match="not one of this breaker's"):
         orders.act(reset_breaker, ["yesterday"])
-    with pytest.raises(CannotResetError, match="is open"):
+    with pytest.raises(RefusedError, match="is open"):
         orders.act(rerun_missed, True)
     assert orders.breaker.state == "open"
 

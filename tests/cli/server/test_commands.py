@@ -3,6 +3,7 @@
 import getpass
 import json
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from airflow.sdk import DAG
@@ -11,6 +12,8 @@ from airflow_provider_healthcheck import Alerts, Schema, protect
 from airflow_provider_healthcheck._airflow.contracts import LIMITS
 from airflow_provider_healthcheck.alerts.server import incidents
 from airflow_provider_healthcheck.alerts.server.sending import send_due
+from airflow_provider_healthcheck.cli.server import commands
+from airflow_provider_healthcheck.events.results import Control
 from airflow_provider_healthcheck.notifications import HealthNotifier
 from airflow_provider_healthcheck.operators import FirehoseTriageOperator
 from airflow_provider_healthcheck.server.loop import run_step
@@ -66,6 +69,31 @@ def test_status_is_never_healthy_without_the_monitor(board, airflow):
     board.stop_monitor()
     listed = airflow("status", "claims")
     assert (listed.code, "monitor has stopped" in listed.out, "Healthy" in listed.out) == (1, True, False)
+
+
+def test_status_does_not_call_the_monitor_stopped_for_another_steps_fault(board, airflow, monkeypatch):
+    board.deploy(claims())
+    board.at("00:00", "11:00")
+    board.deliver(claims())
+    monkeypatch.setenv("AIRFLOW__HEALTHCHECK__RETENTION", "1d")
+    board.session.rollback()
+    assert not run_step("retention", new_york("11:00"))
+    said = airflow("status", "claims").out
+    assert ("retention step fails" in said, "monitor has stopped" in said, "Unknown" in said) == (True, False, False)
+
+
+@pytest.mark.parametrize("control", Control)
+def test_recover_takes_every_control(airflow, control):
+    assert "no feed named" in airflow("recover", "nothing", "--control", control, "--reason", "x").err
+
+
+def test_an_action_stands_even_if_its_output_cannot_be_written(board, airflow, monkeypatch):
+    board.deploy(claims())
+    board.at("00:00", "13:00")
+    monkeypatch.setattr(commands, "print_line", Mock(side_effect=BrokenPipeError))
+    with pytest.raises(BrokenPipeError):
+        airflow("recover", "claims", "--reason", "Outage")
+    assert len(board.logged("action.recovered")) == 1
 
 
 @pytest.mark.parametrize(
