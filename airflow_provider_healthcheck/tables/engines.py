@@ -138,8 +138,8 @@ def _translate(template: str, dialect: str) -> str:
         return template
     import sqlglot
 
-    translated = sqlglot.transpile(re.sub(r"\{(\d)\}", r"argument\1", template), read="duckdb", write=dialect)[0]
-    return re.sub(r"argument(\d)", r"{\1}", translated)
+    translated = sqlglot.transpile(re.sub(r"\{(\d+)\}", r"argument\1", template), read="duckdb", write=dialect)[0]
+    return re.sub(r"argument(\d+)", r"{\1}", translated)
 
 
 POSTGRES = Engine(

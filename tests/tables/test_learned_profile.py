@@ -6,6 +6,8 @@ import pytest
 from airflow_provider_healthcheck import Anomalies, Feed, Table
 from airflow_provider_healthcheck.content.learned.history import Learned
 from airflow_provider_healthcheck.content.learned.learning import Learning
+from airflow_provider_healthcheck.content.learned.occasions import occasion_of
+from airflow_provider_healthcheck.content.learned.tables import measure_table
 from tests.support.warehouses import slot_of
 
 COLUMNS = {
@@ -67,3 +69,9 @@ def test_each_engine_gives_the_same_profile_in_one_query(warehouse):
         assert found.metrics["repeats"] == 0.025
         redated = profile(warehouse, claims(date(2027, 1, 3) - timedelta(1))[::-1], anomalies=Anomalies(ignore="batch"))
         assert (redated.digest, redated.columns["paid"].metrics["age"]) == (found.digest, 1.44) != ("", 1.44)
+
+
+def test_rows_that_differ_only_in_a_late_column_are_no_repeats(warehouse):
+    table = warehouse.rows({f"c{place}": "int" for place in range(12)}, [[0] * 11 + [n] for n in range(20)])
+    found = measure_table(table, occasion_of(slot_of().at, slot_of()), ())
+    assert (len(found.columns), found.metrics.get("repeats", 0)) == (12, 0)

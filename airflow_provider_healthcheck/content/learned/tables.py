@@ -71,8 +71,8 @@ def _of_column(engine: Engine, column: TableColumn, occasion: Occasion) -> dict[
         return asked | _mean_of("age", _age(text, occasion, is_utc=column.kind is ColumnKind.INSTANT))
     if column.kind in (ColumnKind.INT, ColumnKind.STRING):
         # To tell a column that only repeats the calendar. Neither is stored.
-        few = f"CASE WHEN {asked['distinct']} <= {_FEW_VALUES} THEN {{}} END"
-        asked |= {"first": few.format(f"MIN({text})"), "last": few.format(f"MAX({text})")}
+        few = f"CASE WHEN {asked['distinct']} <= {_FEW_VALUES} THEN"
+        asked |= {"first": f"{few} MIN({text}) END", "last": f"{few} MAX({text}) END"}
     if column.kind in NUMBERS:
         size = engine.sql("LN(NULLIF(ABS(CAST({0} AS DOUBLE)), 0))", value)
         tests = {"zeros": f"{value} = 0", "negative": f"{value} < 0"}
