@@ -16,11 +16,11 @@ from airflow_provider_healthcheck.formats.drift import (
     expected_columns,
     with_differences,
 )
-from airflow_provider_healthcheck.formats.types import TEXT, Moment, declared_spelling, read_literal, standard_spelling
+from airflow_provider_healthcheck.formats.types import TEXT, Moment, Number, read_literal, standard_spelling
 from airflow_provider_healthcheck.tables.columns import NUMBERS, TIMES, ColumnKind, TableColumn
 from airflow_provider_healthcheck.tables.database import sortable_time
 from airflow_provider_healthcheck.tables.engines import SQLITE, bind
-from airflow_provider_healthcheck.tables.parsing import TextParser, is_blank, seconds_since_1970
+from airflow_provider_healthcheck.tables.parsing import TextParser, seconds_since_1970
 from airflow_provider_healthcheck.tables.rows import Rows, read_measures
 from airflow_provider_healthcheck.tables.values import (
     bool_text,
@@ -58,7 +58,8 @@ class ColumnRules:
         is_written = not self._trusted and (column.kind not in NUMBERS or self._kind in TIMES)
         stated = rules.format if is_written and type(standard) is type(standard_spelling(str(rules.type))) else None
         timezone = None if column.kind is ColumnKind.INSTANT and self._trusted else rules.timezone
-        self._parser = TextParser(engine, text, declared_spelling(column_type, stated, timezone), stated)
+        as_stored = rules.model_copy(update={"format": stated, "timezone": timezone})
+        self._parser = TextParser.of(engine, text, column_type, as_stored)
         proven = always_fits(column.type, column_type) and not engine.loose_types
         self._reads_values = not proven and standard is not TEXT
         """Whether only the values can tell if the column is of its type."""
@@ -66,9 +67,9 @@ class ColumnRules:
 
     def tests(self) -> Iterator[Test]:
         rules, parser = self._rules, self._parser
-        blank = f"{self._written} IS NULL" if self._trusted else is_blank(self._engine, parser.text)
+        blank = f"({self._written} IS NULL)" if self._trusted else parser.is_blank()
         if self._reads_values:
-            yield Test(MISFIT, f"cannot be read as {self._type}", count_where(f"NOT {self._fits()} AND NOT ({blank})"))
+            yield Test(MISFIT, f"cannot be read as {self._type}", count_where(f"NOT {self._fits()} AND NOT {blank}"))
         spelling = parser.spelling
         may_mix = isinstance(spelling, Moment) and spelling.is_day_alone and not (spelling.timezone or self._trusted)
         if may_mix and self._type == "timestamp":
@@ -80,7 +81,10 @@ class ColumnRules:
             value = self._value
             yield Test("UNIQUE", "repeating an earlier one", f"COUNT({value}) - COUNT(DISTINCT {value})")
         if rules.pattern:
-            unmatched = f"NOT {self._engine.matches(self._written, rules.pattern)}"
+            # As in a file, a value that is not text loses its padding, and has no other fault if it does not fit.
+            is_read = self._reads_values and not self._trusted
+            text = f"CASE WHEN {parser.fits()} THEN {parser.trimmed} END" if is_read else self._written
+            unmatched = f"NOT {self._engine.matches(text, rules.pattern)}"
             yield Test("PATTERN", "not matching its pattern", count_where(unmatched))
         if rules.allowed is not None:
             outside = f"{self._value} NOT IN ({', '.join(map(self._literal, rules.allowed))})"
@@ -141,9 +145,11 @@ def check_table(
 ) -> TableReport:
     baseline = baseline and _with_types_named(baseline, rows)
     types = {column_key(c.name): c.type for c in expected_columns(baseline, schema) or () if c.type != ANY_TYPE}
-    tests = _plan_tests(rows, schema or Schema(), types)
     sums = [name for name in sums if rows.find(name)]
-    measuring = rows.measuring(sums)
+    declared = {column_key(name): rules for name, rules in ((schema and schema.columns) or {}).items()}
+    numbers = {key: c.format for key, c in declared.items() if isinstance(standard_spelling(str(c.type)), Number)}
+    tests = _plan_tests(rows, declared, types)
+    measuring = rows.measuring(sums, numbers)
     answer = rows.aggregate([*measuring, *(test.sql for _, test in tests)])
     measures, counts = read_measures(sums, answer[: len(measuring)]), answer[len(measuring) :]
     findings = [_finding(name, test, int(count)) for (name, test), count in zip(tests, counts, strict=True) if count]
@@ -165,8 +171,7 @@ def _with_types_named(baseline: Sequence[FoundColumn], rows: Rows) -> list[Found
     return [c.model_copy(update={"type": found.type}) if found else c for c, found in now]
 
 
-def _plan_tests(rows: Rows, schema: Schema, types: dict[str, str]) -> list[tuple[str, Test]]:
-    declared = {column_key(name): rules for name, rules in (schema.columns or {}).items()}
+def _plan_tests(rows: Rows, declared: dict[str, Column], types: dict[str, str]) -> list[tuple[str, Test]]:
     tests = []
     for column in rows.columns:
         key = column_key(column.name)

@@ -12,11 +12,12 @@ from contextlib import closing, contextmanager
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 import re2
 
-from airflow_provider_healthcheck.formats.types import EXACT, declared_spelling
+from airflow_provider_healthcheck.formats.amounts import Amount
+from airflow_provider_healthcheck.formats.types import EXACT, Number, Spelling, declared_spelling
 from airflow_provider_healthcheck.tables.catalog import ask_bigquery, ask_engine, ask_odbc
 from airflow_provider_healthcheck.tables.columns import TableColumn, describe_column
 from airflow_provider_healthcheck.tables.engines import BIGQUERY, NAMED, SQLITE, Engine, separate
@@ -53,16 +54,19 @@ def _utc(text: str) -> str:
     return f"{datetime.fromisoformat(text).astimezone(UTC).replace(tzinfo=None, microsecond=0)}{fraction}"
 
 
-def _read(text: str | None, column_type: str, layout: str, timezone: str) -> str | None:
+def _read(text: str | None, column_type: str, layout: str, timezone: str, is_amount: bool) -> str | None:
     """What a file's parser makes of the text, or null if it is no value. Times sort as text, in UTC."""
     try:
-        value = _spelling(column_type, layout, timezone).parse((text or "").strip())
+        value = _spelling(column_type, layout, timezone, is_amount).parse((text or "").strip())
     except ValueError:
         return None
     return sortable_time(value) if isinstance(value, date) else str(int(value) if isinstance(value, bool) else value)
 
 
-_spelling = lru_cache(maxsize=1024)(declared_spelling)
+@lru_cache(maxsize=1024)
+def _spelling(column_type: str, layout: str, timezone: str, is_amount: bool) -> Spelling:
+    spelling = declared_spelling(column_type, layout, timezone)
+    return Amount.like(cast(Number, spelling), (), 0) if is_amount else spelling
 
 
 def sortable_time(moment: date) -> str:

@@ -1,22 +1,40 @@
 """The grammar of types as SQL: whether a text is a value of its type, and which. A file's text is read the same."""
 
+import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from decimal import Decimal
+from typing import cast
 from zoneinfo import ZoneInfo
 
-from sqlglot import exp
-
-from airflow_provider_healthcheck.formats.types import ISO, Moment, Number, Spelling
-from airflow_provider_healthcheck.tables.columns import ColumnKind
+from airflow_provider_healthcheck.feeds.declarations.schema import Column
+from airflow_provider_healthcheck.feeds.declarations.structure import Structure
+from airflow_provider_healthcheck.formats.amounts import Amount
+from airflow_provider_healthcheck.formats.columns import Expected, Reading
+from airflow_provider_healthcheck.formats.types import ISO, Moment, Number, Spelling, declared_spelling
+from airflow_provider_healthcheck.tables.columns import EXACT_NUMBERS, NUMBERS, ColumnKind, TableColumn
 from airflow_provider_healthcheck.tables.engines import SQLITE, Engine, bind
-from airflow_provider_healthcheck.tables.values import as_text, bool_text, posix
+from airflow_provider_healthcheck.tables.values import (
+    add_up,
+    as_text,
+    bool_text,
+    column_text,
+    count_where,
+    is_trusted,
+    posix,
+)
 
 _SPACES = " \t\r\n\v\f\u00a0"
 _PADDING = f"[{_SPACES}]*"
 _OFFSET = "[+-][0-9:]+$"
+_WEEKDAYS = {"%a": "Mon|Tue|Wed|Thu|Fri|Sat|Sun", "%A": "[A-Z][a-z]+day"}
+_NEGATIVE = "[(-].*|.*-"
+_MINUS_IN_FRONT = (
+    "CASE WHEN {0} LIKE '%-' THEN '-' || SUBSTRING({0}, 1, LENGTH({0}) - 1) "
+    "ELSE REPLACE(REPLACE({0}, '(', '-'), ')', '') END"
+)
 _SMALLEST_FLOAT = -322
 """As a power of ten. PostgreSQL refuses to round a smaller number to zero."""
 _EPOCH = datetime.fromisoformat("1970-01-01")
@@ -26,9 +44,19 @@ _CALENDAR_DAYS = range(-719_160, 2_932_895)
 """From 1970, without the first and last days, on which UTC may not exist."""
 
 
-def is_blank(engine: Engine, text: str) -> str:
-    """True for null, and for white space alone."""
-    return f"NULLIF(TRIM({text}), '') IS NULL" + (f" OR {engine.matches(text, _PADDING)}" if engine.regex else "")
+def exact_total(engine: Engine, column: TableColumn, stated: str | None = None) -> tuple[str, str]:
+    """Two aggregates: the column's exact total, and how many of its values are not numbers.
+
+    :param stated: The ``format`` of its numbers, if they are text.
+    """
+    value = engine.quote(column.name)
+    if engine.regex is None or (is_trusted(engine, column) and column.kind in EXACT_NUMBERS):
+        # A sum of 64-bit integers overflows on some engines.
+        wide = f"CAST({value} AS {engine.wide_integer})" if column.kind is ColumnKind.INT else value
+        return add_up(engine, wide), "0"
+    rules = Column(type="float", format=None if column.kind in NUMBERS else stated)
+    parser = TextParser.of(engine, column_text(engine, column), "float", rules)
+    return parser.total(cast(Number, parser.spelling))
 
 
 def seconds_since_1970(moment: datetime) -> Decimal:
@@ -44,10 +72,31 @@ class TextParser:
     spelling: Spelling
     stated: str | None
     """The ``format`` that gave the spelling."""
+    nulls: Collection[str] = ()
+
+    @classmethod
+    def of(cls, engine: Engine, text: str, column_type: str, rules: Column) -> "TextParser":
+        """With all that a file's reader allows a column that is declared so, short of what its top rows must show."""
+        spelling = declared_spelling(column_type, rules.format, rules.timezone)
+        if isinstance(spelling, Number) and rules.type == column_type:
+            spelling = Amount.like(spelling, (), 0)
+        nulls = Reading(Structure(), {"": Expected("", column_type, rules)}).nulls_of("")
+        return cls(engine, text, spelling, rules.format, sorted(nulls))
+
+    def is_blank(self) -> str:
+        """True for null, for a word that means it, and for white space alone."""
+        empty, words = f"NULLIF(TRIM({self.text}), '') IS NULL", "|".join(map(re.escape, self.nulls))
+        if not self.engine.regex:
+            return f"({empty})"
+        return (
+            f"({empty} OR {self.engine.matches(self.text, f'{_PADDING}(({words}){_PADDING})?' if words else _PADDING)})"
+        )
 
     def fits(self) -> str:
         if self.engine is SQLITE:
             return f"({self._parsed()} IS NOT NULL)"
+        if isinstance(self.spelling, Moment) and not re.search("[^.,]%f", self.spelling.layout):
+            return self._is(self.spelling.usual)
         shaped = self._is(self.spelling.shape)
         if not isinstance(self.spelling, Number):
             return shaped
@@ -68,7 +117,8 @@ class TextParser:
             value = self._parsed() if engine is SQLITE else self._plain(spelling)
             if engine is not SQLITE:
                 tiny = f"{self._digits(spelling)} = '' OR {self._magnitude(spelling)} < {_SMALLEST_FLOAT}"
-                value = f"CASE WHEN {self._is(spelling.pattern)} THEN {value} WHEN {tiny} THEN '0' ELSE {value} END"
+                rare = f"WHEN {tiny} THEN '0' ELSE {self._signed(spelling)}"
+                value = f"CASE WHEN {self._is(spelling.pattern)} THEN {value} {rare} END"
             real = spelling.type == "float"
             value = engine.sql("CAST({0} AS DOUBLE)", value) if real else f"CAST({value} AS {engine.wide_decimal})"
         elif engine is SQLITE:
@@ -76,18 +126,29 @@ class TextParser:
         elif isinstance(spelling, Moment):
             value = self._seconds(spelling, distinct)
         else:
-            value = bool_text(self._trimmed)
+            value = bool_text(self.trimmed)
         return value if engine is SQLITE else f"CASE WHEN {self.fits()} THEN {value} END"
+
+    def total(self, spelling: Number) -> tuple[str, str]:
+        """As ``exact_total``. Adding floats would round, and their digits, added as decimals, do not."""
+        is_plain, shaped = self.engine.matches(self.text, posix(Number("float").shape)), self._is(spelling.shape)
+        quick = "" if self.stated else f"WHEN {is_plain} THEN {self.text} "
+        number = f"CASE {quick}WHEN {shaped} THEN {self._signed(spelling)} END"
+        number = number if self.engine is SQLITE else f"CAST({number} AS {self.engine.wide_decimal})"
+        return add_up(self.engine, number), count_where(f"NOT {shaped} AND NOT {self.is_blank()}")
 
     def _parsed(self) -> str:
         settings = (self.spelling.type, self.stated, getattr(self.spelling, "timezone", None))
-        return f"healthcheck_read({self.text}, {', '.join(bind(setting or '') for setting in settings)})"
+        is_amount = isinstance(self.spelling, Amount)
+        return f"healthcheck_read({self.text}, {', '.join(bind(one or '') for one in settings)}, {is_amount:d})"
 
     def _is(self, pattern: str) -> str:
         return self.engine.matches(self.text, f"{_PADDING}({posix(pattern)}){_PADDING}")
 
     @property
-    def _trimmed(self) -> str:
+    def trimmed(self) -> str:
+        if self.engine is SQLITE:
+            return f"TRIM({self.text}, {bind(_SPACES)})"
         return self.engine.extract(self.text, f"[^{_SPACES}].*[^{_SPACES}]|[^{_SPACES}]")
 
     def _length(self, text: str) -> str:
@@ -101,8 +162,12 @@ class TextParser:
         return self.engine.sql("SUBSTRING({0}, 2, 999)", self.engine.extract(text, pattern))
 
     def _plain(self, spelling: Number) -> str:
-        text = f"REPLACE({self._trimmed}, {bind(spelling.group)}, '')" if spelling.group else self._trimmed
+        text = f"REPLACE({self.trimmed}, {bind(spelling.group)}, '')" if spelling.group else self.trimmed
         return text if spelling.point == "." else f"REPLACE({text}, {bind(spelling.point)}, '.')"
+
+    def _signed(self, spelling: Number) -> str:
+        plain = self._plain(spelling)
+        return self.engine.sql(_MINUS_IN_FRONT, plain) if isinstance(spelling, Amount) else plain
 
     def _digits(self, spelling: Number) -> str:
         """From the first that is not zero."""
@@ -112,14 +177,14 @@ class TextParser:
     def _magnitude(self, spelling: Number) -> str:
         """How many of the digits stand before the point, once the exponent has moved it."""
         plain = self._plain(spelling)
-        places, exponent = self._after_first(plain, "[.][0-9]*"), self._after_first(plain, "[eE].*")
+        places, exponent = self._after_first(plain, "[.][0-9]*"), self._after_first(plain, "[eE][+-]?[0-9]+")
         return f"({self._length(self._digits(spelling))} - {self._length(places)} + {self._integer(exponent)})"
 
     def _is_in_bounds(self, spelling: Number) -> str:
         digits, magnitude, limit = self._digits(spelling), self._magnitude(spelling), str(spelling.limit)
         below = f"{digits} < '{limit.rstrip('0')}'"
         if spelling.type == "int":
-            below += f" OR ({self._trimmed} LIKE '-%' AND {digits} LIKE '{limit}%')"
+            below += f" OR ({self._is(_NEGATIVE)} AND {digits} LIKE '{limit}%')"
         bounded = f"({magnitude} < {len(limit)} OR ({magnitude} = {len(limit)} AND ({below})))"
         if spelling.scale is not None:
             significant = self._length(self.engine.extract(digits, ".*[1-9]"))
@@ -127,7 +192,7 @@ class TextParser:
         return f"{digits} = '' OR ({bounded})"
 
     def _seconds(self, spelling: Moment, distinct: Callable[[str], Iterable[int]]) -> str:
-        engine, text, layout = self.engine, self._trimmed, spelling.layout
+        engine, text, layout = self.engine, self.trimmed, spelling.layout
         if spelling.is_day_alone:
             offset = engine.extract(engine.extract(text, ":.*"), _OFFSET)
             local = self._local_seconds(text, layout)
@@ -135,8 +200,7 @@ class TextParser:
             zone = engine.extract(text, f"Z$|{_OFFSET}") if layout.endswith("%z") else "''"
             offset = f"REPLACE({zone}, 'Z', '')"
             bare = engine.sql("SUBSTRING({0}, 1, LENGTH({0}) - LENGTH({1}))", text, zone)
-            parsed = engine.sql("CAST({0} AS TIMESTAMP)", self._read_time(bare, layout.removesuffix("%z")))
-            local = self._local_seconds(as_text(engine, parsed, ColumnKind.TIMESTAMP), ISO)
+            local = self._seconds_in_layout(bare, layout.removesuffix("%z"))
         hours = self._integer(engine.sql("SUBSTRING({0}, 2, 2)", offset))
         minutes = self._integer(engine.sql("SUBSTRING(REPLACE({0}, ':', ''), 4, 2)", offset))
         ahead = f"CASE WHEN {offset} LIKE '-%' THEN -60 ELSE 60 END * ({hours} * 60 + {minutes})"
@@ -147,6 +211,21 @@ class TextParser:
             written = f"CASE WHEN {self.has_offset(spelling)} THEN {ahead} ELSE {in_zone} END"
             ahead = written if spelling.is_day_alone else in_zone
         return f"({local} - ({ahead}))"
+
+    def _seconds_in_layout(self, text: str, layout: str) -> str:
+        """Engines' own parsers differ on a weekday and on digits past the microsecond, so they are given neither."""
+        engine, nanoseconds = self.engine, ""
+        for part, names in _WEEKDAYS.items():
+            if part in layout:
+                text = f"TRIM(REPLACE({text}, {engine.extract(self.text, names)}, ''))"
+                layout = layout.replace(part, "").strip()
+        if mark := re.search("([.,])%f", layout):
+            fraction = engine.extract(self.text, f"[{mark[1]}][0-9]{{7,9}}")
+            text = engine.sql("REPLACE({0}, {1}, SUBSTRING({1}, 1, 7))", text, fraction)
+            finer = engine.sql("'0.000000' || SUBSTRING({0}, 8, 3)", fraction)
+            nanoseconds = f" + CAST({finer} AS {engine.wide_decimal})"
+        parsed = engine.sql("CAST({0} AS TIMESTAMP)", self._read_time(text, layout))
+        return f"({self._local_seconds(as_text(engine, parsed, ColumnKind.TIMESTAMP), ISO)}{nanoseconds})"
 
     def _offset_at(self, local: str, offsets: list[tuple[int, int]]) -> str:
         *steps, (_, last) = offsets
@@ -172,6 +251,8 @@ class TextParser:
         return f"({hours} * 3600 + {minute} * 60 + CAST({second} AS {engine.wide_decimal}))"
 
     def _read_time(self, text: str, layout: str) -> str:
+        from sqlglot import exp  # Comparing files does without it.
+
         return exp.StrToTime(this=exp.var(text), format=exp.Literal.string(layout)).sql(self.engine.dialect)
 
 

@@ -13,7 +13,7 @@ from airflow_provider_healthcheck.tables.columns import NUMBERS, ColumnKind, Tab
 from airflow_provider_healthcheck.tables.database import Database, Row
 from airflow_provider_healthcheck.tables.engines import CannotMeasureError
 from airflow_provider_healthcheck.tables.measures import Measures, Total
-from airflow_provider_healthcheck.tables.values import exact_total
+from airflow_provider_healthcheck.tables.parsing import exact_total
 
 _MOST_RESULTS = 1_000
 """Oracle's limit on the columns of a query, which is the lowest."""
@@ -80,8 +80,10 @@ class Rows:
         """The count and the exact totals, in one pass."""
         return read_measures(sums, self.aggregate(self.measuring(sums)))
 
-    def measuring(self, sums: Sequence[str]) -> list[str]:
-        return ["COUNT(*)", *(sql for name in sums for sql in exact_total(self.engine, self.column(name)))]
+    def measuring(self, sums: Sequence[str], formats: Mapping[str, str | None] = {}) -> list[str]:
+        """``formats`` is by the columns' keys."""
+        totals = (exact_total(self.engine, self.column(name), formats.get(column_key(name))) for name in sums)
+        return ["COUNT(*)", *(sql for total in totals for sql in total)]
 
 
 def read_measures(sums: Sequence[str], answer: Row) -> Measures:

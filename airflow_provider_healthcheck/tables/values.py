@@ -70,21 +70,6 @@ def add_up(engine: Engine, number: str) -> str:
     return f"healthcheck_sum({number})" if engine is SQLITE else f"SUM({number})"
 
 
-def exact_total(engine: Engine, column: TableColumn) -> tuple[str, str]:
-    """Two aggregates: the column's exact total, and how many of its values are not numbers."""
-    value = engine.quote(column.name)
-    if engine.regex is None or (is_trusted(engine, column) and column.kind in EXACT_NUMBERS):
-        # A sum of 64-bit integers overflows on some engines.
-        return add_up(
-            engine, f"CAST({value} AS {engine.wide_integer})" if column.kind is ColumnKind.INT else value
-        ), "0"
-    # Adding floats would round. Their digits, added as decimals, do not.
-    text = f"NULLIF(TRIM({column_text(engine, column)}), '')"
-    is_number = engine.matches(text, _NUMBER)
-    number = text if engine is SQLITE else f"CAST({text} AS {engine.wide_decimal})"
-    return add_up(engine, f"CASE WHEN {is_number} THEN {number} END"), count_where(f"NOT {is_number}")
-
-
 def common_kind(columns: Iterable[TableColumn]) -> ColumnKind:
     """How to read all these columns to compare them."""
     kinds = {column.kind for column in columns}
