@@ -203,12 +203,21 @@ def _running_late(event: Event) -> Iterator[Signal]:
 
 
 def _ran_out(event: Event) -> Iterator[Signal]:
+    return _notify_arrival_route(event, event.id, f"{event.feed} has no dates left")
+
+
+def _watch_lost(event: Event) -> Iterator[Signal]:
+    """However many feeds one fault blinds, that is one piece of news."""
+    return _notify_arrival_route(event, event.details["outage"], f"{event.feed} is not watched for corrections")
+
+
+def _notify_arrival_route(event: Event, news: str, title: str) -> Iterator[Signal]:
+    facts = stated({"Feed": event.feed, "Found": event.message, "Next step": event.details.get("advice")})
     for alerts in routes_of(event):
-        if channels := alerts.channels_for(Control.ARRIVAL):
-            about: dict[str, Any] = {"title": f"{event.feed} has no dates left", "subject": _subject(event)}
-            facts = stated({"Feed": event.feed, "Found": event.message})
-            message = Message(id=event.id, incident=event.id, kind=MessageKind.NOTICE, facts=facts, **about)
-            yield from _notify_each(message, channels, alerts.fallback_for(channels))
+        for channel in (channels := alerts.channels_for(Control.ARRIVAL)):
+            own, subject = stable_id(news, channel), _subject(event)
+            message = Message(id=own, incident=own, kind=MessageKind.NOTICE, title=title, facts=facts, subject=subject)
+            yield Notice(message, channel, alerts.fallback_for(channels))
 
 
 def routes_of(event: Event) -> list[Alerts]:
@@ -365,6 +374,7 @@ SIGNALS: dict[EventKind, Callable[[Event], Iterator[Signal]]] = {
     EventKind.BREAKER_CLOSED: _breaker,
     EventKind.RUNNING_LATE: _running_late,
     EventKind.FEED_RAN_OUT: _ran_out,
+    EventKind.WATCH_LOST: _watch_lost,
     EventKind.RUN_LOST: _lost_run,
     EventKind.DELIVERY_REPORTED: _delivery,
     EventKind.FIREHOSE_FAILURES: _firehose,

@@ -67,7 +67,7 @@ class Look(Record):
     part: ComparisonPart | None = None
 
 
-class Sighting(Record):
+class LookResult(Record):
     fingerprint: str = ""
     count: int = 0
     complete: bool = False
@@ -94,14 +94,14 @@ class Looks(_Packed):
     looks: tuple[Look, ...]
 
 
-class Sightings(_Packed):
-    by_key: dict[str, Sighting] = {}  # noqa: RUF012
+class LookResults(_Packed):
+    by_key: dict[str, LookResult] = {}  # noqa: RUF012
     """A look that found what it expected is left out, unless it is part of a comparison."""
-    for_all: Sighting | None = None
+    for_all: LookResult | None = None
     """A fault that kept every look from being taken."""
 
 
-def compare(checked: Sequence[DeliveredFile], parts: Sequence[Sighting], *, pick_latest: bool) -> FileChanges:
+def compare(checked: Sequence[DeliveredFile], parts: Sequence[LookResult], *, pick_latest: bool) -> FileChanges:
     """The parts are all of one listing."""
     present = {known for part in parts for known in part.present}
     before = {file.url: file for file in checked}

@@ -9,7 +9,7 @@ from functools import cache
 from itertools import groupby
 
 from airflow_provider_healthcheck._airflow.lent_connections import WITHHELD, using_lent
-from airflow_provider_healthcheck.corrections.looks import Look, Looks, Sighting, Sightings, file_id, part_of
+from airflow_provider_healthcheck.corrections.looks import Look, LookResult, LookResults, Looks, file_id, part_of
 from airflow_provider_healthcheck.errors.classify import classify
 from airflow_provider_healthcheck.errors.diagnosis import BlockerError
 from airflow_provider_healthcheck.events.task import safe_text
@@ -22,6 +22,7 @@ from airflow_provider_healthcheck.stores.local import local_path
 from airflow_provider_healthcheck.stores.open import kind_of
 from airflow_provider_healthcheck.stores.remote import FileChangedError
 from airflow_provider_healthcheck.stores.shared_listings import SharedListings
+from airflow_provider_healthcheck.stores.table_logs import compacted_files
 
 log = logging.getLogger(__name__)
 SECONDS_TO_LIST, SECONDS_TO_COMPARE = 600, 3600
@@ -43,7 +44,7 @@ async def take_looks(request: str, connection: str | None = None) -> str:
         work = _threads(kind_of(watch.source), watch.conn_id, comparing).submit(_answer, looks, connection)
         return await asyncio.wait_for(asyncio.wrap_future(work), SECONDS_TO_COMPARE if comparing else SECONDS_TO_LIST)
     except Exception as error:
-        return Sightings(for_all=await asyncio.to_thread(_fault, error)).pack()
+        return LookResults(for_all=await asyncio.to_thread(_fault, error)).pack()
 
 
 def _answer(looks: Looks, connection: str | None) -> str:
@@ -58,17 +59,17 @@ def _answer(looks: Looks, connection: str | None) -> str:
         scan = SharedListings(store, patterns, set(), of_one_feed=True).scan
         for look in own:
             try:
-                sighting = _take(look, store, scan)
+                result = _take(look, store, scan)
             except Exception as error:
-                sighting = _fault(error)
-            if look.part or sighting.fingerprint != look.expected:
-                found[look.key] = sighting
-    if len(answer := Sightings(by_key=found).pack()) > LONGEST_ANSWER:
+                result = _fault(error)
+            if look.part or result.fingerprint != look.expected:
+                found[look.key] = result
+    if len(answer := LookResults(by_key=found).pack()) > LONGEST_ANSWER:
         raise BlockerError("The answer is too long.", advice="The files' names are too long to be compared.")
     return answer
 
 
-def _take(look: Look, store: Store, scan: Scan) -> Sighting:
+def _take(look: Look, store: Store, scan: Scan) -> LookResult:
     watch, part = look.watch, look.part
     if look.mounted and not os.path.isdir(local_path(look.mounted)):
         raise BlockerError(f"{look.mounted} is not there.", advice=f"Mount {look.mounted} where the triggerer runs.")
@@ -76,23 +77,25 @@ def _take(look: Look, store: Store, scan: Scan) -> Sighting:
     if listing.overflow:
         raise BlockerError(listing.overflow, advice=listing.overflow)
     complete = len(listing.files) >= watch.min_files and listing.signals.keys() == watch.signals.keys()
-    sighting = Sighting(fingerprint=listing.signature, count=len(listing.files), complete=complete)
-    if part is None or sighting.fingerprint != look.expected:
-        return sighting
+    result = LookResult(fingerprint=listing.signature, count=len(listing.files), complete=complete)
+    if part is None or result.fingerprint != look.expected:
+        return result
     files = {file_id(file): file for file in listing.files if part_of(file, part.of) == part.number}
     others = [file for key, file in files.items() if key not in part.known]
+    compacted = compacted_files(store, others)
+    others = [file for file in others if file.url not in compacted]
     hashed = list(filter(part.hashes, others))
     try:
         digests = HashingStore(store, hashed).digests(hashed)
     except FileChangedError:
         digests = {}
     if len(digests) < len(hashed):
-        return sighting.model_copy(update={"fingerprint": "still changing"})
+        return result.model_copy(update={"fingerprint": "still changing"})
     shown = tuple(DeliveredFile.of(file, digests.get(file.url)) for file in others)
-    return sighting.model_copy(update={"present": part.known.intersection(files), "others": shown})
+    return result.model_copy(update={"present": part.known.intersection(files), "others": shown})
 
 
-def _fault(error: Exception) -> Sighting:
+def _fault(error: Exception) -> LookResult:
     text = safe_text(error)[:_LONGEST_ERROR]
     log.warning("Could not look for corrections: %s", text)
-    return Sighting(diagnosis=classify(error, now=datetime.now(UTC)), error=text)
+    return LookResult(diagnosis=classify(error, now=datetime.now(UTC)), error=text)

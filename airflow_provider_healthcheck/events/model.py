@@ -47,6 +47,7 @@ class EventKind(StrEnum):
     CORRECTION_NOTICED = "correction.noticed"  # FileChanges
     CORRECTION_RERUN = "correction.rerun"  # {"cleared_tasks"}
     WATCH_FAILED = "watch.failed"  # {"fault": an id for its cause}
+    WATCH_LOST = "watch.lost"  # {"alerts", "advice", "outage": an id that feeds with one fault share}
     WATCH_RESUMED = "watch.resumed"
     RUN_ENDED = "run.ended"
     STATUS_CHANGED = "status.changed"  # StatusChange

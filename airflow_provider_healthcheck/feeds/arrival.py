@@ -193,10 +193,12 @@ def _needs_no_settling(watch: Watch, listing: Listing) -> bool:
 
 
 def _next_poll(watch: Watch, now: datetime) -> datetime:
-    return min(time for time in (next_tick(watch, now), watch.slot.breached_at, watch.slot.give_up_at) if time > now)
+    return min(
+        time for time in (next_tick(now, watch.poll_every), watch.slot.breached_at, watch.slot.give_up_at) if time > now
+    )
 
 
-def next_tick(watch: Watch, now: datetime) -> datetime:
-    """Waits with the same interval poll at the same moments, so that they can share a listing."""
-    every = watch.poll_every.total_seconds()
-    return datetime.fromtimestamp((now.timestamp() // every + 1) * every, UTC)
+def next_tick(after: datetime, every: timedelta) -> datetime:
+    """Polls and looks with the same interval are made at the same moments, so that they can share a listing."""
+    seconds = every.total_seconds()
+    return datetime.fromtimestamp((after.timestamp() // seconds + 1) * seconds, UTC)

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from functools import cache, partial
 from typing import Any
 from urllib.parse import unquote
@@ -46,9 +47,31 @@ def live_files(store: Store, files: Sequence[StoredFile]) -> list[StoredFile]:
     return [file for file in files if not file.url.endswith(".parquet") or is_live(file.url)]
 
 
+def compacted_files(store: Store, files: Sequence[StoredFile]) -> set[str]:
+    """The URLs of those that a Delta table's log says were added with no change to its rows."""
+    parts = [file for file in files if file.url.endswith(".parquet")]
+    roots = {root for file in parts for root in _possible_delta_roots(folder_of(file.url))}
+    return {url for root in roots for url in _compacted_since(store, root, min(file.modified for file in parts))}
+
+
+def _compacted_since(store: Store, root: str, since: datetime) -> Iterator[str]:
+    # A checkpoint is no witness, as it may say of every file that it changed nothing.
+    for commit in _list_files(store, f"{root}_delta_log/"):
+        if commit.modified >= since and re.fullmatch(r"\d{20}\.json", name := name_of(commit.url)):
+            actions = _read_actions(store, root, name)
+            changes = [change for action in actions if (change := action.get("add") or action.get("remove"))]
+            # Rewriting a file with a deletion vector drops rows, whose deletion no listing has shown.
+            if all(change.get("dataChange") is False and not change.get("deletionVector") for change in changes):
+                yield from (root + unquote(added["path"]) for action in actions if (added := action.get("add")))
+
+
 def _list(store: Store, prefix: str) -> list[str]:
+    return [name_of(file.url) for file in _list_files(store, prefix)]
+
+
+def _list_files(store: Store, prefix: str) -> list[StoredFile]:
     try:
-        return [name_of(entry.url) for entry in store.scan(prefix, False) if isinstance(entry, StoredFile)]
+        return [entry for entry in store.scan(prefix, False) if isinstance(entry, StoredFile)]
     except Exception as error:
         from airflow_provider_healthcheck.errors.classify import classify
         from airflow_provider_healthcheck.errors.diagnosis import Cause

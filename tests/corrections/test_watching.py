@@ -24,6 +24,7 @@ from cryptography.fernet import Fernet
 from sqlalchemy import delete, func, select, update
 
 from airflow_provider_healthcheck import feed_dag, land
+from airflow_provider_healthcheck.alerts.signals import SIGNALS
 from airflow_provider_healthcheck.cli.server.commands import ADMINISTRATOR
 from airflow_provider_healthcheck.corrections import looks
 from airflow_provider_healthcheck.corrections.model import MOST_RERUNS, SlotCorrections
@@ -37,6 +38,7 @@ from airflow_provider_healthcheck.server.loop import run_step
 from airflow_provider_healthcheck.server.upkeep import rebuild_projections
 from airflow_provider_healthcheck.stores.open import LOCAL
 from airflow_provider_healthcheck.stores.s3 import S3Store
+from tests.support.delta import add, data_file, delta_table, remove
 from tests.support.in_process import register_dag
 from tests.support.landing import CLAIMS, COLUMNS, ON_TIME, SLOT, claims_feed, deliver
 from tests.support.monitor import log_and_react
@@ -286,6 +288,36 @@ def test_a_look_that_is_overdue_or_fails_shows_until_one_works(inbox, tmp_path):
     assert (inbox.arrival.label, inbox.news, kinds) == (HEALTHY, [], ["watch.failed", "watch.failed", "watch.resumed"])
 
 
+def test_a_look_that_keeps_failing_is_told_once_however_many_slots_it_blinds(inbox, tmp_path):
+    def told():
+        return [text for text in inbox.session.scalars(select(alert_table.c.message)) if "not watched" in text]
+
+    landed(inbox, alerts={"default": "chat"})
+    deliver(inbox.folder / "claims_20260301.csv"), inbox.land(days=-1)
+    shutil.move(inbox.folder, tmp_path / "unmounted")
+    inbox.look(), inbox.look(minutes=50)
+    assert (inbox.count(watch_table), told()) == (2, [])
+    inbox.look(minutes=15), inbox.look()
+    (notice,) = told()
+    assert f"Mount {inbox.folder}/" in notice
+
+
+def test_a_delta_table_that_is_only_compacted_has_no_correction(inbox):
+    def commit(version, *actions):
+        data_file(root / (name := f"part-{version}.parquet"))
+        log = root / "_delta_log" / f"{version:020}.json"
+        log.write_text("\n".join(map(json.dumps, [add(name, dataChange=version == 2), *actions])))
+        inbox.look()
+
+    root = delta_table(inbox.folder / "2026-03-02", [add("part-0.parquet")])
+    inbox.declare(source=f"{inbox.folder}/{{{{ ds }}}}/*.parquet")
+    assert inbox.land().state == "success"
+    commit(1, {"remove": {"path": "part-0.parquet", "dataChange": False}})
+    assert (inbox.arrival.label, inbox.news) == (HEALTHY, [])
+    commit(2, remove("part-1.parquet"))
+    assert (inbox.arrival.label, inbox.news) == (UNLOADED, ["1 file new."])
+
+
 def test_the_slots_of_a_feed_in_a_bucket_share_one_listing(inbox, s3, connection, monkeypatch):
     connection("aws_default", s3.connection)
     (client := s3.client()).create_bucket(Bucket="corrected")
@@ -311,6 +343,9 @@ def test_stored_corrections_and_looks_still_open():
     found = SlotCorrections.of(map(Event.model_validate_json, lines))
     assert (found.count, found.reruns, found.fault) == (1, 1, None)
     assert found.changes.describe() == "1 file changed, 1 file gone"
+    lost = Event.model_validate_json((folder / "watch_lost.jsonl").read_text())
+    other_feed = lost.model_copy(update={"id": "another", "feed": "members"})
+    assert len({notice.message.id for event in (lost, other_feed) for notice in SIGNALS[event.kind](event)}) == 1
     assert looks.Look.model_validate_json((folder / "look.json").read_text()).watch.source == "/in/claims_20260302*.csv"
 
 

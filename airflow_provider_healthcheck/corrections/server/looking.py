@@ -20,15 +20,17 @@ from airflow_provider_healthcheck._airflow.callbacks import (
 )
 from airflow_provider_healthcheck._airflow.lent_connections import lend_connection
 from airflow_provider_healthcheck._airflow.teams import teams_of
+from airflow_provider_healthcheck.alerts.routes import routes
 from airflow_provider_healthcheck.batches import batches
-from airflow_provider_healthcheck.corrections.looks import Look, Looks, Sighting, Sightings, compare, plan_parts
+from airflow_provider_healthcheck.corrections.looks import Look, LookResult, LookResults, Looks, compare, plan_parts
 from airflow_provider_healthcheck.corrections.server.loading import load_by_itself
 from airflow_provider_healthcheck.corrections.server.views import slot_deliveries
-from airflow_provider_healthcheck.corrections.server.watches import load_corrections, next_look, watch_interval
+from airflow_provider_healthcheck.corrections.server.watches import load_corrections, watch_interval
 from airflow_provider_healthcheck.errors.diagnosis import Cause
 from airflow_provider_healthcheck.events.model import Event, EventKind, stable_id
+from airflow_provider_healthcheck.feeds.arrival import next_tick
 from airflow_provider_healthcheck.feeds.deliveries import DeliveredFile
-from airflow_provider_healthcheck.feeds.server.versions import lock_feeds
+from airflow_provider_healthcheck.feeds.server.versions import lock_feeds, parse_feed
 from airflow_provider_healthcheck.server.db.tables import feed_table, look_table, watch_table
 from airflow_provider_healthcheck.server.db.writes import insert_new
 from airflow_provider_healthcheck.server.projections import store_events
@@ -41,6 +43,8 @@ LONGEST_REQUEST = 36_000
 ABANDONED_AFTER = timedelta(hours=2)
 OVERTIME = timedelta(hours=1)
 """How long past its end a watch goes on, if its last look failed or found files that were still changing."""
+LOST_AFTER = timedelta(hours=1)
+"""How long a slot's looks may go on failing before its channel is told."""
 _PAUSE_AFTER_REFUSAL = 6
 """In intervals. A server may lock an account whose password keeps being refused."""
 _LONG_UPLOAD, _CHANGING = timedelta(minutes=5), "changing"
@@ -115,10 +119,10 @@ def _read_answers(session: Session, now: datetime) -> None:
     for one in session.execute(select(look_table)):
         rounds[one.round, one.asked_at].append(one.callback_id)
     replies = read_replies(session, asked.callback_id) if rounds else {}
-    patience = max(2 * watch_interval(), timedelta(minutes=1))
+    overdue_after = max(2 * watch_interval(), timedelta(minutes=1))
     for (name, asked_at), ids in rounds.items():
         is_over = all(replies[one].ended for one in ids) or now > asked_at + ABANDONED_AFTER
-        if is_over or now > asked_at + patience:
+        if is_over or now > asked_at + overdue_after:
             _Round(session, name, asked_at, now).read([replies[one] for one in ids] if is_over else None)
         if is_over:
             delete_callbacks(session, ids)
@@ -126,10 +130,10 @@ def _read_answers(session: Session, now: datetime) -> None:
         session.commit()
 
 
-def _read(reply: CallbackReply) -> Sightings | None:
+def _read(reply: CallbackReply) -> LookResults | None:
     """A triggerer that has yet to be upgraded may say something else, which must not hold up the other answers."""
     with suppress(ValueError, zlib.error):
-        return Sightings.unpack(reply.output or "")
+        return LookResults.unpack(reply.output or "")
     return None
 
 
@@ -145,26 +149,31 @@ class _Round:
         """With no replies, it is overdue and is still waited for."""
         own = [watch.round == self.name, *([watch.fault.is_(None)] if replies is None else [])]
         # A person's action locks the feed before it touches the watch.
-        if not lock_feeds(self.session, set(self.session.scalars(select(watch.feed).where(*own)))):
+        if not (feeds := lock_feeds(self.session, set(self.session.scalars(select(watch.feed).where(*own))))):
             return
         answers = [_read(reply) for reply in replies or ()]
-        changes = []
+        changes, still_failing = [], []
         for row in self.session.execute(_WATCHES.where(*own)).all():
             look = Look.model_validate_json(row.look)
             if replies is None:
-                state = self._failed(row, look, Sighting()) | {"round": self.name, "look_at": row.look_at}
+                state = self._failed(row, look, LookResult()) | {"round": self.name, "look_at": row.look_at}
             else:
-                found = [answer.for_all or answer.by_key.get(look.key) if answer else Sighting() for answer in answers]
-                state = self._answered(row, look, [sighting for sighting in found if sighting])
+                found = [
+                    answer.for_all or answer.by_key.get(look.key) if answer else LookResult() for answer in answers
+                ]
+                state = self._answered(row, look, [result for result in found if result])
             kept = {name: getattr(row, name) for name in ("seen", "unsettled", "listed", "fault", "looked_at")}
             changes.append({"name": row.feed, "at": row.slot, "round": None} | kept | state)
+            still_failing += [(row, look)] if row.fault and row.fault == state["fault"] else []
         _update(self.session, changes)
+        if still_failing:
+            self._log_lost(still_failing, feeds)
         store_events(self.session, self.events)
 
-    def _answered(self, row: WatchRow, look: Look, found: list[Sighting]) -> dict[str, Any]:
-        if failure := next((sighting for sighting in found if not sighting.fingerprint), None):
+    def _answered(self, row: WatchRow, look: Look, found: list[LookResult]) -> dict[str, Any]:
+        if failure := next((result for result in found if not result.fingerprint), None):
             return self._failed(row, look, failure)
-        other = next((sighting for sighting in found if sighting.fingerprint != row.unsettled), None)
+        other = next((result for result in found if result.fingerprint != row.unsettled), None)
         if other and other.count and other.fingerprint != row.seen:
             return self._unsettled(row, look, other)
         if row.fault:
@@ -172,20 +181,20 @@ class _Round:
         seen = (other or found[0]).fingerprint if found else row.seen
         if seen != row.seen:
             self._compare(row, look, [other] if other else found)
-        when = None if self.asked_at >= row.until else min(next_look(self.now, watch_interval()), row.until)
+        when = None if self.asked_at >= row.until else min(next_tick(self.now, watch_interval()), row.until)
         return {"seen": seen, "unsettled": None, "fault": None, "look_at": when, "looked_at": self.asked_at}
 
-    def _unsettled(self, row: WatchRow, look: Look, sighting: Sighting) -> dict[str, Any]:
+    def _unsettled(self, row: WatchRow, look: Look, result: LookResult) -> dict[str, Any]:
         since, fault = (row.looked_at if row.unsettled else self.asked_at), row.fault
         if self.asked_at - since > _LONG_UPLOAD and fault != _CHANGING:
             message = f"The files at {look.watch.source} keep changing, so they cannot be compared yet."
             details = {"fault": (fault := _CHANGING), "advice": "If no upload is under way, find out what writes them."}
             self._log(row, EventKind.WATCH_FAILED, message, details=details)
         when = self._unless_over(row, self.now + look.watch.settle)
-        state = {"unsettled": sighting.fingerprint, "listed": sighting.count}
+        state = {"unsettled": result.fingerprint, "listed": result.count}
         return state | {"look_at": when, "looked_at": since, "fault": fault}
 
-    def _compare(self, row: WatchRow, look: Look, parts: list[Sighting]) -> None:
+    def _compare(self, row: WatchRow, look: Look, parts: list[LookResult]) -> None:
         if not (checked := _checked_files(self.session, row)):
             return
         changes = compare(checked, parts, pick_latest=look.watch.pick_latest)
@@ -196,7 +205,7 @@ class _Round:
             details = changes.model_dump(mode="json", exclude_defaults=True)
             self._log(row, kind, f"{changes.describe()}.", details=details)
 
-    def _failed(self, row: WatchRow, look: Look, failure: Sighting) -> dict[str, Any]:
+    def _failed(self, row: WatchRow, look: Look, failure: LookResult) -> dict[str, Any]:
         diagnosis, source, conn_id = failure.diagnosis, look.watch.source, look.watch.conn_id
         fault = stable_id(diagnosis and diagnosis.cause)
         if fault != row.fault:
@@ -206,7 +215,23 @@ class _Round:
             details = {"fault": fault, "advice": diagnosis.advice if diagnosis else _NO_ANSWER}
             self._log(row, EventKind.WATCH_FAILED, message, diagnosis=diagnosis, error=failure.error, details=details)
         pause = _PAUSE_AFTER_REFUSAL if diagnosis and diagnosis.cause is Cause.AUTH else 1
-        return {"fault": fault, "look_at": self._unless_over(row, next_look(self.now, pause * watch_interval()))}
+        return {"fault": fault, "look_at": self._unless_over(row, next_tick(self.now, pause * watch_interval()))}
+
+    def _log_lost(self, failing: list[tuple[WatchRow, Look]], feeds: dict[str, Row[Any]]) -> None:
+        """Once for each feed, fault and day on which it began."""
+        found = load_corrections(self.session, [(row.feed, row.slot) for row, _ in failing])
+        teams = teams_of(self.session, {row.dag_id for row, _ in failing})
+        for row, look in failing:
+            if (fault := found[row.feed, row.slot].fault) and self.now - fault.at >= LOST_AFTER:
+                place = (teams.get(row.dag_id), kind_of(look.watch.source), look.watch.conn_id)
+                outage = stable_id(EventKind.WATCH_LOST, place, row.fault, fault.at.date())
+                message = (
+                    f"Since {look.watch.slot.describe(fault.at.replace(second=0))}: {fault.message} A correction would "
+                    "go unnoticed. The board shows any other feed with this fault as not watched."
+                )
+                alerts = routes(parse_feed(feeds[row.feed].declaration).alerts)
+                details = {"outage": outage, "advice": fault.details["advice"], **alerts}
+                self._log(row, EventKind.WATCH_LOST, message, id=stable_id(outage, row.feed), details=details)
 
     def _unless_over(self, row: WatchRow, when: datetime) -> datetime | None:
         return when if self.asked_at < row.until + OVERTIME else None

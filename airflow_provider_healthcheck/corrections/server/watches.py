@@ -14,6 +14,7 @@ from airflow_provider_healthcheck.corrections.looks import Look
 from airflow_provider_healthcheck.corrections.model import CHANGE_KINDS, CORRECTION_KINDS, LOAD_KINDS, SlotCorrections
 from airflow_provider_healthcheck.events.model import Event, EventKind, stable_id
 from airflow_provider_healthcheck.events.server.log import read_events
+from airflow_provider_healthcheck.feeds.arrival import next_tick
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.deliveries import DeliveryRecord
 from airflow_provider_healthcheck.feeds.listing import WrittenFiles, watch_feed
@@ -31,12 +32,6 @@ event = event_table.c
 
 def watch_interval() -> timedelta:
     return timedelta(seconds=max(conf.getfloat("healthcheck", "watch_interval"), 1))
-
-
-def next_look(after: datetime, every: timedelta) -> datetime:
-    """All slots are looked at in the same moments, so that those of one feed share a listing."""
-    seconds = every.total_seconds()
-    return datetime.fromtimestamp((after.timestamp() // seconds + 1) * seconds, UTC)
 
 
 def load_corrections(session: Session, keys: list[SlotKey]) -> dict[SlotKey, SlotCorrections]:
@@ -115,7 +110,7 @@ def _row(session: Session, feed: Feed, slot: Slot, found: SlotCorrections, now: 
         "seen": (found.changes or record).fingerprint,
         "fault": found.fault and found.fault.details["fault"],
         "load_at": now if reruns else None,
-        "look_at": min(next_look(now, watch_interval()), until) if until > now else None,
+        "look_at": min(next_tick(now, watch_interval()), until) if until > now else None,
         "unsettled": None,
         "listed": 0,
         "round": None,

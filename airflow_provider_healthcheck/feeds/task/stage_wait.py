@@ -118,7 +118,7 @@ class DeferredStageWait(DeferredWait):
 
     def _next_poll(self) -> datetime | None:
         now = datetime.now(UTC)
-        return min(next_tick(self._watches[0], now), self._until) if now < self._until else None
+        return min(next_tick(now, self._watches[0].poll_every), self._until) if now < self._until else None
 
     async def _signature(self, watch: Watch) -> str | Diagnosis:
         try:
