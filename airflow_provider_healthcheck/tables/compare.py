@@ -137,6 +137,11 @@ class _Matching:
         )
         self._key, self._others = _names(0, len(keys)), _names(len(keys), len(values))
         self._side = f"c{len(keys + values)}"
+        sides = [keyed] * len(keys) + [[left, right]] * len(values)
+        self._is_text = {
+            name: not _is_as_stored(own, column)
+            for name, own, column in zip(self._key + self._others, sides, plan.columns, strict=True)
+        }
 
     def summary(self) -> str:
         if self._key:
@@ -153,7 +158,7 @@ class _Matching:
     def summary_and_changes(self) -> str:
         """For DuckDB, which then reads again only if rows have changed, and groups only those."""
         key, side = ", ".join(self._key), self._side
-        hashes = ", ".join(f"HASH({name}) AS {name}" for name in self._others)
+        hashes = ", ".join(f"{_hash({name: self._is_text[name]})} AS {name}" for name in self._others)
         changed = f"HASH({key}) IN (SELECT HASH({key}) FROM differing WHERE changed > 0)"
         rows, pairs = f"SELECT {key}, {hashes}, {side} FROM ({self._both}) WHERE", ""
         if self._rejected or len(self._others) > _MOST_COLUMNS_PAIRED:
@@ -178,8 +183,10 @@ class _Matching:
         plan, queries = self._plan, []
         for place, rows in enumerate((self._left, self._right)):
             values = [
-                plan.text(rows, column) if column.name in plan.margins else f"CAST(HASH({forms[place]}) >> 1 AS BIGINT)"
-                for column, forms in zip(plan.values, self._values, strict=True)
+                plan.text(rows, column)
+                if column.name in plan.margins
+                else f"CAST({_hash({forms[place]: self._is_text[name]})} >> 1 AS BIGINT)"
+                for name, column, forms in zip(self._others, plan.values, self._values, strict=True)
             ]
             queries.append(rows.select([*(forms[place] for forms in self._keys), *values]))
         return queries + ([self._rejected.select([forms[2] for forms in self._keys])] if self._rejected else [])
@@ -191,7 +198,7 @@ class _Matching:
     def _unequal_keys(self) -> str:
         both, others, side = self._both, self._others, self._side
         if self._left.engine is DUCKDB:
-            both, others, side = _suspects(both, self._key, others, side), ["digest"], "side"
+            both, others, side = _suspects(both, self._key, _hash(self._is_text), side), ["digest"], "side"
         return _unequal_rows(both, self._key, others, side) + self._set_aside(0)
 
     def _set_aside(self, values: int) -> str:
@@ -217,23 +224,37 @@ def _varies(name: str, has_order: bool) -> str:
 
 def _forms(sides: Sequence[Rows], plan: Plan, column: Compared, text_as: str = "{0}") -> list[str]:
     """The column on each side, in a form in which equal values are equal."""
-    engine, stored = sides[0].engine, [rows.column(column.name) for rows in sides]
-    if compare_as_stored(engine, stored):
-        return [engine.quote(one.name) for one in stored]
+    engine = sides[0].engine
+    if _is_as_stored(sides, column):
+        return [engine.quote(rows.column(column.name).name) for rows in sides]
     return [text_as.format(engine.exact_text.format(plan.text(rows, column))) for rows in sides]
+
+
+def _is_as_stored(sides: Sequence[Rows], column: Compared) -> bool:
+    return compare_as_stored(sides[0].engine, [rows.column(column.name) for rows in sides])
+
+
+def _hash(values: Mapping[str, bool]) -> str:
+    """DuckDB's hash of some values, each of which is text or not.
+
+    By itself it often gives one hash to texts that differ only in every eighth byte, as two card numbers may. So a long
+    text is also hashed four bytes further on.
+    """
+    shifted = [f"CASE WHEN STRLEN({text}) > 8 THEN '    ' || {text} END" for text, is_text in values.items() if is_text]
+    return f"HASH({', '.join([*values, *shifted])})"
 
 
 def _names(first: int, count: int) -> list[str]:
     return [f"c{n}" for n in range(first, first + count)]
 
 
-def _suspects(both: str, key: list[str], others: list[str], side: str) -> str:
+def _suspects(both: str, key: list[str], row_hash: str, side: str) -> str:
     """Each row as its key and a hash, without the buckets of keys whose hashes cancel out.
 
     When few rows differ, this leaves only a few thousand to group.
     """
     # Hashed twice, since the hash of several columns is a plain mix of theirs.
-    digest = f"CAST((HASH(HASH({', '.join(key + others)})) >> 1) | 1 AS BIGINT)"
+    digest = f"CAST((HASH({row_hash}) >> 1) | 1 AS BIGINT)"
     bucket = f"CAST(HASH({', '.join(key) or digest}) & {_BUCKETS - 1} AS USMALLINT)"
     hashed = f"SELECT {', '.join([*key, bucket])} AS bucket, {side} * {digest} AS signed FROM ({both})"
     unbalanced = "SELECT bucket FROM hashed GROUP BY ALL HAVING SUM(signed) <> 0"

@@ -2,6 +2,7 @@ import gzip
 import json
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from itertools import permutations
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -293,3 +294,16 @@ def test_what_a_schema_leaves_open_is_still_settled(tmp_path, save, diff, left, 
     schema = save("types.yaml", "columns: {id: int, day: date}")
     _, result = diff(f"{tmp_path}/l*", f"{tmp_path}/r*", "--key", "id", "--schema", schema)
     assert [result[name] for name in COUNTS[2:]] == [0, 0, changed]
+
+
+@pytest.mark.parametrize("options", [[], ["--key", "id"], ["--key", "id", "--within", "amount=1"], ["--key", "card"]])
+def test_texts_that_differ_only_in_every_eighth_byte_differ(save, diff, options):
+    """DuckDB's own hash is the same for many of these."""
+    cards = [f"4111111{one}1111111{other}" for one in range(10) for other in range(10)]
+    pairs = list(permutations(cards, 2))
+    sides = [{"id": range(len(pairs)), "card": own, "amount": [1] * len(own)} for own in zip(*pairs, strict=True)]
+    if "card" in options:
+        sides = [{"card": [f"{card}{row:08}" for row, card in enumerate(side["card"])]} for side in sides]
+    _, result = diff(save("a.parquet", sides[0]), save("b.parquet", sides[1]), *options)
+    assert result["changed"] + result["only_left"] == len(pairs)
+    assert result["changed_columns"] == ({"card": len(pairs)} if "id" in options else {})
