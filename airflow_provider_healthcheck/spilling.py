@@ -1,6 +1,7 @@
 """A throwaway DuckDB database that keeps within a limit of memory by spilling to disk."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 import duckdb
@@ -11,6 +12,10 @@ THREADS = min(4, os.cpu_count() or 1)
 
 def quoted_path(path: Path) -> str:
     return "'" + str(path).replace("'", "''") + "'"
+
+
+def quoted_paths(paths: Iterable[Path]) -> str:
+    return f"[{', '.join(map(quoted_path, paths))}]"
 
 
 def connect_spilling(folder: Path, limit: int, threads: int = THREADS) -> duckdb.DuckDBPyConnection:

@@ -23,6 +23,8 @@ from airflow_provider_healthcheck.feeds.declarations.schema import Schema
 from airflow_provider_healthcheck.feeds.declarations.stages import Reconciliation
 from airflow_provider_healthcheck.feeds.declarations.structure import Structure
 from airflow_provider_healthcheck.formats.drift import is_never_a_name
+from airflow_provider_healthcheck.formats.opening import named_format
+from airflow_provider_healthcheck.formats.rows import TypeEveryLineError
 from airflow_provider_healthcheck.stores.open import open_store
 from airflow_provider_healthcheck.stores.table_logs import live_files
 from airflow_provider_healthcheck.tables.columns import TableColumn
@@ -84,13 +86,23 @@ def diff(
         Reconciliation, key=key or "*", renamed=_pairs("--renamed", renamed), within=_pairs("--within", within)
     )
     structure, declared = read_structure(structure_file, **reading), read_schema(schema)
+
+    def compare(*, leaves_lines: bool) -> dict[str, Any]:
+        with open_scratch() as scratch:
+            one = _open(scratch, left, structure, declared, leaves_lines)
+            other = _open(scratch, right, structure, _as_renamed(declared, rule), leaves_lines)
+            equal = scratch.cancel_equal_lines(one, other) if leaves_lines else 0
+            counts = {"left_rows": one.count() + equal, "right_rows": other.count() + equal}
+            return counts | _compare(scratch, one, other, key, ignore, rule, show_keys)
+
+    # Equal lines are different rows if columns have swapped names, and are rare if a column is to be ignored.
+    is_alike = not (renamed or ignore) and named_format(left, structure) == named_format(right, structure)
     try:
-        with output.progress("Comparing"), open_scratch() as scratch:
-            sides = [
-                _open(scratch, left, structure, declared),
-                _open(scratch, right, structure, _as_renamed(declared, rule)),
-            ]
-            result = _compare(scratch, sides[0], sides[1], key, ignore, rule, show_keys)
+        with output.progress("Comparing"):
+            try:
+                result = compare(leaves_lines=is_alike)
+            except TypeEveryLineError:
+                result = compare(leaves_lines=False)
     except (BadDataError, duckdb.Error) as error:
         return _print_unreadable(error, as_json)
     except CannotMeasureError as error:
@@ -118,14 +130,14 @@ def _as_renamed(schema: Schema | None, rule: Reconciliation) -> Schema | None:
     )
 
 
-def _open(scratch: Scratch, path: str, structure: Structure, schema: Schema | None) -> Rows:
+def _open(scratch: Scratch, path: str, structure: Structure, schema: Schema | None, leaves_lines: bool) -> Rows:
     with output.refusing(ValueError, *access_errors(path)):
         store = open_store(path)
         files = live_files(store, find_files(store, path))
     if not files:
         raise UsageError(f"No file matches {path}.")
     try:
-        return scratch.add_files(store, files, structure, schema, path, find_key=find_key)
+        return scratch.add_files(store, files, structure, schema, path, find_key=find_key, leaves_lines=leaves_lines)
     except (BadDataError, duckdb.Error) as error:
         # The two sides' files often have the same name.
         raise BadDataError(f"In {path}: {error}") from error
@@ -161,8 +173,6 @@ def _compare(
     names = list(dict.fromkeys(left.column(name).name for name in key))
     keys = [{"difference": gap, "key": dict(zip(names, values, strict=True))} for gap, values in difference.examples]
     return {
-        "left_rows": left.count(),
-        "right_rows": right.count(),
         **difference.gaps._asdict(),
         "changed_columns": {shown(left, left.column(name)): count for name, count in difference.columns},
         "only_left_columns": only_in(left, aliased),

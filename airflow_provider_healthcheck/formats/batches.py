@@ -1,6 +1,6 @@
 """A file's rows as typed Arrow batches, for work that needs the values themselves."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import pyarrow as pa
@@ -10,7 +10,8 @@ from airflow_provider_healthcheck.events.results import FoundColumn
 from airflow_provider_healthcheck.feeds.declarations.schema import Column, Schema, column_key
 from airflow_provider_healthcheck.feeds.declarations.structure import Structure
 from airflow_provider_healthcheck.formats.columns import Expected
-from airflow_provider_healthcheck.formats.scan import Scan, plan_reading
+from airflow_provider_healthcheck.formats.rows import Untyped
+from airflow_provider_healthcheck.formats.scan import Consumer, Scan, plan_reading
 from airflow_provider_healthcheck.formats.tally import Tally
 from airflow_provider_healthcheck.models import suggest
 from airflow_provider_healthcheck.stores.base import Store, StoredFile
@@ -30,7 +31,7 @@ def read_batches(
     scan = plan_batches(store, [file], structure, schema, columns)
     if any(column.type == "timestamp" for column in scan.reading.expected.values()):
         scan.until_settled(lambda: scan.tally(file))  # A batch that has been handed on cannot be given a wider type.
-    return scan_batches(scan, Tally(file), columns)
+    return scan_batches(scan, Tally(file), columns=columns)
 
 
 def plan_batches(
@@ -66,20 +67,30 @@ def plan_declared(
     return scan
 
 
-def scan_batches(scan: Scan, tally: Tally, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
-    empty = None
-    for chunk in scan.read(tally):
+def scan_batches(
+    scan: Scan,
+    tally: Tally,
+    *consumers: Consumer,
+    columns: Sequence[str] | None = None,
+    keep: Callable[[Untyped], None] | None = None,
+) -> Iterator[pa.RecordBatch]:
+    """If there is a ``keep``, it gets proven lines as text, and the batches have only the other rows."""
+    empty, rows = None, 0
+    scan = replace(scan, reading=replace(scan.reading, leaves_lines=True)) if keep else scan
+    for chunk in scan.read(tally, *consumers):
         if chunk.bad:
             raise BadDataError(next(tally.row_findings()).message)
+        if keep and chunk.untyped:
+            keep(chunk.untyped)
         if chunk.table is not None:
             table = chunk.table if columns is None else _select(chunk.table, columns, tally)
-            empty = table.schema
+            empty, rows = table.schema, rows + len(table)
             yield from table.combine_chunks().to_batches()
     if tally.refusal:
         raise BadDataError(tally.refusal.message)
     if empty is None:
         empty = _select(pa.table({}), columns or (), tally).schema
-    if not tally.rows:
+    if not rows:
         yield pa.RecordBatch.from_pylist([], empty)
 
 

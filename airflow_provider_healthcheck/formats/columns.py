@@ -249,6 +249,8 @@ class Reading:
     """The type in typed batches, where the column's own would change a value."""
     marks_typed: bool = False
     """Whether tables also say which values their file stores as numbers or dates."""
+    leaves_lines: bool = False
+    """Whether proven lines may be left untyped, for a caller that may never need their values."""
     precedents: deque[Any] = field(default_factory=lambda: deque(maxlen=4), init=False, compare=False, repr=False)
     """The plans of the last few delimited files that were read in just this way."""
 

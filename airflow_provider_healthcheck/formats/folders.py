@@ -35,7 +35,7 @@ def lacking(contents: Contents, values: Mapping[str, str | None]) -> dict[str, s
 
 def own_columns(reading: Reading, values: Collection[str]) -> Reading:
     """If a folder's column is wanted, so must some other be, or there would be no rows to add it to."""
-    own = reading.without(values)
+    own = replace(reading.without(values), leaves_lines=False)
     if own.wanted is not None and any(map(reading.wants, values)):
         own = replace(own, wanted={*own.wanted, own.listed[0]} if own.listed else None)
     return own

@@ -105,6 +105,20 @@ class Picked(NamedTuple):
     read: Callable[[list[Any]], Mapping[str, Cells]]
 
 
+class Untyped(NamedTuple):
+    """Proven rows, one to a line, whose values have not been read."""
+
+    text: bytes
+    plan: object
+    """Under equal plans, equal lines are equal rows."""
+    scan: Callable[[bytes], "Chunk"]
+    """Types any of the lines that its file has left so."""
+
+
+class TypeEveryLineError(Exception):
+    """An untyped line has turned out to need another reading of its whole file."""
+
+
 @dataclass
 class Chunk:
     """Lines are counted from ``lines_before``, which is known only once the chunks before it have been read."""
@@ -122,6 +136,8 @@ class Chunk:
     """The start of a record that goes on in the next block."""
     table: "pa.Table | None" = None
     """The good rows, typed, if any values are wanted."""
+    untyped: Untyped | None = None
+    """With ``Reading.leaves_lines``, the good rows that are not in ``table``."""
     widened: set[str] = field(default_factory=set)
     """The columns of ``table`` that the file stores as floats of 32 bits."""
     origins: Origins | None = None

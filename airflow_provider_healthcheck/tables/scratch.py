@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from airflow_provider_healthcheck.errors.diagnosis import BadDataError
 from airflow_provider_healthcheck.events.results import FoundColumn
@@ -14,13 +15,16 @@ from airflow_provider_healthcheck.formats.folders import folder_values
 from airflow_provider_healthcheck.formats.opening import empty_parts, is_plain_parquet, named_format
 from airflow_provider_healthcheck.formats.unpacking import unpack
 from airflow_provider_healthcheck.formats.wrappers import KeyFinder
-from airflow_provider_healthcheck.spilling import THREADS, connect_spilling, quoted_path
+from airflow_provider_healthcheck.spilling import THREADS, connect_spilling, quoted_paths
 from airflow_provider_healthcheck.stores.base import Store, StoredFile
 from airflow_provider_healthcheck.stores.patterns import name_of
 from airflow_provider_healthcheck.tables.database import Database
 from airflow_provider_healthcheck.tables.engines import DUCKDB, CannotMeasureError
 from airflow_provider_healthcheck.tables.rows import Rows, TextRows
 from airflow_provider_healthcheck.temporary import temporary_folder
+
+if TYPE_CHECKING:
+    from airflow_provider_healthcheck.tables.equal_lines import EqualLines
 
 _IS_VERSION_1 = "version() LIKE 'v1.%'"
 _BUFFERS_OF_A_COLUMN = 1 << 18
@@ -42,6 +46,8 @@ class Scratch:
         self.folder = folder
         self._numbers = count()
         self._largest_row_group = 0
+        self._viewed: dict[str, Sequence[Path]] = {}
+        self._lines: EqualLines | None = None
 
     def add_files(
         self,
@@ -53,8 +59,13 @@ class Scratch:
         blank_is_null: bool = False,
         baseline: Sequence[FoundColumn] | None = None,
         find_key: KeyFinder | None = None,
+        *,
+        leaves_lines: bool = False,
     ) -> Rows:
-        """``blank_is_null`` is for Parquet files that were made from text."""
+        """``blank_is_null`` is for Parquet files that were made from text.
+
+        With ``leaves_lines``, the view lacks most of its rows until ``cancel_equal_lines`` has been called.
+        """
         if structure.is_opaque:
             raise CannotMeasureError("Opaque files have no rows to compare.")
         store = unpacked = unpack(store, files, structure, find_key, allow_plain=True)
@@ -84,6 +95,7 @@ class Scratch:
         if not (remote or text):
             return self._view(paths, label, blank_is_null)
         from airflow_provider_healthcheck.formats.batches import plan_batches, plan_declared
+        from airflow_provider_healthcheck.tables.equal_lines import MOST_FILES, EqualLines
         from airflow_provider_healthcheck.tables.staging import numbers_as_text, stage_declared, stage_files
 
         for file in remote:
@@ -92,14 +104,27 @@ class Scratch:
             return self._view(paths, label, blank_is_null)
         declared = [name for name, column in ((schema and schema.columns) or {}).items() if column.type]
         scan = plan_declared(store, structure, schema, declared, baseline)
-        if not (staged := stage_declared(self._new_path, scan, text)):
+        self._lines = self._lines or EqualLines()
+        lines = self._lines if leaves_lines and not parquet and len(text) <= MOST_FILES else None
+        if not (staged := stage_declared(self._new_path, scan, text, lines)):
             scan = plan_batches(store, text, structure, schema, baseline=baseline)
+            staged = stage_files(self._new_path, scan, text, lines=lines)
 
-        def read(as_text: Collection[str] = (), as_numbers: Collection[str] = ()) -> Rows:
-            return self._view(paths + stage_files(self._new_path, scan, text, as_text, as_numbers), label, True)
+        def read_again(as_text: Collection[str], as_numbers: Collection[str]) -> Rows:
+            return self._view(stage_files(self._new_path, scan, text, as_text, as_numbers), label, True)
 
-        rows = self._view(paths + staged, label, True) if staged else read()
-        return rows if parquet else TextRows(rows, numbers_as_text(scan).keys(), read)
+        rows = self._view(paths + staged, label, True)
+        return rows if parquet else TextRows(rows, numbers_as_text(scan).keys(), read_again)
+
+    def cancel_equal_lines(self, left: Rows, right: Rows) -> int:
+        """Give both views their other rows, but for some that they share. Returns how many each then lacks."""
+        if not self._lines:
+            return 0
+        names = left.name[0], right.name[0]
+        equal, typed = self._lines.cancel(self.database, self._viewed[names[0]], self._viewed[names[1]])
+        for name, paths in zip(names, typed, strict=True):
+            self._define(name, [*self._viewed[name], *paths])
+        return equal
 
     def copy(self, rows: Rows, names: Sequence[str]) -> Rows:
         """Bring these columns here, unless they are here already."""
@@ -119,20 +144,23 @@ class Scratch:
         return path
 
     def _view(self, paths: Sequence[Path], label: str, blank_is_null: bool) -> Rows:
+        self._define(name := f"rows_{next(self._numbers)}", paths)
+        return Rows(self.database, name, label=label, blank_is_null=blank_is_null)
+
+    def _define(self, name: str, paths: Sequence[Path]) -> None:
+        self._viewed[name] = paths
         if self._would_cut_times(paths):
             from airflow_provider_healthcheck.tables.staging import stage_without_zones
 
             paths = [stage_without_zones(self._new_path(), path) for path in paths]
-        name, files = f"rows_{next(self._numbers)}", _listed(paths)
-        self._make_room_for(files)
+        self._make_room_for(files := quoted_paths(paths))
         options = "union_by_name = true, hive_partitioning = false"
-        self.database.fetch(f"CREATE VIEW {name} AS SELECT * FROM read_parquet({files}, {options})")
-        return Rows(self.database, name, label=label, blank_is_null=blank_is_null)
+        self.database.fetch(f"CREATE OR REPLACE VIEW {name} AS SELECT * FROM read_parquet({files}, {options})")
 
     def _would_cut_times(self, paths: Sequence[Path]) -> bool:
         """DuckDB 1 keeps the nanoseconds only of a time that has no zone."""
         zoned = "logical_type LIKE 'TimestampType(isAdjustedToUTC=1,%NanoSeconds%'"
-        query = f"SELECT 1 FROM parquet_schema({_listed(paths)}) WHERE {_IS_VERSION_1} AND {zoned} LIMIT 1"
+        query = f"SELECT 1 FROM parquet_schema({quoted_paths(paths)}) WHERE {_IS_VERSION_1} AND {zoned} LIMIT 1"
         return bool(self.database.fetch(query))
 
     def _make_room_for(self, files: str) -> None:
@@ -143,7 +171,3 @@ class Scratch:
         size = (size or 0) + (columns or 0) * _BUFFERS_OF_A_COLUMN * (4 if is_version_1 else 1)
         self._largest_row_group = max(self._largest_row_group, size)
         self.database.fetch(f"SET GLOBAL memory_limit = '{MEMORY_LIMIT + 3 * THREADS * self._largest_row_group}B'")
-
-
-def _listed(paths: Sequence[Path]) -> str:
-    return f"[{', '.join(map(quoted_path, paths))}]"

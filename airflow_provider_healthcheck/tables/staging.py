@@ -1,11 +1,12 @@
 """Writing rows to a local Parquet file, a batch at a time, for DuckDB to read."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from decimal import Decimal
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,12 +16,18 @@ from airflow_provider_healthcheck.errors.diagnosis import BadDataError
 from airflow_provider_healthcheck.feeds.declarations.schema import column_key
 from airflow_provider_healthcheck.formats.batches import scan_batches
 from airflow_provider_healthcheck.formats.conversion import plain_marks
-from airflow_provider_healthcheck.formats.scan import Scan
+from airflow_provider_healthcheck.formats.rows import Chunk
+from airflow_provider_healthcheck.formats.scan import Consumer, Scan
 from airflow_provider_healthcheck.formats.tally import Tally
 from airflow_provider_healthcheck.formats.types import EXACT, TEXT, Number
 from airflow_provider_healthcheck.stores.base import StoredFile
 from airflow_provider_healthcheck.tables.rows import Rows
 from airflow_provider_healthcheck.tables.values import column_text
+
+if TYPE_CHECKING:
+    from airflow_provider_healthcheck.tables.equal_lines import EqualLines
+
+Respell = Callable[[pa.RecordBatch], pa.RecordBatch]
 
 
 def stage_rows(path: Path, rows: Rows, names: Sequence[str]) -> Path:
@@ -47,11 +54,13 @@ def stage_files(
     files: Sequence[StoredFile],
     as_text: Collection[str] = (),
     as_numbers: Collection[str] = (),
+    lines: "EqualLines | None" = None,
 ) -> list[Path]:
     """Numbers that only text can hold get a decimal point. The columns are named by their keys.
 
     :param as_text: These are left as they are written.
     :param as_numbers: These also lose their exponents.
+    :param lines: It takes the lines that need not be typed yet.
     """
     expected, stored_as = dict(scan.reading.expected), dict(scan.reading.stored_as)
     for key in expected.keys() & as_text:
@@ -70,31 +79,30 @@ def stage_files(
         return batch
 
     return typed.until_settled(
-        lambda: [_write_batches(new_path(), map(respell, scan_batches(typed, Tally(f)))) for f in files]
+        lambda: [_stage_file(new_path(), typed, Tally(f), lines, respell=respell) for f in files]
     )
 
 
-def stage_declared(new_path: Callable[[], Path], scan: Scan, files: Sequence[StoredFile]) -> list[Path] | None:
+def _stage_file(
+    path: Path, scan: Scan, tally: Tally, lines: "EqualLines | None", *consumers: Consumer, respell: Respell
+) -> Path:
+    with lines.keeping(path, scan.reading, respell) if lines else nullcontext() as keep:
+        write_batches(path, map(respell, scan_batches(scan, tally, *consumers, keep=keep)))
+    return path
+
+
+def stage_declared(
+    new_path: Callable[[], Path], scan: Scan, files: Sequence[StoredFile], lines: "EqualLines | None" = None
+) -> list[Path] | None:
     """Files whose columns all have declared types need no survey first. ``None`` if these turn out to need one."""
     trial, paths = replace(scan), list[Path]()
-    declared = {key for key, column in scan.reading.expected.items() if column.type}
-
-    def is_declared(tally: Tally) -> bool:
-        return declared.issuperset(map(column_key, tally.names()))
-
-    def batches(tally: Tally) -> Iterator[pa.RecordBatch]:
-        for batch in scan_batches(trial, tally):
-            if not is_declared(tally):
-                raise _NeedsSurveyError
-            yield batch
-        if not is_declared(tally):
-            raise _NeedsSurveyError
+    declared = _OnlyDeclared(key for key, column in scan.reading.expected.items() if column.type)
 
     def one_pass() -> bool:
         _remove(paths)
         for tally in (tallies := list(map(Tally, files))):
             paths.append(new_path())
-            _write_batches(paths[-1], batches(tally))
+            _stage_file(paths[-1], trial, tally, lines, declared, respell=lambda batch: batch)
         return not any(tally.refusal for tally in trial.confirm(tallies))
 
     # A bad row may only have been misread, which the survey would show.
@@ -108,6 +116,14 @@ def stage_declared(new_path: Callable[[], Path], scan: Scan, files: Sequence[Sto
 
 class _NeedsSurveyError(Exception):
     pass
+
+
+class _OnlyDeclared(frozenset[str]):
+    """A ``Consumer`` that stops the pass at a column whose key it lacks."""
+
+    def take(self, tally: Tally, chunk: Chunk) -> None:
+        if not self.issuperset(map(column_key, tally.names())):
+            raise _NeedsSurveyError
 
 
 def _remove(paths: list[Path]) -> None:
@@ -151,15 +167,20 @@ def _without_exponents(texts: pa.Array) -> pa.Array:
     return pc.replace_with_mask(texts, unusual, pa.array(plain, pa.string()))
 
 
-def _write_batches(path: Path, batches: Iterator[pa.RecordBatch]) -> Path:
-    first = next(batches)
-    return _write(path, first.schema, chain([first], batches))
+def write_batches(path: Path, batches: Iterator[pa.RecordBatch]) -> Path | None:
+    """``None`` if there is no batch."""
+    first = next(batches, None)
+    return None if first is None else _write(path, first.schema, chain([first], batches))
+
+
+def open_staged(path: Path, layout: pa.Schema) -> ParquetWriter:
+    # It is read back once and thrown away, so packing it would only cost time.
+    plain = {"compression": "none", "use_dictionary": False, "write_statistics": False}
+    return ParquetWriter(path, layout, store_decimal_as_integer=True, **plain)
 
 
 def _write(path: Path, layout: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Path:
-    # It is read back once and thrown away, so packing it would only cost time.
-    plain = {"compression": "none", "use_dictionary": False, "write_statistics": False}
-    with ParquetWriter(path, layout, store_decimal_as_integer=True, **plain) as writer:
+    with open_staged(path, layout) as writer:
         for batch in batches:
             writer.write_batch(batch)
     return path

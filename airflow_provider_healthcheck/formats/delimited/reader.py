@@ -29,6 +29,7 @@ from airflow_provider_healthcheck.formats.rows import (
     Fault,
     RowOrigin,
     UnreadableError,
+    Untyped,
     merge_guesses,
 )
 from airflow_provider_healthcheck.formats.top import without_top
@@ -143,6 +144,7 @@ class Scanner:
             for order in ORDERS
             if shown_by(column.signs) == {order}
         ]
+        self._leaves_lines = reading.leaves_lines and self._newline == b"\n" and not self._splitter.recoding
         self._proof = lru_cache(maxsize=6)(self._compile)
         self._padded, self._patience = 100 * padded > len(sample), Patience(self.layout.judge.keeps_values)
 
@@ -163,7 +165,8 @@ class Scanner:
 
     def chunks(self, body: Iterator[bytes]) -> Iterator[Chunk]:
         lines_before = self._opening.lines_before + self._opening.lines
-        for index, chunk in enumerate(chain([self._opening], blocks.scan_blocks(body, self._scan, lines_before))):
+        scan = partial(self._scan, leaves_lines=self._leaves_lines)
+        for index, chunk in enumerate(chain([self._opening], blocks.scan_blocks(body, scan, lines_before))):
             merge_guesses(self.layout.guesses, chunk.guesses)
             for column in self.layout.judge.fields if index > 1 else ():  # The top rows have been counted.
                 column.signs.update(chunk.signs.get(column.name))
@@ -196,7 +199,7 @@ class Scanner:
 
             yield Stretch(split([block]), partial(add_up, block, self.layout.names, self._splitter))
 
-    def _scan(self, block: bytes) -> Chunk:
+    def _scan(self, block: bytes, *, leaves_lines: bool = False) -> Chunk:
         blocks.check_utf8(block)
         guesses, judge = self.layout.guesses.copy(), self.layout.judge
         inferred = tuple(guesses[column.name].spelling for column in judge.fields if column.spelling is None)
@@ -212,12 +215,25 @@ class Scanner:
             signs = {name: count_signs(map(itemgetter(place), rows), sign) for place, name, sign in self._orders}
             walk.chunk.signs = signs
         walk.chunk.pick = partial(pick_rows, walk.pieces, self.layout.names, self._splitter, form.multiline)
-        if not (walk.pieces and (judge.keeps_values or form.is_rough)):
+        pieces, left = walk.pieces, 0
+        if leaves_lines and judge.keeps_values and not (form.is_rough or form.multiline):
+            pieces, left = self._leave_lines(walk)
+        if not (pieces and (judge.keeps_values or form.is_rough)):
             return walk.chunk
         from airflow_provider_healthcheck.formats.delimited.columns import batch_of
         from airflow_provider_healthcheck.formats.suspects import check_rows
 
-        return check_rows(self.layout, batch_of(walk.pieces, self.layout, self._splitter, form), walk.chunk)
+        check_rows(self.layout, batch_of(pieces, self.layout, self._splitter, form), walk.chunk)
+        walk.chunk.rows += left
+        return walk.chunk
+
+    def _leave_lines(self, walk: _Walk) -> tuple[list[Piece], int]:
+        """Returns the rows that must be typed at once, since they had the exact look, and the count of the others."""
+        if text := b"".join(piece.text for piece in walk.pieces if piece.raw is None):
+            plan = self.layout.names, self.layout.judge, self._splitter.delimiter, self._splitter.quote
+            walk.chunk.untyped = Untyped(text, plan, self._scan)
+        others = [piece for piece in walk.pieces if piece.raw is not None]
+        return others, walk.chunk.rows - len(others)
 
     def _walk(self, block: bytes, walk: _Walk) -> bool:
         """False if it gave up, since too much needed the exact look."""

@@ -24,6 +24,7 @@ from airflow_provider_healthcheck.formats.rows import (
     Chunk,
     Contents,
     RowOrigin,
+    Untyped,
     as_json,
     check_column_count,
     merge_guesses,
@@ -43,7 +44,8 @@ def open_json_lines(pieces: Iterator[bytes], reading: Reading) -> Contents:
     if len(sample) > 1 or not rest:
         check_not_a_reply([item.value for item in sample], reading.listed, bare=False)
     scanner = _JsonScanner(framing, sample, reading, head)
-    return scanner.contents("jsonl", blocks.scan_blocks(chain([head], rest, source), scanner.scan, 0))
+    scan = partial(scanner.scan, leaves_lines=reading.leaves_lines)
+    return scanner.contents("jsonl", blocks.scan_blocks(chain([head], rest, source), scan, 0))
 
 
 def open_json_document(pieces: Iterator[bytes], reading: Reading, envelope: Envelope | None = None) -> Contents:
@@ -85,6 +87,7 @@ class _JsonWalk:
     """Where the bad ones are."""
     has_others: bool = False
     """Whether some good ones were not proven."""
+    is_all_proven: bool = True
 
 
 class _JsonScanner:
@@ -106,7 +109,7 @@ class _JsonScanner:
             name, layout.judge, followed, layout.cells_of, layout.guesses, known_names=known, steady_keys=steady
         )
 
-    def scan(self, block: bytes) -> Chunk:
+    def scan(self, block: bytes, *, leaves_lines: bool = False) -> Chunk:
         blocks.check_utf8(block)
         guesses, judge = self._layout.guesses.copy(), self._layout.judge
         provable = not (block is self._head and self._keys.starts_new_keys)
@@ -118,6 +121,9 @@ class _JsonScanner:
             self._walk(block, self._valid.proof(), walk := _JsonWalk(JsonChunk(guesses=guesses), is_rough=True))
         walk.chunk.pick = partial(pick_records, block, self._framing, [column.name for column in judge.fields])
         if not (walk.is_rough or judge.keeps_values or (prove and not self._good.tally_mark)):
+            return walk.chunk
+        if leaves_lines and judge.keeps_values and walk.is_all_proven and not walk.is_rough:
+            walk.chunk.rows, walk.chunk.untyped = walk.chunk.lines, Untyped(block, judge, self.scan)
             return walk.chunk
         from airflow_provider_healthcheck.formats.json.columns import Objects
         from airflow_provider_healthcheck.formats.typed import check_batch
@@ -148,6 +154,7 @@ class _JsonScanner:
             end = prove(block, start) if prove else start
             if end == start:
                 items, end, chunk.tail = look(start)
+                walk.is_all_proven = False
                 if not walk.is_rough and is_too_much(start, end):
                     return False
                 for item in items:
