@@ -30,7 +30,7 @@ from airflow_provider_healthcheck.feeds.schedules.slots import Slot
 from airflow_provider_healthcheck.feeds.server import actions, details, overview
 from airflow_provider_healthcheck.feeds.server.cards import card_of
 from airflow_provider_healthcheck.feeds.server.details import FeedDetail, SlotQuery, describe_feed
-from airflow_provider_healthcheck.feeds.server.outlook import usually_here_by
+from airflow_provider_healthcheck.feeds.server.early import usually_here_by
 from airflow_provider_healthcheck.feeds.server.overview import FeedFilters, FeedSummary, Overview, find_feeds
 from airflow_provider_healthcheck.feeds.server.slots import FeedRow, Health, declaration_of, find_slot
 from airflow_provider_healthcheck.feeds.status.model import SlotStatus, Status

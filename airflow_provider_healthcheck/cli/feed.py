@@ -23,7 +23,8 @@ from airflow_provider_healthcheck.cli.output import (
     print_table,
     reading_options,
 )
-from airflow_provider_healthcheck.feeds.declarations.feed import Feed, feed_json_schema
+from airflow_provider_healthcheck.feeds.declarations.feed import Feed
+from airflow_provider_healthcheck.feeds.declarations.json_schema import feed_json_schema
 from airflow_provider_healthcheck.feeds.declarations.yaml_files import write_document
 from airflow_provider_healthcheck.feeds.proposal.controls import UnreadableSamplesError
 from airflow_provider_healthcheck.feeds.proposal.feed import propose_feed

@@ -85,6 +85,11 @@ class Delivery:
         return DeliveryRecord.model_validate(self.checks[-1].details)
 
     @property
+    def arrived_at(self) -> datetime | None:
+        """When these bytes first came, though they may have been sent and checked again."""
+        return DeliveryRecord.model_validate(self.checks[0].details).arrived_at
+
+    @property
     def passed_at(self) -> datetime | None:
         return next((event.at for event in self.checks if event.details["passed"]), None)
 

@@ -38,11 +38,6 @@ def any_failed(results: Sequence[CheckResult]) -> bool:
     return any(result.outcome is Outcome.FAILED for result in results)
 
 
-def _as_declared(results: Sequence[CheckResult], schema: Schema | None) -> list[CheckResult]:
-    """With no schema that control is off, and parts whose columns disagree are a fault of structure."""
-    return list(results) if schema else [as_one(results, Control.STRUCTURE)]
-
-
 def as_one(results: Sequence[CheckResult], control: Control) -> CheckResult:
     """One control's result, which fails with any other. It alone is reported, so a rerun can clear all of it."""
     own = next((result for result in results if result.control is control), None)
@@ -146,9 +141,9 @@ class DeliveryRules:
         if hashing:
             digests, read = hashing.digests(found.files, read_rest=self.structure.read_all), set(found.files)
             files = [DeliveredFile.of(file, digests.get(file.url), left_out=file not in read) for file in listing.files]
-        learning = None if any_failed([*results, *_content(found.judged)]) else self.learning
-        judged, lesson = learning.judge_files(found.rows, found.sample) if learning else Verdict()
-        results = [*_as_declared(results, self.schema), *_content([*found.judged, *judged], landed.fingerprint)]
+        results, lesson = self._with_content(
+            results, found.judged, lambda learning: learning.judge_files(found.rows, found.sample), landed.fingerprint
+        )
         return Checked(results, landed, found.quarantine_files, files, lesson=lesson)
 
     def check_aside(self, store: Store, watch: Watch, listing: Listing, folder: str) -> Checked:
@@ -168,14 +163,25 @@ class DeliveryRules:
             from airflow_provider_healthcheck.content.declared.tables import check_table
 
             judged = check_table(self.checks, rows, rows.conn_id)
-        learning = None if any_failed([*found.results, *_content(judged)]) else self.learning
-        learned, lesson = learning.judge_table(found.rows, rows) if learning else Verdict()
-        results = [*_as_declared(found.results, self.schema), *_content([*judged, *learned])]
+        results, lesson = self._with_content(
+            found.results, judged, lambda learning: learning.judge_table(found.rows, rows)
+        )
         return Checked(results, Landed(rows=found.rows, sums=_as_text(found.sums)), lesson=lesson)
 
-
-def _content(judged: Sequence[Judged], fingerprint: str | None = None) -> list[CheckResult]:
-    return [result] if (result := content_result(LANDING, judged, fingerprint)) else []
+    def _with_content(
+        self,
+        results: Sequence[CheckResult],
+        declared: Sequence[Judged],
+        judge: Callable[[Learning], Verdict],
+        fingerprint: str | None = None,
+    ) -> tuple[list[CheckResult], Lesson | None]:
+        """The learned checks judge only a delivery that has failed no other."""
+        has_failed = any_failed([*results, *filter(None, [content_result(LANDING, declared)])])
+        learned, lesson = judge(self.learning) if self.learning and not has_failed else Verdict()
+        content = content_result(LANDING, [*declared, *learned], fingerprint)
+        # With no schema that control is off, and parts whose columns disagree are a fault of structure.
+        own = results if self.schema else [as_one(results, Control.STRUCTURE)]
+        return [*own, *filter(None, [content])], lesson
 
 
 def landing_checks(feed: Feed | None) -> tuple[Check, ...]:

@@ -1,1 +1,1 @@
-"""Airflow connections, turned into the stores and tables that the data layer reads."""
+"""Airflow connections, turned into stores, tables, keys and Firehose streams."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from functools import partial
 from os import PathLike
-from typing import Any
+from typing import Any, TypeVar
 
 from airflow.sdk import XComArg
 from pydantic import TypeAdapter
@@ -20,6 +20,8 @@ from airflow_provider_healthcheck.names import LANDING
 from airflow_provider_healthcheck.triggers.stage import StageTrigger
 from airflow_provider_healthcheck.waits.task.polling import WaitMode, wait_on_worker
 
+Rule = TypeVar("Rule", Completeness, Check)
+
 
 class StageOperator(StageTask):
     def execute(self, context: Any, event: list[str] | None = None) -> dict[str, Any]:
@@ -29,6 +31,16 @@ class StageOperator(StageTask):
         self.skip_if_nothing_was_sent(context)
         poll = partial(poll_stages, self, context, event, StageTrigger)
         return wait_on_worker(self, poll, WaitMode.of(self.deferrable))
+
+    def _rules(self, key: str, model: type[Rule], given: Any, stage: str | None) -> list[Rule]:
+        """The feed's rules of this kind for the stage, or the task's own, which are all about its source."""
+        if self.feed:
+            self._refuse_beside_feed(**{key: given})
+            stage = stage and self.check_stage(self.feed, stage)
+            return [rule for rule in getattr(self.feed, key) if stage in (None, rule.stage)]
+        rules = [model.model_validate(rule) for rule in (given if isinstance(given, Sequence) else [given]) if rule]
+        self.source_stage = stage or (rules[0].stage if rules else LANDING)
+        return [rule.model_copy(update={"stage": self.source_stage}) for rule in rules]
 
 
 class CompletenessOperator(StageOperator):
@@ -75,15 +87,8 @@ class CompletenessOperator(StageOperator):
             deferrable=deferrable,
             **kwargs,
         )
-        if feed:
-            self._refuse_beside_feed(completeness=completeness)
-            rules = [rule for rule in feed.completeness if stage in (None, rule.stage)]
-            self.completeness = rules or [Completeness(stage=self.check_stage(feed, stage or self.source_stage))]
-        else:
-            given = completeness if isinstance(completeness, list) else [completeness]
-            rules = [Completeness.model_validate(rule) for rule in given if rule] or [Completeness()]
-            self.source_stage = stage or rules[0].stage
-            self.completeness = [rule.model_copy(update={"stage": self.source_stage}) for rule in rules]
+        rules = self._rules("completeness", Completeness, completeness, stage)
+        self.completeness = rules or [Completeness(stage=stage or LANDING)]
         self.name_connections()
 
 
@@ -201,15 +206,8 @@ class ContentOperator(StageOperator):
             deferrable=deferrable,
             **kwargs,
         )
-        if feed:
-            self._refuse_beside_feed(checks=checks)
-            stage = stage and self.check_stage(feed, stage)
-            self.checks = [check for check in feed.checks if stage in (None, check.stage)]
-        elif given := list(
-            map(Check.model_validate, checks if isinstance(checks, Sequence) else filter(None, [checks]))
-        ):
-            self.source_stage = stage or given[0].stage
-            self.checks = [check.model_copy(update={"stage": self.source_stage}) for check in given]
+        self.checks = self._rules("checks", Check, checks, stage)
+        if not feed:
             check_all_fit(self.checks, {self.source_stage: self.schema}, [self.source_stage] if self.table else [])
         if not self.checks:
             raise ValueError(f"Task {self.task_id!r} has nothing to check. Declare a Check, on its feed or in checks=.")

@@ -10,12 +10,13 @@ from airflow_provider_healthcheck.corrections.model import CHANGE_KINDS, FileCha
 from airflow_provider_healthcheck.events.model import Event, EventKind
 from airflow_provider_healthcheck.events.results import CheckResult, RowCounts
 from airflow_provider_healthcheck.feeds.deliveries import DELIVERY_KINDS, DeliveredFile, Delivery
-from airflow_provider_healthcheck.feeds.status.model import SlotStatus, TaskRef
+from airflow_provider_healthcheck.feeds.status.model import SlotStatus, Status, TaskRef
 from airflow_provider_healthcheck.models import Record
 from airflow_provider_healthcheck.reports.scores import Score
 from airflow_provider_healthcheck.text import counted
 
 _TOLD_ELSEWHERE = {*DELIVERY_KINDS, EventKind.CHECK_FINISHED}
+_NO_RESULT = (Status.PENDING, Status.UNCHECKED)
 
 
 class DeclarationInForce(Record):
@@ -40,8 +41,11 @@ class DeliveryProof(Record):
     def of(cls, delivery: Delivery) -> Self:
         record = delivery.record
         return cls(
-            **{name: getattr(delivery, name) for name in ("number", "is_correction", "passed_at", "files")},
-            **{name: getattr(record, name) for name in ("arrived_at", "file_count", "size", "rows", "quarantine")},
+            **{
+                name: getattr(delivery, name)
+                for name in ("number", "is_correction", "arrived_at", "passed_at", "files")
+            },
+            **{name: getattr(record, name) for name in ("file_count", "size", "rows", "quarantine")},
             checked_at=delivery.checks[0].at,
         )
 
@@ -129,16 +133,12 @@ def gaps_in(evidence: SlotEvidence, *, is_table: bool) -> Iterator[str]:
     elif evidence.declarations[0].valid_from > evidence.slot:
         yield "The slot is older than its declaration. The log does not hold what was expected at the time."
     yield from _gaps_in_files(evidence, is_table)
-    if status and (unchecked := [name for name, one in status.controls.items() if _was_not_checked(one.status)]):
+    if status and (unchecked := [name for name, one in status.controls.items() if one.status in _NO_RESULT]):
         yield f"These controls have no result: {', '.join(unchecked)}."
     yield (
         "The log never holds row values. It does not hold what was done in Airflow itself, such as clearing a task, or "
         "who changed a declaration in a DAG file: see Airflow's audit log and the file's own history."
     )
-
-
-def _was_not_checked(status: str) -> bool:
-    return status in ("pending", "unchecked")
 
 
 def _gaps_in_files(evidence: SlotEvidence, is_table: bool) -> Iterator[str]:

@@ -9,7 +9,7 @@ from airflow.providers.standard.operators.empty import EmptyOperator
 from sqlalchemy import select
 
 from airflow_provider_healthcheck import Feed, load_feeds, verify
-from airflow_provider_healthcheck.feeds.declarations.feed import feed_json_schema
+from airflow_provider_healthcheck.feeds.declarations.json_schema import feed_json_schema
 from airflow_provider_healthcheck.feeds.declarations.yaml_files import read_yaml
 from airflow_provider_healthcheck.server.db.tables import feed_table
 from airflow_provider_healthcheck.server.loop import run_step

@@ -8,7 +8,8 @@ import yaml
 from airflow_provider_healthcheck.data_contracts.document import Remark, read_contract
 from airflow_provider_healthcheck.data_contracts.exporting import export_contract
 from airflow_provider_healthcheck.data_contracts.importing import Choices, import_contract
-from airflow_provider_healthcheck.feeds.declarations.feed import Feed, feed_json_schema
+from airflow_provider_healthcheck.feeds.declarations.feed import Feed
+from airflow_provider_healthcheck.feeds.declarations.json_schema import feed_json_schema
 from airflow_provider_healthcheck.feeds.declarations.yaml_files import read_document, write_document
 from airflow_provider_healthcheck.models import Declaration
 

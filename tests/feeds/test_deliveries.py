@@ -13,6 +13,7 @@ from airflow_provider_healthcheck.events.model import Event, EventKind
 from airflow_provider_healthcheck.feeds.deliveries import DeliveredFile, deliveries_of, in_pages
 from airflow_provider_healthcheck.feeds.landing import DeliveryRules
 from airflow_provider_healthcheck.feeds.listing import Listing, watch_feed
+from airflow_provider_healthcheck.reports.evidence import DeliveryProof
 from airflow_provider_healthcheck.stores.base import MOST_FILES
 from airflow_provider_healthcheck.stores.hashing import HashingStore
 from airflow_provider_healthcheck.stores.local import LocalStore
@@ -128,3 +129,12 @@ def test_stored_deliveries_still_open():
     (delivery,) = deliveries_of(map(Event.model_validate_json, lines))
     assert (delivery.record.passed, delivery.record.rows.passed) == (True, 4)
     assert [(file.url, file.sha256[:4]) for file in delivery.files] == [("/in/a.csv", "aaaa"), ("/in/b.csv", "bbbb")]
+
+
+def test_bytes_that_are_sent_and_checked_again_keep_their_first_arrival():
+    record = {"fingerprint": "f", "content": "c", "passed": True, "file_count": 1, "size": 1}
+    checks = [
+        Event(at=at, kind="files.checked", details=record | {"arrived_at": at.isoformat()}) for at in (SLOT, ON_TIME)
+    ]
+    (proof,) = map(DeliveryProof.of, deliveries_of(checks))
+    assert (proof.arrived_at, proof.checked_at) == (SLOT, SLOT)

@@ -66,7 +66,7 @@ def describe_deliveries(
                 number=delivery.number,
                 is_correction=delivery.is_correction,
                 passed=delivery.passed_at is not None,
-                arrived_at=delivery.checks[0].details.get("arrived_at"),
+                arrived_at=delivery.arrived_at,
                 checked_at=delivery.checks[-1].at,
                 files=delivery.files,
             )

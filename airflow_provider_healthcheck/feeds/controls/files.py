@@ -1,8 +1,8 @@
-"""The structure and schema controls on a delivery's files, in one pass that may also split them."""
+"""The one pass over a delivery's files, which feeds their controls and may also split them."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
@@ -11,25 +11,31 @@ from typing import TYPE_CHECKING
 
 from airflow_provider_healthcheck.error_views.quarantine import SplitTarget
 from airflow_provider_healthcheck.events.results import CheckResult, Control, Finding, FoundColumn, Outcome, RowCounts
-from airflow_provider_healthcheck.feeds.controls.records import check_header_record, day_not_compared
+from airflow_provider_healthcheck.feeds.controls.records import day_not_compared
+from airflow_provider_healthcheck.feeds.controls.schema import check_currencies, check_drift, check_parts
+from airflow_provider_healthcheck.feeds.controls.structure import (
+    check_structure,
+    delivery_digest,
+    expected_files,
+    footers_only,
+    possible_copies,
+    repeated_delivery,
+)
 from airflow_provider_healthcheck.feeds.controls.totals import (
     Manifest,
     Stated,
     check_manifests,
-    check_trailer,
     total_of,
 )
 from airflow_provider_healthcheck.feeds.declarations.schema import Schema, column_key
 from airflow_provider_healthcheck.feeds.declarations.stages import ErrorView
 from airflow_provider_healthcheck.feeds.declarations.structure import Structure
-from airflow_provider_healthcheck.formats.amounts import Amount
 from airflow_provider_healthcheck.formats.columns import AmbiguousError
-from airflow_provider_healthcheck.formats.drift import compare_columns, with_differences
+from airflow_provider_healthcheck.formats.drift import with_differences
 from airflow_provider_healthcheck.formats.rows import UnreadableError
 from airflow_provider_healthcheck.formats.sample import Sample, Sampled
 from airflow_provider_healthcheck.formats.scan import Consumer, Scan, plan_reading
-from airflow_provider_healthcheck.formats.tally import Tally, found_columns
-from airflow_provider_healthcheck.formats.types import TEXT
+from airflow_provider_healthcheck.formats.tally import Tally
 from airflow_provider_healthcheck.formats.unpacking import Unpacked, unpack
 from airflow_provider_healthcheck.formats.wrappers import KeyFinder
 from airflow_provider_healthcheck.stores.base import Store, StoredFile
@@ -69,195 +75,6 @@ def check_bad_rows(
     controls = {finding.control for finding in findings if finding.code != "RESCUED"}
     limits = [Finding(control=control, code="TOO_MANY_BAD_ROWS", message=message) for control in Control]
     return [finding for finding in limits if finding.control in controls], findings
-
-
-def expected_files(structure: Structure) -> str:
-    least, most = structure.min_files, structure.max_files
-    if most is None:
-        return f"at least {counted(least, 'file')}"
-    return counted(least, "file") if least == most else f"{least:,} to {most:,} files"
-
-
-def check_structure(tallies: Sequence[Tally], structure: Structure) -> Iterator[Finding]:
-    delivered = dict.fromkeys(tally.delivered for tally in tallies)
-    count = len(tallies if structure.member else delivered)
-    if not structure.min_files <= count <= (structure.max_files or count):
-        advice = "Ask the sender for the rest." if count < structure.min_files else "Look for a repeated upload."
-        message = f"Expected {expected_files(structure)}, and found {count:,}. {advice}"
-        yield Finding(control=Control.STRUCTURE, code="FILE_COUNT", message=message)
-    for file in delivered:
-        yield from _check_size(Tally(file), structure)
-    for tally in tallies:
-        if tally.refusal:
-            yield tally.refusal
-            continue
-        if not (tally.has_data or tally.bad_rows or structure.allow_empty):
-            lack = "is empty" if structure.is_opaque else "has no rows"
-            problem = f"It {lack}. Ask the sender. If an empty delivery is normal, set allow_empty to true."
-            yield tally.finding(Control.STRUCTURE, "NON_EMPTY_FILE", problem)
-        if structure.trailer:
-            yield from check_trailer(tally, structure.trailer, structure)
-        if structure.header_record:
-            yield from check_header_record(tally, structure.header_record)
-    yield from _check_copies(tallies)
-    yield from _check_pages(tallies)
-    yield from _check_renamed_keys([tally for tally in tallies if tally.steady_keys and not tally.refusal])
-
-
-def possible_copies(files: Sequence[StoredFile]) -> set[str]:
-    """The URLs of the files that share their folder and size with another."""
-    alike = Counter(map(_folder_and_size, files))
-    return {file.url for file in files if alike[_folder_and_size(file)] > 1}
-
-
-def footers_only() -> Finding:
-    message = (
-        "Only Parquet footers were read, and any column that a rule, a sum or a type needed, because read_all is "
-        "off. Damage to the other pages would go unseen."
-    )
-    return Finding(control=Control.STRUCTURE, code="FOOTERS_ONLY", message=message)
-
-
-def delivery_digest(tallies: Sequence[Tally]) -> str:
-    """The same for the same bytes, whatever the files are called."""
-    from hashlib import sha256
-
-    return sha256("".join(sorted(tally.digests["sha256"] for tally in tallies)).encode()).hexdigest()
-
-
-def repeated_delivery() -> Finding:
-    message = "The delivery has the same bytes as the previous one. Ask the sender whether the export ran."
-    return Finding(control=Control.STRUCTURE, code="REPEATED_DELIVERY", message=message)
-
-
-def _folder_and_size(file: StoredFile) -> tuple[str, int]:
-    return file.url.rpartition("/")[0], file.size
-
-
-def _check_copies(tallies: Sequence[Tally]) -> Iterator[Finding]:
-    """Parts with no rows may well be equal, and so may those of two folders, whose names tell their rows apart."""
-    originals: dict[object, Tally] = {}
-    for tally in tallies:
-        if tally.has_data and (digest := tally.digests.get("sha256")):
-            original = originals.setdefault((_folder_and_size(tally.file), digest), tally)
-            if original is not tally:
-                problem = f"It has the same bytes as {original.name}, so its rows would be loaded twice. Remove one."
-                yield tally.finding(Control.STRUCTURE, "DUPLICATE_FILE", problem)
-
-
-def _check_pages(tallies: Sequence[Tally]) -> Iterator[Finding]:
-    """JSON envelopes may be the pages of one answer, so their counts are held against the whole delivery."""
-    pages = [(tally, tally.paging) for tally in tallies if tally.paging is not None]
-    if not pages or any(tally.refusal for tally in tallies):
-        return
-    rows = sum(tally.rows + tally.bad_rows for tally in tallies)
-    tally, paging = max(pages, key=lambda page: page[1].total)
-    if paging.total > rows:
-        stated = f"states {counted(paging.total, 'record')}, and the delivery has {rows:,}"
-    elif all(paging.has_more for _, paging in pages):
-        stated = "says that more records follow, and no file is the last page"
-    else:
-        return
-    advice = "Ask the sender for the other pages. If it means something else, set check_pages to false."
-    yield tally.finding(Control.STRUCTURE, "MISSING_PAGES", f"Its envelope {stated}. {advice}")
-
-
-def _check_renamed_keys(tallies: Sequence[Tally]) -> Iterator[Finding]:
-    """One part of JSON never has an expected key that another always has, and always has a new one in its place."""
-    kinds = {tally.steady_keys: tally for tally in tallies}.values()
-    for tally in kinds:
-        present = set(map(column_key, tally.guesses))
-        for column in (column for column in tally.fields if column_key(column.name) not in present):
-            for other in (other for other in kinds if column_key(column.name) in other.steady_keys):
-                if not all(map(other.field, tally.steady_keys)):
-                    problem = (
-                        f"It has a new key in place of {quote_name(column.name)}, which {other.name} has, so that was "
-                        "most likely renamed during the export. Ask the sender to export it again."
-                    )
-                    yield tally.finding(Control.STRUCTURE, "KEY_RENAMED", problem)
-                    return
-
-
-def _check_size(tally: Tally, structure: Structure) -> Iterator[Finding]:
-    size, least, most = tally.file.size, structure.min_bytes, structure.max_bytes
-    if least is not None and size < least:
-        problem = f"It has {size:,} bytes, below min_bytes ({least:,}). Check that all of it was sent."
-        yield tally.finding(Control.STRUCTURE, "FILE_SIZE", problem)
-    if most is not None and size > most:
-        problem = f"It has {size:,} bytes, above max_bytes ({most:,}). Check that it is the right export."
-        yield tally.finding(Control.STRUCTURE, "FILE_SIZE", problem)
-
-
-def check_drift(
-    tallies: Sequence[Tally], schema: Schema, baseline: Sequence[FoundColumn] | None, *, splitting: bool
-) -> CheckResult:
-    """``tallies`` are of the files that could be read."""
-    columns = found_columns(tallies, widen=not splitting)
-    found = [column for column in columns if any(tally.may_quote(column.name) for tally in tallies)]
-    # Values that were read against a type get their verdict row by row, with lines.
-    read = {
-        column_key(column.name)
-        for column in tallies[0].fields
-        if column.spelling and (column.spelling is not TEXT or column.type == "string")
-    }
-    result = compare_columns(
-        baseline,
-        found,
-        schema,
-        positional=tallies[0].format == "csv" and not splitting,
-        fitting={column.name for column in found if column_key(column.name) in read},
-        unnamed=len(columns) - len(found),
-        unplaced=tallies[0].folder_columns,
-    )
-    misfits = {column_key(name or "") for tally in tallies for code, name in tally.faults if code == "TYPE_MISMATCH"}
-    findings = [
-        finding
-        for finding in result.findings
-        if splitting or finding.code != "TYPE_CHANGED" or column_key(finding.column or "") not in misfits
-    ]
-    return result.model_copy(update={"findings": tuple(findings)})
-
-
-def check_parts(tallies: Sequence[Tally], *, positional: bool, optional: Collection[str] = ()) -> Iterator[Finding]:
-    """Every part must have the columns that most of them have. JSON records may leave keys out, so theirs may vary."""
-    shapes = [(tally, _shape(tally, optional)) for tally in tallies if not tally.is_json]
-    if len({"json" if tally.format == "jsonl" else tally.format for tally in tallies}) > 1:
-        formats = " and ".join(sorted({str(tally.format) for tally in tallies}))
-        message = f"The parts are a mix of {formats}. Narrow the pattern to one of them."
-        yield Finding(control=Control.SCHEMA, code="PARTS_DIFFER", message=message)
-        return
-    usual = dict(Counter(tuple(shape.items()) for _, shape in shapes).most_common(1)[0][0]) if shapes else {}
-    for tally, shape in shapes:
-        differences = [f"has no {quote_name(name)}" for name in usual if name not in shape]
-        differences += [f"also has {quote_name(name)}" for name in shape if name not in usual]
-        differences += [
-            f"has {quote_name(name)} as {kind} instead of {usual[name]}"
-            for name, kind in shape.items()
-            if usual.get(name, "null") not in (kind, "null") and kind != "null"
-        ]
-        if not differences and positional and tally.format == "csv" and list(shape) != list(usual):
-            differences = ["has its columns in another order"]
-        if differences:
-            problem = f"Its schema differs from the other parts': it {' and '.join(differences[:5])}. Ask the sender."
-            yield tally.finding(Control.SCHEMA, "PARTS_DIFFER", problem)
-
-
-def _check_currencies(tallies: Sequence[Tally]) -> Iterator[Finding]:
-    signs = dict[str, str]()
-    for tally in tallies:
-        for column in tally.fields:
-            sign = column.spelling.currency if isinstance(column.spelling, Amount) else ""
-            if sign and signs.setdefault(column_key(column.name), sign) != sign:
-                problem = f"Column {quote_name(column.name)} is in another currency than in other parts. Ask why."
-                yield tally.finding(Control.SCHEMA, "PARTS_DIFFER", problem, column=column.name)
-
-
-def _shape(tally: Tally, optional: Collection[str]) -> dict[str, str]:
-    return {
-        column_key(name): (tally.stored_types or {}).get(name, "")
-        for name in tally.names()
-        if column_key(name) not in optional
-    }
 
 
 @dataclass
@@ -462,7 +279,7 @@ class _FileControls:
             failures += check_parts(
                 named, positional=not (self.split or self.schema.any_order), optional=self.schema.optional_keys
             )
-            failures += _check_currencies(named)
+            failures += check_currencies(named)
             report.columns = columns.columns or ()
         results = [with_findings(result, failures, notes) for result in (self._describe(tallies, report), columns)]
         results = results[:1] if self.structure.is_opaque else results

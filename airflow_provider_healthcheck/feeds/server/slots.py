@@ -79,14 +79,12 @@ def latest_slots(session: Session, feed: FeedRow, limit: int, *conditions: Colum
     return [SlotStatus.model_validate_json(detail) for detail in session.scalars(query)]
 
 
-def among_slots(table: Any, keys: list[SlotKey]) -> list[Any]:
+def among_slots(table: Any, keys: Collection[SlotKey]) -> list[Any]:
     # The two plain lists let every database use the index; the pairs then make the match exact.
     names, times = {name for name, _ in keys}, {at for _, at in keys}
     return [table.c.feed.in_(names), table.c.slot.in_(times), tuple_(table.c.feed, table.c.slot).in_(keys)]
 
 
 def load_slots(session: Session, keys: Collection[SlotKey]) -> dict[SlotKey, SlotStatus]:
-    # The plain list lets every database use the index.
-    wanted = (slot.feed.in_({name for name, _ in keys}), tuple_(slot.feed, slot.slot).in_(keys))
-    rows = session.execute(select(slot.feed, slot.slot, slot.detail).where(*wanted))
+    rows = session.execute(select(slot.feed, slot.slot, slot.detail).where(*among_slots(slot_table, keys)))
     return {(row.feed, row.slot): SlotStatus.model_validate_json(row.detail) for row in rows}

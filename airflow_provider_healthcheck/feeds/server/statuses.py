@@ -16,8 +16,8 @@ from airflow_provider_healthcheck.events.server.log import append_events, read_e
 from airflow_provider_healthcheck.feeds.controls.completeness import unusual_counts
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.schedules.slots import Slot
-from airflow_provider_healthcheck.feeds.server.outlook import with_outlook
-from airflow_provider_healthcheck.feeds.server.slots import among_slots, load_slots
+from airflow_provider_healthcheck.feeds.server.early import with_early_warning
+from airflow_provider_healthcheck.feeds.server.slots import SlotKey, among_slots, load_slots
 from airflow_provider_healthcheck.feeds.server.versions import (
     DECLARATION_KINDS,
     Versions,
@@ -46,7 +46,6 @@ from airflow_provider_healthcheck.server.db.tables import event_table, feed_tabl
 from airflow_provider_healthcheck.server.db.writes import insert_new, upsert
 
 _UNREMARKABLE = (Status.PENDING, Status.NOT_APPLICABLE)
-SlotKey = tuple[str, datetime]
 SLOTS_PER_QUERY = 200
 _READ_KINDS = SLOT_EVENT_KINDS | {EventKind.STATUS_CHANGED}
 
@@ -239,7 +238,7 @@ def _review(session: Session, feeds: dict[str, Row[Any]], keys: list[SlotKey], n
             if verdict.feed:
                 verdict = replace(
                     verdict,
-                    status=with_outlook(session, verdict.feed, verdict.status, kept, slot_events[name, at], now),
+                    status=with_early_warning(session, verdict.feed, verdict.status, kept, slot_events[name, at], now),
                 )
             rows.append(verdict.row())
             judged[name, at] = verdict.status

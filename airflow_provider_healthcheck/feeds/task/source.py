@@ -21,7 +21,7 @@ from airflow_provider_healthcheck.names import LANDING
 from airflow_provider_healthcheck.stores.patterns import check_location, escape
 from airflow_provider_healthcheck.waits.task.polling import shared_defaults
 
-Control = TypeVar("Control", bound=Declaration)
+Declared = TypeVar("Declared", bound=Declaration)
 
 
 class SourceTask(BaseOperator):
@@ -51,7 +51,8 @@ class SourceTask(BaseOperator):
             source, conn_id, structure = source.path, source.conn_id or conn_id, structure or source.structure
         self.feed = feed
         self.name = name
-        self.table = _as_table(feed.source if feed else source)
+        place = feed.source if feed else source
+        self.table = place if isinstance(place, Table) else None
         self.source: Any = None if self.table else _as_text(source)
         self.written_source: Any = self.source
         self.conn_id = self.table.conn_id if self.table else feed.conn_id if feed else conn_id
@@ -80,14 +81,14 @@ class SourceTask(BaseOperator):
             context = {**resolve_run_slot(context, None).slot.template_values(), **context}
         return super().render_template(content, context, *args, **kwargs)
 
-    def control(self, key: str, model: type[Control], given: Control | Mapping[str, Any] | None) -> Control | None:
+    def control(self, key: str, model: type[Declared], given: Declared | Mapping[str, Any] | None) -> Declared | None:
         """The feed's control of this name, or the task's own."""
         if self.feed is None:
             # Many DAGs give their SQL tasks a database "schema" through default_args.
             unset = given is None or (isinstance(given, str) and given == shared_defaults(self).get(key))
             return None if unset else model.model_validate(given)
         self._refuse_beside_feed(**{key: given})
-        declared: Control | None = getattr(self.feed, key)
+        declared: Declared | None = getattr(self.feed, key)
         return declared
 
     def watch(self, context: Any, slot: Slot, arrival: Arrival) -> Watch:
@@ -138,10 +139,6 @@ class SourceTask(BaseOperator):
             # A DAG's default_args can hold a "schema" or a "name" that is meant for its other tasks.
             if value is not None and value is not shared_defaults(self).get(key):
                 raise ValueError(f"Task {self.task_id!r} has both feed= and {key}=. Declare {key} on the feed alone.")
-
-
-def _as_table(source: Any) -> Table | None:
-    return source if isinstance(source, Table) else None
 
 
 def _as_text(source: Any) -> Any:

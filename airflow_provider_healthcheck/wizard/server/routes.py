@@ -16,7 +16,8 @@ from airflow_provider_healthcheck.board.rendering import Page, PageDep
 from airflow_provider_healthcheck.board.requests import ActingDep, NowDep, ViewerDep, require
 from airflow_provider_healthcheck.config import configured_allowlist
 from airflow_provider_healthcheck.events.server.requests import NotFoundError, Text
-from airflow_provider_healthcheck.feeds.declarations.feed import Feed, feed_json_schema
+from airflow_provider_healthcheck.feeds.declarations.feed import Feed
+from airflow_provider_healthcheck.feeds.declarations.json_schema import feed_json_schema
 from airflow_provider_healthcheck.feeds.declarations.stages import LOADERS_READY_WITHIN
 from airflow_provider_healthcheck.feeds.declarations.structure import Structure
 from airflow_provider_healthcheck.feeds.declarations.yaml_files import LARGEST_FILE, write_document

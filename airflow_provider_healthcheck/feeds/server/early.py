@@ -1,4 +1,4 @@
-"""Giving a slot that is still looked for the time by which its feed is usually here."""
+"""Early warning: giving a slot that is still looked for the time by which its feed is usually here."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -22,7 +22,7 @@ def usually_here_by(session: Session, name: str, slot: Slot) -> datetime | None:
     return usual_by(slot, [Arrived(*row) for row in reversed(session.execute(query).all())])
 
 
-def with_outlook(
+def with_early_warning(
     session: Session, feed: Feed, status: SlotStatus, before: SlotStatus | None, events: Sequence[Event], now: datetime
 ) -> SlotStatus:
     """The time is worked out once. The slot then has it as a time to be reviewed, so that no pass looks for it."""
