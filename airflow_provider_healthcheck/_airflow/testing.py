@@ -67,11 +67,13 @@ def parse_dags(path: Path) -> list[Any]:
     return list(bag.dags.values())
 
 
-def register_dag(dag: Any) -> None:
-    """Serialise a DAG into the database, as the DAG processor would."""
+def register_dag(*dags: Any) -> None:
+    """Serialise DAGs into the database, as the DAG processor would."""
     bag = DagBag(dag_folder=Path(AIRFLOW_HOME, "dags"), collect_dags=False)
-    dag.relative_fileloc = f"{dag.dag_id}.py"
-    bag.bag_dag(dag)
+    for dag in dags:
+        dag.relative_fileloc = f"{dag.dag_id}.py"
+        dag.validate()
+        bag.bag_dag(dag)
     sync_bag_to_db(bag, BUNDLE, None)
     _raise_import_errors(bag)
 

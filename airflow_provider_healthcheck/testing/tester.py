@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -35,10 +35,11 @@ from airflow_provider_healthcheck.server.loop import run_step
 from airflow_provider_healthcheck.stores.open import LOCAL, kind_of, open_store
 from airflow_provider_healthcheck.stores.patterns import Pattern, folder_of
 from airflow_provider_healthcheck.testing.sandbox import has_moto, moved_into, write_file
+from airflow_provider_healthcheck.units import parse_clock_time
 from airflow_provider_healthcheck.waits.task import polling
 from airflow_provider_healthcheck.wizard.allowlist import locations
 
-When = str | datetime | timedelta
+When = str | time | datetime | timedelta
 Deployable = DAG | Feed | str | os.PathLike[str]
 LONGEST_RUN = timedelta(days=30)
 # The server's steps that statuses, baselines and waits rest on. Alerts are queued, and nothing here sends them.
@@ -82,8 +83,11 @@ class _Subject(NamedTuple):
     def time(self, given: When) -> datetime:
         if isinstance(given, timedelta):
             return self.at + given
-        is_clock = isinstance(given, str) and re.fullmatch(r"\d\d:\d\d(:\d\d)?", given)
-        return _local_time(f"{local_day(self.at, self.timezone)}T{given}" if is_clock else given, self.timezone)
+        try:
+            stated: str | date = datetime.combine(local_day(self.at, self.timezone), parse_clock_time(given))
+        except ValueError:
+            stated = str(given)
+        return _local_time(stated, self.timezone)
 
 
 class _Upload(NamedTuple):
@@ -101,7 +105,7 @@ class FeedTester:
         self._dags: dict[str, DAG] = {}
         self._feeds: dict[str, tuple[DAG, Feed]] = {}
         self._paths: set[str] = set()
-        self._unregistered: list[DAG] = []
+        self._unregistered: dict[str, DAG] = {}
         self._uploads: list[_Upload] = []
         self._runs: dict[tuple[str, datetime], LocalRun] = {}
         self._deadlines: set[datetime] = set()
@@ -145,8 +149,7 @@ class FeedTester:
     def _add(self, dag: DAG) -> None:
         for name, problem in dag.default_args.get(BROKEN_FEEDS_ARGUMENT, {}).items():
             raise ValueError(f"The feed {name!r} is broken. {problem}")
-        self._dags[dag.dag_id] = dag
-        self._unregistered.append(dag)
+        self._dags[dag.dag_id] = self._unregistered[dag.dag_id] = dag
         landed = {getattr(task, "lands_feed", None) for task in dag.tasks}
         for feed in map(Feed.model_validate_json, dag.default_args.get(FEEDS_ARGUMENT, {}).values()):
             if feed.name in landed or feed.name not in self._feeds:
@@ -242,10 +245,10 @@ class FeedTester:
             now = self._reached.astimezone(ZoneInfo(subject.timezone))
             raise ValueError(f"It is {now:%Y-%m-%d %H:%M} already, and the clock only goes forward from there.")
         if self._unregistered:
-            for dag in self._unregistered:
+            for dag in self._unregistered.values():
                 self._patch.setattr(dag, "is_paused_upon_creation", False)
-                register_dag(dag)
-            self._unregistered = []
+            register_dag(*self._unregistered.values())
+            self._unregistered = {}
             self._serve()
         return end
 

@@ -3,7 +3,7 @@
 import os
 import subprocess
 import sys
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, time, timedelta
 from pathlib import Path
 
 import pytest
@@ -24,7 +24,7 @@ def orders(**keys):
 def test_a_slot_is_delayed_then_missing_then_recovered(healthcheck):
     healthcheck.deploy(orders(source="/data/inbox/{{ ds }}/*.csv"))
     url = healthcheck.deliver("orders", DAY, GOOD, at="11:00")
-    seen = [healthcheck.run("orders", DAY, until=time).status for time in ("06:30", "07:10", "07:40", "09:10")]
+    seen = [healthcheck.run("orders", DAY, until=at).status for at in ("06:30", "7:10", "7:40 am", time(9, 10))]
     assert seen == ["pending", "delayed", "breached", "missing"]
     slot = healthcheck.run("orders", DAY)
     assert (slot.status, slot.state, slot.rows) == ("recovered", "success", {"landing": 2})
@@ -47,10 +47,11 @@ def test_slots_share_a_baseline_and_one_that_failed_runs_again(healthcheck):
         healthcheck.status("orders", DAY, at="08:00")
 
 
-def test_a_slot_with_no_file_gives_up(healthcheck):
+def test_a_slot_with_no_file_gives_up(healthcheck, caplog):
     healthcheck.deploy(orders())
     slot = healthcheck.run("orders", DAY)
     assert (slot.status, slot.tasks) == ("missing", {"land_orders": "failed"})
+    assert "without validating" not in caplog.text
 
 
 def test_a_load_is_retried_and_mapped_with_no_real_wait(healthcheck):
