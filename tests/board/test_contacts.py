@@ -10,3 +10,4 @@ def test_the_owner_and_the_runbook_are_on_the_card_the_page_and_in_rest(board):
     assert "Runbook" not in board.page("feeds/plain")
     listed = {feed["name"]: (feed["owner"], feed["runbook"]) for feed in board.get("feeds")["feeds"]}
     assert listed == {"claims": ("<b>Claims</b>", "https://wiki.example/?a='1'&b"), "plain": (None, None)}
+    assert [feed["name"] for feed in board.get("feeds", q="<B>claims")["feeds"]] == ["claims"]

@@ -195,7 +195,7 @@ def _strips(session: Session, names: list[str], day: date | None) -> dict[str, l
 
 
 class FeedFilters(Filters):
-    q: Text | None = Field(default=None, description="Words to find in the name, DAG, domain or source system.")
+    q: Text | None = Field(default=None, description="Words to find in the name, DAG, domain, source system or owner.")
     domain: Text | None = None
     source_system: Text | None = None
     dag_id: Text | None = None
@@ -233,7 +233,10 @@ def find_feeds(session: Session, reader: Reader, filters: FeedFilters, now: date
     # Only a feed with no next slot needs its declaration read, to see whether its dates have run out.
     ended = case((feed.next_slot.is_(None), feed.declaration)).label("declaration")
     rows = session.execute(select(*[*light, ended]).where(readable(reader, feed.dag_id))).all()
-    standings = _standings(session, [row for row in rows if _matches(row, filters, now)], filters.day)
+    # Only a declaration has the owner, so only a search reads it.
+    contacts = contacts_of(session, feed.declaration.contains('"owner":')) if filters.q else {}
+    matching = [row for row in rows if _matches(row, contacts.get(row.name, Contact()).owner, filters, now)]
+    standings = _standings(session, matching, filters.day)
     standings = with_failed_runs(session, standings, now, filters.day)
     chosen = _with_status(session, standings, filters, stale)
     is_now = filters.day is None and not stale
@@ -251,13 +254,13 @@ def find_feeds(session: Session, reader: Reader, filters: FeedFilters, now: date
     )
 
 
-def _matches(row: Row[Any], filters: FeedFilters, now: datetime) -> bool:
+def _matches(row: Row[Any], owner: str | None, filters: FeedFilters, now: datetime) -> bool:
     if any(getattr(filters, name) not in (None, getattr(row, name)) for name in ("domain", "source_system", "dag_id")):
         return False
     if filters.problems and not problems_of(row):
         return False
     if filters.q:
-        text = " ".join(filter(None, (row.name, row.dag_id, row.domain, row.source_system))).casefold()
+        text = " ".join(filter(None, (row.name, row.dag_id, row.domain, row.source_system, owner))).casefold()
         return all(word in text for word in filters.q.casefold().split())
     long_retired = row.retired and not (row.latest_slot and row.latest_slot > now - UNRESOLVED_FOR)
     return filters.day is not None or not long_retired
