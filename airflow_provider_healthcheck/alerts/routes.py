@@ -15,7 +15,7 @@ ROUTES = ("default", "arrival", "structure", "schema", "content", "completeness"
 MOST_CHANNELS = 10
 
 
-def _as_route(given: Any) -> str | tuple[str, ...]:
+def as_route(given: Any) -> str | tuple[str, ...]:
     named = given if isinstance(given, list | tuple) else [given]
     if not 0 < len(named) <= MOST_CHANNELS or not all(type(one) is int or isinstance(one, str) for one in named):
         raise ValueError(f"Give the id of an Airflow connection, or a list of 1 to {MOST_CHANNELS} of them.")
@@ -23,7 +23,7 @@ def _as_route(given: Any) -> str | tuple[str, ...]:
     return channels if channels[1:] else channels[0]
 
 
-Route = Annotated[str | tuple[str, ...], BeforeValidator(_as_route)]
+Route = Annotated[str | tuple[str, ...], BeforeValidator(as_route)]
 
 with warnings.catch_warnings():
     # The key is part of the public contract; Pydantic objects only because of a deprecated method of that name.

@@ -4,7 +4,7 @@ A DAG callback's own ``ti`` is merely one of the run's tasks.
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from airflow.sdk import BaseNotifier, Context
 
 from airflow_provider_healthcheck._airflow.task import map_index_of
 from airflow_provider_healthcheck.alerts.message import AlertSubject, Message, MessageKind
-from airflow_provider_healthcheck.alerts.routes import Alerts, routes
+from airflow_provider_healthcheck.alerts.routes import Alerts, as_route, routes
 from airflow_provider_healthcheck.alerts.signals import failure_facts, failure_title
 from airflow_provider_healthcheck.breakers.model import (
     LAST_ERROR_KEY,
@@ -26,7 +26,6 @@ from airflow_provider_healthcheck.breakers.task.protect import DeclaredCallback,
 from airflow_provider_healthcheck.config import board_link
 from airflow_provider_healthcheck.events.model import Event, EventKind
 from airflow_provider_healthcheck.events.task import emit
-from airflow_provider_healthcheck.names import check_conn_id
 
 # A DAG callback has seconds, and a mapped task can fail a thousand times.
 _MOST_READ = 20
@@ -71,15 +70,15 @@ class HealthNotifier(BaseNotifier, DeclaredCallback):
 
     With no argument it only records the failure, for a ``HealthNotifier`` on the DAG to report.
 
-    :param conn_id: The channel. The API server sends to it, with the retries, reminders and recovery of any alert.
-    :param fallback: The channel for when that one does not accept the alert.
+    :param conn_id: The channel, or a list of them. Each gets the retries, reminders and recovery of any alert.
+    :param fallback: The channel for an alert that one of those does not accept.
     :param notifier: Any Airflow notifier, to be called at once. Its templates can use ``{{ health.text }}``.
     :param include_error: Add the scrubbed error text to the channel's alert.
     """
 
     def __init__(
         self,
-        conn_id: str | None = None,
+        conn_id: str | Sequence[str] | None = None,
         *,
         fallback: str | None = None,
         notifier: BaseNotifier | None = None,
@@ -90,30 +89,32 @@ class HealthNotifier(BaseNotifier, DeclaredCallback):
             raise ValueError("HealthNotifier has a fallback but no conn_id. Give the channel to try first.")
         if notifier is not None and not callable(notifier):
             raise TypeError(f"notifier must be an Airflow notifier, not {type(notifier).__name__}.")
-        self.conn_id = None if conn_id is None else check_conn_id(str(conn_id))
-        self.alerts = Alerts(default=fallback or conn_id, include_error=include_error)
+        self.conn_id = None if conn_id is None else as_route(conn_id)
+        channels = Alerts(default=self.conn_id).channels()
+        # A channel of the list is no fallback, since it has its own copy.
+        spare = None if fallback in channels else fallback
+        self._alerts = {each: Alerts(default=spare or each, include_error=include_error) for each in channels}
         self.notifier = notifier
         declare_callbacks_on_load()
 
     @property
     def alert_channels(self) -> set[str]:
-        return set(filter(None, (self.conn_id, *self.alerts.channels())))
+        return {channel for own, alerts in self._alerts.items() for channel in (own, *alerts.channels())}
 
     def healthcheck_arguments(self, dag: Any) -> dict[str, dict[str, str]]:
-        return {NOTIFIERS_ARGUMENT: {self.conn_id: json.dumps(self._routing())}} if self.conn_id else {}
+        routings = {channel: json.dumps(self._routing(channel)) for channel in self._alerts}
+        return {NOTIFIERS_ARGUMENT: routings} if routings else {}
 
-    def _routing(self) -> dict[str, Any]:
-        return {**routes(self.alerts), "channel": self.conn_id}
+    def _routing(self, channel: str) -> dict[str, Any]:
+        return {**routes(self._alerts[channel]), "channel": channel}
 
     def notify(self, context: Context) -> None:
         if (event := _failure_event(context)) is None:
             self.log.info("Nothing has failed for good, so HealthNotifier has nothing to say.")
             return
-        if self.conn_id:
-            fields = {
-                name: getattr(event, name) for name in ("task_id", "map_index", "try_number", "diagnosis", "message")
-            }
-            emit(context, event.kind, dag_id=event.dag_id, run_id=event.run_id, details=self._routing(), **fields)
+        told = ("dag_id", "run_id", "task_id", "map_index", "try_number", "diagnosis", "message")
+        for channel in self._alerts:
+            emit(context, event.kind, details=self._routing(channel), **{name: getattr(event, name) for name in told})
         if self.notifier is not None:
             # A notifier renders its fields in place, and would send its first text for ever.
             deepcopy(self.notifier)({**context, "health": _template_values(event)})

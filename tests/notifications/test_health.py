@@ -77,6 +77,22 @@ def test_a_dags_notifier_alerts_once_whether_or_not_airflow_calls_it(db, sent, t
     assert [alert["title"] for alert in sent()] == ["orders failed at load"]
 
 
+@pytest.mark.parametrize("called", [False, True])
+def test_each_channel_of_a_list_is_told_once(dag_test, db, sent, receiver, connection, time_machine, called):
+    notifier = HealthNotifier(["ops", connection("mail", receiver.connection("mail"))], fallback="mail")
+    if called:
+        with DAG("orders") as dag:
+            task(refuse, task_id="load", on_failure_callback=notifier)()
+        dag_test(dag)
+    else:
+        pipeline = Pipeline(db, protected=False, callback=notifier)
+        tend(db, step="notifiers")
+        pipeline.run(BUG)
+        time_machine.move_to(datetime.now(UTC) + timedelta(seconds=90))
+        tend(db, step="notifiers")
+    assert [alert["title"] for alert in (*sent(), *receiver.bodies("mail"))] == ["orders failed at load"] * 2
+
+
 def test_a_shared_notifier_is_handed_fresh_text_for_each_failure(dag_test, noted):
     callback = HealthNotifier(notifier=Noting("{{ health.task_id }} {{ health.diagnosis.cause }}\n{{ health.text }}"))
     with DAG("orders", default_args={"on_failure_callback": callback}) as dag:
@@ -106,7 +122,11 @@ def test_a_retry_or_a_success_says_nothing(dag_test, noted):
 
 @pytest.mark.parametrize(
     ("arguments", "reason"),
-    [({"fallback": "mail"}, "no conn_id"), ({"conn_id": "https://example.org/x"}, "not a connection id")],
+    [
+        ({"fallback": "mail"}, "no conn_id"),
+        ({"conn_id": []}, "a list of 1 to"),
+        ({"conn_id": "https://example.org/x"}, "not a connection id"),
+    ],
 )
 def test_a_wrong_argument_is_refused_when_the_dag_is_parsed(arguments, reason):
     with pytest.raises(ValueError, match=reason):
