@@ -17,7 +17,7 @@ from airflow_provider_healthcheck.feeds.deliveries import DeliveredFile
 from airflow_provider_healthcheck.feeds.listing import list_delivery, patterns_of
 from airflow_provider_healthcheck.hooks.storage import connect_store
 from airflow_provider_healthcheck.stores.base import Scan, Store
-from airflow_provider_healthcheck.stores.hashing import HashingStore
+from airflow_provider_healthcheck.stores.hashing import Hashes
 from airflow_provider_healthcheck.stores.local import local_path
 from airflow_provider_healthcheck.stores.open import kind_of
 from airflow_provider_healthcheck.stores.remote import FileChangedError
@@ -86,7 +86,7 @@ def _take(look: Look, store: Store, scan: Scan) -> LookResult:
     others = [file for file in others if file.url not in compacted]
     hashed = list(filter(part.hashes, others))
     try:
-        digests = HashingStore(store, hashed).digests(hashed)
+        digests = Hashes(hashed).sha256s(store, hashed)
     except FileChangedError:
         digests = {}
     if len(digests) < len(hashed):

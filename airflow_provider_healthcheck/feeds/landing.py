@@ -109,11 +109,11 @@ class DeliveryRules:
         if refusal := _refusal(watch, listing):
             return Checked([refusal], Landed(rows=0))
         from airflow_provider_healthcheck.feeds.controls.files import check_files
-        from airflow_provider_healthcheck.stores.hashing import HashingStore
+        from airflow_provider_healthcheck.stores.hashing import Hashes
 
-        hashing = HashingStore(store, listing.files) if self.hashes_files else None
+        hashes = Hashes(listing.files) if self.hashes_files else None
         found = check_files(
-            hashing or store,
+            store,
             listing.files,
             structure=_for_slot(self.structure, watch.slot),
             schema=self.schema,
@@ -127,6 +127,7 @@ class DeliveryRules:
             pattern=watch.pattern if watch.named is None else None,
             checks=self.checks,
             sampling=bool(self.learning and self.learning.reads_rows),
+            hashes=hashes,
         )
         landed = Landed(
             files=tuple(LandedFile(url=file.url, size=file.size, version=file.version) for file in found.files),
@@ -138,8 +139,8 @@ class DeliveryRules:
         )
         results = [result.model_copy(update={"fingerprint": landed.fingerprint}) for result in found.results]
         files = []
-        if hashing:
-            digests, read = hashing.digests(found.files, read_rest=self.structure.read_all), set(found.files)
+        if hashes:
+            digests, read = hashes.sha256s(store, found.files, read_rest=self.structure.read_all), set(found.files)
             files = [DeliveredFile.of(file, digests.get(file.url), left_out=file not in read) for file in listing.files]
         results, lesson = self._with_content(
             results, found.judged, lambda learning: learning.judge_files(found.rows, found.sample), landed.fingerprint

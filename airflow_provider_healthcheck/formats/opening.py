@@ -94,7 +94,7 @@ def empty_parts(store: Store, files: Sequence[StoredFile], structure: Structure)
     """The URLs of the files with nothing in them that ``allow_empty`` lets pass, since others have something."""
 
     def is_empty(file: StoredFile) -> bool:
-        with suppress(UnreadableError), store.open(file.url) as stream, open_plain(Tap(stream, (), None)) as plain:
+        with suppress(UnreadableError), store.open(file.url) as stream, open_plain(Tap(stream)) as plain:
             return not plain.read(_LARGEST_EMPTY).removeprefix(BOM_UTF8).strip() and not plain.read(1)
         return False
 

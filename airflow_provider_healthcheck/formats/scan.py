@@ -35,6 +35,7 @@ from airflow_provider_healthcheck.formats.tally import Tally, found_columns, joi
 from airflow_provider_healthcheck.formats.types import TEXT, Spelling
 from airflow_provider_healthcheck.formats.unpacking import Unpacked
 from airflow_provider_healthcheck.stores.base import Store, StoredFile
+from airflow_provider_healthcheck.stores.hashing import Hashes
 
 if TYPE_CHECKING:
     from airflow_provider_healthcheck.formats.column_rules import Rules
@@ -81,11 +82,10 @@ class Scan:
     reading: Reading
     summed: Collection[str] = ()
     """Column keys."""
-    hashes: Collection[str] = ()
+    hashes: Hashes | None = None
+    """Those that ``store`` feeds, if each tally must have the digests that they require."""
     advance: Callable[[int], None] | None = None
     rules: "Rules | None" = None
-    compared: Collection[str] = ()
-    """The URLs of files that may be copies of each other, and so get a SHA-256."""
     sample: Sample | None = None
     """If there is one, each pass over all the files takes it afresh."""
     _survey: Callable[[], object] | None = None
@@ -120,7 +120,7 @@ class Scan:
     @contextmanager
     def _opened(self, url: str, reading: Reading) -> Iterator[tuple[Tap, Contents]]:
         with self.store.open(url) as stream:
-            tap = Tap(stream, {*self.hashes, "sha256"} if url in self.compared else self.hashes, self.advance)
+            tap = Tap(stream, self.advance)
             with open_contents(tap, url, reading) as contents:
                 yield tap, contents
 
@@ -143,7 +143,7 @@ class Scan:
                 yield from self.check(tally, contents, contents.chunks, *consumers)
                 tally.trailer = contents.trailer() if contents.trailer else ()
                 tally.paging = contents.paging() if contents.paging else None
-                tally.digests = tap.digests()
+                tally.digests = self.hashes.finish(tally.file.url, tap) if self.hashes else {}
         except UnreadableError as error:
             lines = [error.line] if error.line else []
             tally.refusal = tally.finding(Control.STRUCTURE, error.code, str(error), lines=lines)
@@ -175,7 +175,7 @@ class Scan:
 
     def _tally_empty(self, file: StoredFile) -> Tally:
         with self.store.open(file.url) as stream:
-            return Tally(file, digests=Tap(stream, self.hashes, None).digests())
+            return Tally(file, digests=self.hashes.finish(file.url, stream) if self.hashes else {})
 
     def _tally_each(self, files: Sequence[StoredFile], *consumers: Consumer) -> list[Tally]:
         """Small or footer-only reads of a remote store are mostly waiting, so several go on at once."""

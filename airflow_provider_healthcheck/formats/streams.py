@@ -1,9 +1,8 @@
-"""From a stored file to its plain bytes: decompressed, limited in size, and hashed on the way if asked."""
+"""From a stored file to its plain bytes: decompressed, and limited in size."""
 
 import io
 import re
-import zlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import IO, TYPE_CHECKING, Any, BinaryIO, cast
@@ -29,31 +28,13 @@ LITTER = re.compile(r"(?i)(?:^|/)(?:__MACOSX/|\._|(?:\.DS_Store|Thumbs\.db|deskt
 _HIDDEN = re.compile(r"(?:^|/)\.(?!\.?/)")
 
 
-class _Crc32:
-    def __init__(self) -> None:
-        self._value = 0
-
-    def update(self, data: memoryview) -> None:
-        self._value = zlib.crc32(data, self._value)
-
-    def hexdigest(self) -> str:
-        return f"{self._value:08x}"
-
-
 class Tap(io.RawIOBase):
-    """A stored file's stream. It hashes what passes, and tells the store's errors from those of a decoder."""
+    """A stored file's stream. It counts what passes, and tells the store's errors from those of a decoder."""
 
-    def __init__(self, stream: IO[bytes], hashes: Collection[str], advance: Callable[[int], None] | None) -> None:
+    def __init__(self, stream: IO[bytes], advance: Callable[[int], None] | None = None) -> None:
         self._stream, self._advance = stream, advance
-        self._position = self._hashed = self.consumed = 0
+        self.consumed = 0
         self._failure: Exception | None = None
-        self._hashes: dict[str, Any] = {}
-        if hashes:
-            import hashlib
-
-            self._hashes = {
-                name: _Crc32() if name == "crc32" else hashlib.new(name, usedforsecurity=False) for name in hashes
-            }
 
     def readable(self) -> bool:
         return True
@@ -62,12 +43,10 @@ class Tap(io.RawIOBase):
         return True
 
     def tell(self) -> int:
-        return self._position
+        return self._stream.tell()
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._stream.seek(offset, whence)
-        self._position = self._stream.tell()
-        return self._position
+        return self._stream.seek(offset, whence)
 
     def read(self, size: int = -1) -> bytes:
         try:
@@ -75,11 +54,6 @@ class Tap(io.RawIOBase):
         except Exception as error:
             self._failure = error
             raise
-        if self._position <= self._hashed < self._position + len(data):
-            for digest in self._hashes.values():
-                digest.update(memoryview(data)[self._hashed - self._position :])
-            self._hashed = self._position + len(data)
-        self._position += len(data)
         self.consumed += len(data)
         if self._advance:
             self._advance(len(data))
@@ -89,14 +63,6 @@ class Tap(io.RawIOBase):
         data = self.read(len(buffer))
         buffer[: len(data)] = data
         return len(data)
-
-    def digests(self) -> dict[str, str]:
-        """Reads whatever the pass had no need of."""
-        if self._hashes:
-            self.seek(self._hashed)
-            while self.read(1 << 20):
-                pass
-        return {name: digest.hexdigest() for name, digest in self._hashes.items()}
 
     @contextmanager
     def decoding(self, what: str) -> Iterator[None]:

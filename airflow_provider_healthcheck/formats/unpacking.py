@@ -4,7 +4,7 @@ Such a file's URL is that of what holds it, a slash and its own path, as in ``dr
 """
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from functools import cached_property
 from typing import IO, TYPE_CHECKING, BinaryIO, cast
@@ -24,6 +24,7 @@ from airflow_provider_healthcheck.formats.streams import (
 )
 from airflow_provider_healthcheck.formats.wrappers import KeyFinder, Wrapper, is_encrypted, is_tar
 from airflow_provider_healthcheck.stores.base import MOST_FILES, ReadOnlyStore, Store, StoredFile
+from airflow_provider_healthcheck.stores.hashing import Hashes
 from airflow_provider_healthcheck.stores.patterns import Pattern, name_of
 
 if TYPE_CHECKING:
@@ -38,8 +39,8 @@ _LOOKS_AT_ONCE = 8
 class Unpacked(ReadOnlyStore):
     """Any other URL is the underlying store's. Opening a file that could not be unpacked raises why."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, hashes: Hashes) -> None:
+        self._store, self.hashes = store, hashes
         self.files: list[StoredFile] = []
         self.wrappers: dict[str, tuple[Wrapper, ...]] = {}
         """For a file that was unpacked, what held it, outermost first."""
@@ -66,12 +67,14 @@ class Unpacked(ReadOnlyStore):
     def open(self, url: str) -> BinaryIO:
         if url in self.refusals:
             raise self.refusals[url]
-        return self._spool.open(self._held[url][1]) if url in self._held else self._store.open(url)
+        stream = self._spool.open(self._held[url][1]) if url in self._held else self._store.open(url)
+        return self.hashes.watch(url, stream)
 
-    def hash_wrappers(self, hashes: Collection[str]) -> None:
-        for wrapper in {each for file in self.files for each in self.wrappers.get(file.url, ())} if hashes else ():
+    def hash_wrappers(self, algorithms: set[str]) -> None:
+        for wrapper in {each for file in self.files for each in self.wrappers.get(file.url, ())} if algorithms else ():
+            self.hashes.require(wrapper.file.url, algorithms)
             with self.open(wrapper.file.url) as stream:
-                wrapper.digests = Tap(stream, hashes, None).digests()
+                wrapper.digests = self.hashes.finish(wrapper.file.url, stream)
 
 
 def unpack(
@@ -82,13 +85,14 @@ def unpack(
     *,
     every_zip: bool = False,
     allow_plain: bool = False,
+    hashes: Hashes | None = None,
 ) -> Unpacked:
     """Errors of the store are raised.
 
     :param every_zip: Also unpack a zip of one file, which is otherwise read where it lies, under the zip's name.
     :param allow_plain: Take a file that is not encrypted, although the structure has a key.
     """
-    unpacked = Unpacked(store)
+    unpacked = Unpacked(store, hashes or Hashes())
     with ExitStack() as stack:
         unpacker = _Unpacker(unpacked, structure, find_key, stack, every_zip, allow_plain)
         for file, is_wrapped in zip(files, unpacker.survey(files), strict=True):
@@ -169,7 +173,7 @@ class _Unpacker:
             if is_packed(head):
                 stream.seek(0)
                 # The pass itself reports a file that cannot be read.
-                with suppress(UnreadableError), open_plain(Tap(stream, (), None)) as plain:
+                with suppress(UnreadableError), open_plain(Tap(stream)) as plain:
                     head = plain.head
         return "tar" if is_tar(head) else None
 
@@ -192,7 +196,7 @@ class _Unpacker:
         from airflow_provider_healthcheck.formats.archives import tar_members, zip_members
 
         with self._unpacked.open(wrapper.file.url) as stream:
-            tap = Tap(stream, (), None)
+            tap = Tap(stream)
             if kind == "tar":
                 with open_plain(tap) as plain:
                     return self._take(wrapper, self._within_limits(tar_members(plain)))
@@ -244,7 +248,7 @@ class _Unpacker:
         with self._unpacked.open(file.url) as stream:
             if is_packed(stream.read(HEAD)):
                 stream.seek(0)
-                with open_plain(Tap(stream, (), None)) as plain:
+                with open_plain(Tap(stream)) as plain:
                     while piece := plain.read(1 << 20):
                         self._spend(len(piece))
 

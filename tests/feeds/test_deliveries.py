@@ -1,8 +1,10 @@
 import gzip
+import hashlib
 import io
 import random
 from hashlib import sha256
 from pathlib import Path
+from unittest import mock
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -10,13 +12,15 @@ import pytest
 
 from airflow_provider_healthcheck import Structure, feed_dag, land
 from airflow_provider_healthcheck.events.model import Event, EventKind
+from airflow_provider_healthcheck.feeds.controls.files import check_files
 from airflow_provider_healthcheck.feeds.deliveries import DeliveredFile, deliveries_of, in_pages
 from airflow_provider_healthcheck.feeds.landing import DeliveryRules
 from airflow_provider_healthcheck.feeds.listing import Listing, watch_feed
 from airflow_provider_healthcheck.reports.evidence import DeliveryProof
 from airflow_provider_healthcheck.stores.base import MOST_FILES
-from airflow_provider_healthcheck.stores.hashing import HashingStore
+from airflow_provider_healthcheck.stores.hashing import Hashes
 from airflow_provider_healthcheck.stores.local import LocalStore
+from tests.support.deliveries import save
 from tests.support.landing import CLAIMS, ON_TIME, SLOT, claims_feed, deliver
 from tests.support.wrapping import sender, zipped
 
@@ -75,6 +79,17 @@ def test_what_the_checks_leave_unread_is_read_for_the_hash_unless_read_all_is_of
     assert recorded(tmp_path / name, parquet(), structure | {"read_all": False})[0].files[0].sha256 is None
 
 
+@pytest.mark.parametrize(("name", "content"), [("a.csv", ROWS), ("a.zip", zipped({"a.csv": ROWS}))], ids=["csv", "zip"])
+def test_a_manifests_sha256_and_the_deliverys_are_one_hash(tmp_path, name, content):
+    file, stated = save(tmp_path / name, content), sha256(content).hexdigest()
+    manifest = save(tmp_path / "SHA256SUMS", f"{stated}  {name}\n")
+    with mock.patch("hashlib.new", wraps=hashlib.new) as new:
+        report = check_files(LocalStore(), [file], manifest=manifest, hashes=(hashes := Hashes([file])))
+    assert report.passed
+    assert hashes.sha256s(LocalStore(), [file], read_rest=False) == {file.url: stated}
+    assert new.call_count == 1 + name.endswith("zip")  # The member has a hash of its own.
+
+
 def test_an_encrypted_file_has_the_hash_of_what_was_sent(tmp_path):
     with sender() as vendor:
         content = vendor.encrypt(CLAIMS)
@@ -86,14 +101,14 @@ def test_any_order_of_reading_gives_the_hash_and_a_file_of_another_size_has_none
     (path := tmp_path / "a").write_bytes(ROWS)
     file, chance = LocalStore().stat(str(path)), random.Random(1)
     for _ in range(20):
-        store = HashingStore(LocalStore(), [file])
-        with store.open(file.url) as stream:
+        hashes = Hashes([file])
+        with hashes.watch(file.url, LocalStore().open(file.url)) as stream:
             for _ in range(12):
                 stream.seek(chance.choice([0, chance.randrange(len(ROWS))]))
                 stream.read(chance.randrange(400_000))
-        assert store.digests([file]) == {file.url: sha256(ROWS).hexdigest()}
+        assert hashes.sha256s(LocalStore(), [file]) == {file.url: sha256(ROWS).hexdigest()}
     path.write_bytes(ROWS + b"more")
-    assert HashingStore(LocalStore(), [file]).digests([file]) == {}
+    assert Hashes([file]).sha256s(LocalStore(), [file]) == {}
 
 
 def test_a_slot_tells_its_deliveries_apart_by_their_bytes(dag_test, tmp_path):

@@ -39,6 +39,7 @@ from airflow_provider_healthcheck.formats.tally import Tally
 from airflow_provider_healthcheck.formats.unpacking import Unpacked, unpack
 from airflow_provider_healthcheck.formats.wrappers import KeyFinder
 from airflow_provider_healthcheck.stores.base import Store, StoredFile
+from airflow_provider_healthcheck.stores.hashing import SHA256, Hashes
 from airflow_provider_healthcheck.stores.patterns import Pattern, folder_of, name_of
 from airflow_provider_healthcheck.stores.table_logs import TableLogError, live_files
 from airflow_provider_healthcheck.text import counted, quote_name
@@ -119,6 +120,7 @@ def check_files(
     pattern: Pattern | None = None,
     checks: "StageChecks | None" = None,
     sampling: bool = False,
+    hashes: Hashes | None = None,
 ) -> FileReport:
     """Read every row once. What is wrong with the data is reported, and errors of the store are raised.
 
@@ -133,7 +135,7 @@ def check_files(
         raise ValueError("Opaque files have no rows or columns to check, total or split. Change format.")
     delivered = check.leave_out_removed(store, files)
     manifests = manifests or ([manifest] if manifest else [])
-    unpacked = unpack(store, delivered, check.structure, find_key, every_zip=bool(manifests))
+    unpacked = unpack(store, delivered, check.structure, find_key, every_zip=bool(manifests), hashes=hashes)
     files = unpacked.files
     check.read_manifests(unpacked, manifests or unpacked.manifests, pattern)
     scan = check.plan(unpacked, files, advance, checks.keys if checks else set())
@@ -220,7 +222,7 @@ class _FileControls:
                 self.manifests.append(Manifest(manifest, problem=str(error)))
 
     def plan(
-        self, store: Store, files: Sequence[StoredFile], advance: Callable[[int], None] | None, checked: set[str]
+        self, store: Unpacked, files: Sequence[StoredFile], advance: Callable[[int], None] | None, checked: set[str]
     ) -> Scan:
         trailer = self.structure.trailer
         stated = [entry for manifest in self.manifests for entry in manifest.entries]
@@ -230,11 +232,13 @@ class _FileControls:
             *(name for entry in stated for name, _ in entry.sums),
         ]
         summed = set(map(column_key, named))
-        hashes = self.stated_hashes
+        algorithms, copies = self.stated_hashes, possible_copies(files)
+        for file in files:
+            is_compared = self.structure.refuse_repeat or file.url in copies
+            store.hashes.require(file.url, algorithms | {SHA256} if is_compared else algorithms)
         reading = plan_reading(self.structure, self.schema, self.baseline, None if self.split else summed | checked)
         reading = replace(reading, rescue=bool(self.split) and self.schema.on_drift == "rescue")
-        scan = Scan(store, reading, summed, hashes | {"sha256"} if self.structure.refuse_repeat else hashes, advance)
-        scan.compared = possible_copies(files)
+        scan = Scan(store, reading, summed, store.hashes, advance)
         if files and (self.split or summed or checked):
             as_csv = self.split is not None and self.split.view.format == "csv"
             scan.settle_types(files, None if self.split else summed | checked, as_csv=as_csv)

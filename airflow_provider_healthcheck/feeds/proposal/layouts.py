@@ -74,7 +74,7 @@ def guess_layouts(
 
 @contextmanager
 def _opened(sample: Sample) -> Iterator[Plain]:
-    with sample[0].open(sample[1].url) as stream, open_plain(Tap(stream, (), None)) as plain:
+    with sample[0].open(sample[1].url) as stream, open_plain(Tap(stream)) as plain:
         yield plain
 
 
