@@ -17,7 +17,7 @@ from airflow_provider_healthcheck._airflow.task import check_dag
 from airflow_provider_healthcheck.authoring.dags import feed_dag, land, verify
 from airflow_provider_healthcheck.authoring.timetable import FeedTimetable
 from airflow_provider_healthcheck.config import configured_allowlist
-from airflow_provider_healthcheck.events.task import safe_text
+from airflow_provider_healthcheck.errors.masking import mask_secrets
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.declarations.stages import LOADERS_READY_WITHIN
 from airflow_provider_healthcheck.feeds.declarations.yaml_files import (
@@ -41,6 +41,7 @@ from airflow_provider_healthcheck.wizard.allowlist import Allowlist, Problem, es
 
 log = logging.getLogger(__name__)
 Build = Callable[[Feed, XComArg], object]
+_LONGEST_ERROR = 2000
 _ON_FAILURE = ("one_failed", "all_failed")
 
 
@@ -99,7 +100,9 @@ def _dag_or_stand_in(feed: Feed, dag_arguments: Mapping[str, Any], build: Build 
         frames = traceback.extract_tb(error.__traceback__)
         called = (frame for caller, frame in pairwise(frames) if caller.name == _add_load.__name__)
         place = "".join(f"{frame.filename}, line {frame.lineno}: " for frame in called)
-        return _broken_dag(feed.name, f"Its DAG cannot be built. {place}{safe_text(error)}")
+        # No row has been read yet, so the names that the error quotes can stay.
+        problem = mask_secrets(f"{type(error).__name__}: {error}")[:_LONGEST_ERROR]
+        return _broken_dag(feed.name, f"Its DAG cannot be built. {place}{problem}")
 
 
 def _check_build(build: Build | None) -> None:

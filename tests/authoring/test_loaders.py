@@ -101,6 +101,15 @@ def test_a_yaml_feed_lands_and_verifies_with_no_code(tmp_path, healthcheck):
     assert (slot.status, slot.rows) == ("passed", {"landing": 2, "bronze": 2})
 
 
+def test_a_linked_folder_is_read_and_no_folder_twice(tmp_path):
+    # As Kubernetes mounts a ConfigMap.
+    (tmp_path / "sales").symlink_to("..data/sales")
+    (tmp_path / "again").symlink_to("real.yaml")
+    (tmp_path / "round").symlink_to(".")
+    files = {"..data/sales/a.yaml": feed_text("a"), "real.yaml/b.yaml": feed_text("b")}
+    assert list(load(tmp_path, files)) == ["b", "a"]
+
+
 def test_a_missing_folder_is_an_import_error(tmp_path):
     with pytest.raises(FileNotFoundError, match="no folder"):
         load_feeds(tmp_path / "none")
@@ -158,7 +167,7 @@ from airflow_provider_healthcheck import load_feeds
 def build(feed, landed):
     load = landed >> EmptyOperator(task_id="load")
     if feed.name == "raises":
-        raise KeyError("password=hunter22")
+        raise ValueError("No table 'silver' with password=hunter22")
     if feed.name == "circle":
         load >> landed
 
@@ -178,5 +187,5 @@ def test_a_build_that_fails_breaks_only_its_feed_and_leaves_no_half_of_a_dag(db,
     register_dag(bag.dags["raises"])
     assert run_step("declarations", datetime.now(UTC))
     problem = db.scalar(select(feed_table.c.problem))
-    assert "loader.py, line 9: KeyError" in problem
+    assert "loader.py, line 9: ValueError: No table 'silver'" in problem
     assert "hunter22" not in problem

@@ -1,7 +1,8 @@
 """Declarations in YAML files, with the defaults that their folders share and each fault on its line."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -168,13 +169,20 @@ def read_yaml(path: Path) -> YamlDocument:
     return read_document(_head(path), str(path))
 
 
-def feed_paths(folder: Path) -> Iterator[Path]:
+def feed_paths(folder: Path) -> list[Path]:
     """Every feed's file under a folder. Names that start with a dot or an underscore are not feeds."""
-    for path in sorted(folder.rglob("*")):
-        if path.suffix.lower() in SUFFIXES and not any(
-            p.startswith((".", "_")) for p in path.relative_to(folder).parts
-        ):
-            yield path
+    found, seen, waiting = [], set(), deque([folder])
+    while waiting:
+        if (real := (current := waiting.popleft()).resolve()) in seen:
+            continue
+        seen.add(real)
+        for path in sorted(current.glob("[!._]*")):
+            if path.is_dir():
+                # Links come last, so a folder that can also be reached without one is read under its own name.
+                (waiting.append if path.is_symlink() else waiting.appendleft)(path)
+            elif path.suffix.lower() in SUFFIXES:
+                found.append(path)
+    return sorted(found)
 
 
 def apparent_name(path: Path) -> str:
