@@ -12,6 +12,7 @@ from airflow.sdk import DAG
 from airflow_provider_healthcheck import (
     Check,
     ErrorView,
+    Files,
     Reconciliation,
     Schema,
     Table,
@@ -115,6 +116,23 @@ def test_each_operator_reports_and_an_error_view_is_an_output(dag_test, sent, co
     assert seen("balance") == [(files, 3, {}), (database, 2, {"reconciliation": False})]
     assert seen("content") == [(database, 2, {"one_each": True})]
     assert not leaks(events)
+
+
+def test_a_row_in_the_headers_place_stays_out_and_a_reference_is_an_input(dag_test, sent, tmp_path):
+    members = Files(path=deliver(tmp_path / "members.csv", "id\n1\n"))
+    known = Check(name="known", columns={"claim_id": "id"}, references=members)
+    deliver(tmp_path / "claims_20260302.csv", "claim_id,amount\n1,1\n2,2\n")
+    deliver(tmp_path / "claims_20260303.csv", "Zqx,864297.50\n2,2\n")
+    with feed_dag(feed := claims_feed(tmp_path, schema=Schema(columns=COLUMNS), checks=known)) as dag:
+        land(feed, task_id="land")
+    dag_test(dag, logical_date=SLOT)
+    source, reference = ending(sent(), "land")["inputs"]
+    assert (asserted(source)["known"], names([reference])) == (False, [("file", members.path)])
+    # The specification requires this key, even with nothing in it.
+    assert source["inputFacets"]["dataQualityMetrics"]["columnMetrics"] == {}
+    dag_test(dag, logical_date=SLOT + timedelta(days=1))
+    assert asserted(ending(sent(), "land")["inputs"][0])["structure"] is False
+    assert not leaks(sent())
 
 
 def test_a_check_that_could_not_run_does_not_pass_or_quote_the_driver(dag_test, sent, connection, postgres, tmp_path):
