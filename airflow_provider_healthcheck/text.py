@@ -1,6 +1,7 @@
 """Counts and names as a message shows them, and the words in a name."""
 
 import re
+from collections.abc import Iterable
 
 _WORD = re.compile(r"[A-Z]+(?![^\W\dA-Z_])\d*|[^\W\d_][^\W\dA-Z_]*\d*|\d+")
 
@@ -23,3 +24,13 @@ def quote_name(name: str) -> str:
 def words_of(key: str) -> list[str]:
     """``FailedPutCount``, ``failed_put_count`` and ``Failed put count`` have the same words."""
     return [word.lower() for word in _WORD.findall(key)]
+
+
+def clip(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def some_of(names: Iterable[str], most: int = 10) -> str:
+    distinct = list(dict.fromkeys(names))
+    rest = len(distinct) - most
+    return ", ".join(distinct[:most]) + (f" and {rest:,} more" if rest > 0 else "")

@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement, Select, case, or_, select, true
 from sqlalchemy.orm import Session, aliased
 
 from airflow_provider_healthcheck._airflow import AirflowChangedError
-from airflow_provider_healthcheck._airflow.drains import IS_DRAINING, unpause
+from airflow_provider_healthcheck._airflow.drains import IS_DRAINING, lock_dag_row, unpause
 from airflow_provider_healthcheck._airflow.versions import for_servers
 
 _EXISTING = select(DagModel.dag_id).where(~DagModel.is_stale | DagModel.has_import_errors)
@@ -36,8 +36,7 @@ class DagStatus:
 def lock_dag(session: Session, dag_id: str) -> DagStatus | None:
     # The scheduler's session does not flush by itself, and the refresh below would undo its changes.
     session.flush()
-    query = select(DagModel).where(DagModel.dag_id == dag_id).with_for_update(of=DagModel, key_share=True)
-    dag = session.scalars(query.execution_options(populate_existing=True)).unique().one_or_none()
+    dag = lock_dag_row(session, dag_id)
     if dag is None:
         return None
     # A session holds its rows weakly, and a drain would have to read this one again.

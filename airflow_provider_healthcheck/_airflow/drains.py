@@ -22,6 +22,11 @@ kept = drain_table.c
 IS_DRAINING = for_servers.IS_DRAINING | (~DagModel.is_paused & exists().where(kept.dag_id == DagModel.dag_id))
 
 
+def lock_dag_row(session: Session, dag_id: str) -> DagModel | None:
+    query = select(DagModel).where(DagModel.dag_id == dag_id).with_for_update(of=DagModel, key_share=True)
+    return session.scalars(query.execution_options(populate_existing=True)).unique().one_or_none()
+
+
 def unpause(session: Session, dag: DagModel, *, drain_from: datetime | None) -> None:
     _forget(session, dag.dag_id)
     if not for_servers.unpause(dag, draining=drain_from is not None):
@@ -38,8 +43,7 @@ def kept_drains(session: Session) -> Sequence[str]:
 
 def follow_drain(session: Session, dag_id: str) -> None:
     """End it if its runs have, or if a person has since paused or unpaused the DAG."""
-    query = select(DagModel).where(DagModel.dag_id == dag_id).with_for_update(of=DagModel, key_share=True)
-    dag = session.scalars(query.execution_options(populate_existing=True)).unique().one_or_none()
+    dag = lock_dag_row(session, dag_id)
     if (since := session.scalar(select(kept.since).where(kept.dag_id == dag_id))) is None:
         return
     asked = any(request.is_certain for request in pause_requests(session, dag_id, since))

@@ -14,7 +14,8 @@ from airflow.sdk.execution_time.context import _preset_connections
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-_FIELDS = ("conn_id", "conn_type", "host", "schema", "login", "password", "port", "extra")
+from airflow_provider_healthcheck._airflow.variables import CONNECTION_FIELDS
+
 WITHHELD = "withheld"
 """In place of the connection, where there is no key to encrypt it with."""
 
@@ -26,7 +27,9 @@ def lend_connection(session: Session, conn_id: str, team: str) -> str | None:
         return None
     if not get_fernet().is_encrypted:
         return WITHHELD
-    return str(get_fernet().encrypt(json.dumps({name: getattr(stored, name) for name in _FIELDS}).encode()).decode())
+    return str(
+        get_fernet().encrypt(json.dumps({name: getattr(stored, name) for name in CONNECTION_FIELDS}).encode()).decode()
+    )
 
 
 @contextmanager

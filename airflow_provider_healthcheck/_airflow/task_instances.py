@@ -21,7 +21,7 @@ from airflow_provider_healthcheck.errors.retries import RESCHEDULE_MARGIN
 
 WAITING = "up_for_reschedule"
 UNDER_WAY = ("scheduled", "queued", "running", WAITING)
-_ENDED = ("success", "failed", "skipped", "upstream_failed", "removed")
+ENDED = ("success", "failed", "skipped", "upstream_failed", "removed")
 TaskKey = tuple[str, str, str]
 
 
@@ -107,7 +107,7 @@ def final_outcomes(session: Session, try_ids: Column[Any], limit: int) -> dict[U
     """Of the tries in a column of ours, those whose task is over, each with the later try that succeeded, if any."""
     tries = for_servers.with_latest_tries(try_ids)
     latest = tries.selected_columns
-    rows = session.execute(tries.where(or_(latest.latest_id.is_(None), latest.state.in_(_ENDED))).limit(limit)).all()
+    rows = session.execute(tries.where(or_(latest.latest_id.is_(None), latest.state.in_(ENDED))).limit(limit)).all()
     return {first: find_try(session, last) if state == "success" else None for first, last, state in rows}
 
 
@@ -174,7 +174,7 @@ class RunTasks:
 
     @property
     def unfinished(self) -> set[str]:
-        return {instance.task_id for instance in self._instances if instance.state not in _ENDED}
+        return {instance.task_id for instance in self._instances if instance.state not in ENDED}
 
     def first_failure(self, task_ids: Collection[str]) -> TaskTry | None:
         failed = [one for one in self._instances if one.task_id in task_ids and one.state == "failed"]

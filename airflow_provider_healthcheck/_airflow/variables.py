@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 from airflow_provider_healthcheck._airflow.server import KeyTest, pages
 from airflow_provider_healthcheck._airflow.teams import split_team
 
-_CONNECTION_FIELDS = ("conn_id", "conn_type", "host", "schema", "login", "password", "port", "extra")
+CONNECTION_FIELDS = ("conn_id", "conn_type", "host", "schema", "login", "password", "port", "extra")
 
 
 class StoredVariable(NamedTuple):
@@ -73,4 +73,4 @@ def find_connection(name: str) -> Connection:
     """
     conn_id, team = split_team(name)
     found = connection.Connection.get_connection_from_secrets(conn_id, team_name=team)
-    return Connection(**{field: getattr(found, field) for field in _CONNECTION_FIELDS})
+    return Connection(**{field: getattr(found, field) for field in CONNECTION_FIELDS})

@@ -6,8 +6,9 @@ from email.message import EmailMessage
 from html import escape
 from typing import Any, TypeVar
 
-from airflow_provider_healthcheck.alerts.message import RUNBOOK, Message, MessageKind, clip, stated
+from airflow_provider_healthcheck.alerts.message import RUNBOOK, Message, MessageKind, stated
 from airflow_provider_healthcheck.feeds.status.model import Status
+from airflow_provider_healthcheck.text import clip
 
 PAGERDUTY_ALERTS = "/v2/enqueue"
 _PAGERDUTY_SEVERITIES = {MessageKind.NOTICE: "warning", MessageKind.TEST: "info"}

@@ -10,7 +10,7 @@ from pydantic import AfterValidator
 from airflow_provider_healthcheck.errors.retries import back_off
 from airflow_provider_healthcheck.events.results import Control
 from airflow_provider_healthcheck.models import Record
-from airflow_provider_healthcheck.text import show_invisible
+from airflow_provider_healthcheck.text import clip, show_invisible
 
 LONGEST_VALUE = 600
 FIRST_WAIT = timedelta(seconds=5)
@@ -19,10 +19,6 @@ TRIES_BEFORE_FALLBACK = 4
 OWNER, RUNBOOK = "Owner", "Runbook"
 DAG_ITSELF = "dag itself"
 """What a feed's silence covers of the DAG that was made for it: its failures and its breaker, but no other feed."""
-
-
-def clip(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: length - 1] + "…"
 
 
 # One line each, so that a file's name can forge neither a mail header nor another fact.

@@ -1,16 +1,15 @@
 """An incident's messages."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from airflow_provider_healthcheck.alerts.message import OWNER, RUNBOOK, AlertSubject, Message, MessageKind, stated
 from airflow_provider_healthcheck.alerts.problem import Ending, Incident, Problem, affected_by
 from airflow_provider_healthcheck.events.model import stable_id
 from airflow_provider_healthcheck.feeds.schedules.local_time import describe_time
-from airflow_provider_healthcheck.text import counted
+from airflow_provider_healthcheck.text import counted, some_of
 from airflow_provider_healthcheck.units import format_duration
 
-_NAMES_SHOWN = 10
 _DIGEST_LINES = 40
 _LATE_AFTER = timedelta(minutes=5)
 WAITING_ON_IT = "Waiting on it"
@@ -127,9 +126,3 @@ def _extent(incident: Incident, lead: Problem) -> dict[str, str]:
 
 def _count(incident: Incident) -> str | None:
     return f"{incident.occurrences:,} slots or runs have gone wrong" if incident.occurrences > 1 else None
-
-
-def some_of(names: Iterable[str], most: int = _NAMES_SHOWN) -> str:
-    distinct = list(dict.fromkeys(names))
-    rest = len(distinct) - most
-    return ", ".join(distinct[:most]) + (f" and {rest:,} more" if rest > 0 else "")

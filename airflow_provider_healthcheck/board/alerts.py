@@ -1,6 +1,5 @@
 """The page and REST calls for alerts and silences."""
 
-from datetime import timedelta
 from functools import cache, partial
 from typing import Annotated
 
@@ -8,48 +7,22 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Response, status
 from pydantic import Field
 
 from airflow_provider_healthcheck._airflow.permissions import SessionDep, SignedIn
-from airflow_provider_healthcheck.alerts.message import AlertSubject, scopes
+from airflow_provider_healthcheck.alerts.message import AlertSubject
 from airflow_provider_healthcheck.alerts.server import views
-from airflow_provider_healthcheck.alerts.server.retrying import make_due, try_now
-from airflow_provider_healthcheck.alerts.server.silences import Silence, dags_made_for, silences_in_force
-from airflow_provider_healthcheck.alerts.server.views import list_deliveries
+from airflow_provider_healthcheck.alerts.server.actions import end_silence, make_due, silence, try_now
+from airflow_provider_healthcheck.alerts.server.silences import Silence
+from airflow_provider_healthcheck.alerts.server.views import find_alerts
 from airflow_provider_healthcheck.board.breakers import EditableBreakerDep, editable_breaker
 from airflow_provider_healthcheck.board.rendering import REFUSABLE, PageDep
 from airflow_provider_healthcheck.board.requests import ActingDep, EditableFeedDep, NowDep, ViewerDep, require
 from airflow_provider_healthcheck.breakers.model import Scope
-from airflow_provider_healthcheck.events.model import EventKind
 from airflow_provider_healthcheck.events.server.requests import Filters, Text, require_dag
-from airflow_provider_healthcheck.feeds.schedules.local_time import describe_time
 from airflow_provider_healthcheck.models import Record
-from airflow_provider_healthcheck.server.actions import Acting, Done, Reasoned, RefusedError, SilenceRequest
+from airflow_provider_healthcheck.server.actions import Done, Reasoned, SilenceRequest
 
-LONGEST_SILENCE = timedelta(days=90)
 api = APIRouter(tags=["Alerts"])
 silences_api = APIRouter(tags=["Silences"])
 pages = APIRouter()
-
-
-def silence(acting: Acting, subject: AlertSubject, request: SilenceRequest, timezone: str = "UTC") -> Done:
-    until = describe_time(request.until, timezone)
-    if request.until <= acting.now:
-        raise RefusedError(f"{until} has already passed. Choose a later time for the silence to end.")
-    if request.until > acting.now + LONGEST_SILENCE:
-        raise RefusedError(f"A silence can last up to {LONGEST_SILENCE.days} days, and {until} is further off.")
-    acting.log(EventKind.SILENCED, request, details={"until": request.until.isoformat()}, **_fields(subject))
-    also = " and its DAG" if subject.feed and dags_made_for(acting.session, [subject.feed]) else ""
-    return Done(message=f"Alerts about {scopes(subject)[0][1]}{also} are silenced until {until}.")
-
-
-def end_silence(acting: Acting, subject: AlertSubject, request: Reasoned) -> Done:
-    scope, name = scopes(subject)[0]
-    if not any((found.scope, found.name) == (scope, name) for found in silences_in_force(acting.session, acting.now)):
-        raise RefusedError(f"There is no silence on the {scope} {name}.")
-    acting.log(EventKind.UNSILENCED, request, details={"until": acting.now.isoformat()}, **_fields(subject))
-    return Done(message=f"The silence on {name} has ended.")
-
-
-def _fields(subject: AlertSubject) -> dict[str, str | None]:
-    return {"feed": subject.feed, "dag_id": subject.dag_id, "connection": subject.connection}
 
 
 class AlertQuery(Filters):
@@ -64,7 +37,7 @@ class AlertList(Record):
 @api.get("/alerts")
 def list_alerts(query: Annotated[AlertQuery, Query()], session: SessionDep, viewer: ViewerDep) -> AlertList:
     """The latest alerts, newest first, each with how its sending went."""
-    return AlertList(alerts=list_deliveries(session, viewer.dag_ids, viewer.may_edit_connection, **dict(query)))
+    return AlertList(alerts=find_alerts(session, viewer.dag_ids, viewer.may_edit_connection, **dict(query)))
 
 
 def _may_send(viewer: SignedIn, dag_id: str | None, connection: str | None) -> bool:
@@ -77,7 +50,7 @@ def _may_send(viewer: SignedIn, dag_id: str | None, connection: str | None) -> b
 
 
 def _editable_alert(alert_id: Text, session: SessionDep, viewer: ViewerDep) -> views.AlertView:
-    alert = views.find_delivery(session, viewer.dag_ids, alert_id, viewer.may_edit_connection)
+    alert = views.find_alert(session, viewer.dag_ids, alert_id, viewer.may_edit_connection)
     right = f"DAG {alert.dag_id}" if alert.dag_id else f"connection {alert.connection}, or the DAGs that it has hit"
     require(_may_send(viewer, alert.dag_id, alert.connection), f"edit the {right}")
     return alert
@@ -95,7 +68,7 @@ def try_alert_now(
         make_due(acting.session, [alert.id], acting.now)
         return Done(message="It is not delivered yet, as its channel is busy. The Alerts page will show how it goes.")
     may_send = cache(partial(_may_send, viewer))
-    failing = list_deliveries(acting.session, viewer.dag_ids, viewer.may_edit_connection, undelivered=True, limit=1000)
+    failing = find_alerts(acting.session, viewer.dag_ids, viewer.may_edit_connection, undelivered=True, limit=1000)
     alike = [
         other.id for other in failing if other.channel == tried.sent_to and may_send(other.dag_id, other.connection)
     ]
@@ -175,9 +148,9 @@ def unsilence_breaker(
 
 @pages.get("/alerts")
 def alerts_page(page: PageDep, session: SessionDep) -> Response:
-    deliveries = partial(list_deliveries, session, page.viewer.dag_ids, page.viewer.may_edit_connection)
-    undelivered = deliveries(undelivered=True)
+    alerts = partial(find_alerts, session, page.viewer.dag_ids, page.viewer.may_edit_connection)
+    undelivered = alerts(undelivered=True)
     listed = {alert.id for alert in undelivered}
-    latest = [alert for alert in deliveries() if alert.id not in listed]
+    latest = [alert for alert in alerts() if alert.id not in listed]
     may_send = cache(partial(_may_send, page.viewer))
     return page.whole("alerts.html", undelivered=undelivered, latest=latest, may_send=may_send)

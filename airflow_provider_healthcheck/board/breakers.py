@@ -14,7 +14,7 @@ from airflow_provider_healthcheck.breakers.model import BreakerState, Scope
 from airflow_provider_healthcheck.breakers.rules import MissedRun
 from airflow_provider_healthcheck.breakers.server import reset, views
 from airflow_provider_healthcheck.breakers.server.missed_runs import missed_by_breaker, missed_runs
-from airflow_provider_healthcheck.breakers.server.views import breakers_of, find_breaker, view_breakers
+from airflow_provider_healthcheck.breakers.server.views import breakers_of, view_breaker, view_breakers
 from airflow_provider_healthcheck.dependencies.server.views import open_waits
 from airflow_provider_healthcheck.events.server.requests import Text, require_dag
 from airflow_provider_healthcheck.events.server.search import EventQuery, find_events
@@ -85,7 +85,7 @@ def _choice(viewer: SignedIn, runs: bool | list[str] | None, request: RunsReques
 
 
 def editable_breaker(key: Text, session: SessionDep, viewer: ViewerDep) -> views.BreakerView:
-    breaker = find_breaker(session, viewer, key)
+    breaker = view_breaker(session, viewer, key)
     right = "DAG" if breaker.scope is Scope.DAG else "DAGs that it holds, or the connection"
     require(may_reset(viewer, breaker), f"edit the {right} {breaker.name}")
     return breaker
@@ -110,7 +110,7 @@ def list_breakers(session: SessionDep, viewer: ViewerDep, now: NowDep) -> Breake
 @api.get("/breakers/{key:path}/runs")
 def list_missed_runs(key: Text, session: SessionDep, viewer: ViewerDep, now: NowDep) -> MissedRuns:
     """The runs that failed or were never made in this breaker's outages, and are not made up yet."""
-    breaker = find_breaker(session, viewer, key)
+    breaker = view_breaker(session, viewer, key)
     runs = missed_runs(session, breaker.scope, breaker.name, now, viewer.dag_ids)
     return MissedRuns(total=len(runs), runs=runs[:_MOST_RUNS])
 

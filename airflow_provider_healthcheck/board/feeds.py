@@ -8,8 +8,8 @@ from fastapi import APIRouter, Query, Response
 from airflow_provider_healthcheck._airflow.permissions import SessionDep, SignedIn
 from airflow_provider_healthcheck.board.charts import arrival_chart, row_chart, usual_lateness
 from airflow_provider_healthcheck.board.expectations import describe_expectations
-from airflow_provider_healthcheck.board.formatting import flow_steps
-from airflow_provider_healthcheck.board.plots import metric_chart
+from airflow_provider_healthcheck.board.flow import flow_steps
+from airflow_provider_healthcheck.board.metric_chart import metric_chart
 from airflow_provider_healthcheck.board.rendering import REFUSABLE, PageDep
 from airflow_provider_healthcheck.board.requests import (
     ActingDep,

@@ -21,9 +21,9 @@ from airflow_provider_healthcheck.alerts.server.silences import Silence, dags_ma
 from airflow_provider_healthcheck.alerts.server.views import count_undelivered, list_silences
 from airflow_provider_healthcheck.backlogs.server.views import count_outstanding
 from airflow_provider_healthcheck.board import formatting
-from airflow_provider_healthcheck.board.formatting import gist, reported_status, status_style
 from airflow_provider_healthcheck.board.links import Links
 from airflow_provider_healthcheck.board.requests import PAGE_HEADERS, MonitorDep, NowDep, ViewerDep
+from airflow_provider_healthcheck.board.status_style import arrival_style, gist, reported_status, status_style
 from airflow_provider_healthcheck.breakers.server.reset import MayNotRunError
 from airflow_provider_healthcheck.breakers.server.views import count_open_breakers
 from airflow_provider_healthcheck.dependencies.server.views import count_open_waits
@@ -105,9 +105,7 @@ def needing_attention(session: Session, reader: SignedIn, now: datetime) -> Atte
 
 
 _templates.globals |= {"Control": Control, "Status": Status, "STRIP_LENGTH": STRIP_LENGTH}
-_templates.globals |= {
-    helper.__name__: helper for helper in (status_style, formatting.arrival_style, gist, reported_status, zip)
-}
+_templates.globals |= {helper.__name__: helper for helper in (status_style, arrival_style, gist, reported_status, zip)}
 _templates.filters |= {"visible": show_invisible, "exactly": describe_time, "as_time": datetime.fromisoformat}
 _templates.filters |= {name: getattr(formatting, name) for name in formatting.__all__}
 _templates.filters |= {

@@ -47,7 +47,7 @@ _CONNECTION_WIDE = {Cause.BILLING, Cause.CAPACITY, Cause.UNAVAILABLE, Cause.CONN
 # These share a cause with an outage, but concern one request, or Airflow itself.
 _NOT_THE_CONNECTION = ("airflow_outage", "job_too_big", "report_cancelled")
 _LONGEST_PROBE_FACTOR = 8
-_SIGHTING_KEY = re.compile(rf"{re.escape(FAILING_PREFIX)}(\d{{1,10}})\.([01])\.(\w+)\.(.+)")
+_FAILING_KEY = re.compile(rf"{re.escape(FAILING_PREFIX)}(\d{{1,10}})\.([01])\.(\w+)\.(.+)")
 
 
 def counts_against_dag(failure: Failure) -> bool:
@@ -205,7 +205,7 @@ class ConnectionFailure(NamedTuple):
 
     @classmethod
     def from_key(cls, key: str) -> "ConnectionFailure | None":
-        found = _SIGHTING_KEY.fullmatch(key)
+        found = _FAILING_KEY.fullmatch(key)
         return cls(found[4], found[3], datetime.fromtimestamp(int(found[1]), UTC), found[2] == "1") if found else None
 
     @property
@@ -228,10 +228,10 @@ def latest_of_each_task(failures: Sequence[Failure]) -> list[Failure]:
     return sorted(latest.values(), key=lambda failure: failure.at)
 
 
-def is_blocked(sightings: Sequence[ConnectionFailure], now: datetime) -> bool:
+def is_blocked(failures: Sequence[ConnectionFailure], now: datetime) -> bool:
     """One blocker is enough. An outage must be seen by several tasks: a lone one is left to its own guardrails."""
-    recent = [sighting for sighting in sightings if now - sighting.at <= WINDOW]
-    return len({sighting.task for sighting in recent}) >= TASKS_TO_OPEN or any(each.blocker for each in recent)
+    recent = [failure for failure in failures if now - failure.at <= WINDOW]
+    return len({failure.task for failure in recent}) >= TASKS_TO_OPEN or any(each.blocker for each in recent)
 
 
 def probe_wait(diagnosis: Diagnosis, probes: int, first_wait: timedelta) -> timedelta | None:

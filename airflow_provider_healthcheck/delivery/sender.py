@@ -24,7 +24,7 @@ from airflow_provider_healthcheck.delivery.outbox import (
 from airflow_provider_healthcheck.delivery.user_results import confirm
 from airflow_provider_healthcheck.error_views.quarantine import count_reason, describe_rejected, encode_row
 from airflow_provider_healthcheck.errors.diagnosis import BlockerError
-from airflow_provider_healthcheck.errors.retries import RejectedError, Retrier, wait_for
+from airflow_provider_healthcheck.errors.retries import RejectedError, Retrier, sleep_or_pause
 from airflow_provider_healthcheck.stores.base import Store
 from airflow_provider_healthcheck.units import RowLimit
 
@@ -105,7 +105,7 @@ class OutboxSender:
                 backlog = measure_backlog(self.outbox, waiting)
                 if not backlog.documents:
                     return
-                wait_for(
+                sleep_or_pause(
                     min(max(backlog.held_until - time.time(), _SHORTEST_WAIT_FOR_OTHERS), _LONGEST_WAIT_FOR_OTHERS)
                 )
 

@@ -14,6 +14,9 @@ _SECRET_NAME = (
     r"|(?:api|access|account|private|secret|subscription|license|routing|integration|functions|app(?:lication)?"
     r"|master|encryption|signing|fernet|ssh).?key(?:.?id)?|session.?id|(?<=[?&])key|\bpw|\bjwt|client.?assertion"
 )
+_PASSWORD = "pass(?:word|wd|phrase)|pwd"
+_JWT = r"\beyJ[\w-]+\.[\w.-]+"
+_AWS_KEY = r"\b(?:AKIA|ASIA)[A-Z0-9]"
 _TAKES_PASSWORD_AS_P = "mysql|mariadb|mongo|sqlcmd|isql|bcp|unzip|7z|sshpass|docker login"
 _IN_QUOTES = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 _NAMED_THING = r"column|relation|table|constraint|schema|database|index|conn_id|connection|module named|attribute|feed"
@@ -46,19 +49,20 @@ _SECRETS = [
     (r"\b(bearer|basic|token)\s+(?=\S*[\d_=.+-][\w=]|(?-i:\w+[A-Z][a-z]))[^\s'\"]+", rf"\1 {MASK}"),
     (r"\b(authorization|cookie|set-cookie):[^\n]*", rf"\1: {MASK}"),
     # Unquoted, a password may hold spaces, so it runs up to the next setting.
-    (r"((?:pass(?:word|wd|phrase)|pwd) *[=:] *)(?![\s'\"\\{>])[^\n]+?(?=[;& ]\w+=|\n|\Z)", rf"\1{MASK}"),
+    (rf"((?:{_PASSWORD}) *[=:] *)(?![\s'\"\\{{>])[^\n]+?(?=[;& ]\w+=|\n|\Z)", rf"\1{MASK}"),
     (
         rf"({_SECRET_NAME}|identified by)(\\?['\"]? *(?:=>|[=:])\s*| (?=')|(?<= by) )"
         rf"(?:\{{[^}}]*\}}+|{_IN_QUOTES}|\\'[^']*'|\\\"[^\"]*\"|(?:bearer |basic )?\S+)",
         rf"\1\2{MASK}",
     ),
     (rf"\b(password|secret|api key)( is| was)? (?:{_IN_QUOTES}|(?=\S*[\d!@#$%^&_])\S+)", rf"\1 {MASK}"),
-    (r"\beyJ[\w-]+\.[\w.-]+|(?-i:\b(?:AKIA|ASIA)[A-Z0-9]{12,})", MASK),
+    (rf"{_JWT}|(?-i:{_AWS_KEY}{{12,}})", MASK),
     (r"(?-i:\bAIza[\w+-]{30,}|\bdapi\w{30,}|\bSG\.[\w+-]{16,}\.[\w-]+)", MASK),
     (r"\b(?:sk|rk|xox[a-z]|gh[pousr]|github_pat|shp[a-z]{2}|glpat|pat)[-_][\w-]{12,}|\b(?:Atz[ar]\||ya29\.)\S+", MASK),
 ]
+# Narrower than _SECRETS, which would spoil a path, a query or a column named token.
 _CREDENTIAL = (
-    r"(?<![a-z])(?:pass(?:word|wd|phrase)|pwd|secret|(?:api|access|account|secret|private)_?key"
+    rf"(?<![a-z])(?:{_PASSWORD}|secret|(?:api|access|account|secret|private)_?key"
     r"|(?:auth|access|api|sas)_?token)"
 )
 _CREDENTIALS = [
@@ -69,7 +73,7 @@ _CREDENTIALS = [
     (rf"((?:{_CREDENTIAL}|identified by) ?(?:=>|=|:)? ?)'[^']+'", rf"\1'{MASK}'"),
     (rf"({_CREDENTIAL}=)[^\s;&'\"/]+", rf"\1{MASK}"),
     (r"\b(\w{0,20}(?:decrypt|hmac)\w{0,20}\([^,]{1,200}, ?)'[^']+'", rf"\1'{MASK}'"),
-    (r"(?-i:\beyJ[\w-]+\.[\w.-]+|\b(?:AKIA|ASIA)[A-Z0-9]{16}\b|\b(?:xox[a-z]-|gh[pousr]_|glpat-)[\w-]{12,})", MASK),
+    (rf"(?-i:{_JWT}|{_AWS_KEY}{{16}}\b|\b(?:xox[a-z]-|gh[pousr]_|glpat-)[\w-]{{12,}})", MASK),
 ]
 _VALUES = [
     # Whatever follows these is the statement, its parameters or the row.

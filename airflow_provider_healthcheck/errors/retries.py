@@ -185,10 +185,10 @@ class Retrier:
                 side=diagnosis.side,
             ) from error
         log.info("%s (%s); trying again in %.1f s", type(error).__name__, diagnosis.cause, wait.total_seconds())
-        wait_for(wait.total_seconds())
+        sleep_or_pause(wait.total_seconds())
 
 
-def wait_for(seconds: float) -> None:
+def sleep_or_pause(seconds: float) -> None:
     if seconds > LONGEST_SLEEP:
         raise Pause(seconds)
     time.sleep(seconds)

@@ -29,12 +29,12 @@ def compile_field(path: str) -> Any:
     return jmespath.compile(path)
 
 
-def read_field(reply: Any, path: str) -> Any:
+def search_reply(reply: Any, path: str) -> Any:
     return compile_field(path).search(reply)
 
 
 def require_field(reply: Any, path: str, setting: str) -> str | int | float | bool:
-    value = read_field(reply, path)
+    value = search_reply(reply, path)
     if isinstance(value, str | int | float | bool) and value != "":
         return value
     found = f"the keys {', '.join(list(reply)[:20]) or '(none)'}" if isinstance(reply, dict) else "no keys"
@@ -155,7 +155,7 @@ class HttpJob(Job):
 
     def status(self, job_id: str) -> JobStatus:
         reply = self.call(lambda api: api.json("GET", _with_id(self.status_endpoint, job_id)))
-        message = read_field(reply, self.message_field) if self.message_field else None
+        message = search_reply(reply, self.message_field) if self.message_field else None
         return self._states().judge(require_field(reply, self.state_field, "state_field"), message)
 
     def cancel(self, job_id: str) -> None:
@@ -186,7 +186,7 @@ class HttpJob(Job):
         since = quote(f"{intent.at - _CLOCK_SKEW:%Y-%m-%dT%H:%M:%SZ}")
         endpoint = str(self.find_endpoint).replace("{key}", intent.key).replace("{since}", since)
         reply, has_more = self.call(lambda api: api.first_page(endpoint))
-        ids = read_field(reply, str(self.find_field).replace("{key}", intent.key))
+        ids = search_reply(reply, str(self.find_field).replace("{key}", intent.key))
         # A wrong path finds nothing too, and to take that for "no job" would start a second one.
         if not isinstance(ids, list) or not all(isinstance(job_id, str | int) for job_id in ids):
             raise ValueError(f"find_field={self.find_field!r} must give a list of ids, as 'jobs[].id' does.")

@@ -12,13 +12,12 @@ from airflow_provider_healthcheck.alerts.message import SendError
 from airflow_provider_healthcheck.alerts.server.channels import open_channel, send_test
 from airflow_provider_healthcheck.alerts.server.routes import channels_in_use, connections_in_use
 from airflow_provider_healthcheck.alerts.server.views import count_undelivered
-from airflow_provider_healthcheck.alerts.wording import some_of
 from airflow_provider_healthcheck.breakers.model import BreakerState, Scope
 from airflow_provider_healthcheck.breakers.server.store import find_breaker
 from airflow_provider_healthcheck.events.server.collector import describe_set_aside
 from airflow_provider_healthcheck.events.server.health import (
     NotMigratedError,
-    explain_fault,
+    explain_reactor_fault,
     explain_step,
     is_migrated,
     step_health,
@@ -29,7 +28,7 @@ from airflow_provider_healthcheck.feeds.server.overview import problems_of
 from airflow_provider_healthcheck.models import Record
 from airflow_provider_healthcheck.server.db.tables import feed_table
 from airflow_provider_healthcheck.server.retention import RetentionOptionError, retention
-from airflow_provider_healthcheck.text import counted
+from airflow_provider_healthcheck.text import counted, some_of
 
 ROUTE = "route "
 """What the name of a channel's check starts with."""
@@ -88,7 +87,9 @@ def _examine(session: Session, now: datetime) -> Iterator[DoctorCheck]:
             yield _check(step.name, False, explain_step(step))
         else:
             yield _check(step.name, True, f"It last ran at {describe_time(step.succeeded_at, 'UTC')}.")
-    yield from (_check(f"reactor {fault.reactor}", False, explain_fault(fault)) for fault in reactor_faults(session))
+    yield from (
+        _check(f"reactor {fault.reactor}", False, explain_reactor_fault(fault)) for fault in reactor_faults(session)
+    )
     yield from (_check("events", False, line) for line in describe_set_aside(session, now))
     feeds = session.execute(select(feed_table).where(~feed_table.c.retired).order_by(feed_table.c.name)).all()
     yield from (_check(f"feed {feed.name}", False, problem) for feed in feeds for problem in problems_of(feed))

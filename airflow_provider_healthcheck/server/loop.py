@@ -23,9 +23,10 @@ from airflow_provider_healthcheck._airflow.contracts import require_contracts
 from airflow_provider_healthcheck._airflow.server import transaction
 from airflow_provider_healthcheck.alerts.server import incidents
 from airflow_provider_healthcheck.alerts.server.incidents import remind
+from airflow_provider_healthcheck.alerts.server.notifiers import stand_in_for_notifiers
 from airflow_provider_healthcheck.alerts.server.sending import send_due
 from airflow_provider_healthcheck.breakers.server import maintain
-from airflow_provider_healthcheck.breakers.server.failure_sweep import stand_in_for_notifiers, sweep_failures
+from airflow_provider_healthcheck.breakers.server.failure_sweep import sweep_failures
 from airflow_provider_healthcheck.breakers.server.maintain import maintain_breakers
 from airflow_provider_healthcheck.content.server import history
 from airflow_provider_healthcheck.corrections.server.looking import watch_for_corrections

@@ -21,7 +21,7 @@ from airflow_provider_healthcheck.backlogs.server.store import (
 )
 from airflow_provider_healthcheck.batches import batches
 from airflow_provider_healthcheck.breakers.server.maintain import rebuild_breakers
-from airflow_provider_healthcheck.breakers.server.needed import is_needed_by_a_breaker
+from airflow_provider_healthcheck.breakers.server.retention import is_needed_by_a_breaker
 from airflow_provider_healthcheck.content.server.history import is_a_lesson_in_use, rebuild_histories
 from airflow_provider_healthcheck.corrections.server.watches import rebuild_watches
 from airflow_provider_healthcheck.dependencies.server.store import rebuild_waits

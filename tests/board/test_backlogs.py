@@ -190,3 +190,10 @@ def test_cleaning_and_rebuilding_keep_what_is_outstanding_and_bring_back_nothing
     rebuild_projections(board.session, now)
     board.session.commit()
     assert board.get("backlogs")["outstanding"] == before
+
+
+def test_one_teams_replay_does_not_settle_another_teams_stream_of_the_same_name(board):
+    failures = triage("01:00", 5)
+    replay = event("firehose.replayed", "02:00", **NO_FEED, details={"stream": "logs", "left_out": {}, "team": "b"})
+    board.report(failures.model_copy(update={"details": failures.details | {"team": "a"}}), replay)
+    assert [stream["replay"] for stream in board.get("backlogs")["streams"]] == [None]

@@ -14,7 +14,7 @@ from airflow_provider_healthcheck._airflow.dags import lock_dag
 from airflow_provider_healthcheck.alerts.server import incidents
 from airflow_provider_healthcheck.alerts.server.silences import silences_in_force
 from airflow_provider_healthcheck.alerts.server.store import lock_alerting
-from airflow_provider_healthcheck.alerts.server.views import list_deliveries
+from airflow_provider_healthcheck.alerts.server.views import find_alerts
 from airflow_provider_healthcheck.breakers.server import maintain
 from airflow_provider_healthcheck.breakers.server.listener import on_dag_run_failed
 from airflow_provider_healthcheck.demo.local_airflow import wait_for
@@ -155,7 +155,7 @@ def test_the_scheduler_and_the_collector_trip_the_same_two_dags_without_a_deadlo
         collector.join()
     tend(any_db)
     assert errors == []
-    assert sorted(alert.title for alert in list_deliveries(any_db, None)) == [
+    assert sorted(alert.title for alert in find_alerts(any_db, None)) == [
         "first is stopped by its breaker",
         "second is stopped by its breaker",
     ]
@@ -182,4 +182,4 @@ def test_a_trip_takes_few_statements_in_the_scheduler_and_does_not_wait_for_the_
     assert pipeline.state == "draining"
     assert len(statements) <= 24
     tend(any_db)
-    assert [alert.title for alert in list_deliveries(any_db, None)] == ["orders is stopped by its breaker"]
+    assert [alert.title for alert in find_alerts(any_db, None)] == ["orders is stopped by its breaker"]

@@ -19,7 +19,7 @@ from airflow_provider_healthcheck.events.server.log import read_events
 from airflow_provider_healthcheck.feeds.server.slots import load_slots
 from airflow_provider_healthcheck.feeds.server.statuses import review_slots
 from airflow_provider_healthcheck.server.db.tables import backlog_table, drain_table
-from tests.alerts.server.test_retrying import raise_alerts, try_now
+from tests.alerts.server.test_try_now import raise_alerts, try_now
 from tests.board.test_backlogs import outbox
 from tests.feeds.server.test_failed_runs import BRONZE, fail_the_load
 from tests.stored.test_stored_formats import TABLES, VERSION_3, brought_up_to_date

@@ -11,7 +11,7 @@ from airflow.sdk import DAG, BaseOperator
 from sqlalchemy import update
 
 from airflow_provider_healthcheck.alerts.server.sending import send_due
-from airflow_provider_healthcheck.alerts.server.views import list_deliveries
+from airflow_provider_healthcheck.alerts.server.views import find_alerts
 from airflow_provider_healthcheck.errors.diagnosis import Diagnosis
 from airflow_provider_healthcheck.events.model import Event
 from airflow_provider_healthcheck.feeds.task.source import declare
@@ -93,7 +93,7 @@ class Desk:
 
     def deliveries(self, **options):
         self.session.rollback()
-        return list_deliveries(self.session, None, **options)
+        return find_alerts(self.session, None, **options)
 
 
 def dag_event(kind, at, details=None, **fields):

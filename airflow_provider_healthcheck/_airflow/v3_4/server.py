@@ -110,9 +110,8 @@ def clear(session: Session, tasks: list[TaskInstance]) -> None:
 
 def forget_state(session: Session, tasks: list[TaskInstance]) -> None:
     """As a clear in Airflow's own pages does."""
-    names = ("dag_id", "run_id", "task_id", "region_id", "region_index")
     for task in tasks:
-        session.execute(delete(TaskStateStoreModel).filter_by(**{name: getattr(task, name) for name in names}))
+        session.execute(delete(TaskStateStoreModel).filter_by(**{name: getattr(task, name) for name in _SAME_TASK}))
 
 
 def unpause(dag: DagModel, *, draining: bool) -> bool:

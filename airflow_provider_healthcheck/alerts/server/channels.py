@@ -25,10 +25,11 @@ from airflow_provider_healthcheck.alerts.forms import (
     teams_body,
     webhook_body,
 )
-from airflow_provider_healthcheck.alerts.message import Message, MessageKind, SendError, clip
+from airflow_provider_healthcheck.alerts.message import Message, MessageKind, SendError
 from airflow_provider_healthcheck.config import SCHEMES, address_of, board_link
 from airflow_provider_healthcheck.errors.classify import parse_retry_after
 from airflow_provider_healthcheck.models import Record
+from airflow_provider_healthcheck.text import clip
 
 TIMEOUT_SECONDS = 10
 _TLS_HINT = "Port 587 needs the extra disable_ssl, port 465 disable_tls, and a server without TLS both."

@@ -40,7 +40,7 @@ from airflow_provider_healthcheck.alerts.server.store import (
     queue_row,
     save_incidents,
 )
-from airflow_provider_healthcheck.alerts.wording import WAITING_ON_IT, already_over, as_of, digest, some_of
+from airflow_provider_healthcheck.alerts.wording import WAITING_ON_IT, already_over, as_of, digest
 from airflow_provider_healthcheck.batches import batches
 from airflow_provider_healthcheck.dependencies.server.views import dependants_of
 from airflow_provider_healthcheck.events.model import Event, EventKind, stable_id
@@ -51,6 +51,7 @@ from airflow_provider_healthcheck.feeds.server.versions import contacts_of
 from airflow_provider_healthcheck.feeds.status.early import RUNNING_LATE
 from airflow_provider_healthcheck.server.db.tables import alert_table, feed_table, incident_table
 from airflow_provider_healthcheck.server.db.writes import insert_new
+from airflow_provider_healthcheck.text import some_of
 
 # Longer than any one send. If the sender dies, the message is due again when this runs out.
 CLAIM = timedelta(minutes=2)

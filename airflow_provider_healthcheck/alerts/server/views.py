@@ -56,16 +56,16 @@ def _no_other(_connection: str) -> bool:
     return False
 
 
-def list_deliveries(
+def find_alerts(
     session: Session, dag_ids: DagIds, may_see: MaySee = _no_other, *, undelivered: bool = False, limit: int = 100
 ) -> list[AlertView]:
     """Newest first. ``undelivered`` keeps those that are failing or abandoned."""
     wanted = _visible(session, dag_ids, may_see, UNDELIVERED if undelivered else true())
-    return _deliveries(session, _ROWS.where(wanted).order_by(alert.position.desc()).limit(limit))
+    return _views(session, _ROWS.where(wanted).order_by(alert.position.desc()).limit(limit))
 
 
-def find_delivery(session: Session, dag_ids: DagIds, alert_id: str, may_see: MaySee = _no_other) -> AlertView:
-    found = _deliveries(session, _ROWS.where(_visible(session, dag_ids, may_see, alert.id == alert_id)))
+def find_alert(session: Session, dag_ids: DagIds, alert_id: str, may_see: MaySee = _no_other) -> AlertView:
+    found = _views(session, _ROWS.where(_visible(session, dag_ids, may_see, alert.id == alert_id)))
     if not found:
         raise NotFoundError(f"There is no alert {alert_id!r} that you may see.")
     return found[0]
@@ -106,9 +106,9 @@ def _visible(session: Session, dag_ids: DagIds, may_see: MaySee, wanted: ColumnE
     return and_(wanted, or_(alert.dag_id.in_(dag_ids), alert.id.in_(shown)))
 
 
-def _deliveries(session: Session, query: Select[*tuple[Any, ...]]) -> list[AlertView]:
+def _views(session: Session, query: Select[*tuple[Any, ...]]) -> list[AlertView]:
     silenced = silenced_scopes(session, datetime.now(UTC))
-    return [_delivery(row, silenced) for row in session.execute(query)]
+    return [_view(row, silenced) for row in session.execute(query)]
 
 
 def _why_held(row: Row[Any], message: Message, silenced: set[tuple[str, str]]) -> str | None:
@@ -120,7 +120,7 @@ def _why_held(row: Row[Any], message: Message, silenced: set[tuple[str, str]]) -
     return None if row.held == SENDING else row.held
 
 
-def _delivery(row: Row[Any], silenced: set[tuple[str, str]]) -> AlertView:
+def _view(row: Row[Any], silenced: set[tuple[str, str]]) -> AlertView:
     message, waiting = Message.model_validate_json(row.message), row.state == AlertState.WAITING
     held = _why_held(row, message, silenced) if waiting else None
     return AlertView(

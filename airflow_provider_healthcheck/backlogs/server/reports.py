@@ -13,6 +13,7 @@ from airflow_provider_healthcheck.events.model import Event, EventKind, stable_i
 from airflow_provider_healthcheck.events.server.log import event_from_row
 from airflow_provider_healthcheck.events.server.requests import Reader, readable
 from airflow_provider_healthcheck.models import Record
+from airflow_provider_healthcheck.names import for_team
 from airflow_provider_healthcheck.server.db.tables import event_table, report_table
 from airflow_provider_healthcheck.server.db.writes import upsert
 
@@ -78,12 +79,16 @@ def latest_reports(session: Session, reader: Reader, since: datetime) -> LatestR
 
 
 def _streams(newest_first: list[Event]) -> list[StreamReports]:
-    replays = {e.details["stream"]: e for e in newest_first if e.kind is EventKind.FIREHOSE_REPLAYED}
+    replays = {_stream_of(e): e for e in newest_first if e.kind is EventKind.FIREHOSE_REPLAYED}
     streams: dict[str, StreamReports] = {}
     for triage in (event for event in newest_first if event.kind is EventKind.FIREHOSE_FAILURES):
-        name = triage.details["stream"]
+        name = _stream_of(triage)
         replay = replays.get(name)
         stream = StreamReports(failures=triage, replay=replay if replay and replay.at > triage.at else None)
         if name not in streams or stream.needs_replay:
             streams[name] = stream
     return list(streams.values())
+
+
+def _stream_of(event: Event) -> str:
+    return for_team(event.details["stream"], event.details.get("team"))

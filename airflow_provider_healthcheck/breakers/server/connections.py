@@ -34,8 +34,8 @@ from airflow_provider_healthcheck.breakers.rules import (
 from airflow_provider_healthcheck.breakers.server.store import announce, closed, find_breaker, save_breaker
 from airflow_provider_healthcheck.events.model import Event, EventKind
 from airflow_provider_healthcheck.events.server.log import read_events
-from airflow_provider_healthcheck.events.server.variables import publish
-from airflow_provider_healthcheck.server.db.tables import event_table, hold_table, published_table
+from airflow_provider_healthcheck.events.server.variables import publish, withdraw
+from airflow_provider_healthcheck.server.db.tables import event_table, hold_table
 from airflow_provider_healthcheck.server.db.writes import upsert
 
 RELEASES_PER_PASS = 500
@@ -69,7 +69,7 @@ def _choose_probe(session: Session, connection: str, now: datetime) -> UUID | No
     return chosen
 
 
-def release_backlog(session: Session, connection: str, now: datetime) -> None:
+def release_held_tasks(session: Session, connection: str, now: datetime) -> None:
     """Give each waiting task its time to start: oldest first, evenly spaced after those released already."""
     gap = timedelta(minutes=1) / max(conf.getfloat("healthcheck", "drain_per_minute"), 0.01)
     last = session.scalar(select(func.max(hold.released_at)).where(hold.connection == connection))
@@ -122,8 +122,7 @@ def maintain_open_connection(session: Session, connection: str, now: datetime) -
 def close_connection_breaker(
     session: Session, breaker: Breaker, now: datetime, reason: str, actor: str | None = None
 ) -> None:
-    session.execute(delete(published_table).where(published_table.c.key == BLOCKED_PREFIX + breaker.name))
-    delete_variables(session, [BLOCKED_PREFIX + breaker.name])
+    withdraw(session, BLOCKED_PREFIX + breaker.name)
     _forget_failures(session, lambda failure: failure.connection == breaker.name)
     breaker = breaker.changed(affected=affected_dags(session, breaker))
     announce(session, closed(breaker, now), EventKind.BREAKER_CLOSED, now, reason, actor)

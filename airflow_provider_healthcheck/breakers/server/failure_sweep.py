@@ -1,38 +1,21 @@
 """Logging each failed try that did not report itself, from the end of its log, and each task that then healed."""
 
-import json
 import logging
 import re
 import threading
 import time
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from uuid import UUID
 
 from sqlalchemy import delete
 from sqlalchemy.orm import Session
 
-from airflow_provider_healthcheck._airflow.dags import stored_dags
-from airflow_provider_healthcheck._airflow.logs import (
-    Raised,
-    Records,
-    ending_of,
-    failure_was_audited,
-    read_log_tail,
-)
-from airflow_provider_healthcheck._airflow.runs import Run, runs_failed_between
-from airflow_provider_healthcheck._airflow.task_instances import (
-    TaskTry,
-    failed_tries,
-    final_outcomes,
-    find_try,
-    tasks_of_run,
-)
-from airflow_provider_healthcheck.batches import batches
+from airflow_provider_healthcheck._airflow.logs import Raised, Records, ending_of, failure_was_audited, read_log_tail
+from airflow_provider_healthcheck._airflow.task_instances import TaskTry, failed_tries, final_outcomes, find_try
 from airflow_provider_healthcheck.breakers.model import (
     LAST_ERROR_KEY,
-    NOTIFIERS_ARGUMENT,
     Failure,
     Scope,
     failure_details,
@@ -46,10 +29,9 @@ from airflow_provider_healthcheck.errors.diagnosis import Cause, Diagnosis, diag
 from airflow_provider_healthcheck.errors.evidence import CAUSED_BY, TRACEBACK, WHILE_HANDLING
 from airflow_provider_healthcheck.errors.rule import ErrorRule
 from airflow_provider_healthcheck.events.model import Event, EventKind, failure_id, stable_id
-from airflow_provider_healthcheck.events.server.health import OVERLAP, StepCursor, last_pass
-from airflow_provider_healthcheck.events.server.log import append_events, read_events, unlogged_ids
-from airflow_provider_healthcheck.feeds.server.declarations import DAGS_PER_QUERY
-from airflow_provider_healthcheck.server.db.tables import event_table, retrying_table, sweep_table
+from airflow_provider_healthcheck.events.server.health import OVERLAP, StepCursor
+from airflow_provider_healthcheck.events.server.log import append_events, unlogged_ids
+from airflow_provider_healthcheck.server.db.tables import retrying_table, sweep_table
 from airflow_provider_healthcheck.server.db.writes import insert_new, upsert
 
 LINES_READ = 200
@@ -79,7 +61,6 @@ SECONDS_PER_PASS = 3.0
 """Logs may be remote, and the rest of the loop waits. What is left is taken up by the next pass."""
 LONGEST_READ = timedelta(minutes=1)
 MOST_READS = 20
-CALLBACK_WAIT = timedelta(minutes=1)
 
 
 class LoggedError(NamedTuple):
@@ -234,28 +215,3 @@ def _read_error(task_instance_id: UUID, now: datetime) -> tuple[bool, LoggedErro
 
 def _reads_hang(now: datetime) -> bool:
     return sum(read.is_alive() and now >= read.given_up_at for read in _unfinished_reads.values()) >= MOST_READS
-
-
-def stand_in_for_notifiers(session: Session, now: datetime) -> None:
-    since = last_pass(session, "notifiers") or now
-    for runs in batches(runs_failed_between(session, since - CALLBACK_WAIT, now - CALLBACK_WAIT), DAGS_PER_QUERY):
-        dags = stored_dags(session, [run.dag_id for run in runs])
-        declared = {dag.dag_id: dag.default_argument(NOTIFIERS_ARGUMENT) for dag in dags}
-        for run in runs:
-            if notifiers := declared.get(run.dag_id):
-                append_events(session, _missing_requests(session, run, notifiers))
-
-
-def _missing_requests(session: Session, run: Run, notifiers: dict[str, str]) -> list[Event]:
-    logged, subject = event_table.c, {"dag_id": run.dag_id, "run_id": run.run_id}
-    this_attempt = (
-        logged.dag_id == run.dag_id,
-        logged.run_id == run.run_id,
-        logged.at >= (run.start_date or run.end_date),
-    )
-    requests = read_events(session, *this_attempt, logged.kind == EventKind.ALERT_REQUESTED)
-    silent = sorted(notifiers.keys() - {request.details.get("channel") for request in requests})
-    task_id = next((task.task_id for task in tasks_of_run(session, run) if task.state == "failed"), None)
-    message = f"Task {task_id} failed." if task_id else "The run failed with no failed task."
-    fields: dict[str, Any] = {"at": run.end_date, "task_id": task_id, "message": message, **subject}
-    return [Event(kind=EventKind.ALERT_REQUESTED, details=json.loads(notifiers[name]), **fields) for name in silent]

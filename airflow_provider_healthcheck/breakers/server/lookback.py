@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from airflow_provider_healthcheck._airflow.dags import lock_dag
 from airflow_provider_healthcheck._airflow.logs import audit
 from airflow_provider_healthcheck._airflow.runs import Run, unfinished_runs
-from airflow_provider_healthcheck._airflow.task_instances import WAITING, tasks_of_run
+from airflow_provider_healthcheck._airflow.task_instances import ENDED, WAITING, tasks_of_run
 from airflow_provider_healthcheck.breakers.model import BreakerState, Scope, routing_of
 from airflow_provider_healthcheck.breakers.rules import MissedRun, RunPlan, choose_rerun, lost_run_fields
 from airflow_provider_healthcheck.breakers.server.dags import lock_breaker
@@ -76,8 +76,7 @@ def _make_up_one_run(owed: RunsOwed) -> datetime:
 
 def _awaits_delivery(session: Session, run: Run) -> bool:
     """It may wait for days, and must not hold up the slots whose files are there."""
-    idle = (None, "success", "failed", "skipped", "upstream_failed", "removed")
-    busy = [task for task in tasks_of_run(session, run) if task.state not in idle]
+    busy = [task for task in tasks_of_run(session, run) if task.state not in (None, *ENDED)]
     return bool(busy) and all(t.operator in WAITS_FOR_DELIVERY and t.state in ("deferred", WAITING) for t in busy)
 
 

@@ -19,7 +19,7 @@ from airflow_provider_healthcheck.breakers.server.connections import (
     maintain_open_connection,
     note_connection_failure,
     note_held,
-    release_backlog,
+    release_held_tasks,
 )
 from airflow_provider_healthcheck.breakers.server.dags import note_failed_run, note_lasting_failure
 from airflow_provider_healthcheck.breakers.server.failed_runs import run_failed_id
@@ -92,7 +92,7 @@ def maintain_breakers(session: Session, now: datetime) -> None:
     blocked = select(row.name).where(row.scope == Scope.CONNECTION, row.state != BreakerState.CLOSED)
     unreleased = select(hold_table.c.connection).where(hold_table.c.released_at.is_(None)).distinct()
     for connection in session.scalars(unreleased.where(hold_table.c.connection.not_in(blocked))).all():
-        by_itself(release_backlog, connection, now)
+        by_itself(release_held_tasks, connection, now)
     if faults:
         session.commit()
         # The step then shows as failing, and its next pass reads from where this one did.

@@ -140,7 +140,7 @@ def held_tasks(session: Session) -> dict[str, dict[str, HeldTasks]]:
     return backlogs
 
 
-def find_breaker(session: Session, reader: Reader, key: str) -> BreakerView:
+def view_breaker(session: Session, reader: Reader, key: str) -> BreakerView:
     found = next((view for view in breakers_of(session, reader) if view.key == key), None)
     if found is None:
         raise NotFoundError(

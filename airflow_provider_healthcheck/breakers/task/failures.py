@@ -72,20 +72,20 @@ def _note_failure(conn_id: str, failure: Failure) -> None:
 def find_blockages(conn_ids: Sequence[str], team: str | None) -> dict[str, Blocked | None]:
     """The connections not to use now; ``None`` marks one whose breaker is about to open. One call if all is well."""
     keys = set(Variable.keys(prefix=CONNECTION_PREFIX)) if conn_ids else set()
-    sightings = list(filter(None, map(ConnectionFailure.from_key, keys)))
+    failures = list(filter(None, map(ConnectionFailure.from_key, keys)))
     blockages: dict[str, Blocked | None] = {}
     for conn_id in conn_ids:
         name = for_team(conn_id, team)
         if BLOCKED_PREFIX + name in keys and (text := Variable.get(BLOCKED_PREFIX + name, default=None)):
             blockages[conn_id] = Blocked.model_validate_json(text)
-        elif _is_about_to_open([sighting for sighting in sightings if sighting.connection == name]):
+        elif _is_about_to_open([failure for failure in failures if failure.connection == name]):
             blockages[conn_id] = None
     return blockages
 
 
-def _is_about_to_open(sightings: Sequence[ConnectionFailure]) -> bool:
+def _is_about_to_open(failures: Sequence[ConnectionFailure]) -> bool:
     now = datetime.now(UTC)
-    return is_blocked(sightings, now) and now - max(sighting.at for sighting in sightings) < _UNCONFIRMED_FOR
+    return is_blocked(failures, now) and now - max(failure.at for failure in failures) < _UNCONFIRMED_FOR
 
 
 def _address(conn_id: str) -> HostAddress:

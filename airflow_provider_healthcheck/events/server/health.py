@@ -161,14 +161,14 @@ def monitor_health(session: Session, now: datetime) -> MonitorHealth:
     steps, faults = step_health(session, now), tuple(reactor_faults(session))
     problems = [explain_step(steps[name]) for name in STATUS_STEPS if steps[name].stale]
     problems += [explain_step(step) for step in steps.values() if step.stale or step.error]
-    problem = next(iter([*problems, *map(explain_fault, faults)]), None)
+    problem = next(iter([*problems, *map(explain_reactor_fault, faults)]), None)
     running = statuses_are_current(steps)
     return MonitorHealth(
         running=running, healthy=not problem, problem=problem, steps=tuple(steps.values()), faults=faults
     )
 
 
-def explain_fault(fault: ReactorFault) -> str:
+def explain_reactor_fault(fault: ReactorFault) -> str:
     return (
         f"The {fault.reactor} reactor has failed with {fault.error} on {counted(fault.events, 'event')} since "
         f"{describe_time(fault.since, 'UTC')}, and keeps trying. Read the API server's log."

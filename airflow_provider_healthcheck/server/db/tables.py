@@ -174,7 +174,7 @@ breaker_table = Table(
     Column("state", String(20), nullable=False),
     Column("looks_back", Boolean, nullable=False),
     Column("due_at", UtcDateTime),
-    # A core.breakers.model.Breaker, as JSON.
+    # A Breaker, as JSON.
     Column("record", LongText, nullable=False),
 )
 hold_table = Table(

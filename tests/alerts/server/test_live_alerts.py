@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from airflow_provider_healthcheck.alerts.server.views import list_deliveries
+from airflow_provider_healthcheck.alerts.server.views import find_alerts
 from airflow_provider_healthcheck.demo.local_airflow import LOOPBACK, free_port, is_listening
 from tests.support.in_process import EXAMPLE_DAGS
 from tests.support.receivers import Mailbox, Receiver
@@ -92,7 +92,7 @@ def about(world, dag_id):
 
 def deliveries(live, dag_id):
     with live.session() as session:
-        return [delivery for delivery in list_deliveries(session, {dag_id}) if delivery.dag_id]
+        return [delivery for delivery in find_alerts(session, {dag_id}) if delivery.dag_id]
 
 
 def test_a_bad_delivery_is_emailed_once_and_recovers_when_it_is_corrected(live, world):

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from airflow_provider_healthcheck import Anomalies
-from airflow_provider_healthcheck.board.plots import metric_chart
+from airflow_provider_healthcheck.board.metric_chart import metric_chart
 from airflow_provider_healthcheck.content.learned.history import Learned, remember
 from airflow_provider_healthcheck.content.learned.judging import judge
 from airflow_provider_healthcheck.content.learned.measuring import measure

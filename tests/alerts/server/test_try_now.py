@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from airflow_provider_healthcheck.alerts.server import retrying
+from airflow_provider_healthcheck.alerts.server import actions
 from airflow_provider_healthcheck.alerts.server.sending import send_at_once, send_due
 from tests.support.alerting import BUG, breaker, dag_event, task_failed
 from tests.support.feeds import claims, new_york
@@ -77,7 +77,7 @@ def test_the_loop_does_not_take_the_attempt_whose_outcome_a_person_waits_for(boa
         send_at_once(queued, now)
 
     receiver.answer("ops", 200)
-    monkeypatch.setattr(retrying, "send_at_once", after_a_pass_of_the_loop)
+    monkeypatch.setattr(actions, "send_at_once", after_a_pass_of_the_loop)
     assert try_now(board, "payroll").json()["message"] == "ops accepted it."
 
 
