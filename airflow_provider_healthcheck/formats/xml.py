@@ -163,7 +163,10 @@ def _columns(element: Element, depth: int) -> dict[str, Any]:
     for name, text in element.items():
         if not name.startswith(_ABOUT_THE_SCHEMA):
             _add(columns, _local(name), text or None)
+    own_text = element.text or ""
     for child in element:
+        if (tail := child.tail) and not tail.isspace():
+            own_text += tail
         name = _local(child.tag)
         if len(child):
             _add(columns, name, _columns(child, depth + 1))
@@ -176,8 +179,8 @@ def _columns(element: Element, depth: int) -> dict[str, Any]:
         for key, text in child.items():
             if not key.startswith(_ABOUT_THE_SCHEMA):
                 _add(columns, f"{name}_{_local(key)}", text or None)
-    if (text := element.text or "") and not text.isspace():
-        _add(columns, _local(element.tag), text.strip())
+    if own_text := own_text.strip():
+        _add(columns, _local(element.tag), own_text)
     return columns
 
 

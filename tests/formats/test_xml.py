@@ -1,4 +1,5 @@
 import gzip
+import json
 import random
 from decimal import Decimal
 
@@ -30,6 +31,12 @@ def test_attributes_and_children_are_columns(tmp_path, content):
     report = look(tmp_path, content, split=split_into(tmp_path))
     assert codes(report) == []
     assert clean_rows(report) == [{"id": 1, "amount": Decimal("5.00")}, {"id": 2, "amount": Decimal("6.50")}]
+
+
+def test_text_after_a_child_is_not_lost(tmp_path):
+    content = "<orders><order><note>Ring <b>twice</b> at the back</note></order></orders>"
+    (row,) = clean_rows(look(tmp_path, content, {"note": "string"}, split=split_into(tmp_path)))
+    assert json.loads(row["note"]) == {"b": "twice", "note": "Ring  at the back"}
 
 
 def test_alike_children_of_the_root_need_no_key(tmp_path):
