@@ -110,7 +110,7 @@ def demo_airflow(folder: Path, port: int | None) -> Iterator[LocalAirflow]:
 
 def start_job_dag(airflow: LocalAirflow) -> None:
     """Its schedule would first fire at midnight."""
-    wait_for(lambda: airflow.client().get("/api/v2/dags/http_job").is_success, "the DAGs to be parsed")
+    _wait_until_parsed(airflow, "http_job")
     airflow.api("POST", "/dags/http_job/dagRuns", json={"logical_date": None})
 
 
@@ -122,16 +122,15 @@ def send_correction(airflow: LocalAirflow, seconds: float) -> None:
         return airflow.check_alive() and reply.is_success and bool(reply.json()["dag_runs"])
 
     wait_for(is_loaded, f"{CORRECTED_FEED} to be loaded", seconds, every=2)
-    day = datetime.fromisoformat(airflow.env["HEALTHCHECK_DEMO_BEGAN"]).date()
+    day = _began(airflow).date()
     _land(landing_of(airflow), CORRECTED_FEED, day, [HEADER, *_rows(day, 437)])
 
 
 def teach_what_is_usual(airflow: LocalAirflow) -> None:
     """Real runs for one feed's earlier slots."""
-    wait_for(lambda: airflow.client().get(f"/api/v2/dags/{FEED_IN_CENTS}").is_success, "the DAGs to be parsed")
-    began = datetime.fromisoformat(airflow.env["HEALTHCHECK_DEMO_BEGAN"])
+    _wait_until_parsed(airflow, FEED_IN_CENTS)
     for back in range(_DAYS_TAUGHT, 0, -1):
-        slot = began - timedelta(days=back)
+        slot = _began(airflow) - timedelta(days=back)
         file = _land(
             landing_of(airflow), FEED_IN_CENTS, slot.date(), [HEADER, *_rows(slot.date(), 500 + back * 7 % 20)]
         )
@@ -148,19 +147,26 @@ def send_cents(airflow: LocalAirflow, seconds: float) -> None:
         return airflow.check_alive() and len(learned.lessons) == _DAYS_TAUGHT
 
     wait_for(has_learned, f"{FEED_IN_CENTS} to learn", seconds, every=2)
-    day = datetime.fromisoformat(airflow.env["HEALTHCHECK_DEMO_BEGAN"]).date()
+    day = _began(airflow).date()
     _land(landing_of(airflow), FEED_IN_CENTS, day, [HEADER, *_rows(day, 510, unit=100)])
 
 
 def run_past_month(airflow: LocalAirflow) -> None:
     """Real runs for one feed's earlier slots, so that its charts and the scorecard have something to show."""
-    began = datetime.fromisoformat(airflow.env["HEALTHCHECK_DEMO_BEGAN"])
-    for slot in _land_past_month(landing_of(airflow), began):
+    for slot in _land_past_month(landing_of(airflow), _began(airflow)):
         airflow.api("POST", f"/dags/{FEED_WITH_A_PAST}/dagRuns", json={"logical_date": slot.isoformat()})
 
 
 def landing_of(airflow: LocalAirflow) -> Path:
     return airflow.home.parent / "landing"
+
+
+def _began(airflow: LocalAirflow) -> datetime:
+    return datetime.fromisoformat(airflow.env["HEALTHCHECK_DEMO_BEGAN"])
+
+
+def _wait_until_parsed(airflow: LocalAirflow, dag_id: str) -> None:
+    wait_for(lambda: airflow.client().get(f"/api/v2/dags/{dag_id}").is_success, "the DAGs to be parsed")
 
 
 def _example_dags() -> Path:
