@@ -28,7 +28,7 @@ BATCH_ROWS = 20_000
 _BUFFERING_DRIVERS = ("MySQLdb", "pymysql")
 # Their hooks state ``%s``. pyodbc does not take that, and the others leave a doubled percent sign doubled.
 _OWN_PLACEHOLDERS = {"pyodbc": "?", "redshift_connector": "?", "pymssql": NAMED}
-_EPOCH = datetime.fromisoformat("1970-01-01")
+EPOCH = datetime.fromisoformat("1970-01-01")
 Row = tuple[Any, ...]
 
 
@@ -76,7 +76,7 @@ def sortable_time(moment: date) -> str:
 
 def _microseconds(time: str | None) -> int | None:
     """Since 1970, from what ``_read`` gives."""
-    return None if time is None else (datetime.fromisoformat(time) - _EPOCH) // timedelta(microseconds=1)
+    return None if time is None else (datetime.fromisoformat(time) - EPOCH) // timedelta(microseconds=1)
 
 
 def _lower(text: str | None) -> str | None:

@@ -15,6 +15,7 @@ from airflow_provider_healthcheck.formats.amounts import Amount
 from airflow_provider_healthcheck.formats.columns import Expected, Reading
 from airflow_provider_healthcheck.formats.types import ISO, Moment, Number, Spelling, declared_spelling
 from airflow_provider_healthcheck.tables.columns import EXACT_NUMBERS, NUMBERS, ColumnKind, TableColumn
+from airflow_provider_healthcheck.tables.database import EPOCH
 from airflow_provider_healthcheck.tables.engines import SQLITE, Engine, bind
 from airflow_provider_healthcheck.tables.values import (
     add_up,
@@ -37,7 +38,6 @@ _MINUS_IN_FRONT = (
 )
 _SMALLEST_FLOAT = -322
 """As a power of ten. PostgreSQL refuses to round a smaller number to zero."""
-_EPOCH = datetime.fromisoformat("1970-01-01")
 _DAY = 86_400
 _YEAR = 365 * _DAY
 _CALENDAR_DAYS = range(-719_160, 2_932_895)
@@ -60,7 +60,7 @@ def exact_total(engine: Engine, column: TableColumn, stated: str | None = None) 
 
 
 def seconds_since_1970(moment: datetime) -> Decimal:
-    return Decimal((moment - _EPOCH) // timedelta(microseconds=1)).scaleb(-6)
+    return Decimal((moment - EPOCH) // timedelta(microseconds=1)).scaleb(-6)
 
 
 @dataclass(frozen=True)
@@ -260,7 +260,7 @@ def _offsets_until(zone: ZoneInfo, years: Iterable[int]) -> Iterator[tuple[int, 
     """Each offset that the zone has in these years from 1970, after the local second at which it ends."""
 
     def offset_at(second: int) -> int:
-        return int((zone.utcoffset(_EPOCH + timedelta(seconds=second)) or timedelta()).total_seconds())
+        return int((zone.utcoffset(EPOCH + timedelta(seconds=second)) or timedelta()).total_seconds())
 
     days = sorted({day for year in years for day in range(365 * year - 1, 365 * year + 367) if day in _CALENDAR_DAYS})
     start = days[0] * _DAY if days else 0

@@ -128,7 +128,7 @@ class SlotRows(Rows):
         days = [(period[0] - DAY).date(), (period[1] + 2 * DAY).date()]
         near = _between(value, [bind(str(day)) for day in days])
         # Most text is spared the regular expressions.
-        is_bare = " AND ".join(f"{value} NOT LIKE '%:%{mark}%'" for mark in "Z+-")
+        is_bare = " AND ".join(f"{value} NOT LIKE '%:%{mark}%'" for mark in ("Z", "+", "-", "UTC"))
         return f"{near} AND CASE WHEN {is_bare} THEN {by_clock} WHEN {has_offset} THEN {by_instant} ELSE {by_clock} END"
 
     def _bounds(self, column: TableColumn) -> list[str]:
@@ -198,11 +198,12 @@ def _shortest(at: datetime) -> str:
 
 
 def _with_full_offset(engine: Engine, text: str) -> str:
-    """``+01`` and ``+0100`` as ``+01:00``."""
-    hours_only, no_colon = (engine.matches(text, f".*:[0-9.]+[+-][0-9]{{{digits}}}") for digits in (2, 4))
+    """``+01`` and ``+0100`` as ``+01:00``, and ``UTC`` as ``Z``, with no space before them."""
+    hours_only, no_colon = (engine.matches(text, f".*:[0-9.]+ ?[+-][0-9]{{{digits}}}") for digits in (2, 4))
     padded = engine.sql("{0} || ':00'", text)
     parted = engine.sql("SUBSTRING({0}, 1, LENGTH({0}) - 2) || ':' || SUBSTRING({0}, LENGTH({0}) - 1, 2)", text)
-    return f"CASE WHEN {hours_only} THEN {padded} WHEN {no_colon} THEN {parted} ELSE {text} END"
+    full = f"CASE WHEN {hours_only} THEN {padded} WHEN {no_colon} THEN {parted} ELSE {text} END"
+    return f"REPLACE(REPLACE(REPLACE({full}, ' UTC', 'Z'), ' +', '+'), ' -', '-')"
 
 
 def _between(value: str, bounds: Sequence[str]) -> str:

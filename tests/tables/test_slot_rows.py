@@ -43,7 +43,8 @@ def test_text_with_an_offset_belongs_to_the_feeds_day_and_not_to_the_day_that_it
     warehouse.skip_on("odbc_sqlite", because="it has no regular expressions")
     inside = ["2027-01-05T03:00:00Z", "2027-01-05 17:00:00+13:00", "2027-01-03T22:00:00-08:00"]
     inside += ["2027-01-05 03:00:00.25+00", "2027-01-05T09:00:00+0530"]
-    assert warehouse.rows({"at": "text"}, each(inside), date_column="at").count() == 5
+    inside += ["2027-01-05 03:00:00 UTC", "2027-01-03 22:00:00.000 -0800", "2027-01-05 04:00:00 +01:00"]
+    assert warehouse.rows({"at": "text"}, each(inside), date_column="at").count() == 8
     assert warehouse.rows({"at": "text"}, [["2027-01-04T03:00:00Z"]], date_column="at").count() == 0
 
 
