@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from airflow_provider_healthcheck import Arrival, Feed, Reconciliation, Structure, Table, feed_dag, land, verify
+from airflow_provider_healthcheck import Arrival, Feed, Reconciliation, Structure, Table
 from airflow_provider_healthcheck.cli.main import main
 from tests.support.file_servers import sftp_server
 from tests.support.in_process import load_example
@@ -32,22 +32,22 @@ def vendor(keys, connection):
     return keys
 
 
-def test_verify_compares_with_the_rows_inside(dag_test, connection, vendor, tmp_path):
+def test_verify_compares_with_the_rows_inside(healthcheck, connection, vendor, tmp_path):
     rows = "SELECT 1 AS id, 2.5 AS amount, '2026-03-02' AS day UNION SELECT 2, 3, '2026-03-02'"
     connection("warehouse", warehouse(tmp_path / "w.db", f"CREATE TABLE claims AS {rows}"))
-    (tmp_path / "2026-03-02.zip.pgp").write_bytes(vendor.encrypt(zipped({"claims.csv": CLAIMS, "notes.txt": "Hello"})))
     feed = Feed(
         name="claims",
-        source=f"{tmp_path}/{{{{ ds }}}}.zip.pgp",
+        source="/in/{{ ds }}.zip.pgp",
         schedule="0 6 * * *",
         arrival=Arrival(settle="0s"),
         structure=Structure(decrypt_conn_id="acme_pgp", member="*.csv"),
         stages={"bronze": Table(name="claims", conn_id="warehouse", date_column="day")},
         reconciliation=Reconciliation(target="bronze", sums=["amount"], key=["id"]),
     )
-    with feed_dag(feed) as dag:
-        land(feed) >> verify(feed, "bronze")
-    assert outcomes(dag_test(dag, logical_date=SLOT)) == {"structure": "passed", "reconciliation": "passed"}
+    healthcheck.deploy(feed)
+    healthcheck.deliver(feed, "2026-03-02", vendor.encrypt(zipped({"claims.csv": CLAIMS, "notes.txt": "Hello"})))
+    slot = healthcheck.run(feed, "2026-03-02")
+    assert (slot.status, slot.controls["reconciliation"]) == ("passed", "passed")
 
 
 def test_feed_init_looks_inside_with_the_connection(vendor, tmp_path, capsys):

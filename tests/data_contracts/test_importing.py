@@ -1,10 +1,7 @@
-import os
 import sqlite3
-from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from airflow_provider_healthcheck import feed_dag, land
 from airflow_provider_healthcheck.cli.inputs import read_feed
 
 DAILY = "[{property: frequency, value: 1, unit: d}]"
@@ -158,28 +155,22 @@ def test_a_bad_contract_is_a_wrong_call(run, tmp_path, text, options, said):
     assert said in err
 
 
-def test_an_imported_feed_of_files_works(contract, run, tmp_path, dag_test):
+def test_an_imported_feed_of_files_works(contract, run, tmp_path, healthcheck):
     path = contract(
         "[{name: id, logicalType: integer, primaryKey: true}, "
         "{name: amount, logicalType: number, logicalTypeOptions: {exclusiveMinimum: 0}}]",
         "[{metric: rowCount, mustBeGreaterThan: 1}]",
-        servers=f"[{{server: prod, type: local, path: '{tmp_path}/in/*.csv', format: csv}}]",
+        servers="[{server: prod, type: local, path: '/in/*.csv', format: csv}]",
         slaProperties="[{property: frequency, value: 1, unit: d}, {property: latency, value: 1, unit: d}]",
     )
     (saved := tmp_path / "feed.yaml").write_text(run("contract", "import", path)[1])
-    slot = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=1)
-    (tmp_path / "in").mkdir()
-
-    def deliver(amount):
-        (file := tmp_path / "in" / "a.csv").write_text(f"id,amount\n1,5\n2,{amount}\n")
-        os.utime(file, (slot.timestamp() + 600,) * 2)
-        return run("feed", "check", saved, "--date", slot.date(), "--json")[1]
-
-    assert [finding["check"] for finding in deliver(0)["findings"]] == ["amount_exclusiveMinimum"]
-    assert deliver(1)["status"] == "passed"
-    with feed_dag(feed := read_feed(saved)) as dag:
-        land(feed)
-    assert dag_test(dag, logical_date=slot).state == "success"
+    healthcheck.deploy(saved)
+    healthcheck.deliver("claims", "2026-03-02", "id,amount\n1,5\n2,0\n")
+    assert [finding.check for finding in healthcheck.run("claims", "2026-03-02").findings] == [
+        "amount_exclusiveMinimum"
+    ]
+    healthcheck.deliver("claims", "2026-03-02", "id,amount\n1,5\n2,1\n")
+    assert healthcheck.run("claims", "2026-03-02").status == "recovered"
 
 
 def test_an_imported_feed_of_a_table_runs_the_query_that_was_shown(contract, run, tmp_path, connection):
