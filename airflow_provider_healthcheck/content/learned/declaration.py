@@ -6,12 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Final, Literal
 
 from pydantic import BeforeValidator, Field
 
+from airflow_provider_healthcheck.feeds.declarations.stages import ColumnNames
 from airflow_provider_healthcheck.feeds.schedules.holidays import Holidays, parse_holidays
 from airflow_provider_healthcheck.models import Declaration
-
-
-def _as_several(given: Any) -> Any:
-    return [given] if isinstance(given, str) else given
 
 
 class Anomalies(Declaration):
@@ -19,7 +16,7 @@ class Anomalies(Declaration):
 
     severity: Literal["warn", "fail"] = "warn"
     """With ``fail``, an unusual delivery stops the run, and only a person can make it the new normal."""
-    ignore: Annotated[tuple[str, ...], BeforeValidator(_as_several)] = ()
+    ignore: ColumnNames = ()
     """Columns that are neither profiled nor judged."""
     adopt_after: Annotated[int, Field(ge=2, le=20)] = 5
     """A warning becomes the new normal when this many deliveries in a row have shown the same change."""
