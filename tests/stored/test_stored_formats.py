@@ -39,6 +39,7 @@ from airflow_provider_healthcheck.units import parse_row_limit
 VERSION_1 = Path(__file__).parent / "version_1"
 VERSION_2 = Path(__file__).parent / "version_2"
 VERSION_3 = Path(__file__).parent / "version_3"
+VERSION_4 = Path(__file__).parent / "version_4"
 TABLES = HealthcheckDBManager.metadata.tables
 
 
@@ -82,7 +83,9 @@ def stored(airflow_db):
 
 
 @pytest.mark.parametrize(
-    ("version", "revision"), [(VERSION_1, "0001"), (VERSION_2, "0002"), (VERSION_3, "0005")], ids=["1", "2", "3"]
+    ("version", "revision"),
+    [(VERSION_1, "0001"), (VERSION_2, "0002"), (VERSION_3, "0005"), (VERSION_4 / "watches", "0011")],
+    ids=["1", "2", "3", "4"],
 )
 def test_every_row_comes_through_the_migrations_unchanged(airflow_db, time_machine, version, revision):
     time_machine.move_to("2028-01-01")  # A migration brings forward any listing that is still to come.
