@@ -41,6 +41,7 @@ def read_declaration(path: Path, model: type[Declared]) -> Declared:
 def read_feed(given: str | Path) -> "Feed":
     """A YAML file with its folders' defaults, as ``load_feeds`` reads it, or else ``module:name``."""
     from airflow_provider_healthcheck.feeds.declarations.feed import Feed
+    from airflow_provider_healthcheck.feeds.state import BROKEN_FEEDS_ARGUMENT, FEEDS_ARGUMENT
 
     module, colon, name = str(given).rpartition(":")
     if name.endswith(".py") and not module.endswith(".py"):
@@ -50,15 +51,24 @@ def read_feed(given: str | Path) -> "Feed":
         with _as_wrong_call():
             return Feed.from_yaml(given)
     variables = _run_module(module)
-    feeds = {
-        feed.name: feed
+    held = [
+        each
         for value in variables.values()
-        for feed in (value.values() if type(value) is dict else value if type(value) in (list, tuple) else [value])
-        if isinstance(feed, Feed)
-    }
+        for each in (value.values() if type(value) is dict else value if type(value) in (list, tuple) else [value])
+    ]
+    feeds: dict[str, Feed] = {}
+    # A module that has not loaded Airflow holds no DAG.
+    dag_class = getattr(sys.modules.get("airflow.sdk"), "DAG", ())
+    for arguments in (each.default_args for each in held if isinstance(each, dag_class)):
+        if problem := arguments.get(BROKEN_FEEDS_ARGUMENT, {}).get(name):
+            raise UsageError(problem)
+        feeds |= {key: Feed.model_validate_json(text) for key, text in arguments.get(FEEDS_ARGUMENT, {}).items()}
+    feeds |= {each.name: each for each in held if isinstance(each, Feed)}
     feeds |= {variable: value for variable, value in variables.items() if isinstance(value, Feed)}
     if name not in feeds:
-        hint = suggest(name, feeds) if feeds else "Keep the Feed in a variable at the top level of the module."
+        hint = (
+            suggest(name, feeds) if feeds else "Keep the Feed or its DAG in a variable at the top level of the module."
+        )
         raise UsageError(f"{module} has no feed {name!r}. {hint}")
     return feeds[name]
 

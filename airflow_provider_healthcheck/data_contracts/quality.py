@@ -229,7 +229,7 @@ class ObjectRules:
                 if "sql" in keys:
                     raise
                 problem = problem_of(error)
-        raise NotCarriedError(f"Only its database can run this query. {problem}")
+        raise NotCarriedError(f"The query cannot be run on files. {problem}")
 
     def _read_metric(
         self, rule: ContractPart, metric: str, bounds: Bounds, column: str | None, label: str, severity: dict[str, str]

@@ -9,6 +9,8 @@ from airflow.providers.standard.operators.empty import EmptyOperator
 from sqlalchemy import select
 
 from airflow_provider_healthcheck import Feed, load_feeds, verify
+from airflow_provider_healthcheck.cli.inputs import read_feed
+from airflow_provider_healthcheck.cli.output import UsageError
 from airflow_provider_healthcheck.feeds.declarations.json_schema import feed_json_schema
 from airflow_provider_healthcheck.feeds.declarations.yaml_files import read_yaml
 from airflow_provider_healthcheck.server.db.tables import feed_table
@@ -108,6 +110,15 @@ def test_a_linked_folder_is_read_and_no_folder_twice(tmp_path):
     (tmp_path / "round").symlink_to(".")
     files = {"..data/sales/a.yaml": feed_text("a"), "real.yaml/b.yaml": feed_text("b")}
     assert list(load(tmp_path, files)) == ["b", "a"]
+
+
+def test_a_command_finds_a_feed_in_its_loader_with_the_loaders_defaults(tmp_path):
+    load(tmp_path, {"a.yaml": feed_text("a"), "b.yaml": feed_text("b", "domian: x")})
+    loading = f"dags = load_feeds({str(tmp_path)!r}, {{'owner': 'Sales'}})"
+    (tmp_path / "all.py").write_text(f"from airflow_provider_healthcheck import load_feeds\n{loading}")
+    assert read_feed(f"{tmp_path}/all.py:a").owner == "Sales"
+    with pytest.raises(UsageError, match=r"b\.yaml, line 4: domian"):
+        read_feed(f"{tmp_path}/all.py:b")
 
 
 def test_a_missing_folder_is_an_import_error(tmp_path):
