@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from functools import cache
+from itertools import accumulate, pairwise
 from typing import Any
 
 import pyarrow as pa
@@ -94,3 +95,17 @@ def outside_quotes(is_quote: pa.Array) -> pa.Array:
     odd_before = pc.bit_wise_and(pc.subtract(pc.cumulative_sum(odd), odd), _SHIFTS[0])
     outside = pc.bit_wise_xor(words, pc.subtract(odd_before, _SHIFTS[0]))
     return array_over(pa.bool_(), outside.buffers()[1], len(is_quote))
+
+
+def by_top_byte(hashes: pa.Array) -> list[pa.Array]:
+    """In 256 parts, which share no value. A table of the distinct values of each then fits the processor's cache."""
+    tops = pc.shift_right(hashes, pa.scalar(56, pa.uint64())).cast(pa.uint8(), safe=False)
+    counts = dict(zip(*(each.to_pylist() for each in pc.value_counts(tops).flatten()), strict=True))
+    ordered = pc.take(hashes, pc.sort_indices(tops), boundscheck=False)
+    return [ordered[a:b] for a, b in pairwise(accumulate((counts.get(top, 0) for top in range(256)), initial=0))]
+
+
+def release_memory() -> None:
+    """Hand back what Arrow and the C library have kept for reuse, before DuckDB takes its own."""
+    for pool in (pa.default_memory_pool(), pa.system_memory_pool()):
+        pool.release_unused()

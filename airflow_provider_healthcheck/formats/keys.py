@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from airflow_provider_healthcheck.formats.arrays import only
+from airflow_provider_healthcheck.formats.arrays import by_top_byte, only
 from airflow_provider_healthcheck.temporary import temporary_folder
 
 HELD_ROWS = (1 << 20) - 1
@@ -129,16 +129,10 @@ class _SecondPass:
             raise _changed()
 
 
-def _apart(keys: pa.ChunkedArray) -> Iterator[pa.Array]:
-    """In parts that share no key. A table of the distinct values of each fits the processor's cache."""
+def _apart(keys: pa.ChunkedArray) -> Sequence[pa.Array | pa.ChunkedArray]:
     if len(keys) < _FEW_KEYS or keys.type != pa.int64():
-        yield keys
-        return
-    keys = keys.combine_chunks()
-    parts = pc.shift_right(pc.multiply(keys, _SCATTER), 58).cast(pa.int8())
-    keys, start = keys.take(pc.sort_indices(parts)), 0
-    for _, count in sorted(zip(*(each.to_pylist() for each in pc.value_counts(parts).flatten()), strict=True)):
-        yield keys[start : (start := start + count)]
+        return [keys]
+    return by_top_byte(pc.multiply(keys.combine_chunks(), _SCATTER).view(pa.uint64()))
 
 
 def _changed() -> OSError:

@@ -1,16 +1,23 @@
 """Which rows of a file of keys repeat an earlier row. Hashes only narrow the search: the keys themselves decide."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
+from tempfile import TemporaryFile
 
+import duckdb
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from airflow_provider_healthcheck.formats.arrays import array_over, by_top_byte, release_memory
 from airflow_provider_healthcheck.spilling import THREADS, connect_spilling, quoted_path
 
 _MEMORY_LIMIT = 160 << 20
+_HASHES_AT_ONCE = 1 << 19
 
 
 def find_repeats(keys: Path, places: list[int], rows: int) -> Iterator[tuple[int, int]] | None:
@@ -18,7 +25,7 @@ def find_repeats(keys: Path, places: list[int], rows: int) -> Iterator[tuple[int
 
     :param places: The keys to look at. Each is two columns of the file, ``number_PLACE`` and ``text_PLACE``.
     """
-    pa.default_memory_pool().release_unused()
+    release_memory()
     shared, selects = keys.with_name("shared.parquet"), []
     with connect_spilling(keys.parent, _MEMORY_LIMIT, min(2, THREADS)) as database:
         database.execute("SET enable_progress_bar = false")
@@ -26,8 +33,7 @@ def find_repeats(keys: Path, places: list[int], rows: int) -> Iterator[tuple[int
         for place in places:
             key, twice = f"number_{place}, text_{place}", f"twice_{place}"
             present = f"FROM keys WHERE (number_{place} IS NOT NULL OR text_{place} IS NOT NULL)"
-            database.execute(f"CREATE TABLE {twice} AS SELECT HASH({key}) {present} GROUP BY 1 HAVING COUNT(*) > 1")
-            if database.execute(f"FROM {twice} LIMIT 1").fetchall():
+            if keep_repeated_hashes(database, database.sql(f"SELECT HASH({key}) {present}"), twice, keys.parent):
                 selects.append(
                     f"SELECT file_row_number, {place}, MIN(file_row_number) OVER (PARTITION BY {key}) "
                     f"{present} AND HASH({key}) IN (FROM {twice})"
@@ -36,6 +42,39 @@ def find_repeats(keys: Path, places: list[int], rows: int) -> Iterator[tuple[int
             return None
         database.execute(f"COPY ({' UNION ALL '.join(selects)} ORDER BY 1, 2) TO {quoted_path(shared)}")
     return _refused(shared, places, rows) if any(_refused(shared, places, rows)) else None
+
+
+def keep_repeated_hashes(
+    database: duckdb.DuckDBPyConnection, hashes: duckdb.DuckDBPyRelation, table: str, folder: Path
+) -> bool:
+    """Make a table of the hashes that occur more than once, and say whether there are any.
+
+    Setting them down in parts and looking at each part by itself takes half as long as DuckDB's grouping or sorting.
+    """
+    spans: list[list[tuple[int, int]]] = []
+    with TemporaryFile(dir=folder) as file, ThreadPoolExecutor(THREADS) as pool:
+        for batch in hashes.to_arrow_reader(_HASHES_AT_ONCE):
+            spans.append([])
+            for part in by_top_byte(batch.column(0).cast(pa.uint64())):
+                # One key in most rows must not make one part too large.
+                kept = pa.concat_arrays([part.unique(), _repeated(part)] if 64 * len(part) > len(batch) else [part])
+                spans[-1].append((file.tell(), file.write(kept.buffers()[1][: 8 * len(kept)] if kept else b"")))
+        file.flush()
+
+        def repeated(part: Sequence[tuple[int, int]]) -> pa.Array:
+            data = b"".join(os.pread(file.fileno(), size, start) for start, size in part)
+            own = array_over(pa.uint64(), data, len(data) // 8)
+            return own[:0] if len(own.unique()) == len(own) else _repeated(own)
+
+        database.execute(f"CREATE OR REPLACE TABLE {table} (hash UBIGINT)")
+        for found in filter(len, pool.map(repeated, zip(*spans, strict=True))):
+            database.from_arrow(pa.table({"hash": found})).insert_into(table)
+    return bool(database.execute(f"FROM {table} LIMIT 1").fetchall())
+
+
+def _repeated(hashes: pa.Array) -> pa.Array:
+    values, counts = pc.value_counts(hashes).flatten()
+    return values.filter(pc.greater(counts, 1))
 
 
 def _refused(shared: Path, places: list[int], rows: int) -> Iterator[tuple[int, int]]:

@@ -7,6 +7,7 @@ import pytest
 from airflow_provider_healthcheck.error_views.resubmit import resubmit
 from airflow_provider_healthcheck.feeds.declarations.schema import Schema
 from airflow_provider_healthcheck.formats import keys, repeats
+from airflow_provider_healthcheck.spilling import connect_spilling
 from airflow_provider_healthcheck.stores.local import LocalStore
 from tests.support.deliveries import check, clean_rows, quarantined, split_into
 
@@ -141,3 +142,16 @@ def test_a_repeat_is_found_among_numbers_that_are_compared_in_parts(monkeypatch,
     numbers = random.Random(1).sample(range(-(2**62), 2**62 - 1), 3000)
     tables = [pa.table({"a": numbers}), pa.table({"a": [None, 0 if repeated is None else numbers[repeated]]})]
     assert refused_by_keys(tables, [["a"]]) == ({} if repeated is None else {3001: 0})
+
+
+@pytest.mark.parametrize(
+    ("value", "repeated"),
+    [("n", []), ("n % 49999", [0]), ("CASE WHEN n % 10 > 0 THEN 7 ELSE n % 49980 END", [0, 7, 10]), ("NULL", [])],
+)
+def test_repeated_hashes_are_found_across_batches_however_uneven(monkeypatch, tmp_path, value, repeated):
+    monkeypatch.setattr(repeats, "_HASHES_AT_ONCE", 20_000)
+    with connect_spilling(tmp_path, 100 << 20) as database:
+        hashes = database.sql(f"SELECT HASH(v) FROM (SELECT {value} AS v FROM range(50000) t(n)) WHERE v IS NOT NULL")
+        assert repeats.keep_repeated_hashes(database, hashes, "twice", tmp_path) == bool(repeated)
+        expected = database.execute("SELECT HASH(UNNEST(CAST(? AS BIGINT[])))", [repeated]).fetchall()
+        assert sorted(database.execute("FROM twice").fetchall()) == sorted(expected)

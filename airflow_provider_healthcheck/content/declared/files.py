@@ -23,9 +23,11 @@ from airflow_provider_healthcheck.content.declared.verdicts import Answer, attem
 from airflow_provider_healthcheck.content.results import CHECK_FAILED, Judged
 from airflow_provider_healthcheck.feeds.declarations.schema import column_key
 from airflow_provider_healthcheck.feeds.declarations.structure import Structure
+from airflow_provider_healthcheck.formats.arrays import release_memory
 from airflow_provider_healthcheck.formats.columns import Field, Reading
 from airflow_provider_healthcheck.formats.conversion import plain_marks
 from airflow_provider_healthcheck.formats.drift import is_never_a_name
+from airflow_provider_healthcheck.formats.repeats import keep_repeated_hashes
 from airflow_provider_healthcheck.formats.rows import Chunk, Fault
 from airflow_provider_healthcheck.formats.tally import FIRST_LINES, Tally
 from airflow_provider_healthcheck.formats.typed import reject
@@ -144,7 +146,7 @@ class CheckingPass:
         for kind, group in self._groups.items():
             with attempt(self._plan, group.counts):
                 self._flush(kind)
-        pa.default_memory_pool().release_unused()
+        release_memory()
         good = sum(tally.rows for tally in tallies)
         if (group := self._groups["measure"]).live:
             with attempt(self._plan, group.counts):
@@ -305,15 +307,15 @@ class CheckingPass:
         self.own_limit_rows += before - chunk.rows - len(pa.chunked_array(limited, pa.int64()).unique())
 
     def _find_repeats(self, rows: Rows, count: Answer) -> None:
-        """Sorting hashes is quick, and leaves few rows to be compared in full."""
+        """Hashes are quick to look through, and leave few rows to be compared in full."""
         if self._rising.keys() & _keys_of(count.check):
             return
         key = Query(rows, self._plan, _keys_of(count.check)).key(count.check.unique)
         listed, whole = ", ".join(key), " AND ".join(f"{part} IS NOT NULL" for part in key)
         keyed = f"FROM {DUCKDB.table(*rows.name)} WHERE {whole}"
-        shared = f"FROM (SELECT HASH({listed}) AS h {keyed}) QUALIFY h = LAG(h) OVER (ORDER BY h)"
-        self._database.fetch(f"CREATE OR REPLACE TABLE shared AS {shared}")
-        if self._database.fetch("FROM shared LIMIT 1"):
+        statement, values = separate(f"SELECT HASH({listed}) {keyed}", "?")
+        hashes = (connection := self._database.connection).sql(statement, params=values or None)
+        if keep_repeated_hashes(connection, hashes, "shared", self._checks.scratch.folder):
             later = f"ROW_NUMBER() OVER (PARTITION BY {listed} ORDER BY {_POSITION}) > 1"
             repeats = f"SELECT {_POSITION} {keyed} AND HASH({listed}) IN (FROM shared) QUALIFY {later}"
             bad, first = self._database.fetch(f"SELECT COUNT(*), MIN({_POSITION}, {FIRST_LINES}) FROM ({repeats})")[0]
