@@ -7,7 +7,7 @@ import io
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain, islice
+from itertools import accumulate, chain, groupby, islice
 from typing import IO
 
 import pyarrow as pa
@@ -40,12 +40,14 @@ _ENDING = 8
 _SIGNATURE = 28
 """The bytes that follow a readable footer when columns are encrypted."""
 _BATCH_CELLS = 1 << 20
+_FETCHED_AT_ONCE = 64 << 20
+"""Arrow fetches the row groups that it is asked for in a few large reads, and holds them all until it is done."""
 
 
 def open_parquet(plain: Plain, reading: Reading) -> Contents:
     stream, tap = plain.seekable(), plain.tap
     with tap.decoding("Parquet file"):
-        file = _open(stream)
+        file = _open(stream, pre_buffer=False)
         schema = file.schema_arrow
         _check_footer(file.metadata, stream)
     check_column_count(len(schema))
@@ -111,9 +113,10 @@ def _chunks(
         return
     names = {name.strip(): name for name in file.schema_arrow.names}
     chosen = list(names.values()) if reading.structure.read_all else [names[column.name] for column in needed]
-    if not needed:
-        with tap.decoding("Parquet file"):
-            file = _open(stream, metadata=file.metadata, read_dictionary=_kept_in_dictionaries(file))
+    with tap.decoding("Parquet file"):
+        dictionaries = None if needed else _kept_in_dictionaries(file)
+        are_small = max(_sizes(file.metadata), default=0) <= _FETCHED_AT_ONCE
+        file = _open(stream, metadata=file.metadata, read_dictionary=dictionaries, pre_buffer=are_small)
     yield from check_batches(replace(judge, fields=needed), _batches(file, tap, chosen), {})
 
 
@@ -150,7 +153,9 @@ def _decode(file: pq.ParquetFile, columns: Sequence[str]) -> Iterator[pa.RecordB
         return
     rows, never_zero = 0, _never_zero(file.metadata) & set(columns)
     size, is_large = min(1 << 16, _BATCH_CELLS // len(columns)), file.metadata.num_rows * len(columns) > _BATCH_CELLS
-    for batch in file.iter_batches(size, columns=columns, use_threads=is_large):
+    ends = list(accumulate(_sizes(file.metadata)))
+    runs = (list(run) for _, run in groupby(range(len(ends)), lambda group: ends[group] // _FETCHED_AT_ONCE))
+    for batch in chain.from_iterable(file.iter_batches(size, run, columns, is_large) for run in runs):
         if any(_has_zero(batch[name]) for name in never_zero):
             raise ValueError("A value is outside the range in the footer.")
         if any(_points_outside(values) for values in batch.columns if pa.types.is_dictionary(values.type)):
@@ -159,6 +164,11 @@ def _decode(file: pq.ParquetFile, columns: Sequence[str]) -> Iterator[pa.RecordB
         yield batch
     if rows != count_rows(file.metadata):
         raise ValueError("The pages hold another number of rows than the footer.")
+
+
+def _sizes(footer: pq.FileMetaData) -> list[int]:
+    """Of each row group, unpacked."""
+    return [footer.row_group(index).total_byte_size for index in range(footer.num_row_groups)]
 
 
 def _points_outside(values: pa.DictionaryArray) -> bool:
