@@ -21,7 +21,8 @@ from airflow_provider_healthcheck.formats.rows import RESCUED, Chunk, Fault, as_
 from airflow_provider_healthcheck.formats.tally import Tally
 from airflow_provider_healthcheck.stores.base import StoredFile
 
-_ROW_GROUP_BYTES = 24 << 20
+_ROW_GROUP_BYTES, _ROW_GROUP_ROWS = 24 << 20, 100_000
+"""A row group ends once it has passed either."""
 
 
 class CleanWriter:
@@ -33,7 +34,7 @@ class CleanWriter:
         self._schema: pa.Schema | None = None
         self._writer: Any = None
         self._waiting: list[pa.Table] = []
-        self._waiting_bytes = 0
+        self._waiting_bytes = self._waiting_rows = 0
         # One row group is written while the next is gathered. Otherwise the readers would stand idle meanwhile.
         self._background = ThreadPoolExecutor(1)
         self._writing: Future[None] | None = None
@@ -54,7 +55,8 @@ class CleanWriter:
                 return False
         self._waiting.append(table)
         self._waiting_bytes += table.get_total_buffer_size()
-        if self._waiting_bytes > _ROW_GROUP_BYTES:
+        self._waiting_rows += len(table)
+        if self._waiting_bytes > _ROW_GROUP_BYTES or self._waiting_rows > _ROW_GROUP_ROWS:
             self._start_writing()
         return True
 
@@ -67,7 +69,7 @@ class CleanWriter:
 
     def _start_writing(self) -> None:
         table = pa.concat_tables(self._waiting)
-        self._waiting, self._waiting_bytes = [], 0
+        self._waiting, self._waiting_bytes, self._waiting_rows = [], 0, 0
         if self._format == "csv":
             table = pa.table({name: _flat(table[name]) for name in table.column_names})
         self._writer = self._writer or self._open(table)
