@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 EXAMPLES_OF_EACH = 10
 # Pairing takes more buffers for each column, which cannot spill.
 _MOST_COLUMNS_PAIRED = 32
-_BUCKETS = 1 << 14
+_BUCKETS, _BUCKETS_OF_CHANGES = 1 << 14, 1 << 18
+_GAP = "CASE WHEN only_left > 0 THEN 0 WHEN only_right > 0 THEN 1 ELSE 2 END"
+"""The place in ``RowGaps`` under which a key is shown."""
 
 
 class Compared(NamedTuple):
@@ -159,7 +161,9 @@ class _Matching:
         """For DuckDB, which then reads again only if rows have changed, and groups only those."""
         key, side = ", ".join(self._key), self._side
         hashes = ", ".join(f"{_hash({name: self._is_text[name]})} AS {name}" for name in self._others)
-        changed = f"HASH({key}) IN (SELECT HASH({key}) FROM differing WHERE changed > 0)"
+        # A list of keys could outgrow the memory. Their buckets let in other keys too, which then count for nothing.
+        bucket = f"HASH({key}) & {_BUCKETS_OF_CHANGES - 1}"
+        changed = f"{bucket} IN (SELECT DISTINCT {bucket} FROM differing WHERE changed > 0)"
         rows, pairs = f"SELECT {key}, {hashes}, {side} FROM ({self._both}) WHERE", ""
         if self._rejected or len(self._others) > _MOST_COLUMNS_PAIRED:
             counts = self._changes(f"{rows} {changed}", [True] * len(self._others))
@@ -168,14 +172,20 @@ class _Matching:
             flags = ", ".join(f"BIT_XOR({name}) <> 0 AS {name}" for name in self._others)
             grouped = f"SELECT {key}, COUNT(*) AS size, SUM({side}) AS net, {flags} FROM ({rows} {changed})"
             pairs = f", paired AS MATERIALIZED ({grouped} GROUP BY {key})"
-            repeated = f"HASH({key}) IN (SELECT HASH({key}) FROM paired WHERE size > 2)"
+            repeated = f"{bucket} IN (SELECT DISTINCT {bucket} FROM paired WHERE size > 2)"
             totals = ", ".join(f"COUNT_IF({name})" for name in self._others)
             counts = self._changes(f"{rows} {repeated}", [True] * len(self._others))
             counts += f" UNION ALL SELECT {totals} FROM paired WHERE size = 2 AND net = 0 AND NOT {repeated}"
         listed = f"SELECT LIST_VALUE(*COLUMNS(*)) FROM (SELECT SUM(COLUMNS(*)) FROM ({counts}))"
+        first = f"ORDER BY {key} LIMIT {EXAMPLES_OF_EACH}"
+        firsts = " UNION ALL ".join(
+            f"(SELECT {gap} AS gap, 0 AS place, {key} FROM differing WHERE {_GAP} = {gap} {first})"
+            for gap in range(len(RowGaps._fields))
+        )
+        sums = ", ".join(f"SUM({name})" for name in RowGaps._fields)
         return (
             f"WITH differing AS MATERIALIZED (FROM ({self._by_key()}) WHERE only_left + only_right + changed > 0)"
-            f"{pairs} SELECT *, ({listed}) FROM ({_summarise('differing', self._key)}) ORDER BY gap, place"
+            f"{pairs} SELECT *, ({listed}) FROM (SELECT {sums} FROM differing), ({firsts}) ORDER BY gap, {key}"
         )
 
     def narrowed(self) -> list[str]:
@@ -288,10 +298,9 @@ def _summarise(by_key: str, key: list[str]) -> str:
     """The three totals on every row, then the first few keys of each kind."""
     columns = ", ".join(key)
     totals = ", ".join(f"SUM({name}) OVER () AS all_{name}" for name in RowGaps._fields)
-    gap = "CASE WHEN only_left > 0 THEN 0 WHEN only_right > 0 THEN 1 ELSE 2 END"
     ranked = (
-        f"SELECT {totals}, {gap} AS gap, ROW_NUMBER() OVER (PARTITION BY {gap} ORDER BY {columns}) AS place, {columns} "
-        f"FROM {by_key} by_key WHERE only_left + only_right + changed > 0"
+        f"SELECT {totals}, {_GAP} AS gap, ROW_NUMBER() OVER (PARTITION BY {_GAP} ORDER BY {columns}) AS place, "
+        f"{columns} FROM {by_key} by_key WHERE only_left + only_right + changed > 0"
     )
     return f"SELECT * FROM ({ranked}) ranked WHERE place <= {EXAMPLES_OF_EACH} ORDER BY gap, place"
 

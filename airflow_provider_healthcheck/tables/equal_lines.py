@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 import stringzilla
 from pyarrow.parquet import ParquetFile
 
-from airflow_provider_healthcheck.formats.arrays import array_over, true_at
+from airflow_provider_healthcheck.formats.arrays import array_over, release_memory, true_at
 from airflow_provider_healthcheck.formats.blocks import BLOCK, scan_blocks
 from airflow_provider_healthcheck.formats.columns import AmbiguousError, NarrowTypeError, Reading
 from airflow_provider_healthcheck.formats.rows import Chunk, TypeEveryLineError, Untyped
@@ -27,7 +27,7 @@ from airflow_provider_healthcheck.tables.staging import Respell, open_staged, wr
 
 MOST_FILES = 32
 """Each file's reader is kept until its lines are typed."""
-_LINES_A_BUCKET, _MOST_BUCKETS = 16, 1 << 20
+_LINES_A_BUCKET, _MOST_BUCKETS = 16, 1 << 19
 _HASHES = pa.schema([("hash", pa.uint64())])
 
 
@@ -79,6 +79,7 @@ class EqualLines:
             typed = [[path for kept in side if (path := _type_lines(kept, unequal))] for side in sides]
         except (NarrowTypeError, AmbiguousError):
             raise TypeEveryLineError from None
+        release_memory()
         return counts[0] - sum(map(_count_rows, typed[0])), typed
 
 

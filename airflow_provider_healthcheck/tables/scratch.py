@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 _IS_VERSION_1 = "version() LIKE 'v1.%'"
 _BUFFERS_OF_A_COLUMN = 1 << 18
-MEMORY_LIMIT = 300 << 20
+MEMORY_LIMIT = (1 + THREADS) * 60 << 20
 """In bytes, beyond what reading takes."""
 
 
@@ -94,6 +94,7 @@ class Scratch:
         paths = [self._link(file) for file in parquet if file.url not in read_here]
         if not (remote or text):
             return self._view(paths, label, blank_is_null)
+        from airflow_provider_healthcheck.formats.arrays import release_memory
         from airflow_provider_healthcheck.formats.batches import plan_batches, plan_declared
         from airflow_provider_healthcheck.tables.equal_lines import MOST_FILES, EqualLines
         from airflow_provider_healthcheck.tables.staging import numbers_as_text, stage_declared, stage_files
@@ -105,14 +106,15 @@ class Scratch:
         declared = [name for name, column in ((schema and schema.columns) or {}).items() if column.type]
         scan = plan_declared(store, structure, schema, declared, baseline)
         self._lines = self._lines or EqualLines()
-        lines = self._lines if leaves_lines and not parquet and len(text) <= MOST_FILES else None
-        if not (staged := stage_declared(self._new_path, scan, text, lines)):
+        keeping = self._lines.keeping if leaves_lines and not parquet and len(text) <= MOST_FILES else None
+        if not (staged := stage_declared(self._new_path, scan, text, keeping)):
             scan = plan_batches(store, text, structure, schema, baseline=baseline)
-            staged = stage_files(self._new_path, scan, text, lines=lines)
+            staged = stage_files(self._new_path, scan, text, keeping=keeping)
 
         def read_again(as_text: Collection[str], as_numbers: Collection[str]) -> Rows:
             return self._view(stage_files(self._new_path, scan, text, as_text, as_numbers), label, True)
 
+        release_memory()
         rows = self._view(paths + staged, label, True)
         return rows if parquet else TextRows(rows, numbers_as_text(scan).keys(), read_again)
 

@@ -1,12 +1,11 @@
 """Writing rows to a local Parquet file, a batch at a time, for DuckDB to read."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from decimal import Decimal
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,8 +14,9 @@ from pyarrow.parquet import ParquetFile, ParquetWriter
 from airflow_provider_healthcheck.errors.diagnosis import BadDataError
 from airflow_provider_healthcheck.feeds.declarations.schema import column_key
 from airflow_provider_healthcheck.formats.batches import scan_batches
+from airflow_provider_healthcheck.formats.columns import Reading
 from airflow_provider_healthcheck.formats.conversion import plain_marks
-from airflow_provider_healthcheck.formats.rows import Chunk
+from airflow_provider_healthcheck.formats.rows import Chunk, Untyped
 from airflow_provider_healthcheck.formats.scan import Consumer, Scan
 from airflow_provider_healthcheck.formats.tally import Tally
 from airflow_provider_healthcheck.formats.types import EXACT, TEXT, Number
@@ -24,10 +24,9 @@ from airflow_provider_healthcheck.stores.base import StoredFile
 from airflow_provider_healthcheck.tables.rows import Rows
 from airflow_provider_healthcheck.tables.values import column_text
 
-if TYPE_CHECKING:
-    from airflow_provider_healthcheck.tables.equal_lines import EqualLines
-
 Respell = Callable[[pa.RecordBatch], pa.RecordBatch]
+Keeping = Callable[[Path, Reading, Respell], AbstractContextManager[Callable[[Untyped], None]]]
+"""Given a file's staged path, it takes those of its lines that need not be typed yet."""
 
 
 def stage_rows(path: Path, rows: Rows, names: Sequence[str]) -> Path:
@@ -54,13 +53,12 @@ def stage_files(
     files: Sequence[StoredFile],
     as_text: Collection[str] = (),
     as_numbers: Collection[str] = (),
-    lines: "EqualLines | None" = None,
+    keeping: Keeping | None = None,
 ) -> list[Path]:
     """Numbers that only text can hold get a decimal point. The columns are named by their keys.
 
     :param as_text: These are left as they are written.
     :param as_numbers: These also lose their exponents.
-    :param lines: It takes the lines that need not be typed yet.
     """
     expected, stored_as = dict(scan.reading.expected), dict(scan.reading.stored_as)
     for key in expected.keys() & as_text:
@@ -79,20 +77,20 @@ def stage_files(
         return batch
 
     return typed.until_settled(
-        lambda: [_stage_file(new_path(), typed, Tally(f), lines, respell=respell) for f in files]
+        lambda: [_stage_file(new_path(), typed, Tally(f), keeping, respell=respell) for f in files]
     )
 
 
 def _stage_file(
-    path: Path, scan: Scan, tally: Tally, lines: "EqualLines | None", *consumers: Consumer, respell: Respell
+    path: Path, scan: Scan, tally: Tally, keeping: Keeping | None, *consumers: Consumer, respell: Respell
 ) -> Path:
-    with lines.keeping(path, scan.reading, respell) if lines else nullcontext() as keep:
+    with keeping(path, scan.reading, respell) if keeping else nullcontext() as keep:
         write_batches(path, map(respell, scan_batches(scan, tally, *consumers, keep=keep)))
     return path
 
 
 def stage_declared(
-    new_path: Callable[[], Path], scan: Scan, files: Sequence[StoredFile], lines: "EqualLines | None" = None
+    new_path: Callable[[], Path], scan: Scan, files: Sequence[StoredFile], keeping: Keeping | None = None
 ) -> list[Path] | None:
     """Files whose columns all have declared types need no survey first. ``None`` if these turn out to need one."""
     trial, paths = replace(scan), list[Path]()
@@ -102,7 +100,7 @@ def stage_declared(
         _remove(paths)
         for tally in (tallies := list(map(Tally, files))):
             paths.append(new_path())
-            _stage_file(paths[-1], trial, tally, lines, declared, respell=lambda batch: batch)
+            _stage_file(paths[-1], trial, tally, keeping, declared, respell=lambda batch: batch)
         return not any(tally.refusal for tally in trial.confirm(tallies))
 
     # A bad row may only have been misread, which the survey would show.
@@ -133,7 +131,7 @@ def _remove(paths: list[Path]) -> None:
 
 def stage_without_zones(path: Path, source: Path) -> Path:
     """A copy of a Parquet file in which each time that has a zone is the clock time in UTC."""
-    with ParquetFile(source, coerce_int96_timestamp_unit="us", buffer_size=1 << 20) as file:
+    with ParquetFile(source, coerce_int96_timestamp_unit="us", buffer_size=1 << 20, pre_buffer=False) as file:
         layout = pa.schema(map(_without_zone, file.schema_arrow))
         batches = file.iter_batches(min(1 << 16, (1 << 20) // len(layout)))
         return _write(path, layout, (batch.cast(layout) for batch in batches))

@@ -307,3 +307,11 @@ def test_texts_that_differ_only_in_every_eighth_byte_differ(save, diff, options)
     _, result = diff(save("a.parquet", sides[0]), save("b.parquet", sides[1]), *options)
     assert result["changed"] + result["only_left"] == len(pairs)
     assert result["changed_columns"] == ({"card": len(pairs)} if "id" in options else {})
+
+
+def test_every_row_may_differ_although_their_keys_do_not_fit_in_memory(save, diff, monkeypatch):
+    monkeypatch.setattr(scratch, "MEMORY_LIMIT", scratch.THREADS * 50 << 20)
+    numbers = pa.arange(0, 2_000_000)
+    keys = pc.binary_join_element_wise("KEY-0000000", numbers.cast(pa.string()), "-")
+    sides = (save(f"{step}.parquet", {"id": keys, "n": pc.add(numbers, step)}) for step in (0, 1))
+    assert diff(*sides, "--key", "id")[1]["changed_columns"] == {"n": len(numbers)}
