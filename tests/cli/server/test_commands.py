@@ -16,7 +16,7 @@ from airflow_provider_healthcheck.cli.server import commands
 from airflow_provider_healthcheck.events.results import Control
 from airflow_provider_healthcheck.notifications import HealthNotifier
 from airflow_provider_healthcheck.operators import FirehoseTriageOperator
-from airflow_provider_healthcheck.server.loop import run_step
+from airflow_provider_healthcheck.server.loop import STEPS, run_step
 from tests.feeds.server.test_failed_runs import fail_the_load
 from tests.support.alerting import dag_event
 from tests.support.board import columns, unmigrated
@@ -185,6 +185,17 @@ def test_a_reactors_fault_shows_in_doctor_the_monitor_and_the_board_until_it_end
 
     board.at("00:01")
     assert (airflow("doctor").code, board.get("monitor")["healthy"]) == (0, True)
+
+
+@pytest.mark.parametrize("step", ["breakers", "corrections", "airflow"])
+def test_a_step_that_fails_shows_on_the_board_until_it_works(board, monkeypatch, step):
+    board.at("00:00")
+    with monkeypatch.context() as patch:
+        patch.setitem(STEPS, step, Mock(side_effect=KeyError))
+        assert not run_step(step, new_york("00:00"))
+    assert f"The {step} step fails with KeyError" in board.page()
+    assert run_step(step, new_york("00:00"))
+    assert "background work is failing" not in board.page()
 
 
 def test_without_the_tables_each_command_says_to_migrate(board, airflow):
