@@ -25,9 +25,8 @@ from airflow.utils.types import DagRunTriggeredByType, DagRunType
 from sqlalchemy import Engine, MetaData, select
 from sqlalchemy.orm import Session
 
-from airflow_provider_healthcheck._airflow import installed_release
 from airflow_provider_healthcheck._airflow.runs import latest_dag
-from airflow_provider_healthcheck._airflow.versions import for_servers
+from airflow_provider_healthcheck._airflow.versions import for_servers, for_tasks
 
 BUNDLE = "dags-folder"
 _KEPT = {"dag_bundle", "log_template", "slot_pool", "alembic_version"}
@@ -148,15 +147,12 @@ class LocalRun:
     def task_states(self, session: Session) -> dict[Any, str | None]:
         """By the task's id, or by its id and index if it is mapped."""
         tasks = self._row(session).get_task_instances(session=session)
-        return {(one.task_id, _index(one)) if _index(one) >= 0 else one.task_id: one.state for one in tasks}
+        indexed = ((one, for_tasks.region_index_of(one)) for one in tasks)
+        return {(one.task_id, index) if index >= 0 else one.task_id: one.state for one, index in indexed}
 
     def xcoms(self, session: Session) -> dict[tuple[str, str, int], Any]:
         """By the task's id, the key and the index."""
         tasks = {task.id: task for task in self._row(session).get_task_instances(session=session)}
         pushed = select(TaskInstance.id, for_servers.XCOM.key, for_servers.XCOM.value)
         rows = session.execute(pushed.where(for_servers.is_xcom_of_task(), TaskInstance.id.in_(tasks)))
-        return {(tasks[row.id].task_id, row.key, _index(tasks[row.id])): row.value for row in rows}
-
-
-def _index(task: Any) -> int:
-    return int(task.map_index if installed_release() < (3, 4) else task.region_index)
+        return {(tasks[row.id].task_id, row.key, for_tasks.region_index_of(tasks[row.id])): row.value for row in rows}

@@ -170,17 +170,16 @@ def _drift_notice(event: Event, change: StatusChange, channel: str) -> Message:
     return _notice(event, change, identifier)
 
 
+def _told_once(key: str, title: str, facts: dict[str, str], about: AlertSubject, status: str | None = None) -> Message:
+    """A notice is an incident of its own."""
+    kind = MessageKind.NOTICE
+    return Message(id=key, incident=key, kind=kind, title=title, facts=facts, subject=about, status=status)
+
+
 def _notice(event: Event, change: StatusChange, identifier: str) -> Message:
     current = change.current
-    return Message(
-        id=identifier,
-        incident=identifier,
-        kind=MessageKind.NOTICE,
-        title=f"{event.feed} is {current.label}",
-        facts=feed_facts(event.feed, event.slot or event.at, change.timezone, current),
-        subject=_subject(event),
-        status=current.status,
-    )
+    facts = feed_facts(event.feed, event.slot or event.at, change.timezone, current)
+    return _told_once(identifier, f"{event.feed} is {current.label}", facts, _subject(event), current.status)
 
 
 def _running_late(event: Event) -> Iterator[Signal]:
@@ -193,12 +192,7 @@ def _running_late(event: Event) -> Iterator[Signal]:
         "Next step": ASK_IN_TIME,
     }
     if alerts.early and (channels := alerts.channels_for(Control.ARRIVAL)):
-        about: dict[str, Any] = {
-            "title": f"{event.feed} is running late",
-            "subject": _subject(event),
-            "status": RUNNING_LATE,
-        }
-        message = Message(id=event.id, incident=event.id, kind=MessageKind.NOTICE, facts=stated(facts), **about)
+        message = _told_once(event.id, f"{event.feed} is running late", stated(facts), _subject(event), RUNNING_LATE)
         yield from _notify_each(message, channels, alerts.fallback_for(channels))
 
 
@@ -215,8 +209,7 @@ def _notify_arrival_route(event: Event, news: str, title: str) -> Iterator[Signa
     facts = stated({"Feed": event.feed, "Found": event.message, "Next step": event.details.get("advice")})
     for alerts in routes_of(event):
         for channel in (channels := alerts.channels_for(Control.ARRIVAL)):
-            own, subject = stable_id(news, channel), _subject(event)
-            message = Message(id=own, incident=own, kind=MessageKind.NOTICE, title=title, facts=facts, subject=subject)
+            message = _told_once(stable_id(news, channel), title, facts, _subject(event))
             yield Notice(message, channel, alerts.fallback_for(channels))
 
 
@@ -336,14 +329,8 @@ def _lost_run(event: Event) -> Iterator[Signal]:
 def _notices(event: Event, title: str, next_step: str) -> Iterator[Notice]:
     for alerts in routes_of(event):
         identifier = stable_id(event.kind, event.dag_id, event.run_id or event.id, event.task_id, event.map_index)
-        message = Message(
-            id=identifier,
-            incident=identifier,
-            kind=MessageKind.NOTICE,
-            title=title,
-            facts=_facts(event, next_step, include_error=False),
-            subject=AlertSubject(dag_id=event.dag_id),
-        )
+        facts = _facts(event, next_step, include_error=False)
+        message = _told_once(identifier, title, facts, AlertSubject(dag_id=event.dag_id))
         yield from _notify_each(message, alerts.channels_for("default", otherwise="breaker"), None)
 
 

@@ -23,7 +23,7 @@ from airflow_provider_healthcheck.feeds.declarations.feed import Feed, templates
 from airflow_provider_healthcheck.feeds.declarations.structure import Structure
 from airflow_provider_healthcheck.feeds.declarations.yaml_files import DeclarationFileError, KeyPath
 from airflow_provider_healthcheck.models import list_problems
-from airflow_provider_healthcheck.text import quote_name, show_invisible
+from airflow_provider_healthcheck.text import quote_name, show_invisible, some_of
 
 _REACHES_OUT = re.compile(r"runbook|alerts\.(?!remind_after).*|(?!schema\.).*conn_id")
 _LABELS = ("domain", "owner", "runbook")
@@ -97,7 +97,7 @@ class Importer:
 
     def name_the_rest(self) -> list[ContractNote]:
         if others := [each.close().text("name") for each in self._objects if each is not self.element]:
-            listed = ", ".join(map(quote_name, others[:20])) + f" and {len(others) - 20:,} more" * (len(others) > 20)
+            listed = some_of(map(quote_name, others), most=20)
             problem = f"Only {quote_name(self.element.text('name'))} is taken. For {listed}, give --object."
             self.contract.note(Remark.LEFT, problem, "schema")
         self.contract.name_the_rest()

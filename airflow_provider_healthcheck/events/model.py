@@ -14,6 +14,7 @@ from pydantic import AfterValidator, AwareDatetime, Field
 from airflow_provider_healthcheck.errors.diagnosis import Diagnosis
 from airflow_provider_healthcheck.events.results import Control
 from airflow_provider_healthcheck.models import Record
+from airflow_provider_healthcheck.text import clip
 
 FORMAT_VERSION = 1
 EVENT_KEY_PREFIX = "healthcheck.event."
@@ -134,7 +135,7 @@ def signer_of(task_instance_id: object) -> str:
 def _clip_message(message: str) -> str:
     # PostgreSQL stores neither a NUL nor half a surrogate pair, and file names can hold both.
     text = message.replace("\x00", "\\0").encode(errors="backslashreplace").decode()
-    return text if len(text) <= LONGEST_MESSAGE else text[: LONGEST_MESSAGE - 1] + "…"
+    return clip(text, LONGEST_MESSAGE)
 
 
 def storable_name(name: str) -> str:

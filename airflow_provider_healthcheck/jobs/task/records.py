@@ -22,6 +22,7 @@ from airflow_provider_healthcheck.events.model import stable_id
 from airflow_provider_healthcheck.jobs.base import Job
 from airflow_provider_healthcheck.jobs.model import Intent, JobWait
 from airflow_provider_healthcheck.models import Record
+from airflow_provider_healthcheck.waits.task.polling import TaskMemory
 
 HANDLE_KEY = "job"
 _FUNCTION = "__function__"
@@ -135,17 +136,15 @@ class JobRecord(Record):
 
 class JobRecords:
     def __init__(self, context: Context) -> None:
-        self._store = context["task_state_store"]
+        self._store = TaskMemory(context)
         ti: Any = context["ti"]
         self._task_prefix = f"{VARIABLE_PREFIX}{stable_id(ti.dag_id, ti.task_id)[:16]}."
         self.variable = self._task_prefix + stable_id(ti.run_id, ti.map_index, region_index_of(ti))[:16]
         self._description = f"The outside job of {ti.dag_id}.{ti.task_id} in run {ti.run_id}, until it is seen to end."
-        # Some ways of clearing leave the state store alone, but every one raises max_tries, and no retry does.
-        self._clearing = ti.max_tries
 
     def load(self) -> JobRecord | None:
         """What this task has stored since it was last cleared."""
-        stored = self._get(_RECORD_KEY)
+        stored = self._store.get(_RECORD_KEY)
         record = JobRecord.model_validate(stored) if stored else None
         if record and record.intent and not record.job_id:
             copy = _read(self.variable)
@@ -167,7 +166,7 @@ class JobRecords:
             self._copy(record)
 
     def load_wait(self, job_id: str) -> JobWait | None:
-        stored = self._get(_WAIT_KEY)
+        stored = self._store.get(_WAIT_KEY)
         return JobWait.model_validate(stored) if stored and stored["job_id"] == job_id else None
 
     def save_wait(self, wait: JobWait) -> None:
@@ -194,12 +193,8 @@ class JobRecords:
         else:
             _delete(self.variable)
 
-    def _get(self, key: str) -> Any:
-        stored: Any = self._store.get(key)
-        return stored["value"] if stored and stored["clearing"] == self._clearing else None
-
     def _set(self, key: str, value: Record) -> None:
-        self._store.set(key, {"clearing": self._clearing, "value": value.model_dump(mode="json")})
+        self._store.set(key, value.model_dump(mode="json"))
 
 
 def release(variable: str, job_id: str) -> None:
