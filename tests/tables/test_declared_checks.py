@@ -272,3 +272,9 @@ def test_a_check_that_breaks_the_shared_query_hides_no_others_answer(warehouse):
     refused = {"expect": r"regexp_matches(name, '\pL')", "severity": "warn"}
     judged = check_table(plan({"expect": "name = 'a'"}, refused, {"unique": "name"}), rows, "warehouse")
     assert [one.outcome for one in judged] == ["passed", "unchecked", "failed"]
+
+
+def test_declared_text_may_hold_the_nulls_and_negative_numbers_of_a_file(warehouse):
+    warehouse.skip_on("odbc_sqlite", because="it has no regular expressions")
+    rows = warehouse.rows({"n": "text"}, [["5-"], ["(5)"], ["NULL"], ["\\N"], ["\r"], ["7"]])
+    assert answers(check_table(plan({"expect": "n = -5"}, columns={"n": "int"}), rows, "warehouse")) == [1]

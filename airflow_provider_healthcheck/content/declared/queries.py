@@ -20,6 +20,7 @@ from airflow_provider_healthcheck.content.declared.translation import Surroundin
 from airflow_provider_healthcheck.feeds.declarations.schema import Column, column_key
 from airflow_provider_healthcheck.tables.columns import ColumnKind, TableColumn
 from airflow_provider_healthcheck.tables.engines import SQLITE
+from airflow_provider_healthcheck.tables.parsing import TextParser
 from airflow_provider_healthcheck.tables.rows import Rows
 from airflow_provider_healthcheck.tables.values import (
     as_text,
@@ -151,9 +152,11 @@ class Query:
         if engine.loose_types and engine is not SQLITE and kind in (Kind.DATE, Kind.BOOL) and not is_text:
             return self._stored(column), text
         formats = dict.fromkeys([rules.format if is_text or kind in TIMES else None, None])
-        terms = [speller.parse(text, column_type, stated, rules.timezone, self._distinct) for stated in formats]
+        readings = [rules.model_copy(update={"format": stated}) for stated in formats]
+        terms = [speller.parse(text, column_type, reading, self._distinct) for reading in readings]
         value = flag(terms[0]) if len(terms) == 1 else f"COALESCE({', '.join(map(flag, terms))})"
-        return from_flag(value, terms[0].kind), f"NULLIF(TRIM({text}), '')"
+        is_blank = TextParser.of(engine, text, column_type, readings[0]).is_blank()
+        return from_flag(value, terms[0].kind), f"CASE WHEN NOT {is_blank} THEN TRIM({text}) END"
 
     def _stored(self, column: TableColumn) -> Term:
         engine, speller, value = self.engine, self._speller, self.engine.quote(column.name)

@@ -10,7 +10,8 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 from enum import StrEnum
 
-from airflow_provider_healthcheck.formats.types import decimal_digits, declared_spelling
+from airflow_provider_healthcheck.feeds.declarations.schema import Column
+from airflow_provider_healthcheck.formats.types import decimal_digits
 from airflow_provider_healthcheck.tables.columns import ColumnKind
 from airflow_provider_healthcheck.tables.engines import SQLITE, Engine, bind
 from airflow_provider_healthcheck.tables.parsing import TextParser
@@ -129,12 +130,11 @@ class Speller:
         self,
         text: str,
         column_type: str,
-        stated: str | None = None,
-        timezone: str | None = None,
+        rules: Column | None = None,
         distinct: Callable[[str], Iterable[int]] = lambda _: (),
     ) -> Term:
         """Text as a file's reader would read it, or null."""
-        parser = TextParser(self.engine, text, declared_spelling(column_type, stated, timezone), stated)
+        parser = TextParser.of(self.engine, text, column_type, rules or Column())
         value, kind = parser.value(distinct), Kind.of(column_type)
         if kind in TIMES:
             if self.engine is SQLITE:
