@@ -14,8 +14,7 @@ from airflow.sdk.execution_time.context import _preset_connections
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from airflow_provider_healthcheck._airflow.variables import CONNECTION_FIELDS
-
+CONNECTION_FIELDS = ("conn_id", "conn_type", "host", "schema", "login", "password", "port", "extra")
 WITHHELD = "withheld"
 """In place of the connection, where there is no key to encrypt it with."""
 

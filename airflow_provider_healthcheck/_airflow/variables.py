@@ -10,10 +10,9 @@ from airflow.utils.sqlalchemy import build_upsert_stmt
 from sqlalchemy import ColumnElement, delete, exists, select
 from sqlalchemy.orm import Session
 
+from airflow_provider_healthcheck._airflow.lent_connections import CONNECTION_FIELDS
 from airflow_provider_healthcheck._airflow.server import KeyTest, pages
 from airflow_provider_healthcheck._airflow.teams import split_team
-
-CONNECTION_FIELDS = ("conn_id", "conn_type", "host", "schema", "login", "password", "port", "extra")
 
 
 class StoredVariable(NamedTuple):
