@@ -15,6 +15,8 @@ from airflow_provider_healthcheck.formats.types import SAFE_INT_DIGITS, WIDEST_D
 
 _PLAIN_SCALE = 6
 """Arrow's CSV writer gives a small decimal with more places an exponent."""
+_FLOAT_DIGITS = 15
+"""Any number with no more comes back from a float."""
 
 
 @dataclass(frozen=True)
@@ -100,11 +102,8 @@ class Storage:
         for numbers in filter(len, (texts, typed)):
             self.same_scale = self.same_scale and self._keep_scale(numbers)
             self.floats_read_back = self.floats_read_back and self._read_back_as_floats(numbers)
-        for text in () if self.has_text else pc.unique(typed).to_pylist():
-            number = Decimal(text)
-            self.floats_are_exact &= number == Decimal(repr(float(text)))
-            self.whole_digits = max(self.whole_digits, number.adjusted() + 1)
-            self.widest_scale = max(self.widest_scale, -int(number.as_tuple().exponent))
+        if len(typed) and not self.has_text:
+            self._measure(typed)
 
     @property
     def type(self) -> str:
@@ -135,6 +134,23 @@ class Storage:
     def _numbers(self, texts: pa.ChunkedArray) -> pa.ChunkedArray:
         """Anything else makes its row a bad one, and is not written."""
         return texts.filter(matches(texts, Number(self.inferred, zeros=False).shape))
+
+    def _measure(self, numbers: pa.ChunkedArray) -> None:
+        """Note their digits before and after the point, and whether floats would keep them all."""
+        digits = pc.ascii_ltrim(numbers, "+-0")
+        has_exponent = pc.not_equal(pc.ascii_ltrim(digits, ".0123456789"), "")
+        plain = digits.filter(pc.invert(has_exponent))
+        fractions = pc.binary_length(pc.ascii_ltrim(plain, "0123456789"))
+        wholes, scales = [pc.max(pc.subtract(pc.binary_length(plain), fractions)).as_py() or 0], [0]
+        scales.append((pc.max(fractions).as_py() or 1) - 1)
+        for number in map(Decimal, pc.unique(numbers.filter(has_exponent)).to_pylist()):
+            wholes.append(number.adjusted() + 1)
+            scales.append(-int(number.as_tuple().exponent))
+        self.whole_digits, self.widest_scale = max(self.whole_digits, *wholes), max(self.widest_scale, *scales)
+        if self.floats_are_exact and not self.floats_read_back:
+            long = numbers.filter(pc.or_(has_exponent, pc.greater(pc.binary_length(digits), _FLOAT_DIGITS)))
+            respelt = pc.unique(long.filter(pc.not_equal(long.cast(pa.float64()).cast(pa.string()), long)))
+            self.floats_are_exact = all(Decimal(text) == Decimal(repr(float(text))) for text in respelt.to_pylist())
 
     def _fits(self, texts: pa.ChunkedArray) -> bool:
         """Whether they all have the scale so far, which is then all that can still change."""

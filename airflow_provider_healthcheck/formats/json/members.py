@@ -14,10 +14,12 @@ import pyarrow.compute as pc
 import stringzilla
 
 from airflow_provider_healthcheck.formats.arrays import array_over, bytes_of, cut_at, only, outside_quotes
+from airflow_provider_healthcheck.formats.blocks import holds
 from airflow_provider_healthcheck.formats.json.patterns import is_compact
 
 _CLASSES = (b'"', b" \t\r\n", b"{[", b"}]", b",", b":", b"\x01")
 _QUOTE, _SPACE, _OPEN, _CLOSE, _COMMA, _COLON, _CELL = (pa.scalar(code, pa.uint8()) for code in range(1, 8))
+_BACKSLASH = pa.scalar(ord("\\"), pa.uint8())
 _TO_CLASS = bytes(next((code for code, marks in enumerate(_CLASSES, 1) if byte in marks), 0) for byte in range(256))
 _TO_PUNCTUATION = _TO_CLASS.translate(b"\0\0\0\3\4\5".ljust(256, b"\0"))
 _TO_DEPTH_CHANGE = b"\0\0\0\1\xff".ljust(256, b"\0")
@@ -153,10 +155,12 @@ def _places_of(mask: pa.Array) -> pa.Array:
 
 def _classify(text: bytes) -> tuple[pa.Array, pa.Array]:
     """The class of each byte, and whether an even number of quotes stands up to it."""
-    if b"\\" in text:
-        text = text.replace(b"\\\\", b"__").replace(b'\\"', b"__")
     classes = array_over(pa.uint8(), stringzilla.translate(text, _TO_CLASS))
-    return classes, outside_quotes(pc.equal(classes, _QUOTE))
+    is_quote = pc.equal(classes, _QUOTE)
+    if holds(text, b'\\"'):
+        before = b" " + (text.replace(b"\\\\", b"__") if holds(text, b'\\\\"') else text)
+        is_quote = pc.and_(is_quote, pc.not_equal(array_over(pa.uint8(), before, len(text)), _BACKSLASH))
+    return classes, outside_quotes(is_quote)
 
 
 def _spaced(values: pa.Array) -> pa.Array:
