@@ -97,12 +97,12 @@ def outside_quotes(is_quote: pa.Array) -> pa.Array:
     return array_over(pa.bool_(), outside.buffers()[1], len(is_quote))
 
 
-def by_top_byte(hashes: pa.Array) -> list[pa.Array]:
-    """In 256 parts, which share no value. A table of the distinct values of each then fits the processor's cache."""
-    tops = pc.shift_right(hashes, pa.scalar(56, pa.uint64())).cast(pa.uint8(), safe=False)
-    counts = dict(zip(*(each.to_pylist() for each in pc.value_counts(tops).flatten()), strict=True))
-    ordered = pc.take(hashes, pc.sort_indices(tops), boundscheck=False)
-    return [ordered[a:b] for a, b in pairwise(accumulate((counts.get(top, 0) for top in range(256)), initial=0))]
+def in_parts(values: pa.Array, numbers: pa.Array) -> list[pa.Array]:
+    """In 256 parts, by the last byte of each one's number. A table of a part's values fits the processor's cache."""
+    parts = numbers.cast(pa.uint8(), safe=False)
+    counts = dict(zip(*(each.to_pylist() for each in pc.value_counts(parts).flatten()), strict=True))
+    ordered = pc.take(values, pc.sort_indices(parts), boundscheck=False)
+    return [ordered[a:b] for a, b in pairwise(accumulate((counts.get(part, 0) for part in range(256)), initial=0))]
 
 
 def release_memory() -> None:

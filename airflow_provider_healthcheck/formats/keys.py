@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from airflow_provider_healthcheck.formats.arrays import by_top_byte, only
+from airflow_provider_healthcheck.formats.arrays import in_parts, only
 from airflow_provider_healthcheck.temporary import temporary_folder
 
 HELD_ROWS = (1 << 20) - 1
@@ -130,9 +130,12 @@ class _SecondPass:
 
 
 def _apart(keys: pa.ChunkedArray) -> Sequence[pa.Array | pa.ChunkedArray]:
-    if len(keys) < _FEW_KEYS or keys.type != pa.int64():
+    """In parts that share no key. Texts go by their last two bytes, in which most keys vary."""
+    if len(keys) < _FEW_KEYS:
         return [keys]
-    return by_top_byte(pc.multiply(keys.combine_chunks(), _SCATTER).view(pa.uint64()))
+    if (keys := keys.combine_chunks()).type == pa.int64():
+        return in_parts(keys, pc.shift_right(pc.multiply(keys, _SCATTER), 56))
+    return in_parts(keys, pc.binary_slice(keys, -2).dictionary_encode().indices)
 
 
 def _changed() -> OSError:

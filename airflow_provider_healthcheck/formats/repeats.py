@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from airflow_provider_healthcheck.formats.arrays import array_over, by_top_byte, release_memory
+from airflow_provider_healthcheck.formats.arrays import array_over, in_parts, release_memory
 from airflow_provider_healthcheck.spilling import THREADS, connect_spilling, quoted_path
 
 _MEMORY_LIMIT = 160 << 20
@@ -55,7 +55,7 @@ def keep_repeated_hashes(
     with TemporaryFile(dir=folder) as file, ThreadPoolExecutor(THREADS) as pool:
         for batch in hashes.to_arrow_reader(_HASHES_AT_ONCE):
             spans.append([])
-            for part in by_top_byte(batch.column(0).cast(pa.uint64())):
+            for part in in_parts(found := batch.column(0).cast(pa.uint64()), found):
                 # One key in most rows must not make one part too large.
                 kept = pa.concat_arrays([part.unique(), _repeated(part)] if 64 * len(part) > len(batch) else [part])
                 spans[-1].append((file.tell(), file.write(kept.buffers()[1][: 8 * len(kept)] if kept else b"")))

@@ -136,11 +136,12 @@ def test_a_fix_is_called_once_for_each_row_though_keys_repeat(tmp_path):
     assert (clean_rows(report), [row.line for row in quarantined(report)]) == ([{"id": 2, "n": 3}], [3])
 
 
+@pytest.mark.parametrize("spell", [int, str, lambda number: f"{number}@example.com"])
 @pytest.mark.parametrize("repeated", [None, 0, 777, 2999])
-def test_a_repeat_is_found_among_numbers_that_are_compared_in_parts(monkeypatch, repeated):
+def test_a_repeat_is_found_among_keys_that_are_compared_in_parts(monkeypatch, repeated, spell):
     monkeypatch.setattr(keys, "_FEW_KEYS", 10)
-    numbers = random.Random(1).sample(range(-(2**62), 2**62 - 1), 3000)
-    tables = [pa.table({"a": numbers}), pa.table({"a": [None, 0 if repeated is None else numbers[repeated]]})]
+    values = list(map(spell, random.Random(1).sample(range(-(2**62), 2**62 - 1), 3000)))
+    tables = [pa.table({"a": values}), pa.table({"a": [None, spell(0) if repeated is None else values[repeated]]})]
     assert refused_by_keys(tables, [["a"]]) == ({} if repeated is None else {3001: 0})
 
 
