@@ -497,6 +497,8 @@ def check_can_honour(layout: str) -> None:
             "%Z cannot be read, since a name such as CST stands for several zones. Use %z for an offset. For one name "
             "throughout, write the name itself in the format, and set timezone."
         )
+    if "M" in parts and not {"H", "I"} & set(parts):
+        raise ValueError("%M is the minute, and needs an hour before it. For the month, use %m.")
     if "I" in parts and "p" not in parts:
         raise ValueError("%I needs %p to tell morning from afternoon. For a 24-hour clock, use %H.")
 

@@ -391,3 +391,8 @@ def test_an_envelope_that_states_more_records_than_came_fails(tmp_path, envelope
         for page, said in enumerate(pages)
     }
     assert codes(check(tmp_path, files, {"id": "int"}, structure=keys)) == expected
+
+
+def test_a_format_that_would_read_the_month_as_minutes_is_refused():
+    with pytest.raises(ValidationError, match="For the month, use %m"):
+        Schema(columns={"day": {"type": "date", "format": "%Y-%M-%d"}})

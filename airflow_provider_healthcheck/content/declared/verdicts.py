@@ -121,7 +121,7 @@ def _judge_measure(count: Answer, rows: int) -> Judged:
         problem = f"is above max ({check.max})"
     else:
         return Judged(check.name, Outcome.PASSED, "It is within its bounds.")
-    advice = _unreadable(count) or ("" if number is None else "The task's log has its value.")
+    advice = _unreadable(count) or ("" if number is None else "A task that runs the check logs its value.")
     finding = _finding(count, f"{' '.join(str(check.measure).split())} {problem}. {advice}".strip(), None)
     return Judged(check.name, broken(check.severity), f"It {problem}.", (finding,))
 
