@@ -11,7 +11,7 @@ from airflow.models.dagrun import DagRun
 from airflow.models.taskinstance import TaskInstance
 from airflow.models.taskreschedule import TaskReschedule
 from airflow.utils.state import State, TaskInstanceState
-from sqlalchemy import Column, ColumnElement, exists, or_, select, tuple_, update
+from sqlalchemy import Column, ColumnElement, exists, false, or_, select, tuple_, update
 from sqlalchemy.orm import Session
 
 from airflow_provider_healthcheck._airflow.runs import PROBE_PREFIX, Run
@@ -156,12 +156,19 @@ def clear_tasks(session: Session, tasks: Collection[TaskOfRun]) -> None:
     for_servers.clear(session, [session.get_one(TaskInstance, task.id) for task in tasks])
 
 
+def _lock_run(session: Session, dag_id: str, run_id: str) -> None:
+    if session.get_bind().dialect.name == "sqlite":
+        # SQLite ignores FOR UPDATE. Any write takes its one lock, even a write of no row.
+        session.execute(update(DagRun.__table__).where(false()).values(run_id=run_id))
+    for_servers.lock_run(session, dag_id, run_id)
+
+
 class RunTasks:
     """The tasks of a run, how each ended, and which come after which."""
 
     def __init__(self, session: Session, dag_id: str, run_id: str, *, lock: bool = False) -> None:
         if lock:
-            for_servers.lock_run(session, dag_id, run_id)
+            _lock_run(session, dag_id, run_id)
         run = session.scalar(select(DagRun).where(DagRun.dag_id == dag_id, DagRun.run_id == run_id))
         dag = DBDagBag(load_op_links=False).get_dag_for_run(run, session) if run else None
         self._session = session
