@@ -71,7 +71,9 @@ def judge_reported(feed: Feed | None, slot_events: SlotEvents) -> dict[StageCont
     adviser = Adviser(feed, landed=StageControl(Control.STRUCTURE) in reports)
     judged = {
         part: [
-            _judge(one, slot_events, adviser) for one in by_task(reported) if not _has_come_since(one[-1], slot_events)
+            _judge(one, slot_events, adviser)
+            for one in by_task(reported)
+            if not (_has_come_since(one[-1], slot_events) or _is_left_over(one[-1], slot_events))
         ]
         for part, reported in reports.items()
     }
@@ -85,6 +87,20 @@ def _has_come_since(check: Reported[CheckResult], slot_events: SlotEvents) -> bo
         and poll.event.at > check.event.at
         and (poll.event.task_id, poll.event.map_index) == (check.event.task_id, check.event.map_index)
         for poll in slot_events.polls
+    )
+
+
+def _is_left_over(check: Reported[CheckResult], slot_events: SlotEvents) -> bool:
+    """It passed, but its task has since read the files again, and found them too broken to make this check."""
+    then = check.event
+    return (check.report.stage, check.report.outcome) == (LANDING, Outcome.PASSED) and any(
+        later.report.outcome is Outcome.FAILED
+        and later.report.control in (Control.STRUCTURE, Control.SCHEMA)
+        and later.report.stage == LANDING
+        and later.event.at > then.at
+        and (later.event.task_id, later.event.map_index) == (then.task_id, then.map_index)
+        and (later.event.run_id, later.event.try_number) != (then.run_id, then.try_number)
+        for later in slot_events.checks
     )
 
 

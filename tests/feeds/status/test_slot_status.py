@@ -261,3 +261,16 @@ def test_a_sensor_that_found_too_few_files_takes_that_back_when_they_have_come()
     events = [looked("09:00", "gave_up", sensor), too_few, arrived("09:30", subject=sensor), checked("09:31")]
     seen = [status_at("09:40", *events[:count]).controls["structure"].status for count in (2, 3, 4)]
     assert seen == ["failed", "pending", "passed"]
+
+
+@pytest.mark.parametrize("again", [{"try_number": 2}, {"run_id": "manual"}], ids=["cleared", "triggered"])
+def test_what_passed_on_an_earlier_reading_is_not_green_for_files_that_could_not_be_read(again):
+    def shown(*events):
+        controls = status_at("09:00", *events, feed=claims(schema={}, completeness={"min_rows": 1})).controls
+        return [controls[name].status for name in ("structure", "schema", "completeness")]
+
+    first = [*LANDED, checked("07:01", "completeness", rows=250)]
+    assert shown(*first, checked("08:00", outcome="failed", subject=again)) == ["failed", "pending", "pending"]
+    retyped = [checked("08:00", subject=again), checked("08:01", "schema", "failed", again)]
+    assert shown(*first, *retyped) == ["passed", "failed", "pending"]
+    assert shown(*first, checked("08:00", outcome="failed", subject={"task_id": "other"}))[1:] == ["passed"] * 2
