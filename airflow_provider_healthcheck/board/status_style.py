@@ -105,7 +105,7 @@ def _arrival_gist(slot: SlotStatus) -> str:
         return f"due {clock(slot.slot.due, slot.slot.timezone)}"
     late = slot.arrived_at - slot.slot.due
     if late > timedelta():
-        return f"{span(late)} late"
+        return "within grace" if slot.arrived_at <= slot.slot.breached_at else f"{span(late)} late"
     return clock(slot.arrived_at, slot.slot.timezone)
 
 
@@ -132,4 +132,6 @@ def _result_gist(result: CheckResult) -> str:
         return words(result.findings[0].code)
     if result.columns is not None:
         return counted(len(result.columns), "column")
-    return "" if result.rows is None else counted(result.rows, "row")
+    # A row with a bad value fails the schema. Its structure passed like the others'.
+    rows = result.read if result.control is Control.STRUCTURE and result.read else result.rows
+    return "" if rows is None else counted(rows, "row")

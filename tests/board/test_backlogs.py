@@ -111,7 +111,8 @@ def test_a_slot_is_listed_once_with_what_its_resubmission_left_until_that_is_non
     board.report(split("01:00", 0, day="2027-01-06"))
     assert (outstanding(board), badge(board)) == ([("quarantined", 2)], 1)
     assert [report["id"] for report in board.get("backlogs")["quarantines"]] == [left.id]
-    said = "Slot of Tue 5 Jan.*2 rows of 505 read; 503 passed.*s3://q/mend.jsonl Why Line 7: bad. Next step Mend them"
+    said = "Slot of Tue 5 Jan.*2 rows of 505 read; 503 passed Outstanding for .*"
+    said += "s3://q/mend.jsonl Why Line 7: bad. Next step Mend them"
     assert re.search(said, read(board, "backlogs").text)
     board.report(split("02:00", 0, "mend_more"))
     assert (outstanding(board), "Nothing is outstanding" in board.page("backlogs")) == ([], True)

@@ -60,6 +60,26 @@ def test_the_overview_gives_times_in_the_feeds_zone(board):
     )
 
 
+def test_the_overview_gives_no_all_clear_while_no_feed_is_watched(board):
+    board.deploy(claims(), paused=True)
+    board.at("00:00", "11:00")
+    page = read(board).text
+    assert "has never been unpaused" in page
+    assert "No feed is at risk" not in page
+
+
+def test_the_words_under_a_status_do_not_contradict_it(board):
+    board.deploy(claims(), claims(name="tardy"))
+    board.at("00:00")
+    board.deliver(claims(), at="10:35")
+    board.deliver(claims(name="tardy"), at="11:15")
+    board.report(checked("10:36", subject=subject_of(claims()), rows=2, read=3))
+    board.at("11:20")
+    page = read(board).text
+    assert "On Time within grace Structure of claims: Passed 3 rows" in page
+    assert "Recovered 1h late" in page
+
+
 def test_a_filtered_or_paged_overview_speaks_only_of_what_it_shows(board):
     board.deploy(claims(), claims(name="parked", active=False))
     board.at("00:00", "11:00")
