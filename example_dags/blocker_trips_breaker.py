@@ -3,15 +3,20 @@ A seller has revoked access. No run is retried, and after two the breaker pauses
 the rest of the week. Set the Variable ``seller_authorised`` and reset the breaker, and the lookback makes up for both.
 """
 
+import os
+
 import pendulum
 from airflow.sdk import DAG, Variable, task
 
 from airflow_provider_healthcheck import CircuitBreaker, protect
 
+# Airflow warns of a start that moves with the clock. To try this outside the demo, write today's date here.
+TODAY = pendulum.parse(os.environ.get("HEALTHCHECK_DEMO_BEGAN", "2027-01-04")).start_of("day")
+
 with DAG(
     "blocker_trips_breaker",
     schedule="@daily",
-    start_date=pendulum.today("UTC").subtract(days=4),
+    start_date=TODAY.subtract(days=4),
     catchup=True,
     max_active_runs=1,
 ) as dag:

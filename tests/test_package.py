@@ -86,6 +86,12 @@ def test_every_example_dag_imports(airflow_db, monkeypatch):
     }
 
 
+def test_airflow_puts_no_warning_on_an_example_dag():
+    from airflow.utils.dag_version_inflation_checker import check_dag_file_stability
+
+    assert [path.name for path in EXAMPLE_DAGS.glob("*.py") if check_dag_file_stability(path).warnings] == []
+
+
 @pytest.mark.parametrize(
     ("content", "state"), [("order_id\n1\n", "success"), ("order_id\none\n", "failed"), (None, "failed")]
 )

@@ -71,7 +71,7 @@ def _run(airflow: LocalAirflow, check: bool) -> int:
         )
     airflow.client().get("/healthcheck/").raise_for_status()
     results = read_results(airflow)
-    _show(["Feed", "Arrival", "Checks", "Why"], results.feed_rows())
+    _show(["Feed", "Arrival", "Checks", "Why"], results.feed_rows(landing_of(airflow)))
     _say("")
     _show(["DAG", "Event", "What happened"], results.event_rows())
     unmet = results.unmet()

@@ -1,5 +1,6 @@
 """What the demo's Airflow has made of the samples, read through the REST API, and what it should come to."""
 
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from airflow_provider_healthcheck.demo.local_airflow import LocalAirflow
@@ -39,17 +40,16 @@ class Results(NamedTuple):
             f"{dag} has no {kind} event" for dag, kind in _EXPECTED_EVENTS.items() if dag not in self.events
         ]
 
-    def feed_rows(self) -> list[tuple[str, str, str, str]]:
-        """Each feed's arrival, the worst of its checks, and why."""
+    def feed_rows(self, landing: Path) -> list[tuple[str, str, str, str]]:
+        """Each feed's arrival, the worst of its checks, and why. The folder of a file would fill the row."""
         rows = []
         for name, cells in self.feeds.items():
             arrival, *checks = sorted(
                 cells.values(), key=lambda cell: (cell["control"] != Control.ARRIVAL, _rank(cell))
             )
             telling = min(arrival, checks[0], key=_rank)
-            rows.append(
-                (name, _label(arrival), _label(checks[0]), telling["cause"] or cells[Control.STRUCTURE]["found"])
-            )
+            why = telling["cause"] or cells[Control.STRUCTURE]["found"]
+            rows.append((name, _label(arrival), _label(checks[0]), why.replace(f"{landing}/", "")))
         return rows
 
     def event_rows(self) -> list[tuple[str, str, str]]:
