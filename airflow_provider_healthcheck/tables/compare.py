@@ -236,7 +236,10 @@ def _forms(sides: Sequence[Rows], plan: Plan, column: Compared, text_as: str = "
     """The column on each side, in a form in which equal values are equal."""
     engine = sides[0].engine
     if _is_as_stored(sides, column):
-        return [engine.quote(rows.column(column.name).name) for rows in sides]
+        stored = [rows.column(column.name) for rows in sides]
+        # DuckDB's hash of a negative integer depends on its width.
+        form = "CAST({0} AS BIGINT)" if engine is DUCKDB and len({own.native for own in stored}) > 1 else "{0}"
+        return [form.format(engine.quote(own.name)) for own in stored]
     return [text_as.format(engine.exact_text.format(plan.text(rows, column))) for rows in sides]
 
 

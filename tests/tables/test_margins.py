@@ -11,6 +11,7 @@ from airflow_provider_healthcheck.cli.main import main
 from airflow_provider_healthcheck.tables.compare import compare_rows
 from airflow_provider_healthcheck.tables.engines import CannotMeasureError
 from airflow_provider_healthcheck.tables.measures import RowGaps
+from airflow_provider_healthcheck.tables.rows import Rows
 from airflow_provider_healthcheck.tables.scratch import open_scratch
 
 AT = "2027-01-04 23:59:59"
@@ -111,6 +112,23 @@ def test_the_edges_of_a_margin(warehouses, compare, margin, near, far):
     )
     difference = compare(left, right, renamed={}, within={"v": margin})
     assert [int(key) - len(near) for _, (key,) in difference.examples] == list(range(len(far)))
+
+
+@pytest.mark.parametrize("within", [{}, {"amt": 1}])
+def test_the_width_of_an_integer_plays_no_part(within):
+    with open_scratch() as scratch:
+
+        def rows(name, kind, values):
+            scratch.database.fetch(f"CREATE TABLE {name} (no {kind[0]}, v {kind[1]}, amt INTEGER)")
+            scratch.database.fetch(f"INSERT INTO {name} VALUES {', '.join(str((*row, 0)) for row in values)}")
+            return Rows(scratch.database, name, label=name)
+
+        left = rows("sent", ["INTEGER", "INTEGER"], [(-1, -1), (-2, -1), (-3, 0)])
+        right = rows("loaded", ["INTEGER", "BIGINT"], [(-1, -1), (-2, 2**32 - 1)])
+        rejected = rows("rejected", ["BIGINT", "BIGINT"], [(-3, 0)])
+        rule = Reconciliation(key=["no"], within=within)
+        difference = compare_rows(left, right, lambda: scratch, key=rule.key, within=rule.within, rejected=rejected)
+    assert difference == (RowGaps(0, 0, 1), (("changed", ("-2",)),), (("v", 1),))
 
 
 @pytest.mark.parametrize(
