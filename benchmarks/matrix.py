@@ -2,11 +2,13 @@
 
 Each cell is a whole process with a warm file cache and its types declared, on seven columns. The jobs are ``check``
 (names, types and count, with every Parquet page read), ``rules`` (also unique, pattern, min and allowed), ``totals``
-(also a sum that a manifest states), ``split`` (to Parquet and a quarantine) and ``diff`` (by key, of two files). A
-workbook is beside Polars. A cell whose answer is wrong, ours or the bare query's, fails the run. The parts are:
+(also a sum that a manifest states), ``split`` (to Parquet and a quarantine) and ``diff`` (by key, of two files in
+different orders). A workbook is beside Polars. A cell whose answer is wrong, ours or the bare query's, fails the run.
+The parts are:
 
 - ``cells``: the matrix, with the geometric mean and the worst of its ratios, and the highest peak of memory.
 - ``peers``: the same, with the fastest of pandera, pointblank and Soda in the cells that they can do.
+- ``mixed``: a second schema, with what the first lacks, and with no types declared too.
 - ``growth``: some cells at ten times the size.
 - ``land``: the task itself, on a disk, S3 and SFTP.
 
@@ -23,10 +25,10 @@ from statistics import geometric_mean
 from tempfile import TemporaryDirectory
 
 from benchmarks import datasets
-from benchmarks.matrix_cells import Cell, cells, growing
+from benchmarks.matrix_cells import Cell, cells, growing, mixed
 from benchmarks.measure import Run, race
 
-PARTS = ("cells", "peers", "growth", "land")
+PARTS = ("cells", "peers", "mixed", "growth", "land")
 QUICK = ["*:csv", "*:jsonl", "*:parquet", "split:csv-*"]
 _HEADS = f"{'':26}{'ours s':>8}{'CPU s':>7}{'MB':>6} |{'bare s':>8}{'CPU s':>7}{'MB':>6} |{'ratio':>6}{'of CPU':>7}"
 
@@ -36,7 +38,7 @@ def read_options() -> argparse.Namespace:
     parser.add_argument("only", nargs="*", help="patterns for the cells' names, such as 'split:*' or '*:parquet'")
     parser.add_argument("--parts", default=",".join(PARTS), help="some of the parts, with commas between them")
     parser.add_argument("--rows", type=int, default=1_000_000, help="the usual size; the others are in proportion")
-    parser.add_argument("--rounds", type=int, default=1, help="how often the tools take turns; times are medians")
+    parser.add_argument("--rounds", type=int, default=3, help="how often the tools take turns; times are medians")
     parser.add_argument("--quick", action="store_true", help="only the everyday cells, beside DuckDB")
     parser.add_argument("--prepare", action="store_true", help="write the data and build the environments, and stop")
     options = parser.parse_args()
@@ -117,9 +119,10 @@ def main() -> None:
     with TemporaryDirectory() as folder:
         out, with_peers = Path(folder), "peers" in options.parts
         chosen, growers = matching(dict(cells(options.rows, out)), "cells", "peers"), matching(growing(out), "growth")
+        harder = matching(dict(mixed(options.rows // 2, out)), "mixed")
         if options.prepare:
             for cell in [
-                *(make() for make in chosen.values()),
+                *(make() for make in (chosen | harder).values()),
                 *(make(10 * options.rows) for make in growers.values()),
             ]:
                 if with_peers:
@@ -127,6 +130,9 @@ def main() -> None:
             return
         if chosen:
             failed += run_cells(chosen, options.rounds, with_peers)
+        if harder:
+            print(f"\n{options.rows // 2:,} rows of mixed text")
+            failed += run_cells(harder, options.rounds, with_peers=False)
         if growers:
             failed += run_growth(growers, options.rows, options.rounds)
         if "land" in options.parts and options.only == ["*"]:

@@ -3,12 +3,13 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import datasets, matrix_data
-from benchmarks.matrix_data import CHANGED_EVERY, LAYOUTS, MOSTLY_BAD, RULES, TEXT_KEYS, WIDE, Layout
+from benchmarks.matrix_data import CHANGED_EVERY, LAYOUTS, MIXED, MOSTLY_BAD, RULES, TEXT_KEYS, WIDE, Layout
 from benchmarks.measure import HEALTHCHECK, HERE, PYTHON, Command, peer_python
 
 JOBS = ("check", "rules", "totals", "split", "diff")
@@ -140,6 +141,21 @@ def cells(rows: int, out: Path) -> Iterator[tuple[str, Callable[[], Cell]]]:
         yield f"{job}:5000-columns", partial(job_on, job, WIDE, rows // 500, out)
         yield f"{job}:mostly-bad", partial(_mostly_bad, job, rows, out)
     yield "check:xlsx", partial(_workbook, min(rows // 2, 1_000_000))
+
+
+def _undeclared(job: str, layout: Layout, rows: int, out: Path) -> Cell:
+    """DuckDB infers the types too."""
+    cell = job_on(job, replace(layout, infers=True), rows, out)
+    at = cell.ours.index("--schema")
+    return cell._replace(ours=[*cell.ours[:at], *cell.ours[at + 2 :]])
+
+
+def mixed(rows: int, out: Path) -> Iterator[tuple[str, Callable[[], Cell]]]:
+    for name, layout in MIXED.items():
+        for job in ("check", "rules", "split", "diff"):
+            yield f"{job}:{name}", partial(job_on, job, layout, rows, out)
+        for job in ("check", "split", "diff"):
+            yield f"{job}:{name}-untyped", partial(_undeclared, job, layout, rows, out)
 
 
 def growing(out: Path) -> dict[str, Callable[[int], Cell]]:

@@ -29,7 +29,7 @@ RULES = {
     "state": {"allowed": ["paid", "denied", "open"]},
 }
 CHANGED_EVERY = 1000
-_SQL_TYPES = {"int": "BIGINT", "string": "VARCHAR"}
+_SQL_TYPES = {"int": "BIGINT", "string": "VARCHAR", "float": "DOUBLE"}
 # The keys are in no order, which is the harder case for `unique`.
 _ROWS = """SELECT i * 2654435761 % 4294967311 AS id, 'M' || lpad((hash(i) % 10000000)::TEXT, 7, '0') AS member,
     (hash(i + 1) % 1000000 / 100)::DECIMAL(9, 2) AS amount, DATE '2024-01-01' + (hash(i + 2) % 900)::INT AS served,
@@ -58,10 +58,13 @@ class Layout:
     declared: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
     """What the schema adds to ``base``."""
     base: Mapping[str, str] = field(default_factory=COLUMNS.copy)
+    infers: bool = False
+    """Whether DuckDB is left to find the types."""
 
     def path(self, rows: int, *, changed: bool = False) -> Path:
-        name = f"matrix-{rows}-{'changed-' * changed}{self.file}"
-        return cached(name, lambda path: query(self.copy(rows_sql(rows, changed=changed), path)))
+        name = f"matrix-{rows}-{'shuffled-' * changed}{self.file}"
+        shuffled = " ORDER BY hash(i + 5)" * changed
+        return cached(name, lambda path: query(self.copy(rows_sql(rows, changed=changed) + shuffled, path)))
 
     def parts(self, count: int, rows: int) -> str:
         def write(folder: Path) -> None:
@@ -84,6 +87,8 @@ class Layout:
     def scan(self, path: object) -> str:
         types = {name: _SQL_TYPES.get(kind, kind) for name, kind in self.base.items()}
         options = "".join(f", {name} = {value!r}" for name, value in self.reading.items())
+        if self.infers:
+            return f"'{path}'"
         if ".parquet" in self.file:
             return f"read_parquet('{path}')"
         if ".json" in self.file:
@@ -120,6 +125,15 @@ LAYOUTS = {
     "json-array": Layout("array.json", writing={"format": "json", "array": True}),
     "parquet": Layout("plain.parquet"),
 }
+_MIXED = """* REPLACE (md5(id::TEXT)::UUID::TEXT AS id), id % 2 = 0 AS is_gift, id / 997 AS score,
+    ['Müller, Jörg', 'O''Neil', 'Acme "Best" Ltd', '李 明', 'Smith'][1 + id % 5] || ' ' || id % 9999 AS customer,
+    CASE WHEN id % 10 = 0 THEN 'leave at the door, ring twice' END AS note"""
+_MIXED_COLUMNS = COLUMNS | {"id": "string", "is_gift": "bool", "score": "float", "customer": "string", "note": "string"}
+MIXED = {
+    "mixed-csv": Layout("mixed.csv", _MIXED, reading={"quote": '"', "escape": '"'}, base=_MIXED_COLUMNS),
+    "mixed-jsonl": Layout("mixed.jsonl", _MIXED, {"format": "json"}, base=_MIXED_COLUMNS),
+}
+"""A UUID for a key, floats, booleans, nulls, and text with commas, quotes and letters past ASCII."""
 MOSTLY_BAD = Layout(
     "bad.csv",
     "* REPLACE (CASE WHEN units >= 5 THEN 'x' || id ELSE amount::TEXT END AS amount)",

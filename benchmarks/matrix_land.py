@@ -1,7 +1,10 @@
 """``land`` on a local disk, S3 and SFTP, as the one task of a DAG under ``dag.test()``.
 
-The time is the task's own. The bare work beside it is a plain download with the store's usual client, already
-imported, and then DuckDB's query as a whole process. The servers are the tests', and share this machine's cores.
+The time is the task's own, with its imports, the hash of the file, the learned checks and the reports to Airflow. The
+memory is what it adds to the process. ``dag.test()`` starts an API server in the process at the first request, which a
+real task does not, so some requests are made before the clock starts. The bare work beside it is a plain download with
+the store's usual client, already imported, and then DuckDB's query as a whole process. The servers are the tests', and
+share this machine's cores.
 """
 
 import json
@@ -24,14 +27,24 @@ from tests.support.servers import Moto
 
 _DAG_FILE = """
 import json, os, time
+import psutil
+from airflow.sdk import Variable
 from airflow_provider_healthcheck import Feed, feed_dag, land
 
 began = []
+
+def begin(context):
+    context["task_state_store"].set("warm", 1)
+    context["task_state_store"].get("warm")
+    context["ti"].xcom_push("warm", Variable.get("warm", 1))
+    print("held", psutil.Process().memory_info().rss / 1e6)
+    began.extend([time.perf_counter(), time.process_time()])
+
 with feed_dag(feed := Feed(**json.loads(os.environ["BENCHMARK_FEED"]))) as dag:
     land(
         feed,
         mode="poke",
-        pre_execute=lambda _: began.extend([time.perf_counter(), time.process_time()]),
+        pre_execute=begin,
         post_execute=lambda *_: print("landed in", time.perf_counter() - began[0], time.process_time() - began[1]),
     )
 
@@ -93,4 +106,5 @@ def landings(rows: int, folder: Path) -> Iterator[tuple[str, Run, Run]]:
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
         bare = measure(check(layout, copy, rows, RULES, RULES_SQL).bare)
         bare = bare._replace(wall=bare.wall + wall, cpu=bare.cpu + cpu)
-        yield store, ours._replace(wall=float(took[1]), cpu=float(took[2])), bare
+        added = ours.megabytes - float(re.search(r"held ([\d.]+)", ours.stdout)[1])
+        yield store, ours._replace(wall=float(took[1]), cpu=float(took[2]), megabytes=added), bare
