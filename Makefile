@@ -65,7 +65,7 @@ engines-test: install ## Run the table scenarios on each of ENGINES in turn, sta
 			build/engines/venv/bin/pytest tests/tables -k $$engine $(ARGS) || failed=1; \
 	done; exit $$failed
 
-cluster-test: install ## Run 50 feeds on a Celery cluster while each part of it fails in turn
+cluster-test: install ## Run 70 feeds on a Celery cluster while each part of it fails in turn
 	$(INSTALL) . --group cluster
 	HEALTHCHECK_REQUIRE_PROGRAMS=1 $(BIN)/pytest --capture=no --tb=short -vv --no-header tests/cluster/faults.py
 

@@ -3,7 +3,7 @@
 A real API server runs on a throwaway PostgreSQL with its default memory settings (see ``board_data`` for the data).
 One client calls each address in turn, signed in, over loopback, while the server's background loop runs. Calls about
 one feed or DAG take a different one each time. "limited" may read 10 of the DAGs. The server is then stopped, and the
-whole loop (declarations, collector, monitor, failures, breakers, state, reminders, metrics) is timed when idle.
+whole loop is timed when idle.
 Loading the events takes a few minutes and about 4 GB of disk; ``--events`` makes that less.
 """
 
