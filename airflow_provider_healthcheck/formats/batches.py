@@ -6,7 +6,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from airflow_provider_healthcheck.errors.diagnosis import BadDataError
-from airflow_provider_healthcheck.events.results import FoundColumn
+from airflow_provider_healthcheck.events.results import Control, FoundColumn
 from airflow_provider_healthcheck.feeds.declarations.schema import Column, Schema, column_key
 from airflow_provider_healthcheck.feeds.declarations.structure import Structure
 from airflow_provider_healthcheck.formats.columns import Expected
@@ -79,7 +79,8 @@ def scan_batches(
     scan = replace(scan, reading=replace(scan.reading, leaves_lines=True)) if keep else scan
     for chunk in scan.read(tally, *consumers):
         if chunk.bad:
-            raise BadDataError(next(tally.row_findings()).message)
+            # That a row is a total or a second header says more than that its cells do not fit.
+            raise BadDataError(min(tally.row_findings(), key=lambda found: found.control != Control.STRUCTURE).message)
         if keep and chunk.untyped:
             keep(chunk.untyped)
         if chunk.table is not None:

@@ -315,3 +315,16 @@ def test_every_row_may_differ_although_their_keys_do_not_fit_in_memory(save, dif
     keys = pc.binary_join_element_wise("KEY-0000000", numbers.cast(pa.string()), "-")
     sides = (save(f"{step}.parquet", {"id": keys, "n": pc.add(numbers, step)}) for step in (0, 1))
     assert diff(*sides, "--key", "id")[1]["changed_columns"] == {"n": len(numbers)}
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (f"{LEFT}Total,,6.75\n", "Line 5: a total, not data"),
+        (LEFT.replace("amount\n", "amount\n,,EUR\n"), "Line 2: units or a second header"),
+    ],
+)
+def test_a_row_that_is_not_data_is_named_as_such(save, diff, text, words):
+    code, result = diff(save("a.csv", LEFT), save("b.csv", text))
+    assert code == 1
+    assert words in result["error"]
