@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from airflow_provider_healthcheck.formats.json.members import Members
 from tests.support.deliveries import check, codes, findings, split_into
 
 COLUMNS = {"sku": "int", "price": "float"}
@@ -162,3 +163,8 @@ def test_an_error_view_does_not_take_a_renamed_key(tmp_path):
 def test_keys_may_otherwise_come_and_go(tmp_path, name, records):
     report = check_records(tmp_path, name, records, COLUMNS)
     assert (report.passed, report.rows) == (True, len(records))
+
+
+def test_an_empty_key_makes_another_set_of_keys():
+    shapes, shape_of = Members(b'{"a": 1}\n{"a": 1, "": 2}\n{"a": 2}\n').shapes()
+    assert (shapes, shape_of.to_pylist()) == ([["a"], ["a", ""]], [0, 1, 0])

@@ -91,7 +91,8 @@ class Members:
 
     def shapes(self) -> tuple[list[list[str]], pa.Array]:
         """Each set of keys that occurs, and which of them each object has."""
-        weights = pa.array([hash(name) for name in self.names], pa.int64()).take(self._keys.indices)
+        # The hash of an empty name would be 0, and add nothing.
+        weights = pa.array([hash(f"{name}:") for name in self.names], pa.int64()).take(self._keys.indices)
         sums = pc.cumulative_sum(pa.concat_arrays([pa.array([0], pa.int64()), weights]))
         counts = pc.cumulative_sum(pc.equal(self._kinds, _COLON).cast(pa.int32()))
         starts, ends = (counts.filter(pc.equal(self._kinds, kind)) for kind in (_OPEN, _CLOSE))
