@@ -64,6 +64,12 @@ def true_at(mask: pa.Array | pa.ChunkedArray) -> list[int]:
     return list(pc.indices_nonzero(mask).to_pylist()) if len(mask) else []
 
 
+def rises(values: pa.ChunkedArray, after: Any) -> bool:
+    """Whether each is greater than the one before, and the first than ``after``. There are some, and none is null."""
+    follows = after is None or after < values[0].as_py()
+    return bool(follows and pc.all(pc.less(values[:-1], values[1:]), min_count=0).as_py())
+
+
 def array_over(kind: pa.DataType, data: bytes | pa.Buffer, length: int | None = None) -> pa.Array:
     """A view of the bytes."""
     return pa.Array.from_buffers(kind, len(data) if length is None else length, [None, pa.py_buffer(data)])

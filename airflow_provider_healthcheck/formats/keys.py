@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from airflow_provider_healthcheck.formats.arrays import in_parts, only
+from airflow_provider_healthcheck.formats.arrays import in_parts, only, rises
 from airflow_provider_healthcheck.temporary import temporary_folder
 
 HELD_ROWS = (1 << 20) - 1
@@ -79,8 +79,7 @@ class Keys:
         if not len(values):
             return True
         before, self._greatest[index] = self._greatest.get(index), values[-1].as_py()
-        follows = before is None or before < values[0].as_py()
-        return bool(follows and pc.all(pc.less(values[:-1], values[1:]), min_count=0).as_py())
+        return rises(values, before)
 
     def _repeats_in_memory(self, place: int) -> bool:
         forms = pa.concat_tables(self._held).columns[2 * place : 2 * place + 2]

@@ -23,7 +23,7 @@ from airflow_provider_healthcheck.content.declared.verdicts import Answer, attem
 from airflow_provider_healthcheck.content.results import CHECK_FAILED, Judged
 from airflow_provider_healthcheck.feeds.declarations.schema import column_key
 from airflow_provider_healthcheck.feeds.declarations.structure import Structure
-from airflow_provider_healthcheck.formats.arrays import release_memory
+from airflow_provider_healthcheck.formats.arrays import release_memory, rises
 from airflow_provider_healthcheck.formats.columns import Field, Reading
 from airflow_provider_healthcheck.formats.conversion import plain_marks
 from airflow_provider_healthcheck.formats.drift import is_never_a_name
@@ -33,7 +33,7 @@ from airflow_provider_healthcheck.formats.tally import FIRST_LINES, Tally
 from airflow_provider_healthcheck.formats.typed import reject
 from airflow_provider_healthcheck.formats.types import Number
 from airflow_provider_healthcheck.models import suggest
-from airflow_provider_healthcheck.spilling import quoted_path
+from airflow_provider_healthcheck.spilling import quoted_paths
 from airflow_provider_healthcheck.tables.engines import DUCKDB, CannotMeasureError, separate
 from airflow_provider_healthcheck.tables.rows import Rows
 from airflow_provider_healthcheck.tables.scratch import Scratch, open_scratch
@@ -85,7 +85,7 @@ class FileChecks:
 class _Batches:
     """The checks that are judged together, and the rows that wait for that."""
 
-    counts: list[Answer]
+    answers: list[Answer]
     as_written: bool = False
     """Whether numbers that only text can hold stay text. A long id would lose digits as a float."""
     waiting: list[pa.Table] = field(default_factory=list)
@@ -97,11 +97,11 @@ class _Batches:
 
     @property
     def live(self) -> list[Answer]:
-        return [count for count in self.counts if not count.blind]
+        return [answer for answer in self.answers if not answer.blind]
 
     @property
     def keys(self) -> list[str]:
-        return list(dict.fromkeys(key for count in self.counts for key in _keys_of(count.check)))
+        return list(dict.fromkeys(key for answer in self.answers for key in _keys_of(answer.check)))
 
 
 class CheckingPass:
@@ -110,9 +110,9 @@ class CheckingPass:
     def __init__(self, checks: FileChecks, reading: Reading) -> None:
         self._checks, self._reading, self._database = checks, reading, checks.scratch.database
         self._plan = checks.plan.in_utc() if reading.listed else checks.plan
-        self._counts = [Answer(check) for check in self._plan.checks]
+        self._answers = [Answer(check) for check in self._plan.checks]
         self._groups = {
-            kind: _Batches([c for c in self._counts if c.check.kind == kind], kind in ("unique", "references"))
+            kind: _Batches([a for a in self._answers if a.check.kind == kind], kind in ("unique", "references"))
             for kind in ("expect", "references", "unique", "measure")
         }
         self._tallies: list[Tally] = []
@@ -136,7 +136,7 @@ class CheckingPass:
         if chunk.rows and (kinds := [kind for kind in kinds if self._groups[kind].live]):
             positions = None if kinds == ["measure"] else self._positions(tally, chunk)
             for kind in kinds:
-                with attempt(self._plan, (group := self._groups[kind]).counts):
+                with attempt(self._plan, (group := self._groups[kind]).answers):
                     self._hold(kind, self._columns(group, tally, chunk, None if kind == "measure" else positions))
 
     def finish(self, tallies: Sequence[Tally], *, view_holds: bool = False) -> list[Judged]:
@@ -144,39 +144,39 @@ class CheckingPass:
         for tally in tallies:
             self._check_names(tally)
         for kind, group in self._groups.items():
-            with attempt(self._plan, group.counts):
+            with attempt(self._plan, group.answers):
                 self._flush(kind)
         release_memory()
         good = sum(tally.rows for tally in tallies)
         if (group := self._groups["measure"]).live:
-            with attempt(self._plan, group.counts):
+            with attempt(self._plan, group.answers):
                 aggregate(self._plan, self._all_rows(group), group.live, group.keys)
-        for count in (group := self._groups["unique"]).live:
-            with attempt(self._plan, [count]):
-                self._find_repeats(self._all_rows(group), count)
+        for answer in (group := self._groups["unique"]).live:
+            with attempt(self._plan, [answer]):
+                self._find_repeats(self._all_rows(group), answer)
         for table in (table for group in self._groups.values() for table in group.kept.values()):
             self._database.fetch(f"DROP TABLE {table}")
         for path in (path for group in self._groups.values() for paths in group.staged.values() for path in paths):
             path.unlink()
         judged = []
-        for count in self._counts:
-            if self._checks.quarantining and count.check.can_quarantine:
-                judged.append(judge_quarantined(count, self._rows, good=good, view_holds=view_holds))
+        for answer in self._answers:
+            if self._checks.quarantining and answer.check.can_quarantine:
+                judged.append(judge_quarantined(answer, self._rows, good=good, view_holds=view_holds))
             else:
-                judged.append(judge(count, good if count.check.kind in ("unique", "measure") else self._rows))
+                judged.append(judge(answer, good if answer.check.kind in ("unique", "measure") else self._rows))
         return judged
 
     def require_checked(self) -> None:
         """In place of ``finish``, for a caller that wants only the rows sorted."""
-        for count in self._counts:
-            if count.blind:
-                raise CannotMeasureError(f"The check {count.check.name} could not be made. {count.blind.advice}")
+        for answer in self._answers:
+            if answer.blind:
+                raise CannotMeasureError(f"The check {answer.check.name} could not be made. {answer.blind.advice}")
 
     def _check_names(self, tally: Tally) -> None:
         """A record may leave a key out, so JSON lacks a column only if none of the delivery has it."""
-        for count in self._counts if tally.names() or tally.fields else ():
-            with attempt(self._plan, [count]):
-                for name in count.check.column_names:
+        for answer in self._answers if tally.names() or tally.fields else ():
+            with attempt(self._plan, [answer]):
+                for name in answer.check.column_names:
                     known = self._reading.expected.get(column_key(name))
                     if not (tally.field(name) or (known and (tally.is_json or known.rules.optional))):
                         names = [column.name for column in tally.fields if tally.may_quote(column.name)]
@@ -223,8 +223,8 @@ class CheckingPass:
         if kind == "unique":
             self._follow_rising(table, group.keys)
         if kind in ("expect", "references"):
-            for count, positions in self._bad_rows(kind, table):
-                self._note(count, len(positions), positions.sort()[:FIRST_LINES].to_pylist())
+            for answer, positions in self._bad_rows(kind, table):
+                self._note(answer, len(positions), positions.sort()[:FIRST_LINES].to_pylist())
         elif survives_staging(table.schema):
             path = self._checks.scratch.folder / f"kept_{token_hex(8)}.parquet"
             group.staged.setdefault(table.schema, []).append(stage_table(path, table))
@@ -239,8 +239,7 @@ class CheckingPass:
             values = table[name].drop_null() if (name := f"c{keys.index(key)}") in table.column_names else None
             if values is None or not len(values):
                 continue
-            follows = pa.types.is_integer(values.type) and (last is None or last < values[0].as_py())
-            if follows and pc.all(pc.less(values[:-1], values[1:]), min_count=0).as_py():
+            if pa.types.is_integer(values.type) and rises(values, last):
                 self._rising[key] = values[-1].as_py()
             else:
                 del self._rising[key]
@@ -251,8 +250,8 @@ class CheckingPass:
         return rows
 
     def _all_rows(self, group: _Batches) -> Rows:
-        listed = (", ".join(map(quoted_path, paths)) for paths in group.staged.values())
-        sources = [*(f"read_parquet([{paths}], hive_partitioning = false)" for paths in listed), *group.kept.values()]
+        listed = map(quoted_paths, group.staged.values())
+        sources = [*(f"read_parquet({paths}, hive_partitioning = false)" for paths in listed), *group.kept.values()]
         parts = " UNION ALL BY NAME ".join(f"FROM {source}" for source in sources)
         self._database.fetch(f"CREATE OR REPLACE VIEW kept AS {parts or f'SELECT 0 AS {_POSITION} WHERE false'}")
         return self._rows_of("kept", group)
@@ -262,27 +261,27 @@ class CheckingPass:
         self._database.connection.from_arrow(table).create_view("batch")
         if (kind, table.schema) not in self._queries:
             self._queries[kind, table.schema] = self._plan_query(self._groups[kind])
-        counts, sql = self._queries[kind, table.schema]
-        if counts:
+        answers, sql = self._queries[kind, table.schema]
+        if answers:
             statement, values = separate(sql, "?")
             positions, *flags = self._database.connection.sql(statement, params=values).to_arrow_table().columns
-            for count, is_bad, is_misfit in zip(counts, flags[::2], flags[1::2], strict=True):
-                count.misfits += pc.sum(is_misfit).as_py() or 0
+            for answer, is_bad, is_misfit in zip(answers, flags[::2], flags[1::2], strict=True):
+                answer.misfits += pc.sum(is_misfit).as_py() or 0
                 if len(bad := positions.filter(is_bad)):
-                    yield count, bad
+                    yield answer, bad
 
     def _plan_query(self, group: _Batches) -> tuple[list[Answer], str]:
         query, asked = (
             Query(self._rows_of("batch", group), self._plan, group.keys),
             list[tuple[Answer, str, str | None]](),
         )
-        for count in group.live:
-            with attempt(self._plan, [count]):
-                if (check := count.check).references:
+        for answer in group.live:
+            with attempt(self._plan, [answer]):
+                if (check := answer.check).references:
                     known = self._checks.reference(check.name)
-                    asked.append((count, query.unknown(list(check.columns), known, keep=self._checks.keep), None))
+                    asked.append((answer, query.unknown(list(check.columns), known, keep=self._checks.keep), None))
                 else:
-                    asked.append((count, *query.translate(check)))
+                    asked.append((answer, *query.translate(check)))
         flags = ", ".join(
             f"{bad} AS bad{n}, {misfit or 'false'} AS misfit{n}" for n, (_, bad, misfit) in enumerate(asked)
         )
@@ -292,25 +291,25 @@ class CheckingPass:
     def _quarantine(self, tally: Tally, chunk: Chunk) -> None:
         places, faults, limited = pa.arange(0, chunk.rows), [], list[pa.Array]()
         for kind in ("expect", "references"):
-            with attempt(self._plan, (group := self._groups[kind]).counts):
+            with attempt(self._plan, (group := self._groups[kind]).answers):
                 found = self._bad_rows(kind, self._columns(group, tally, chunk, places)) if group.live else ()
-                for count, bad in found:
-                    first = bad.sort()[: FIRST_LINES - len(count.lines)].to_pylist()
+                for answer, bad in found:
+                    first = bad.sort()[: FIRST_LINES - len(answer.lines)].to_pylist()
                     base = ((len(self._tallies) - 1) << _LINE_BITS) + chunk.lines_before
                     origins = chunk.origins(first) if first and chunk.origins else ()
-                    self._note(count, len(bad), [base + line for line, _ in origins])
-                    if (check := count.check).can_quarantine:
+                    self._note(answer, len(bad), [base + line for line, _ in origins])
+                    if (check := answer.check).can_quarantine:
                         faults.append((Fault(CHECK_FAILED, f"fails the check {check.name}"), pc.is_in(places, bad)))
                         limited += [] if check.max_bad else bad.chunks
         before = chunk.rows
         reject(chunk, faults)
         self.own_limit_rows += before - chunk.rows - len(pa.chunked_array(limited, pa.int64()).unique())
 
-    def _find_repeats(self, rows: Rows, count: Answer) -> None:
+    def _find_repeats(self, rows: Rows, answer: Answer) -> None:
         """Hashes are quick to look through, and leave few rows to be compared in full."""
-        if self._rising.keys() & _keys_of(count.check):
+        if self._rising.keys() & _keys_of(answer.check):
             return
-        key = Query(rows, self._plan, _keys_of(count.check)).key(count.check.unique)
+        key = Query(rows, self._plan, _keys_of(answer.check)).key(answer.check.unique)
         listed, whole = ", ".join(key), " AND ".join(f"{part} IS NOT NULL" for part in key)
         keyed = f"FROM {DUCKDB.table(*rows.name)} WHERE {whole}"
         statement, values = separate(f"SELECT HASH({listed}) {keyed}", "?")
@@ -319,17 +318,17 @@ class CheckingPass:
             later = f"ROW_NUMBER() OVER (PARTITION BY {listed} ORDER BY {_POSITION}) > 1"
             repeats = f"SELECT {_POSITION} {keyed} AND HASH({listed}) IN (FROM shared) QUALIFY {later}"
             bad, first = self._database.fetch(f"SELECT COUNT(*), MIN({_POSITION}, {FIRST_LINES}) FROM ({repeats})")[0]
-            self._note(count, bad, first or [])
+            self._note(answer, bad, first or [])
 
-    def _note(self, count: Answer, bad: int, positions: Sequence[int]) -> None:
+    def _note(self, answer: Answer, bad: int, positions: Sequence[int]) -> None:
         """The lines are those of the first file that has any."""
-        count.bad += bad
+        answer.bad += bad
         for number, line in (divmod(position, 1 << _LINE_BITS) for position in positions):
             tally = self._tallies[number]
-            count.file = count.file or tally.file.url
-            if count.file == tally.file.url and len(count.lines) < FIRST_LINES:
-                count.lines.append(line)
-                count.unit, count.file_name = tally.unit, tally.name
+            answer.file = answer.file or tally.file.url
+            if answer.file == tally.file.url and len(answer.lines) < FIRST_LINES:
+                answer.lines.append(line)
+                answer.unit, answer.file_name = tally.unit, tally.name
 
 
 def _plain(values: pa.ChunkedArray, column: Field, as_written: bool) -> pa.ChunkedArray:

@@ -23,50 +23,52 @@ _MAY_BE_ONE_CHECKS = (Cause.BAD_DATA, Cause.BUG, Cause.NOT_FOUND, Cause.PERMISSI
 
 def check_table(plan: StageChecks, rows: Rows, conn_id: str) -> list[Judged]:
     """``conn_id`` is the table's own."""
-    counts = [Answer(check) for check in plan.checks]
-    apart = [count for count in counts if count.check.sql or _is_elsewhere(count, conn_id)]
-    total = aggregate(plan, rows, [count for count in counts if count not in apart])
+    answers = [Answer(check) for check in plan.checks]
+    apart = [answer for answer in answers if answer.check.sql or _is_elsewhere(answer, conn_id)]
+    total = aggregate(plan, rows, [answer for answer in answers if answer not in apart])
     with ExitStack() as stack:
         scratch = cache(lambda: stack.enter_context(open_scratch()))
-        for count in apart:
-            with _trying(plan, rows, [count]):
-                count.bad = _run_sql(plan, rows, count) if count.check.sql else _look_up(plan, rows, count, scratch())
-    return [judge(count, total) for count in counts]
+        for answer in apart:
+            with _trying(plan, rows, [answer]):
+                answer.bad = (
+                    _run_sql(plan, rows, answer) if answer.check.sql else _look_up(plan, rows, answer, scratch())
+                )
+    return [judge(answer, total) for answer in answers]
 
 
-def aggregate(plan: StageChecks, rows: Rows, counts: Sequence[Answer], absent: Sequence[str] = ()) -> int:
-    """Fill in the counts, and return how many rows there are."""
+def aggregate(plan: StageChecks, rows: Rows, answers: Sequence[Answer], absent: Sequence[str] = ()) -> int:
+    """Fill in the answers, and return how many rows there are."""
     query, asked = Query(rows, plan, absent), list[tuple[Answer, list[str]]]()
-    for count in counts:
-        with _trying(plan, rows, [count]):
-            asked.append((count, _aggregates(plan, query, count)))
+    for answer in answers:
+        with _trying(plan, rows, [answer]):
+            asked.append((answer, _aggregates(plan, query, answer)))
     selected = ["COUNT(*)", *(sql for _, own in asked for sql in own)]
     sql = f"SELECT {', '.join(f'{each} AS c{place}' for place, each in enumerate(selected))} FROM {query.source}"
-    if len(counts) > 1 and (len(counts) > _MOST_IN_A_QUERY or not rows.engine.takes(sql)):
-        return _in_halves(plan, rows, counts, absent)
-    shared = [count for count, _ in asked]
+    if len(answers) > 1 and (len(answers) > _MOST_IN_A_QUERY or not rows.engine.takes(sql)):
+        return _in_halves(plan, rows, answers, absent)
+    shared = [answer for answer, _ in asked]
     with _trying(plan, rows, shared):
-        total, *answers = rows.database.fetch(sql)[0]
-        for (count, _), answer, misfits in zip(asked, answers[::2], answers[1::2], strict=True):
-            count.value, count.misfits = answer, int(misfits)
-            count.bad = 0 if count.check.measure else int(answer)
+        total, *values = rows.database.fetch(sql)[0]
+        for (answer, _), value, misfits in zip(asked, values[::2], values[1::2], strict=True):
+            answer.value, answer.misfits = value, int(misfits)
+            answer.bad = 0 if answer.check.measure else int(value)
         return int(total)
     if len(shared) > 1 and (blind := shared[0].blind) and blind.cause in _MAY_BE_ONE_CHECKS:
         # One check's error must not hide the others' answers, least of all if that one only warns.
-        for count in shared:
-            count.blind = None
+        for answer in shared:
+            answer.blind = None
         return _in_halves(plan, rows, shared, absent)
     return rows.count()
 
 
-def _in_halves(plan: StageChecks, rows: Rows, counts: Sequence[Answer], absent: Sequence[str]) -> int:
-    half = len(counts) // 2
-    return max(aggregate(plan, rows, part, absent) for part in (counts[:half], counts[half:]))
+def _in_halves(plan: StageChecks, rows: Rows, answers: Sequence[Answer], absent: Sequence[str]) -> int:
+    half = len(answers) // 2
+    return max(aggregate(plan, rows, part, absent) for part in (answers[:half], answers[half:]))
 
 
-def _aggregates(plan: StageChecks, query: Query, count: Answer) -> list[str]:
+def _aggregates(plan: StageChecks, query: Query, answer: Answer) -> list[str]:
     """The answer, and how many rows had text that could not be read."""
-    check = count.check
+    check = answer.check
     if check.unique:
         return [count_where(query.repeats(check.unique)), "0"]
     if isinstance(check.references, Table):
@@ -76,21 +78,21 @@ def _aggregates(plan: StageChecks, query: Query, count: Answer) -> list[str]:
     return [sql if check.measure else count_where(sql), count_where(misfit) if misfit else "0"]
 
 
-def _is_elsewhere(count: Answer, conn_id: str) -> bool:
-    place = count.check.references
+def _is_elsewhere(answer: Answer, conn_id: str) -> bool:
+    place = answer.check.references
     return place is not None and not (isinstance(place, Table) and place.conn_id == conn_id)
 
 
-def _look_up(plan: StageChecks, rows: Rows, count: Answer, scratch: Scratch) -> int:
-    keys = KeyRows.of(rows, count.check.columns)
-    known, own = fetch_reference(count.check, plan, scratch), copy_keys(keys, scratch)
+def _look_up(plan: StageChecks, rows: Rows, answer: Answer, scratch: Scratch) -> int:
+    keys = KeyRows.of(rows, answer.check.columns)
+    known, own = fetch_reference(answer.check, plan, scratch), copy_keys(keys, scratch)
     query = Query(own.rows, plan)
-    is_unknown, occurrences = query.unknown(list(count.check.columns), known, own.columns), query.select(OCCURRENCES)
+    is_unknown, occurrences = query.unknown(list(answer.check.columns), known, own.columns), query.select(OCCURRENCES)
     return int(scratch.database.fetch(f"SELECT SUM({occurrences}) FROM {query.source} WHERE {is_unknown}")[0][0] or 0)
 
 
-def _run_sql(plan: StageChecks, rows: Rows, count: Answer) -> int:
-    sql = plan.slot.render(str(count.check.sql)).strip().rstrip(";")
+def _run_sql(plan: StageChecks, rows: Rows, answer: Answer) -> int:
+    sql = plan.slot.render(str(answer.check.sql)).strip().rstrip(";")
     if rows.engine.dialect in ("mysql", "tsql"):
         # Inside another query, these refuse two columns of one name, and SQL Server a WITH or an ORDER BY.
         return sum(map(len, rows.database.stream(sql)))
@@ -98,8 +100,8 @@ def _run_sql(plan: StageChecks, rows: Rows, count: Answer) -> int:
 
 
 @contextmanager
-def _trying(plan: StageChecks, rows: Rows, counts: Sequence[Answer]) -> Iterator[None]:
-    with attempt(plan, counts):
+def _trying(plan: StageChecks, rows: Rows, answers: Sequence[Answer]) -> Iterator[None]:
+    with attempt(plan, answers):
         try:
             yield
         except Exception:

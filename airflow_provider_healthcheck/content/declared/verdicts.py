@@ -38,7 +38,7 @@ class Answer:
 
 
 @contextmanager
-def attempt(plan: StageChecks, counts: Sequence[Answer]) -> Iterator[None]:
+def attempt(plan: StageChecks, answers: Sequence[Answer]) -> Iterator[None]:
     """An error leaves these checks unchecked, and the others go on. Its text may quote a row, so it is only logged."""
     try:
         yield
@@ -47,71 +47,71 @@ def attempt(plan: StageChecks, counts: Sequence[Answer]) -> Iterator[None]:
     except CannotMeasureError as error:
         blind = error.diagnosis
     except Exception as error:
-        log.warning("Could not check %s: %s: %s", ", ".join(c.check.name for c in counts), type(error).__name__, error)
+        log.warning("Could not check %s: %s: %s", ", ".join(c.check.name for c in answers), type(error).__name__, error)
         blind = plan.reach.diagnose(error)
     else:
         return
-    for count in counts:
-        count.blind = count.blind or blind
+    for answer in answers:
+        answer.blind = answer.blind or blind
 
 
-def judge(count: Answer, rows: int) -> Judged:
-    return _judge(count, rows) or _judge_bad_rows(count, rows, holds=_is_within_limit(count, rows))
+def judge(answer: Answer, rows: int) -> Judged:
+    return _judge(answer, rows) or _judge_bad_rows(answer, rows, holds=_is_within_limit(answer, rows))
 
 
-def judge_quarantined(count: Answer, rows: int, *, good: int, view_holds: bool) -> Judged:
+def judge_quarantined(answer: Answer, rows: int, *, good: int, view_holds: bool) -> Judged:
     """The error view's limit stands for a check that has none of its own, and some row must be left."""
-    holds = _is_within_limit(count, rows) if count.check.max_bad else view_holds
-    note = f"{'They are' if count.bad > 1 else 'It is'} in the quarantine"
+    holds = _is_within_limit(answer, rows) if answer.check.max_bad else view_holds
+    note = f"{'They are' if answer.bad > 1 else 'It is'} in the quarantine"
     if not good:
         note += ", and no good row is left"
-    elif not (holds or count.check.max_bad):
+    elif not (holds or answer.check.max_bad):
         note += ", which has more rows than the error view's max_bad"
-    return _judge(count, rows) or _judge_bad_rows(count, rows, f"{note}.", holds=holds and bool(good))
+    return _judge(answer, rows) or _judge_bad_rows(answer, rows, f"{note}.", holds=holds and bool(good))
 
 
-def _is_within_limit(count: Answer, rows: int) -> bool:
-    return count.check.max_bad is not None and count.bad <= count.check.max_bad.rows_of(rows)
+def _is_within_limit(answer: Answer, rows: int) -> bool:
+    return answer.check.max_bad is not None and answer.bad <= answer.check.max_bad.rows_of(rows)
 
 
-def _judge(count: Answer, rows: int) -> Judged | None:
+def _judge(answer: Answer, rows: int) -> Judged | None:
     """Unless it has bad rows."""
-    check = count.check
-    if count.blind:
-        found = f"The check {check.name} could not be made. {count.blind.advice}"
+    check = answer.check
+    if answer.blind:
+        found = f"The check {check.name} could not be made. {answer.blind.advice}"
         finding = Finding(control=Control.CONTENT, code="CHECK_NOT_MADE", message=found, check=check.name)
-        return Judged(check.name, Outcome.UNCHECKED, found, (finding,), count.blind, advisory=check.severity == "warn")
+        return Judged(check.name, Outcome.UNCHECKED, found, (finding,), answer.blind, advisory=check.severity == "warn")
     if check.measure:
-        return _judge_measure(count, rows)
-    if count.bad:
+        return _judge_measure(answer, rows)
+    if answer.bad:
         return None
     if rows or check.sql:
         return Judged(check.name, Outcome.PASSED, "No row is bad." if check.sql else f"0 of {counted(rows)} are bad.")
     return Judged(check.name, Outcome.NOT_APPLICABLE, _NO_ROWS)
 
 
-def _judge_bad_rows(count: Answer, rows: int, note: str = "", *, holds: bool) -> Judged:
-    check, is_one = count.check, count.bad == 1
+def _judge_bad_rows(answer: Answer, rows: int, note: str = "", *, holds: bool) -> Judged:
+    check, is_one = answer.check, answer.bad == 1
     found = (
-        f"{counted(count.bad) if check.sql else f'{count.bad:,} of {counted(rows)}'} {'is' if is_one else 'are'} bad"
+        f"{counted(answer.bad) if check.sql else f'{answer.bad:,} of {counted(rows)}'} {'is' if is_one else 'are'} bad"
     )
     if check.max_bad and check.max_bad.amount:
-        found += f", {'within' if _is_within_limit(count, rows) else 'more than'} max_bad ({check.max_bad})"
-    lines = ", ".join(map(str, count.lines)) + ", ..." * (count.bad > len(count.lines))
-    place = f": {count.unit}{'' if is_one else 's'} {lines} of {count.file_name}" if count.lines else ""
-    problem = " ".join(filter(None, [f"{found}{place}.", _rule(check), _unreadable(count), note]))
+        found += f", {'within' if _is_within_limit(answer, rows) else 'more than'} max_bad ({check.max_bad})"
+    lines = ", ".join(map(str, answer.lines)) + ", ..." * (answer.bad > len(answer.lines))
+    place = f": {answer.unit}{'' if is_one else 's'} {lines} of {answer.file_name}" if answer.lines else ""
+    problem = " ".join(filter(None, [f"{found}{place}.", _rule(check), _unreadable(answer), note]))
     found += ", and quarantined" if note else ""
-    findings = (_finding(count, problem, count.bad),) if note or not holds else ()
+    findings = (_finding(answer, problem, answer.bad),) if note or not holds else ()
     return Judged(check.name, Outcome.PASSED if holds else broken(check.severity), f"{found}.", findings)
 
 
-def _judge_measure(count: Answer, rows: int) -> Judged:
-    check, value = count.check, count.value
+def _judge_measure(answer: Answer, rows: int) -> Judged:
+    check, value = answer.check, answer.value
     log.info("Check %s: %s is %s", check.name, check.measure, value)
     if value is None and not rows:
         return Judged(check.name, Outcome.NOT_APPLICABLE, _NO_ROWS)
     number = None if value is None else Decimal(f"{value:.{_FLOAT_DIGITS}g}" if _has_noise(value) else str(value))
-    if count.misfits:
+    if answer.misfits:
         problem = "could not take in every row"
     elif number is None or number.is_nan():
         problem = "has no value, as when its column is all null or it divides by zero"
@@ -121,8 +121,8 @@ def _judge_measure(count: Answer, rows: int) -> Judged:
         problem = f"is above max ({check.max})"
     else:
         return Judged(check.name, Outcome.PASSED, "It is within its bounds.")
-    advice = _unreadable(count) or ("" if number is None else "A task that runs the check logs its value.")
-    finding = _finding(count, f"{' '.join(str(check.measure).split())} {problem}. {advice}".strip(), None)
+    advice = _unreadable(answer) or ("" if number is None else "A task that runs the check logs its value.")
+    finding = _finding(answer, f"{' '.join(str(check.measure).split())} {problem}. {advice}".strip(), None)
     return Judged(check.name, broken(check.severity), f"It {problem}.", (finding,))
 
 
@@ -140,19 +140,19 @@ def _rule(check: Check) -> str:
     return f"Each row must meet: {' '.join(check.expect.split())}." if check.expect else "Its query must return none."
 
 
-def _unreadable(count: Answer) -> str:
+def _unreadable(answer: Answer) -> str:
     problem = "text that cannot be read as the number, date or truth value that the check needs"
     advice = "If it is only spelt another way, declare the column's type and format."
-    return f"{counted(count.misfits)} had {problem}. {advice}" if count.misfits else ""
+    return f"{counted(answer.misfits)} had {problem}. {advice}" if answer.misfits else ""
 
 
-def _finding(count: Answer, problem: str, bad_rows: int | None) -> Finding:
+def _finding(answer: Answer, problem: str, bad_rows: int | None) -> Finding:
     return Finding(
         control=Control.CONTENT,
         code=CHECK_FAILED,
-        message=f"Check {count.check.name}: {problem}",
-        check=count.check.name,
+        message=f"Check {answer.check.name}: {problem}",
+        check=answer.check.name,
         bad_rows=bad_rows,
-        file=count.file,
-        lines=tuple(count.lines),
+        file=answer.file,
+        lines=tuple(answer.lines),
     )
