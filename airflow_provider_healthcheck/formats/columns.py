@@ -46,7 +46,7 @@ _LIKE_A_DATE = re.compile("\n[0-9]{1,2}[/.-][0-9]{1,2}[/.-][0-9]{4}")
 _LIKE_AN_OFFSET = re.compile(r"(?:Z|UTC|:[0-9.]++ ?[+-][0-9:]+)$", re.MULTILINE)
 SAMPLE_ROWS = 1000
 """At most this many rows settle how a file spells its dates and numbers."""
-_NULLS = ("NULL", "\\N")
+NULLS = ("NULL", "\\N")
 """As databases export it. In a column of text either could be a value."""
 AMBIGUOUS = "AMBIGUOUS_FORMAT"
 NANOSECONDS = "timestamp in nanoseconds"
@@ -260,7 +260,7 @@ class Reading:
     def nulls_of(self, name: str) -> frozenset[str]:
         column = self.expected.get(column_key(name))
         is_typed = column and {column.type, column.rules.type_for_rules}.isdisjoint((None, "string"))
-        return frozenset((*self.structure.nulls, *(_NULLS if is_typed else ())))
+        return frozenset((*self.structure.nulls, *(NULLS if is_typed else ())))
 
     def without(self, keys: Collection[str]) -> "Reading":
         """For a file that does not have these columns."""

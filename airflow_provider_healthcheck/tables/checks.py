@@ -58,7 +58,7 @@ class ColumnRules:
         is_written = not self._trusted and (column.kind not in NUMBERS or self._kind in TIMES)
         stated = rules.format if is_written and type(standard) is type(standard_spelling(str(rules.type))) else None
         timezone = None if column.kind is ColumnKind.INSTANT and self._trusted else rules.timezone
-        as_stored = rules.model_copy(update={"format": stated, "timezone": timezone})
+        as_stored = rules.model_copy(update={"format": stated, "timezone": timezone, "scale": None})
         self._parser = TextParser.of(engine, text, column_type, as_stored)
         proven = always_fits(column.type, column_type) and not engine.loose_types
         self._reads_values = not proven and standard is not TEXT

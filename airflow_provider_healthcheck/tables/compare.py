@@ -6,7 +6,7 @@ cancel out first. Of what is left under one key, rows pair up as changed and the
 
 import copy
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -15,6 +15,7 @@ from airflow_provider_healthcheck.tables.columns import ColumnKind, Form, TableC
 from airflow_provider_healthcheck.tables.engines import DUCKDB, CannotMeasureError, Engine
 from airflow_provider_healthcheck.tables.margins import check_margin, without_near_rows
 from airflow_provider_healthcheck.tables.measures import RowGaps
+from airflow_provider_healthcheck.tables.respelling import respellers, to_respell, would_mislead
 from airflow_provider_healthcheck.tables.rows import Rows, TextRows
 from airflow_provider_healthcheck.tables.values import add_up, common_kind, common_text, compare_as_stored
 from airflow_provider_healthcheck.units import Margin
@@ -342,22 +343,38 @@ def compare_rows(
     left, right = _beside(left, right), _beside(right, left)
     plan = plan_comparison(left, right, key, compare, within)
     left, right, rejected = _in_hex(left, right), _in_hex(right, left), rejected and _in_hex(rejected, left, right)
-    together = all(rows.database is left.database for rows in (right, rejected) if rows)
-    if together and _can_match(left, right, rejected, plan):
-        if plan.margins and left.engine is DUCKDB and left.database is scratch().database:
-            return _match_within(left, right, rejected, plan)
-        exact = match_rows(left, right, rejected, plan)
-        if not (plan.margins and exact.gaps.changed):
-            return exact
-    elif may_be_equal and not rejected and checksums_agree(left, right, plan):
-        return RowDifference()
 
-    def bring(rows: Rows, names: list[str]) -> Rows:
-        return scratch().copy(rows, names).with_aliases(rows.aliases)
+    def on_worker(respelt: Collection[str] = ()) -> RowDifference:
+        def bring(rows: Rows, other: Rows, columns: Sequence[Compared]) -> Rows:
+            names = [column.name for column in columns]
+            own = respellers(rows, other, [name for name in names if name in respelt])
+            return scratch().copy(rows, names, own).with_aliases(rows.aliases)
 
-    match = _match_within if plan.margins else match_rows
-    keys, columns = [column.name for column in plan.key], [column.name for column in plan.columns]
-    return match(bring(left, columns), bring(right, columns), rejected and bring(rejected, keys), plan)
+        sides = bring(left, right, plan.columns), bring(right, left, plan.columns)
+        return (_match_within if plan.margins else match_rows)(
+            *sides, rejected and bring(rejected, left, plan.key), plan
+        )
+
+    def as_stored() -> RowDifference:
+        together = all(rows.database is left.database for rows in (right, rejected) if rows)
+        if together and _can_match(left, right, rejected, plan):
+            if plan.margins and left.engine is DUCKDB and left.database is scratch().database:
+                return _match_within(left, right, rejected, plan)
+            exact = match_rows(left, right, rejected, plan)
+            if not (plan.margins and exact.gaps.changed):
+                return exact
+        elif may_be_equal and not rejected and checksums_agree(left, right, plan):
+            return RowDifference()
+        return on_worker()
+
+    names = [column.name for column in plan.columns]
+    if would_mislead(left, right, names):
+        return on_worker(to_respell(left, right, rejected, names))
+    found = as_stored()
+    if not (any(found.gaps) and (respelt := to_respell(left, right, rejected, names))):
+        return found
+    # Times with no offset may be in the column's zone, or in UTC already.
+    return min(on_worker(respelt), found, key=lambda one: sum(one.gaps))
 
 
 def by_old_names(left: Rows, right: Rows, renamed: Mapping[str, str]) -> Rows:

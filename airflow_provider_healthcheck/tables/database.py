@@ -54,19 +54,19 @@ def _utc(text: str) -> str:
     return f"{datetime.fromisoformat(text).astimezone(UTC).replace(tzinfo=None, microsecond=0)}{fraction}"
 
 
-def _read(text: str | None, column_type: str, layout: str, timezone: str, is_amount: bool) -> str | None:
+def _read(text: str | None, column_type: str, layout: str, timezone: str, is_amount: bool, implied: int) -> str | None:
     """What a file's parser makes of the text, or null if it is no value. Times sort as text, in UTC."""
     try:
-        value = _spelling(column_type, layout, timezone, is_amount).parse((text or "").strip())
+        value = spelling_of(column_type, layout, timezone, is_amount, implied).parse((text or "").strip())
     except ValueError:
         return None
     return sortable_time(value) if isinstance(value, date) else str(int(value) if isinstance(value, bool) else value)
 
 
 @lru_cache(maxsize=1024)
-def _spelling(column_type: str, layout: str, timezone: str, is_amount: bool) -> Spelling:
+def spelling_of(column_type: str, layout: str, timezone: str, is_amount: bool, implied: int) -> Spelling:
     spelling = declared_spelling(column_type, layout, timezone)
-    return Amount.like(cast(Number, spelling), (), 0) if is_amount else spelling
+    return Amount.like(cast(Number, spelling), (), implied) if is_amount else spelling
 
 
 def sortable_time(moment: date) -> str:

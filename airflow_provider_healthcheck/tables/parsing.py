@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -10,9 +10,8 @@ from typing import cast
 from zoneinfo import ZoneInfo
 
 from airflow_provider_healthcheck.feeds.declarations.schema import Column
-from airflow_provider_healthcheck.feeds.declarations.structure import Structure
 from airflow_provider_healthcheck.formats.amounts import Amount
-from airflow_provider_healthcheck.formats.columns import Expected, Reading
+from airflow_provider_healthcheck.formats.columns import NULLS
 from airflow_provider_healthcheck.formats.types import ISO, Moment, Number, Spelling, declared_spelling
 from airflow_provider_healthcheck.tables.columns import EXACT_NUMBERS, NUMBERS, ColumnKind, TableColumn
 from airflow_provider_healthcheck.tables.database import EPOCH
@@ -44,19 +43,27 @@ _CALENDAR_DAYS = range(-719_160, 2_932_895)
 """From 1970, without the first and last days, on which UTC may not exist."""
 
 
-def exact_total(engine: Engine, column: TableColumn, stated: str | None = None) -> tuple[str, str]:
+def exact_total(
+    engine: Engine, column: TableColumn, readings: Sequence[Column], text: str | None = None
+) -> tuple[str, str]:
     """Two aggregates: the column's exact total, and how many of its values are not numbers.
 
-    :param stated: The ``format`` of its numbers, if they are text.
+    :param readings: For text, each ``format`` or ``scale`` that a number may have. The first that fits it holds.
+    :param text: The column as text, if some of that is to be null.
     """
     value = engine.quote(column.name)
     if engine.regex is None or (is_trusted(engine, column) and column.kind in EXACT_NUMBERS):
         # A sum of 64-bit integers overflows on some engines.
         wide = f"CAST({value} AS {engine.wide_integer})" if column.kind is ColumnKind.INT else value
         return add_up(engine, wide), "0"
-    rules = Column(type="float", format=None if column.kind in NUMBERS else stated)
-    parser = TextParser.of(engine, column_text(engine, column), "float", rules)
-    return parser.total(cast(Number, parser.spelling))
+    text, readings = text or column_text(engine, column), () if column.kind in NUMBERS else readings
+    floats = [Column(type="float", format=one.format, scale=one.scale) for one in readings or [Column()]]
+    parsers = [TextParser.of(engine, text, "float", rules) for rules in floats]
+    # Adding floats would round, and their digits, added as decimals, do not.
+    number = f"CASE {' '.join(parser.digits_if_shaped() for parser in parsers)} END"
+    number = number if engine is SQLITE else f"CAST({number} AS {engine.wide_decimal})"
+    known = [*(parser.is_like(parser.spelling.shape) for parser in parsers), parsers[0].is_blank()]
+    return add_up(engine, number), count_where(" AND ".join(f"NOT {one}" for one in known))
 
 
 def seconds_since_1970(moment: datetime) -> Decimal:
@@ -79,9 +86,9 @@ class TextParser:
         """With all that a file's reader allows a column that is declared so, short of what its top rows must show."""
         spelling = declared_spelling(column_type, rules.format, rules.timezone)
         if isinstance(spelling, Number) and rules.type == column_type:
-            spelling = Amount.like(spelling, (), 0)
-        nulls = Reading(Structure(), {"": Expected("", column_type, rules)}).nulls_of("")
-        return cls(engine, text, spelling, rules.format, sorted(nulls))
+            spelling = Amount.like(spelling, (), rules.scale or 0)
+        is_typed = {column_type, rules.type_for_rules}.isdisjoint((None, "string"))
+        return cls(engine, text, spelling, rules.format, NULLS if is_typed else ())
 
     def is_blank(self) -> str:
         """True for null, for a word that means it, and for white space alone."""
@@ -96,16 +103,16 @@ class TextParser:
         if self.engine is SQLITE:
             return f"({self._parsed()} IS NOT NULL)"
         if isinstance(self.spelling, Moment) and not re.search("[^.,]%f", self.spelling.layout):
-            return self._is(self.spelling.usual)
-        shaped = self._is(self.spelling.shape)
+            return self.is_like(self.spelling.usual)
+        shaped = self.is_like(self.spelling.shape)
         if not isinstance(self.spelling, Number):
             return shaped
         # Most numbers are spared the arithmetic.
-        usual, bounded = self._is(self.spelling.pattern), self._is_in_bounds(self.spelling)
+        usual, bounded = self.is_like(self.spelling.pattern), self._is_in_bounds(self.spelling)
         return f"(CASE WHEN {usual} THEN 1 WHEN {shaped} THEN CASE WHEN {bounded} THEN 1 ELSE 0 END ELSE 0 END = 1)"
 
     def has_offset(self, spelling: Moment) -> str:
-        return self._is(replace(spelling, offsets=True).pattern)
+        return self.is_like(replace(spelling, offsets=True).pattern)
 
     def value(self, distinct: Callable[[str], Iterable[int]]) -> str:
         """Null if the text does not fit. Except on SQLite, a time comes as seconds since 1970 in UTC.
@@ -114,11 +121,12 @@ class TextParser:
         """
         engine, spelling = self.engine, self.spelling
         if isinstance(spelling, Number):
-            value = self._parsed() if engine is SQLITE else self._plain(spelling)
+            usual = self._signed if self._implied else self._plain
+            value = self._parsed() if engine is SQLITE else usual(spelling)
             if engine is not SQLITE:
                 tiny = f"{self._digits(spelling)} = '' OR {self._magnitude(spelling)} < {_SMALLEST_FLOAT}"
                 rare = f"WHEN {tiny} THEN '0' ELSE {self._signed(spelling)}"
-                value = f"CASE WHEN {self._is(spelling.pattern)} THEN {value} {rare} END"
+                value = f"CASE WHEN {self.is_like(spelling.pattern)} THEN {value} {rare} END"
             real = spelling.type == "float"
             value = engine.sql("CAST({0} AS DOUBLE)", value) if real else f"CAST({value} AS {engine.wide_decimal})"
         elif engine is SQLITE:
@@ -129,20 +137,22 @@ class TextParser:
             value = bool_text(self.trimmed)
         return value if engine is SQLITE else f"CASE WHEN {self.fits()} THEN {value} END"
 
-    def total(self, spelling: Number) -> tuple[str, str]:
-        """As ``exact_total``. Adding floats would round, and their digits, added as decimals, do not."""
-        is_plain, shaped = self.engine.matches(self.text, posix(Number("float").shape)), self._is(spelling.shape)
-        quick = "" if self.stated else f"WHEN {is_plain} THEN {self.text} "
-        number = f"CASE {quick}WHEN {shaped} THEN {self._signed(spelling)} END"
-        number = number if self.engine is SQLITE else f"CAST({number} AS {self.engine.wide_decimal})"
-        return add_up(self.engine, number), count_where(f"NOT {shaped} AND NOT {self.is_blank()}")
+    def digits_if_shaped(self) -> str:
+        """Branches of a CASE, which give a number of any size as plain text."""
+        is_plain, spelling = self.engine.matches(self.text, posix(Number("float").shape)), cast(Number, self.spelling)
+        quick = "" if self.stated or self._implied else f"WHEN {is_plain} THEN {self.text} "
+        return f"{quick}WHEN {self.is_like(spelling.shape)} THEN {self._signed(spelling)}"
+
+    @property
+    def _implied(self) -> int:
+        return self.spelling.implied if isinstance(self.spelling, Amount) else 0
 
     def _parsed(self) -> str:
         settings = (self.spelling.type, self.stated, getattr(self.spelling, "timezone", None))
-        is_amount = isinstance(self.spelling, Amount)
-        return f"healthcheck_read({self.text}, {', '.join(bind(one or '') for one in settings)}, {is_amount:d})"
+        amount = f"{isinstance(self.spelling, Amount):d}, {self._implied}"
+        return f"healthcheck_read({self.text}, {', '.join(bind(one or '') for one in settings)}, {amount})"
 
-    def _is(self, pattern: str) -> str:
+    def is_like(self, pattern: str) -> str:
         return self.engine.matches(self.text, f"{_PADDING}({posix(pattern)}){_PADDING}")
 
     @property
@@ -167,7 +177,8 @@ class TextParser:
 
     def _signed(self, spelling: Number) -> str:
         plain = self._plain(spelling)
-        return self.engine.sql(_MINUS_IN_FRONT, plain) if isinstance(spelling, Amount) else plain
+        signed = self.engine.sql(_MINUS_IN_FRONT, plain) if isinstance(spelling, Amount) else plain
+        return self.engine.sql(f"({{0}} || 'E-{self._implied}')", signed) if self._implied else signed
 
     def _digits(self, spelling: Number) -> str:
         """From the first that is not zero."""
@@ -178,13 +189,14 @@ class TextParser:
         """How many of the digits stand before the point, once the exponent has moved it."""
         plain = self._plain(spelling)
         places, exponent = self._after_first(plain, "[.][0-9]*"), self._after_first(plain, "[eE][+-]?[0-9]+")
-        return f"({self._length(self._digits(spelling))} - {self._length(places)} + {self._integer(exponent)})"
+        shift = f"- {self._implied}" if self._implied else f"- {self._length(places)} + {self._integer(exponent)}"
+        return f"({self._length(self._digits(spelling))} {shift})"
 
     def _is_in_bounds(self, spelling: Number) -> str:
         digits, magnitude, limit = self._digits(spelling), self._magnitude(spelling), str(spelling.limit)
         below = f"{digits} < '{limit.rstrip('0')}'"
         if spelling.type == "int":
-            below += f" OR ({self._is(_NEGATIVE)} AND {digits} LIKE '{limit}%')"
+            below += f" OR ({self.is_like(_NEGATIVE)} AND {digits} LIKE '{limit}%')"
         bounded = f"({magnitude} < {len(limit)} OR ({magnitude} = {len(limit)} AND ({below})))"
         if spelling.scale is not None:
             significant = self._length(self.engine.extract(digits, ".*[1-9]"))

@@ -6,14 +6,16 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Self
 
-from airflow_provider_healthcheck.feeds.declarations.schema import column_key
+from airflow_provider_healthcheck.feeds.declarations.schema import Column, column_key
 from airflow_provider_healthcheck.formats.drift import is_never_a_name
+from airflow_provider_healthcheck.formats.types import Number, standard_spelling
 from airflow_provider_healthcheck.models import suggest
 from airflow_provider_healthcheck.tables.columns import NUMBERS, ColumnKind, TableColumn
 from airflow_provider_healthcheck.tables.database import Database, Row
 from airflow_provider_healthcheck.tables.engines import CannotMeasureError
 from airflow_provider_healthcheck.tables.measures import Measures, Total
 from airflow_provider_healthcheck.tables.parsing import exact_total
+from airflow_provider_healthcheck.tables.sender import Sender, Spelt
 
 _MOST_RESULTS = 1_000
 """Oracle's limit on the columns of a query, which is the lowest."""
@@ -29,6 +31,8 @@ class Rows:
         self.blank_is_null = blank_is_null
         self.aliases: Mapping[str, str] = {}
         """For a column's own name, the name that finds it instead."""
+        self.sender: Sender | None = None
+        """Set for a feed's table, whose text may still be as the sender wrote it."""
 
     @cached_property
     def columns(self) -> tuple[TableColumn, ...]:
@@ -82,8 +86,18 @@ class Rows:
 
     def measuring(self, sums: Sequence[str], formats: Mapping[str, str | None] = {}) -> list[str]:
         """``formats`` is by the columns' keys."""
-        totals = (exact_total(self.engine, self.column(name), formats.get(column_key(name))) for name in sums)
+        totals = (self._total(self.column(name), formats.get(column_key(name))) for name in sums)
         return ["COUNT(*)", *(sql for total in totals for sql in total)]
+
+    def spelt(self, column: TableColumn) -> Spelt:
+        return self.sender.survey(self.engine, column, self.aggregate) if self.sender else Spelt.PLAINLY
+
+    def _total(self, column: TableColumn, stated: str | None) -> tuple[str, str]:
+        if not (sender := self.sender):
+            return exact_total(self.engine, column, [Column(type="float", format=stated)])
+        is_number = isinstance(standard_spelling(str(sender.rules_of(column).type)), Number)
+        readings = sender.readings(column, self.spelt(column)) if is_number else []
+        return exact_total(self.engine, column, readings, sender.text(self.engine, column))
 
 
 def read_measures(sums: Sequence[str], answer: Row) -> Measures:

@@ -1,7 +1,7 @@
 """A throwaway DuckDB database, where rows from files and from different engines meet. It spills to disk."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -21,6 +21,7 @@ from airflow_provider_healthcheck.stores.patterns import name_of
 from airflow_provider_healthcheck.tables.database import Database
 from airflow_provider_healthcheck.tables.engines import DUCKDB, CannotMeasureError
 from airflow_provider_healthcheck.tables.rows import Rows, TextRows
+from airflow_provider_healthcheck.tables.sender import Respeller
 from airflow_provider_healthcheck.temporary import temporary_folder
 
 if TYPE_CHECKING:
@@ -128,13 +129,13 @@ class Scratch:
             self._define(name, [*self._viewed[name], *paths])
         return equal
 
-    def copy(self, rows: Rows, names: Sequence[str]) -> Rows:
+    def copy(self, rows: Rows, names: Sequence[str], respellers: Mapping[str, Respeller] = {}) -> Rows:
         """Bring these columns here, unless they are here already."""
         if rows.database is self.database:
             return rows
         from airflow_provider_healthcheck.tables.staging import stage_rows
 
-        return self._view([stage_rows(self._new_path(), rows, names)], rows.label, rows.blank_is_null)
+        return self._view([stage_rows(self._new_path(), rows, names, respellers)], rows.label, rows.blank_is_null)
 
     def _new_path(self, name: str = "rows.parquet") -> Path:
         return self.folder / f"{next(self._numbers)}-{name}"

@@ -1,6 +1,6 @@
 """Writing rows to a local Parquet file, a batch at a time, for DuckDB to read."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from decimal import Decimal
@@ -21,7 +21,9 @@ from airflow_provider_healthcheck.formats.scan import Consumer, Scan
 from airflow_provider_healthcheck.formats.tally import Tally
 from airflow_provider_healthcheck.formats.types import EXACT, TEXT, Number
 from airflow_provider_healthcheck.stores.base import StoredFile
+from airflow_provider_healthcheck.tables.database import Row
 from airflow_provider_healthcheck.tables.rows import Rows
+from airflow_provider_healthcheck.tables.sender import Respeller
 from airflow_provider_healthcheck.tables.values import column_text
 
 Respell = Callable[[pa.RecordBatch], pa.RecordBatch]
@@ -29,12 +31,18 @@ Keeping = Callable[[Path, Reading, Respell], AbstractContextManager[Callable[[Un
 """Given a file's staged path, it takes those of its lines that need not be typed yet."""
 
 
-def stage_rows(path: Path, rows: Rows, names: Sequence[str]) -> Path:
-    """The columns come as text, which every driver hands over unchanged."""
+def stage_rows(path: Path, rows: Rows, names: Sequence[str], respellers: Mapping[str, Respeller] = {}) -> Path:
+    """The columns come as text, which every driver hands over unchanged. ``respellers`` is by their own names."""
     columns = [rows.column(name) for name in names]
     layout = pa.schema([(column.name, pa.string()) for column in columns])
     chunks = rows.database.stream(rows.select([column_text(rows.engine, column) for column in columns]))
-    return _write(path, layout, (pa.record_batch(list(zip(*chunk, strict=True)), schema=layout) for chunk in chunks))
+
+    def batch(chunk: list[Row]) -> pa.RecordBatch:
+        cells = zip(layout.names, zip(*chunk, strict=True), strict=True)
+        texts = [list(map(respellers[name], own)) if name in respellers else own for name, own in cells]
+        return pa.record_batch(texts, schema=layout)
+
+    return _write(path, layout, map(batch, chunks))
 
 
 def stage_table(path: Path, table: pa.Table) -> Path:

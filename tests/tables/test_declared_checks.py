@@ -9,6 +9,7 @@ import pytest
 
 from airflow_provider_healthcheck import Files, Table
 from airflow_provider_healthcheck.content.declared.tables import check_table
+from airflow_provider_healthcheck.tables.sender import Sender
 from tests.support.checks import answers, plan
 from tests.support.deliveries import check
 
@@ -278,3 +279,13 @@ def test_declared_text_may_hold_the_nulls_and_negative_numbers_of_a_file(warehou
     warehouse.skip_on("odbc_sqlite", because="it has no regular expressions")
     rows = warehouse.rows({"n": "text"}, [["5-"], ["(5)"], ["NULL"], ["\\N"], ["\r"], ["7"]])
     assert answers(check_table(plan({"expect": "n = -5"}, columns={"n": "int"}), rows, "warehouse")) == [1]
+
+
+@pytest.mark.parametrize("column_type", ["decimal(5,2)", "float"])
+def test_raw_text_has_its_implied_decimals_and_the_senders_nulls(warehouse, column_type):
+    warehouse.skip_on("odbc_sqlite", because="it has no regular expressions")
+    rows = warehouse.rows({"n": "text"}, [["0012345"], [" 5- "], ["(5)"], ["N/A"], ["0"], ["n/a"]])
+    checks = plan({"expect": "n in (123.45, -0.05, 0)"}, columns={"n": {"type": column_type, "scale": 2}})
+    rows.sender = Sender(checks.columns, ["N/A"])
+    assert answers(check_table(checks, rows, "warehouse")) == [1]
+    assert rows.measure(["n"]).total("n") == (Decimal("123.35"), 1)

@@ -22,6 +22,7 @@ from airflow_provider_healthcheck.tables.columns import ColumnKind, TableColumn
 from airflow_provider_healthcheck.tables.engines import SQLITE
 from airflow_provider_healthcheck.tables.parsing import TextParser
 from airflow_provider_healthcheck.tables.rows import Rows
+from airflow_provider_healthcheck.tables.sender import Spelt, has_two_readings, unclear_error
 from airflow_provider_healthcheck.tables.values import (
     as_text,
     column_text,
@@ -135,10 +136,11 @@ class Query:
         if (column := self.find(name)) is None:
             return NULL, None
         engine, speller = self.engine, self._speller
-        rules = self._declared.get(column_key(name)) or Column()
+        sender = self.rows.sender
+        rules = self._declared.get(column_key(name)) or (sender.rules_of(column) if sender else Column())
         if is_trusted(engine, column) and not (rules.timezone and column.kind is ColumnKind.TIMESTAMP):
             return replace(term := self._stored(column), loose=Kind.of(rules.type or "") is not term.kind), None
-        text = speller.filled(column_text(engine, column.in_hex()))
+        text = speller.filled((sender.text if sender else column_text)(engine, column.in_hex()))
         is_text = column.kind in (ColumnKind.STRING, ColumnKind.OTHER)
         # SQLite keeps dates and truth values in columns of any type.
         is_declared = is_text or Kind.of(rules.type or "") in (*TIMES, Kind.BOOL)
@@ -152,7 +154,11 @@ class Query:
         if engine.loose_types and engine is not SQLITE and kind in (Kind.DATE, Kind.BOOL) and not is_text:
             return self._stored(column), text
         formats = dict.fromkeys([rules.format if is_text or kind in TIMES else None, None])
-        readings = [rules.model_copy(update={"format": stated}) for stated in formats]
+        readings = [rules.model_copy(update={"format": stated, "scale": None}) for stated in formats]
+        if sender and has_two_readings(sender.rules_of(column)):
+            if (spelt := self.rows.spelt(column)) is Spelt.UNCLEAR:
+                raise unclear_error(self.rows.label, column)
+            readings = [one.model_copy(update={"timezone": rules.timezone}) for one in sender.readings(column, spelt)]
         terms = [speller.parse(text, column_type, reading, self._distinct) for reading in readings]
         value = flag(terms[0]) if len(terms) == 1 else f"COALESCE({', '.join(map(flag, terms))})"
         is_blank = TextParser.of(engine, text, column_type, readings[0]).is_blank()

@@ -1,7 +1,7 @@
 """The tables and files that hold a slot's rows. Each is measured once, however many rules ask."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
@@ -29,10 +29,12 @@ from airflow_provider_healthcheck.hooks.tables import connect_database
 from airflow_provider_healthcheck.names import LANDING
 from airflow_provider_healthcheck.stores.base import Store, StoredFile
 from airflow_provider_healthcheck.stores.local import LocalStore
+from airflow_provider_healthcheck.tables.columns import TableColumn
 from airflow_provider_healthcheck.tables.database import Database
 from airflow_provider_healthcheck.tables.engines import CannotMeasureError
 from airflow_provider_healthcheck.tables.measures import Measures, Total
 from airflow_provider_healthcheck.tables.rows import Rows
+from airflow_provider_healthcheck.tables.sender import Sender, Spelt, has_two_readings
 from airflow_provider_healthcheck.tables.slot_rows import SlotRows
 
 if TYPE_CHECKING:
@@ -115,18 +117,37 @@ class Place(ABC):
         """What the checks come to, unless the rows could not all be read."""
         return None
 
+    def unclear(self, names: Iterable[str] | None) -> list[TableColumn]:
+        """Of these columns, or of all, those whose text does not show whether a load has converted it."""
+        return []
+
+    def assume(self, columns: Iterable[TableColumn], spelt: Spelt) -> None:  # noqa: B027
+        """Read unclear columns in this way from now on."""
+
     def measure_rows(self) -> Measures:
         return self.rows.measure([name for name in self.sums if self.rows.find(name)])
 
 
 class TablePlace(Place):
-    def __init__(self, table: Table, watch: Watch, connections: Connections) -> None:
+    def __init__(self, table: Table, watch: Watch, connections: Connections, sender: Sender) -> None:
         super().__init__(watch, connections)
-        self._table = table
+        self._table, self._sender = table, sender
 
     @cached_property
     def rows(self) -> Rows:
-        return SlotRows(self.connections.database(self._table.conn_id), self._table, self.watch.slot)
+        rows = SlotRows(self.connections.database(self._table.conn_id), self._table, self.watch.slot)
+        rows.sender = self._sender
+        return rows
+
+    def unclear(self, names: Iterable[str] | None) -> list[TableColumn]:
+        if not any(map(has_two_readings, self._sender.columns.values())) or not self.measures.rows:
+            return []
+        columns = self.rows.columns if names is None else filter(None, map(self.rows.find, names))
+        return [column for column in dict.fromkeys(columns) if self.rows.spelt(column) is Spelt.UNCLEAR]
+
+    def assume(self, columns: Iterable[TableColumn], spelt: Spelt) -> None:
+        self._sender.spelt |= {column.name: spelt for column in columns}
+        vars(self).pop("measures", None)
 
     @cached_property
     def measures(self) -> Measures:

@@ -1,12 +1,8 @@
 """Turning a task's rules into checks on real places, and judging them once."""
 
-import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from decimal import Decimal
 from functools import cached_property
-from math import ceil
 from typing import Any, NamedTuple
 
 from airflow.triggers.base import BaseTrigger
@@ -14,22 +10,19 @@ from airflow.triggers.base import BaseTrigger
 from airflow_provider_healthcheck.breakers.task.failures import rules_of
 from airflow_provider_healthcheck.content.declared.plan import StageChecks
 from airflow_provider_healthcheck.errors.diagnosis import Cause
-from airflow_provider_healthcheck.events.model import EventKind, stable_id
+from airflow_provider_healthcheck.events.model import EventKind
 from airflow_provider_healthcheck.events.results import CheckResult, Control, LoadReport, Outcome
 from airflow_provider_healthcheck.events.task import emit
-from airflow_provider_healthcheck.feeds.controls.completeness import allowance, check_completeness, usual_rows
 from airflow_provider_healthcheck.feeds.controls.reconciliation import (
-    ReconciliationMeasures,
     combine,
-    judge_reconciliation,
 )
 from airflow_provider_healthcheck.feeds.declarations.arrival import Arrival
-from airflow_provider_healthcheck.feeds.declarations.feed import Feed
-from airflow_provider_healthcheck.feeds.declarations.stages import Completeness, Reconciliation, Stage, Table
+from airflow_provider_healthcheck.feeds.declarations.schema import Column, column_key
+from airflow_provider_healthcheck.feeds.declarations.stages import Reconciliation, Stage, Table
 from airflow_provider_healthcheck.feeds.declarations.structure import Structure
 from airflow_provider_healthcheck.feeds.landing import DeliveryRules, landing_checks
 from airflow_provider_healthcheck.feeds.listing import Watch, plan_watch
-from airflow_provider_healthcheck.feeds.state import History, is_waived
+from airflow_provider_healthcheck.feeds.state import is_waived
 from airflow_provider_healthcheck.feeds.status.slot import StageControl
 from airflow_provider_healthcheck.feeds.task.landing import reach_of
 from airflow_provider_healthcheck.feeds.task.places import (
@@ -43,190 +36,15 @@ from airflow_provider_healthcheck.feeds.task.places import (
 from airflow_provider_healthcheck.feeds.task.poller import with_seen_contents
 from airflow_provider_healthcheck.feeds.task.reporting import landed, log_unchecked, read_baseline, read_history, report
 from airflow_provider_healthcheck.feeds.task.run_slot import RunSlot, resolve_run_slot
+from airflow_provider_healthcheck.feeds.task.stage_rules import Balance, Content, Count, StageRule
 from airflow_provider_healthcheck.feeds.task.stage_wait import StageTask
 from airflow_provider_healthcheck.lineage.task.notes import notes_of
-from airflow_provider_healthcheck.tables.compare import RowDifference, compare_rows
-from airflow_provider_healthcheck.tables.measures import Measures, RowGaps
-from airflow_provider_healthcheck.text import counted, show_invisible
+from airflow_provider_healthcheck.tables.sender import Sender, has_two_readings
+from airflow_provider_healthcheck.text import counted
 from airflow_provider_healthcheck.waits.task.polling import MakeTrigger, NextPoll, TaskMemory, fixed_deadline
 
-log = logging.getLogger(__name__)
 _DEADLINE_KEY = "stage_deadline"
 _SEEN_KEY = "stage_seen"
-
-
-@dataclass(frozen=True)
-class Count:
-    """The completeness rules of one stage."""
-
-    subject: RunSlot
-    rules: Sequence[Completeness]
-    stage: str
-    target: Place
-    origin: Place | None = None
-    """The delivery, if no reconciliation sees to it that its files are unchanged."""
-    feed: Feed | None = None
-
-    @property
-    def watched(self) -> list[Place]:
-        return [self.target]
-
-    def lacking(self) -> str | None:
-        asked = any(rule.usual_within for rule in self.rules)
-        history, slot = self._history() if asked else History(), self.subject.slot
-        usual = usual_rows(history, slot, self.stage, feed=self.feed)
-        floors = [Decimal(rule.min_rows) for rule in self.rules]
-        if usual:
-            floor = max(usual - rule.usual_within.rows_of(usual) for rule in self.rules if rule.usual_within)
-            allowed = allowance(history, slot, self.stage, usual, self.feed)
-            floors.append(min(floor, Decimal(allowed.least)) if allowed else floor)
-        rows, least = self.target.measures.rows, ceil(max(floors))
-        return f"{self.stage} had {counted(rows)}, and needs at least {least:,}" if rows < least else None
-
-    def judge(self) -> CheckResult:
-        result = check_completeness(
-            self.rules, self.stage, self.target.measures.rows, self.subject.slot, self._history, self.feed
-        )
-        return _qualified(result, [self.target], self.origin)
-
-    def _history(self) -> History:
-        return read_history(self.subject.name)
-
-
-@dataclass(frozen=True)
-class Balance:
-    """One reconciliation rule."""
-
-    rule: Reconciliation
-    source: Place
-    target: Place
-    quarantine: Place | None = None
-
-    @property
-    def watched(self) -> list[Place]:
-        return [self.target, *([self.quarantine] if self.quarantine else [])]
-
-    @property
-    def ledger(self) -> ReconciliationMeasures:
-        rejected = self.quarantine.measures if self.quarantine else Measures()
-        return ReconciliationMeasures(self.source.measures, self.target.measures, rejected, self.source.set_aside)
-
-    def lacking(self) -> str | None:
-        ledger, rule = self.ledger, self.rule
-        if not ledger.sent and not rule.allow_empty:
-            return f"{rule.source} had no rows"
-        if -ledger.surplus <= rule.tolerance.rows_of(ledger.sent):
-            return None
-        rest = f", and {ledger.quarantined:,} were quarantined" if ledger.quarantined else ""
-        return f"{rule.target} had {ledger.target.rows:,} of the {counted(ledger.sent)} in {rule.source}{rest}"
-
-    def judge(self) -> CheckResult:
-        places, ledger, rule = [self.source, *self.watched], self.ledger, self.rule
-        if any(place.faults for place in places):
-            return _qualified(judge_reconciliation(rule.model_copy(update={"sums": ()}), ledger), places)
-        for column in rule.sums:
-            self._log_totals(column)
-        if rule.key:
-            difference = self._match_rows(ledger)
-            ledger = replace(ledger, gaps=difference.gaps, changed_columns=difference.columns)
-        return _qualified(judge_reconciliation(rule, ledger), places)
-
-    def _log_totals(self, column: str) -> None:
-        new_name = self.rule.in_target(column)
-        named = [(self.source, column), (self.target, new_name)]
-        if self.quarantine and self.quarantine.measures.rows:
-            named.append((self.quarantine, new_name if _has_only(self.quarantine, new_name, column) else column))
-        for place, name in named:
-            if _has_columns(place) and name not in place.measures.totals:
-                place.rows.column(name)  # Raises, with the nearest name.
-            if place.measures.rows:
-                log.info(
-                    "The total of %s in %s is %s", name, place.watch.source, f"{place.measures.total(name).amount:f}"
-                )
-
-    def _check_names(self) -> None:
-        rule = self.rule
-        for name in (*rule.key, *(rule.compare or ()), *rule.renamed, *rule.within):
-            for place, own in ((self.source, name), (self.target, rule.in_target(name))):
-                if _has_columns(place):
-                    place.rows.column(own)
-
-    def _match_rows(self, ledger: ReconciliationMeasures) -> RowDifference:
-        if not (ledger.source.rows and ledger.target.rows):
-            gaps = RowGaps(max(0, -ledger.surplus), max(0, ledger.surplus))
-            if not any(gaps):
-                self._check_names()  # A misspelt column must not pass for want of rows.
-            return RowDifference(gaps)
-        difference = compare_rows(
-            self.source.rows,
-            self.target.rows,
-            lambda: self.source.connections.scratch,
-            key=self.rule.key,
-            compare=self.rule.compare,
-            renamed=self.rule.renamed,
-            within=self.rule.within,
-            rejected=self.quarantine.rows if self.quarantine and ledger.rejected.rows else None,
-            may_be_equal=not ledger.surplus,
-        )
-        labels = dict(
-            zip(RowGaps._fields, [f"Only in {self.rule.source}", f"Only in {self.rule.target}", "Changed"], strict=True)
-        )
-        for gap, key in difference.examples:
-            named = ", ".join(f"{name}={value!r}" for name, value in zip(self.rule.key, key, strict=False))
-            log.warning("%s: %s", labels[gap], show_invisible(named))
-        for column, count in difference.columns:
-            log.warning("Changed in %s: %s", show_invisible(column), counted(count))
-        return difference
-
-
-@dataclass(frozen=True)
-class Content:
-    """The checks of one stage."""
-
-    stage: str
-    target: Place
-    stands_alone: bool
-    """Whether no other rule of the task says how many rows there must be."""
-
-    @property
-    def watched(self) -> list[Place]:
-        return [self.target]
-
-    def lacking(self) -> str | None:
-        return f"{self.stage} had no rows" if self.stands_alone and not self.target.measures.rows else None
-
-    def judge(self) -> CheckResult:
-        unread = CheckResult(
-            control=Control.CONTENT, stage=self.stage, outcome=Outcome.UNCHECKED, found="No rows could be read"
-        )
-        # With a misspelt path there are no files, and nothing else would say so.
-        is_unread = self.stands_alone and self.target.note
-        return _qualified(unread if is_unread else self.target.content(self.stage) or unread, [self.target])
-
-
-StageRule = Count | Balance | Content
-
-
-def _has_columns(place: Place) -> bool:
-    return bool(place.measures.rows) or isinstance(place, TablePlace)
-
-
-def _has_only(place: Place, total: str, other: str) -> bool:
-    return total in place.measures.totals and other not in place.measures.totals
-
-
-def _qualified(result: CheckResult, measured: Sequence[Place], origin: Place | None = None) -> CheckResult:
-    """Add what the places know beyond their counts."""
-    places = [*measured, *([origin] if origin else [])]
-    faults = [fault.model_copy(update={"control": result.control}) for place in places for fault in place.faults]
-    return result.model_copy(
-        update={
-            "outcome": Outcome.FAILED if faults else result.outcome,
-            "findings": (*faults, *result.findings),
-            "found": ". ".join([result.found, *(place.note.rstrip(".") for place in places if place.note)]),
-            "fingerprint": stable_id([(place.signature, str(place.measures)) for place in measured]),
-        }
-    )
 
 
 def _plan_parts(task: StageTask) -> list[StageControl]:
@@ -248,13 +66,7 @@ def _plan_checks(
             Count(subject, rules, stage, places.named(stage), origin, task.feed)
         )
     for rule in task.reconciliation:
-        quarantine = places.declared(rule.quarantine) if rule.quarantine else None
-        balance = Balance(rule, places.named(rule.source), places.named(rule.target), quarantine)
-        loaded = tuple(map(rule.in_target, rule.sums))
-        for place, sums in ((balance.source, rule.sums), (balance.target, loaded), (quarantine, rule.sums + loaded)):
-            if place:
-                place.sums = list(dict.fromkeys([*place.sums, *sums]))
-        checks[StageControl(Control.RECONCILIATION, rule.target, rule.source)].append(balance)
+        checks[StageControl(Control.RECONCILIATION, rule.target, rule.source)].append(places.balance(rule))
     for stage in dict.fromkeys(check.stage for check in task.checks):
         content = Content(stage, places.with_checks(stage), not (task.completeness or task.reconciliation))
         checks[StageControl(Control.CONTENT, stage)].append(content)
@@ -272,6 +84,18 @@ class _Places:
         if stage == self._task.source_stage:
             return self.landed or self._source
         return self.declared(self._task.stages[stage])
+
+    def balance(self, rule: Reconciliation) -> Balance:
+        source, target = self.named(rule.source), self.named(rule.target)
+        quarantine = self.declared(rule.quarantine) if rule.quarantine else None
+        loaded = tuple(map(rule.in_target, rule.sums))
+        for place, sums in ((source, rule.sums), (target, loaded), (quarantine, rule.sums + loaded)):
+            if place:
+                place.sums = list(dict.fromkeys([*place.sums, *sums]))
+        may_be_unclear = rule.source != self._task.source_stage and any(map(has_two_readings, self._columns.values()))
+        first = (one for one in self._rules if (one.source, one.target) == (self._task.source_stage, rule.source))
+        earlier = next((one for one in first if may_be_unclear and (one.sums or one.key)), None)
+        return Balance(rule, source, target, quarantine, self.balance(earlier) if earlier else None)
 
     def with_checks(self, stage: str) -> Place:
         task, is_source = self._task, stage == self._task.source_stage
@@ -292,12 +116,26 @@ class _Places:
         record = landed(self._context, self._subject) if self._task.feed else None
         return LandedPlace(record, self._source) if record else None
 
+    @property
+    def _rules(self) -> Sequence[Reconciliation]:
+        return self._task.feed.reconciliation if self._task.feed else self._task.reconciliation
+
+    @cached_property
+    def _columns(self) -> dict[str, Column]:
+        """The declared ones by key, also under the names that loads give them."""
+        schema = self._task.schema
+        columns = {column_key(name): column for name, column in ((schema and schema.columns) or {}).items()}
+        for old, new in (pair for rule in self._rules for pair in rule.renamed.items()):
+            if column := columns.get(column_key(old)):
+                columns.setdefault(column_key(new), column)
+        return columns
+
     @cached_property
     def _source(self) -> Place:
         task, feed = self._task, self._task.feed
         watch = self._paced(task.watch_delivered(self._context, self._subject.slot))
         if task.table:
-            return TablePlace(task.table, watch, self._connections)
+            return TablePlace(task.table, watch, self._connections, Sender(self._columns, is_source=True))
         baseline = read_baseline(feed.name, feed.schema) if feed and feed.schema else None
         checks = StageChecks.of(landing_checks(feed), self._subject.slot, reach_of(task), task.schema)
         rules = DeliveryRules(task.structure, task.schema, baseline, feed.error_view if feed else None, checks=checks)
@@ -307,7 +145,9 @@ class _Places:
         slot = self._subject.slot
         if isinstance(stage, Table):
             watch = plan_watch(slot, stage, stage.conn_id, Arrival(), Structure())
-            return TablePlace(stage, self._paced(watch), self._connections)
+            return TablePlace(
+                stage, self._paced(watch), self._connections, Sender(self._columns, self._task.structure.nulls)
+            )
         watch = self._task.watch_written(self._context, slot, stage)
         return FilesPlace(DeliveryRules(stage.structure), self._paced(watch), self._connections)
 
