@@ -4,6 +4,7 @@ the rest of the week. Set the Variable ``seller_authorised`` and reset the break
 """
 
 import os
+from datetime import datetime
 
 import pendulum
 from airflow.sdk import DAG, Variable, task
@@ -11,7 +12,8 @@ from airflow.sdk import DAG, Variable, task
 from airflow_provider_healthcheck import CircuitBreaker, protect
 
 # Airflow warns of a start that moves with the clock. To try this outside the demo, write today's date here.
-TODAY = pendulum.parse(os.environ.get("HEALTHCHECK_DEMO_BEGAN", "2027-01-04")).start_of("day")
+BEGAN = datetime.fromisoformat(os.environ.get("HEALTHCHECK_DEMO_BEGAN", "2027-01-04"))
+TODAY = pendulum.instance(BEGAN).start_of("day")
 
 with DAG(
     "blocker_trips_breaker",
