@@ -4,17 +4,19 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import cache
 
-from sqlalchemy import or_, select, tuple_
+from sqlalchemy import delete, or_, select, tuple_
 from sqlalchemy.orm import Session
 
 from airflow_provider_healthcheck._airflow.runs import find_run
 from airflow_provider_healthcheck.alerts.grouping import Grouping
+from airflow_provider_healthcheck.alerts.message import Message
 from airflow_provider_healthcheck.alerts.problem import Ending, Notice, Problem, Role, Signal
 from airflow_provider_healthcheck.alerts.server.routes import feeds_connections, quiet_endings
-from airflow_provider_healthcheck.alerts.server.sending import prune_send_queue
+from airflow_provider_healthcheck.alerts.server.sending import is_silenced, prune_send_queue
 from airflow_provider_healthcheck.alerts.server.silences import silenced_scopes
 from airflow_provider_healthcheck.alerts.server.store import (
     IDS_PER_QUERY,
+    AlertState,
     load_incidents,
     lock_alerting,
     queue_row,
@@ -154,10 +156,22 @@ def _replaces(new: Signal, old: Signal) -> bool:
     return not elsewhere and (new.occasion == old.occasion or None in (new.occasion, old.occasion))
 
 
+def _queue_notices(session: Session, notices: list[Notice], now: datetime) -> None:
+    """Of a notice that several feeds share, the one that is kept is not about a silenced feed, if that can be."""
+    if notices and (silenced := silenced_scopes(session, now)):
+        audible = {notice.message.id for notice in notices if not is_silenced(notice.message, silenced)}
+        notices = [n for n in notices if n.message.id not in audible or not is_silenced(n.message, silenced)]
+        alert = alert_table.c
+        unsent = (alert.state == AlertState.WAITING, alert.attempts == 0)
+        for identifier, text in session.execute(select(alert.id, alert.message).where(*unsent)).all():
+            if identifier in audible and is_silenced(Message.model_validate_json(text), silenced):
+                session.execute(delete(alert_table).where(alert.id == identifier, *unsent))
+    insert_new(session, alert_table, [queue_row(*notice, now, now) for notice in notices])
+
+
 def _follow(session: Session, signals: Sequence[Signal]) -> None:
     now = datetime.now(UTC)
-    notices = [queue_row(*signal, now, now) for signal in signals if isinstance(signal, Notice)]
-    insert_new(session, alert_table, notices)
+    _queue_notices(session, [signal for signal in signals if isinstance(signal, Notice)], now)
 
     def apply(grouping: Grouping) -> None:
         for signal in signals:

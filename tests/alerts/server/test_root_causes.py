@@ -394,3 +394,17 @@ def test_a_feeds_silence_covers_neither_another_feed_of_its_dag_nor_a_connection
     desk.tell(breaker("opened", "09:00", "connection:lake"))
     desk.at("12:15")
     assert desk.heard() == [BLOCKED, "members is At Risk: Missing"]
+
+
+@pytest.mark.parametrize("together", [True, False])
+def test_a_silence_on_one_feed_does_not_hold_back_a_notice_that_others_share(desk, together):
+    desk.deploy(claims(), claims(name="members"))
+    silence_claims(desk)
+    details = {"outage": "one", "alerts": {"default": "ops"}}
+    lost = [dag_event("watch.lost", "09:00", details, feed=feed) for feed in ("claims", "members")]
+    for events in [lost] if together else [lost[:1], lost[1:]]:
+        desk.tell(*events)
+    desk.at("09:05")
+    assert desk.heard() == ["members is not watched for corrections"]
+    desk.at("18:01")
+    assert desk.heard() == ["members is not watched for corrections"]
