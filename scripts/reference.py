@@ -3,8 +3,8 @@
 import ast
 import inspect
 import re
-import sys
 from collections.abc import Iterator
+from copy import deepcopy
 from functools import cache
 from importlib import import_module
 from itertools import pairwise, zip_longest
@@ -22,7 +22,8 @@ FOLDER = Path(__file__).parents[1] / "docs/reference"
 NOTE = "<!-- Written by `make reference` from the code. Change the code, not this page. -->"
 PYTHON_INTRO = """This page lists every public name. Give parameters by name, unless a signature shows otherwise.
 A duration is a `timedelta`, or text such as `"45s"`, `"1h30m"` or `"7d"`. Operators and sensors also take
-Airflow's usual arguments, such as `task_id`. The [README](../../README.md#manual) leads to the guides."""
+Airflow's usual arguments, such as `task_id`. Where a default is blank, the description gives it, or else it is a
+value with no settings, such as `{}` or `Structure()`. The [README](../../README.md#manual) leads to the guides."""
 COMMANDS_INTRO = """`healthcheck` needs no running Airflow, and `airflow healthcheck` needs Airflow's database.
 With `--json`, a command prints one JSON object and nothing else. The exit code is 0 if all is well, 1 if the command
 found a problem, and 2 if it was used wrongly."""
@@ -37,9 +38,38 @@ class Parameter(NamedTuple):
 
 
 @cache
+def _source(module: str) -> ast.Module:
+    return ast.parse(inspect.getsource(import_module(module)))
+
+
+class _SpeltOut(ast.NodeTransformer):
+    """Puts what they stand for in place of this package's aliases and constants, which a reader cannot look up."""
+
+    def __init__(self, module: str) -> None:
+        self._module = module
+
+    def visit_Name(self, name: ast.Name) -> ast.expr:
+        for node in _source(self._module).body:
+            if isinstance(node, ast.ImportFrom) and node.module.startswith(PACKAGE):
+                if name.id in (each.name for each in node.names):
+                    return _SpeltOut(node.module).visit(name)
+            elif isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == name.id:
+                is_plain = isinstance(node.value, ast.Constant | ast.BinOp | ast.Subscript)
+                return self.visit(deepcopy(node.value)) if is_plain and not name.id.startswith("_") else name
+        return name
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
+        return self.visit(node.slice.elts[0]) if ast.unparse(node.value) == "Annotated" else self.generic_visit(node)
+
+
+@cache
 def _definitions(module: str) -> dict[str, ast.AST]:
-    nodes = ast.walk(ast.parse(inspect.getsource(sys.modules[module])))
+    nodes = ast.walk(_SpeltOut(module).visit(deepcopy(_source(module))))
     return {node.name: node for node in reversed(list(nodes)) if isinstance(node, ast.ClassDef | ast.FunctionDef)}
+
+
+def _type(node: ast.expr) -> str:
+    return node.value if isinstance(node, ast.Constant) else ast.unparse(node)
 
 
 def _lineage(thing) -> list[ast.AST]:
@@ -58,9 +88,9 @@ def _default(node: ast.expr | None) -> str:
     """Blank for one that cannot be written down, which the parameter's meaning explains."""
     if isinstance(node, ast.Call) and ast.unparse(node.func) in ("field", "Field"):
         given = {keyword.arg: keyword.value for keyword in node.keywords}
-        return (
-            f"`{ast.unparse(given['default_factory'])}()`" if "default_factory" in given else _default(given["default"])
-        )
+        if factory := given.get("default_factory"):
+            return {"list": "`[]`", "dict": "`{}`"}.get(ast.unparse(factory), "")
+        return _default(given["default"])
     if node is None:
         return "required"
     text = ast.unparse(node)
@@ -72,9 +102,7 @@ def _arguments(function: ast.FunctionDef) -> Iterator[Parameter]:
     positional = reversed(list(zip_longest(reversed(given.args), reversed(given.defaults))))
     for argument, default in (*positional, *zip(given.kwonlyargs, given.kw_defaults, strict=True)):
         if argument.annotation:
-            yield Parameter(
-                argument.arg, ast.unparse(argument.annotation).removeprefix("'").removesuffix("'"), _default(default)
-            )
+            yield Parameter(argument.arg, _type(argument.annotation), _default(default))
 
 
 def _fields(node: ast.AST) -> Iterator[Parameter]:

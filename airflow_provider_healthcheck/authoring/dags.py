@@ -112,7 +112,7 @@ def wait_for(
 
     :param feeds: One or several feeds or their names. A ``Dependency`` gives one its own stage or date.
     :param stage: ``landing`` or a stage's name. By default, all the stages that a feed declares, or else ``landing``.
-    :param days_before: Take the slots of the date so many days before the run's. With 0, all those of its own date.
+    :param days_before: Wait for all the slots of one date: 0 is the run's own, 1 is the day before, and so on.
     :param give_up_after: How long to wait once the last slot is due and the task has begun. By default, a day.
     :param soft_fail: Skip the task, instead of failing it, when it gives up.
     :param deferrable: ``False`` waits by rescheduling, for an Airflow without a triggerer.
@@ -153,18 +153,22 @@ def verify(
     *,
     task_id: str | None = None,
     ready_within: timedelta | str | None = None,
+    poll_every: timedelta | str | None = None,
+    deferrable: bool | None = None,
     **task_arguments: Any,
 ) -> VerifyOperator:
-    """A task that applies the feed's completeness and reconciliation rules to a stage, then updates its asset.
+    """A task that runs a stage's completeness rules, reconciliations and checks, then updates its asset.
 
     :param feed: The feed that declares the stage.
     :param stage: The stage's name. If no rule is about it, it must hold at least one row.
     :param task_id: By default, ``verify_<feed>_<stage>``.
     :param ready_within: How long to wait for the rows, if the stage does not declare that itself.
+    :param poll_every: The time between polls during that wait. By default, the feed's ``Arrival.poll_every``.
+    :param deferrable: ``False`` waits by rescheduling, for an Airflow without a triggerer.
     :param task_arguments: Those of any Airflow task, such as ``pool`` or ``retries``.
     """
     task_id = task_id or verify_task_id(require_feed(feed, "verify").name, stage)
-    task_arguments |= _given(ready_within=ready_within)
+    task_arguments |= _given(ready_within=ready_within, poll_every=poll_every, deferrable=deferrable)
     return VerifyOperator(feed=feed, stage=stage, task_id=task_id, **task_arguments)
 
 

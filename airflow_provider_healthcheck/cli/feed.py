@@ -40,7 +40,7 @@ MOST_SLOTS = 10_000
 @click.command()
 @click.argument("path")
 @click.option("--name", help="The feed's name. By default it comes from the files' names.")
-@click.option("--timezone", default="UTC", help="The zone whose clock the feed follows.")
+@click.option("--timezone", default="UTC", help="The feed's IANA time zone.")
 @click.option("--date-format", help="How the names spell the date, such as %d-%m-%Y, if they could be read two ways.")
 @click.option("--decrypt-conn-id", help="The Airflow connection that holds the key to encrypted files.")
 @structure_option

@@ -34,9 +34,11 @@ MOST_SLOTS = 1000
 @click.command()
 @click.argument("given", metavar="FEED")
 @click.option("--date", "day", **DAY, help="The local date of the slot. By default, the latest slot.")
-@click.option("--now", help="The ISO time to judge at, on the feed's clock unless it has an offset.")
-@click.option("--last", type=click.IntRange(1, MOST_SLOTS), help="Replay this many slots, up to that one.")
-@click.option("--connection/--no-connection", default=True, help="Use the feed's Airflow connection, or this shell's.")
+@click.option("--now", help="The ISO time to judge at, in the feed's time zone unless it has an offset.")
+@click.option("--last", type=click.IntRange(1, MOST_SLOTS), help="Check this many slots, ending with that of --date.")
+@click.option(
+    "--connection/--no-connection", default=True, help="Use the feed's Airflow connection, or this shell's credentials."
+)
 @json_flag
 def check(given: str, day: date | None, now: str | None, last: int | None, connection: bool, as_json: bool) -> int:
     """Run a feed's landing controls once, with no waiting and nothing stored.

@@ -115,11 +115,14 @@ def triage(stream_or_path: str, since: str | None, until: str | None, out: str |
 @click.command()
 @click.argument("stream_or_path")
 @click.option("--stream", help="The stream to send to, if it is not the one named first.")
-@click.option("--send", is_flag=True, help="Really send.")
+@click.option("--send", is_flag=True, help="Send the records, instead of previewing.")
 @_since
 @_until
 @click.option("--include-malformed", is_flag=True, help="Send malformed payloads too, as they are.")
-@click.option("--state", help="A folder for the ledger. By default .healthcheck/ in the bucket, or beside local files.")
+@click.option(
+    "--state",
+    help="A folder for the ledger of what was sent. By default .healthcheck/ in the bucket, or beside local files.",
+)
 @click.option(
     "--out", help="A folder for decoded files, if the stream takes no direct writes. By default the ledger's."
 )

@@ -87,7 +87,7 @@ json_flag = click.option("--json", "as_json", is_flag=True, help="Print one JSON
 
 _READING = (
     click.option("--encoding", help="The text's encoding, if not UTF-8."),
-    click.option("--delimiter", help='One character or "tab", if the header does not show it.'),
+    click.option("--delimiter", help='Up to eight characters, or "tab". By default it is detected.'),
     click.option("--quote", help='The quote mark, or "none" if no value is ever quoted.'),
     click.option("--sheet", help="The worksheet to read."),
     # With flag_value=False and default=True, Click 8.3.0 would set the flag always.

@@ -23,7 +23,7 @@ class Dependency(Declaration):
     stage: Name | None = None
     """One of its stages, or ``landing``. By default, all the stages that it declares, or else ``landing``."""
     days_before: Annotated[int, Field(ge=0, le=366)] | None = None
-    """Take the slots of the date so many days before the run's. With 0, take all those of the run's own date."""
+    """Wait for all the slots of one date: 0 is the run's own date, 1 is the day before, and so on."""
 
     if TYPE_CHECKING:
 

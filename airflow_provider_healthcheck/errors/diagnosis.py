@@ -147,21 +147,21 @@ class DiagnosedError(Exception):
 
 
 class BlockerError(DiagnosedError):
-    """A person must act, so trying again is pointless."""
+    """Raise it when a person must act, so that trying again is pointless."""
 
     kind = ErrorKind.BLOCKER
     usual_advice = "Trying again will not help. Read the error in the task's log and remove its cause."
 
 
 class TransientError(DiagnosedError):
-    """This should correct itself."""
+    """Raise it for an error that should pass by itself, so that the task is tried again."""
 
     kind = ErrorKind.TRANSIENT
     usual_advice = "This should pass. If it lasts, read the error in the task's log."
 
 
 class BadDataError(DiagnosedError):
-    """The rows are wrong, and would be on another try."""
+    """Raise it when the data is wrong, so that another try would fail in the same way."""
 
     kind = ErrorKind.DATA
     usual_cause = Cause.BAD_DATA

@@ -61,7 +61,7 @@ class RetryBudget(Declaration):
     jitter: float = Field(default=0.1, ge=0, le=1)
     """Each wait is moved at random by up to this share of itself, so that tasks do not return together."""
     max_wait: Duration = timedelta(hours=1)
-    """Growing waits stop growing here."""
+    """The longest that a growing wait becomes."""
     max_total: Duration | None = None
     """No try starts later than this after the first failure."""
 

@@ -35,7 +35,7 @@ class ErrorRule(Declaration):
     code: str | None = None
     """A class or an error name, such as ``LedgerClosed``, or numbers by family, such as ``http:404,410-412``.
 
-    Set several apart with spaces. In a name, ``*`` stands for any letters: ``Ledger*Closed``.
+    Separate several with spaces. In a name, ``*`` stands for any letters: ``Ledger*Closed``.
     """
     phrases: tuple[str, ...] = ()
     """Lower-case regular expressions, of which one must match whole words of the error.
@@ -43,13 +43,13 @@ class ErrorRule(Declaration):
     The user's names and values read as ``x``. `` ~ `` is a few words of one sentence, and ``^`` starts a clause.
     """
     unless: str | None = None
-    """Codes with which the rule does not apply."""
+    """Codes, written like ``code``, that stop the rule from applying."""
     doubt: Annotated[int, Field(ge=0, le=MOST_DOUBT)] = 0
-    """A rule is tried only when none with less doubt matches."""
+    """The rule's rank. It is tried only if no rule with a lower number matches."""
     examples: tuple[str, ...] = ()
-    """Messages that this rule must be the one to diagnose."""
+    """Sample messages, which this rule and no other should diagnose."""
     kind: ErrorKind | None = None
-    """By default, the cause's own."""
+    """``blocker``, ``transient``, ``data`` or ``unknown``. By default, the kind that goes with the cause."""
     side: Side | None = None
     """Whether the ``source`` or the ``destination`` is at fault."""
     advice: str | None = None

@@ -74,7 +74,7 @@ class Job(ResolveMixin, ABC):
         return f"{type(self).__name__} job"
 
     def connect(self) -> Any:
-        """Build the client that ``call`` lends."""
+        """Build the client that ``call`` passes to its function."""
         raise NotImplementedError(f"{type(self).__name__} uses call() but does not define connect()")
 
     def call(self, use: Callable[[Any], Result]) -> Result:

@@ -9,7 +9,7 @@ from airflow_provider_healthcheck.errors.diagnosis import Cause, Diagnosis, Erro
 
 class JobError(AirflowFailException):
     """
-    Final: neither Airflow's retries nor a retry policy run the task again, whatever the message says.
+    A job's final failure. No retry, by Airflow or by a retry policy, runs the task again, whatever the message says.
 
     :param message: What happened to the job.
     :param diagnosis: Its cause, as ``classify`` returns it.

@@ -63,7 +63,7 @@ class FivetranSync(Job):
     """
     Syncs a Fivetran connection.
 
-    Fivetran gives a sync no id. Ours is ``<connector>@<time>``: the first sync to end after that time.
+    Fivetran gives a sync no id, so the id is ``<connector>@<time>``. It means the first sync to end after that time.
 
     :param connector_id: The Fivetran connection's id.
     :param conn_id: The Airflow connection, whose login is the API key and whose password is the API secret.

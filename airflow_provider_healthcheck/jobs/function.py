@@ -12,7 +12,7 @@ from airflow_provider_healthcheck.jobs.model import State
 
 class FunctionJob(Job):
     """
-    ``start()`` or ``start(intent)`` returns an id; ``status(id)`` returns a state, or a state and a message.
+    A job that your own functions start and check.
 
     :param start: Starts the job and returns its id. It may take the ``Intent``.
     :param status: Takes the id and returns the state, or the state and a message.

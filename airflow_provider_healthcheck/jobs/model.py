@@ -32,7 +32,7 @@ class Phase(StrEnum):
 
 
 class JobStatus(Record):
-    """What a poll learnt. ``States.judge`` makes one from a service's own word."""
+    """A job's state, as one poll found it. ``States.judge`` makes one from a service's own word."""
 
     phase: Phase
     """One of ``running``, ``unknown``, ``succeeded``, ``errored`` and ``cancelled``."""

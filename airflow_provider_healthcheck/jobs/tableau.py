@@ -23,7 +23,7 @@ class TableauRefresh(Job):
     """
     Refreshes an extract in Tableau.
 
-    Tableau takes no token or marker, so a lost start is the one refresh of the extract that is new since before.
+    Tableau has no idempotency token. If the reply to a start is lost, the extract's one new refresh is taken as ours.
 
     :param datasource_id: The data source to refresh.
     :param workbook_id: The workbook to refresh, in place of a data source.

@@ -26,7 +26,7 @@ SHORTEST_LEASE = timedelta(seconds=2)
 
 class GuaranteedDeliveryOperator(ResumableOperator):
     """
-    Stores documents in an outbox, sends them, and removes each once it is acknowledged: at least once.
+    Send each document at least once. It is kept in an outbox until the receiver acknowledges it.
 
     :param outbox: A folder on a disk, S3, GCS or Azure. One outbox serves one receiver.
     :param documents: A list, a task's output, or a function of the context that yields them. Without any, the task
@@ -36,17 +36,17 @@ class GuaranteedDeliveryOperator(ResumableOperator):
     :param http_conn_id: Instead of a function, an HTTP connection. A 2xx that states no failure acknowledges.
     :param endpoint: The path on the HTTP connection.
     :param method: The HTTP method.
-    :param reject_statuses: The HTTP statuses that put the blame on the document.
+    :param reject_statuses: The HTTP statuses that mean that the document itself is rejected.
     :param envelope: Whether a batch is ``[{"key": ..., "document": ...}]`` or only the documents.
     :param batch_size: Send this many documents in each call. By default each goes alone, and not in a list.
     :param key: The field or function that gives a document's idempotency key. By default one is made.
     :param conn_id: The connection for the outbox's store.
     :param error_view: Where rejected documents go, and how many are tolerated. Without one they go to ``rejected/``
         in the outbox, and any fails the task once the rest are sent.
-    :param guardrails: The budget for transient errors in a row.
-    :param lease: How long a run that dies keeps others from its documents.
-    :param alerts: Who is told.
-    :param deferrable: ``False`` spends long waits rescheduled, for an Airflow without a triggerer.
+    :param guardrails: How often, and how far apart, consecutive transient errors are retried.
+    :param lease: How long other runs must wait before they take over the documents of a run that died.
+    :param alerts: The channels that get its alerts.
+    :param deferrable: ``False`` waits by rescheduling, for an Airflow without a triggerer.
     """
 
     template_fields: Sequence[str] = (

@@ -70,8 +70,8 @@ class RecordErrorViewOperator(ResumableOperator):
     :param error_view: Without one, the first bad record fails the task.
     :param faults: Also quarantine a record whose transient errors outlast the guardrails.
     :param data_errors: Exception classes to take for data errors, beside those that ``classify`` knows.
-    :param guardrails: The budget for each record's transient errors.
-    :param deferrable: ``False`` spends long waits rescheduled, for an Airflow without a triggerer.
+    :param guardrails: How often, and how far apart, each record's transient errors are retried.
+    :param deferrable: ``False`` waits by rescheduling, for an Airflow without a triggerer.
     """
 
     def __init__(

@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 
 
 class FirehoseTriageOperator(BaseOperator):
-    """Returns what ``healthcheck firehose triage --json`` prints. Finding failures does not fail the task.
+    """Decode, group and diagnose a stream's failed records. Returns what ``healthcheck firehose triage --json`` prints.
+    Finding failures does not fail the task.
 
     :param stream: The stream's name. Its bucket and error prefix are looked up.
     :param source: A file, folder, pattern or URL of error files, to read instead of the stream's own.
@@ -22,7 +23,7 @@ class FirehoseTriageOperator(BaseOperator):
     :param out: A folder for ``decoded.jsonl`` and ``undecodable.jsonl``.
     :param aws_conn_id: Without one, ``aws_default`` if it exists, or else the worker's own credentials.
     :param region_name: The AWS region, if not the connection's.
-    :param alerts: Who is told.
+    :param alerts: The channels that get its alerts.
     """
 
     template_fields: Sequence[str] = ("stream", "source", "since", "until", "out", "aws_conn_id", "region_name")
@@ -58,7 +59,9 @@ class FirehoseTriageOperator(BaseOperator):
 
 class FirehoseReplayOperator(BaseOperator):
     """
-    Replays at least once, and remembers what it sent. Returns what ``healthcheck firehose replay --json`` prints.
+    Send a stream's failed records again, at least once, and remember what was sent.
+
+    Returns what ``healthcheck firehose replay --json`` prints.
 
     :param stream: The stream to send to and, without ``source``, whose failures are read.
     :param source: A file, folder, pattern or URL of error files, to read instead of the stream's own.
@@ -66,11 +69,12 @@ class FirehoseReplayOperator(BaseOperator):
     :param until: A time, or a duration before now.
     :param aws_conn_id: Without one, ``aws_default`` if it exists, or else the worker's own credentials.
     :param region_name: The AWS region, if not the connection's.
-    :param alerts: Who is told.
+    :param alerts: The channels that get its alerts.
     :param preview: Only count what would be sent.
     :param include_malformed: Send malformed payloads too, as they are.
     :param allow_left_out: Succeed even if some records cannot be sent.
-    :param state: A folder for the ledger. By default ``.healthcheck/`` in the bucket, or beside local files.
+    :param state: A folder for the ledger of what was sent. By default ``.healthcheck/`` in the bucket, or beside local
+        files.
     :param out: Where the decoded files go if the stream takes no direct writes. By default beside the ledger.
     """
 

@@ -17,14 +17,14 @@ if TYPE_CHECKING:
 
 
 class ExecuteJobOperator(JobWaitingOperator):
-    """Start ``job`` and return its id. A retry reattaches, and so does a clear while the job is alive.
+    """Start ``job`` and return its id. A retry follows the same job, and so does a cleared task if it still runs.
 
-    :param job: what to start, such as an ``HttpJob`` or a ``GlueJob``. Its fields are templated.
-    :param wait: also wait for the job, as ``CheckStatusSensor`` would.
-    :param retry_cancelled: with ``wait``, how many times to start a cancelled job again before reporting it.
-    :param guardrails: how often to try a start that the service puts off, and how often to check.
-    :param cancel_on_timeout: with ``wait``, cancel the job when the guardrails run out.
-    :param deferrable: False waits by rescheduling, for an Airflow without a triggerer.
+    :param job: What to start, such as an ``HttpJob`` or a ``GlueJob``. Its fields are templated.
+    :param wait: Also wait for the job, as ``CheckStatusSensor`` would.
+    :param retry_cancelled: With ``wait``, how many times to start a cancelled job again before reporting it.
+    :param guardrails: How often to try a start that the service puts off, and how often to check.
+    :param cancel_on_timeout: With ``wait``, cancel the job when the guardrails run out.
+    :param deferrable: ``False`` waits by rescheduling, for an Airflow without a triggerer.
     """
 
     template_fields = ("job",)

@@ -28,12 +28,12 @@ _REFUSED = {
 class CheckStatusSensor(JobWaitingOperator):
     """Wait for the job that the upstream ``ExecuteJobOperator`` started, and return its id.
 
-    :param job_task_id: the task that started the job, if there are several upstream.
-    :param job_id: the id to check. With ``job`` as well, no upstream task is needed.
-    :param job: the job to check, in place of the upstream task's.
-    :param guardrails: by default one check and 24 more, 5 minutes apart; ``"asap"`` makes that 30 seconds.
-    :param cancel_on_timeout: cancel the job when the guardrails run out.
-    :param deferrable: False waits by rescheduling, for an Airflow without a triggerer.
+    :param job_task_id: The task that started the job, if there are several upstream.
+    :param job_id: The id to check. With ``job`` as well, no upstream task is needed.
+    :param job: The job to check, in place of the upstream task's.
+    :param guardrails: By default one check and 24 more, 5 minutes apart; ``"asap"`` makes that 30 seconds.
+    :param cancel_on_timeout: Cancel the job when the guardrails run out.
+    :param deferrable: ``False`` waits by rescheduling, for an Airflow without a triggerer.
     :param mode: ``poke`` keeps a worker, and ``reschedule`` does not. Without one, the wait is deferred.
     """
 

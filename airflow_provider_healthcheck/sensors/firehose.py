@@ -17,16 +17,16 @@ _REFUSED = dict.fromkeys(("exponential_backoff", "max_wait"), "Polls are evenly 
 
 class FirehoseFailureSensor(BaseSensorOperator):
     """
-    Succeeds, with their triage, when there are error files that no earlier run of this task saw, or when the
+    Wait for error files that no earlier run of this task saw, and return their triage. It also succeeds if the
     stream's latest replay broke off.
 
-    No failure is good news, so at ``timeout`` the task skips, and so do the tasks after it.
+    If nothing has failed by ``timeout``, the task skips, and so do the tasks after it.
 
     :param stream: The stream's name. Its bucket and error prefix are looked up.
     :param since: How far back to look. By default, to 26 hours before this task last polled.
     :param aws_conn_id: Without one, ``aws_default`` if it exists, or else the worker's own credentials.
     :param region_name: The AWS region, if not the connection's.
-    :param alerts: Who is told.
+    :param alerts: The channels that get its alerts.
     :param deferrable: ``False`` is the same as ``mode="poke"``.
     :param mode: ``poke`` or ``reschedule``. Without one, the wait is deferred.
     :param poke_interval: The time between polls.

@@ -112,7 +112,7 @@ class Guardrails(RetryPolicy):
     :param every: The first wait. It is 30 seconds if left out, or if given as ``"asap"``.
     :param backoff: How the waits grow. If left out, they are fixed when ``every`` is given, and otherwise double.
     :param jitter: The share of each wait by which it is moved at random, so that tasks do not return together.
-    :param max_wait: Growing waits stop growing here.
+    :param max_wait: The longest that a growing wait becomes.
     :param max_total: No try starts later than this after the first failure.
     :param never_retry_exit_codes: Exit codes, or ranges such as ``"64-78"``, that fail the task at once.
     :param connections: Connections that the task uses besides those in its ``*conn_id`` attributes.

@@ -80,7 +80,8 @@ class CircuitBreaker(DeclaredCallback):
     """
     Stops a DAG that keeps failing. Give it to ``protect``, or use it as the DAG's ``on_failure_callback``.
 
-    With no trigger named, three failed runs or two blockers open it. Name any, and only those named apply.
+    By default, three failed runs or two blockers open it. If you give any of ``failures``, ``blockers`` and
+    ``persists_for``, only those that you give apply.
 
     :param failures: It opens after this many failed runs in a row.
     :param blockers: It opens after this many runs have failed on a blocker since the last success.
@@ -89,9 +90,9 @@ class CircuitBreaker(DeclaredCallback):
     :param lookback: How far back to make up for failed and skipped runs once things work again. By default, seven days
         in a ``feed_dag``, and otherwise not at all. ``None`` turns it off.
     :param rerun_every: The least time between the lookback's runs.
-    :param max_reruns: How often the lookback may try one run.
+    :param max_reruns: How many times the lookback may try one run.
     :param history_window: How far back the source keeps data. An older run is reported as lost.
-    :param alerts: Who is told.
+    :param alerts: The channels that get its alerts.
     """
 
     def __init__(
@@ -299,7 +300,7 @@ def protect(
     """
     Protect a DAG whose tasks are all defined, keeping its own callbacks and retry policies. Returns the DAG.
 
-    What a DAG declares for itself stands, so a cluster policy may call this on every DAG. A later call can only add
+    A DAG's own protection is never replaced, so a cluster policy may call this on every DAG. A later call can only add
     tasks to skip, and alerts where there are none.
 
     :param dag: The DAG to protect.

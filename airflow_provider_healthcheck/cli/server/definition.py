@@ -11,8 +11,8 @@ from airflow_provider_healthcheck._airflow import is_too_old, why_unsupported
 # For a command with an argument stored as "output", Airflow sends its own log lines to stderr.
 _JSON = Arg(("--json",), dest="output", action="store_true", help="Print one JSON object and nothing else.")
 _FEED = Arg(("feed",), help="The feed's name.")
-_REASON = Arg(("--reason",), required=True, help="Why. It is logged with your name.")
-_SLOT = Arg(("--slot",), help="A date or time on the feed's clock, or an ISO time with an offset.")
+_REASON = Arg(("--reason",), required=True, help="Your reason, which is logged with your name.")
+_SLOT = Arg(("--slot",), help="A date or time in the feed's time zone, or an ISO time with an offset.")
 _TIME_HELP = "A date or an ISO time, in UTC unless it has an offset."
 
 
@@ -35,19 +35,23 @@ def _breaker_commands() -> GroupCommand:
     name = Arg(("name",), help="A DAG's or a connection's id, or a key such as connection:warehouse.")
     run = Arg(("--run",), action="append", help="Only this run, by its id or as DAG/ID. Repeat it for more.")
     runs = _command(
-        "breakers:runs", "Show the missed and failed runs that are not made up. Exits 1 if there is one.", name
+        "breakers:runs", "Show the missed and failed runs that have not been rerun. Exits 1 if there is one.", name
     )
     reset = _command(
         "breakers:reset",
         "Close a breaker, so that its DAG or its waiting tasks can run, and list the missed and failed runs.",
         name,
-        Arg(("--rerun",), action="store_true", help="Make up the runs that 'breaker runs' shows as ticked."),
+        Arg(("--rerun",), action="store_true", help="Rerun the runs that 'breaker runs' shows as ticked."),
         run,
-        Arg(("--no-rerun",), action="store_true", help="Make up no run, not even those that a lookback would."),
+        Arg(("--no-rerun",), action="store_true", help="Rerun nothing, not even what the breaker's lookback would."),
         _REASON,
     )
     rerun = _command(
-        "breakers:rerun", "Make up the runs of a closed breaker: by default, those ticked.", name, run, _REASON
+        "breakers:rerun",
+        "Rerun a closed breaker's missed and failed runs: by default, those that 'breaker runs' shows as ticked.",
+        name,
+        run,
+        _REASON,
     )
     every = Arg(("--all",), action="store_true", help="Every run on the list.")
     dismiss = _command(
@@ -60,11 +64,15 @@ def _breaker_commands() -> GroupCommand:
 def _report_commands() -> tuple[ActionCommand, ActionCommand]:
     report = _command(
         "reports:report",
-        "Show the scorecard of a period, by default the last 30 days. Exits 1 if its figures may not be whole.",
-        Arg(("--start",), metavar="DAY", help="The first day, on each feed's clock."),
+        "Show the scorecard of a period, by default the last 30 days. Exits 1 if its figures may be incomplete.",
+        Arg(("--start",), metavar="DAY", help="The first day, in each feed's time zone."),
         Arg(("--end",), metavar="DAY", help="The last day, which is included."),
         Arg(("--month",), help="A whole month, such as 2027-01."),
-        Arg(("--by",), choices=("source_system", "domain", "feed", "day", "week", "month"), help="What a line is."),
+        Arg(
+            ("--by",),
+            choices=("source_system", "domain", "feed", "day", "week", "month"),
+            help="What each line of the report stands for.",
+        ),
         Arg(("--source-system",), help="Only this source system's deliveries."),
         Arg(("--domain",), help="Only this domain's deliveries."),
         Arg(("--feed",), help="Only this feed's deliveries."),
@@ -89,8 +97,8 @@ def get_cli_commands() -> list[GroupCommand]:
         Arg(("feed",), nargs="?", help="Show this feed only, with each control."),
         Arg(("--domain",), help="Only feeds of this domain."),
         Arg(("--source-system",), help="Only feeds of this source system."),
-        Arg(("--status",), help="Only feeds with this status, such as missing, or at_risk for all of those."),
-        Arg(("--day",), help="Show this date on each feed's clock, rather than now."),
+        Arg(("--status",), help="Only feeds with this status, such as missing, or at_risk for any that is at risk."),
+        Arg(("--day",), help="Show this date, in each feed's time zone, rather than now."),
     )
     events = _command(
         "commands:events",
@@ -110,7 +118,11 @@ def get_cli_commands() -> list[GroupCommand]:
         "Mark one control of one slot as Recovered. The slot and control may be left out if only one is at risk.",
         _FEED,
         _SLOT,
-        Arg(("--control",), choices=("arrival", "structure", "schema", "content", "completeness", "reconciliation")),
+        Arg(
+            ("--control",),
+            help="The control to mark.",
+            choices=("arrival", "structure", "schema", "content", "completeness", "reconciliation"),
+        ),
         Arg(
             ("--continue-run",), action="store_true", help="Waive the findings for these files, and let the run go on."
         ),
@@ -147,12 +159,12 @@ def get_cli_commands() -> list[GroupCommand]:
     )
     clean = _command(
         "commands:clean",
-        "Delete old events and slots. What present state rests on is kept.",
-        Arg(("--older-than",), metavar="DURATION", required=True, help="Such as 400d."),
+        "Delete old events and slots. Those that a current status needs are kept.",
+        Arg(("--older-than",), metavar="DURATION", required=True, help="The age beyond which to delete, such as 400d."),
         Arg(("--export",), metavar="FILE", help="Write the events to this file before deleting them."),
         Arg(("--dry-run",), action="store_true", help="Only count what would be deleted."),
     )
-    rebuild = _command("commands:rebuild", "Work every projection out again from the log.")
+    rebuild = _command("commands:rebuild", "Recompute the statuses, scores and other stored state from the event log.")
     subcommands = (
         status,
         events,

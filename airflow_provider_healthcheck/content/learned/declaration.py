@@ -17,11 +17,11 @@ class Anomalies(Declaration):
     severity: Literal["warn", "fail"] = "warn"
     """With ``fail``, an unusual delivery stops the run, and only a person can make it the new normal."""
     ignore: ColumnNames = ()
-    """Columns that are neither profiled nor judged."""
+    """Columns that the learned checks leave out."""
     adopt_after: Annotated[int, Field(ge=2, le=20)] = 5
     """A warning becomes the new normal when this many deliveries in a row have shown the same change."""
     holidays: Annotated[Holidays, BeforeValidator(parse_holidays)] = ()
-    """Days on which a delivery still comes, but may be like a weekend's. Written as the feed's ``holidays`` are."""
+    """Days on which a delivery still comes, but may look like a weekend's. Write them like the feed's ``holidays``."""
 
     if TYPE_CHECKING:
 

@@ -40,9 +40,9 @@ class Arrival(Declaration):
     """When a delivery is due, and what makes it complete."""
 
     by: ClockTime | None = None
-    """Due at the first such local time at or after the slot."""
+    """The local time of day by which it is due, such as ``07:30``. The first one at or after the slot counts."""
     within: Duration | None = None
-    """Due this long after the slot. With no due time given, an hour."""
+    """How long after the slot it is due. Without ``by`` or ``within``, it is due after an hour."""
     grace: Duration = timedelta(0)
     """How long after the due time a delivery still counts as on time."""
     missing_after: Duration | None = None
@@ -50,7 +50,7 @@ class Arrival(Declaration):
     give_up_after: Duration | None = None
     """How long after the due time the sensor stops. By default the next slot or a day, whichever is sooner."""
     not_before: WindowOpening | None = None
-    """When a slot's window opens: a local time of day, or a duration before the slot."""
+    """The earliest that a delivery counts for a slot: a local time of day, or a duration before the slot."""
     optional: bool = False
     """Whether a slot may have no delivery. One that comes is checked."""
     marker: str | None = None
@@ -58,13 +58,13 @@ class Arrival(Declaration):
     pick: Literal["all", "latest"] = "all"
     """``latest`` lets a corrected file replace an earlier one."""
     settle: Duration = timedelta(seconds=60)
-    """How long the files must hold still to count as complete."""
+    """How long the files must stay unchanged to count as complete."""
     poll_every: Duration = timedelta(seconds=30)
     """The time between polls."""
     watch_for: Duration = timedelta(days=3)
     """How long a landed slot's files are watched for a correction. ``0s`` switches that off."""
     on_resend: Literal["alert", "rerun"] = "alert"
-    """``rerun`` also loads a correction by itself, so the load must replace the slot's rows."""
+    """What a correction leads to. With ``rerun`` it is also loaded, so your load must replace the slot's rows."""
 
     if TYPE_CHECKING:
 

@@ -104,9 +104,10 @@ with warnings.catch_warnings():
         holidays: Annotated[Holidays, BeforeValidator(parse_holidays)] = ()
         """Days off: a country (``US``), a region (``GB-ENG``), a market (``NYSE``), or a list of these and dates."""
         on_holiday: OnHoliday | None = None
-        """Whether a holiday's slot is dropped or moves to a business day. A weekly or rarer one moves to the next."""
+        """Whether a holiday's slot is dropped, or moves to the next or previous business day. By default it is dropped,
+        unless the schedule is weekly or rarer."""
         start: Annotated[datetime | date, BeforeValidator(_as_start)] | None = None
-        """The first slot is the first from this local date or time on; by default, from when the server sees it."""
+        """Slots begin at this local date or time. By default, they begin when the DAG is first unpaused."""
         active: bool = True
         """A feed that is switched off has no slots, and its tasks skip."""
 
@@ -129,7 +130,8 @@ with warnings.catch_warnings():
         wait_for: Dependencies = ()
         """The feeds whose matching slots must have passed before this feed's tasks begin."""
         anomalies: AnomaliesKey = AUTO
-        """The learned checks. ``auto`` warns, and scans nothing that is not read anyway. ``None`` turns them off."""
+        """The learned checks. ``auto`` only warns. For a table, or with ``read_all`` off, it learns only the row count.
+        ``None`` turns them off."""
         alerts: Alerts | None = None
         """Who is told about trouble."""
 

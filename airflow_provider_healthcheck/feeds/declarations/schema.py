@@ -174,7 +174,8 @@ class Schema(Declaration):
     ) = None
     """Each column's name, with its type or its ``Column``. With none, the first good delivery becomes the baseline."""
     on_drift: Literal["accept", "rescue", "fail"] = "accept"
-    """Whether harmless changes of the columns pass. ``rescue`` also keeps misfit values in ``_rescued``."""
+    """With ``accept``, harmless changes of the columns pass, and with ``fail`` they do not. ``rescue`` accepts them,
+    and keeps values that do not fit their type in ``_rescued``."""
     any_order: bool = False
     """Whether the columns of a delimited file may be reordered."""
 

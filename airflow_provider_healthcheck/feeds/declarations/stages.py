@@ -187,7 +187,7 @@ class Reconciliation(Declaration):
     max_quarantined: RowCap | None = None
     """How many rows may be quarantined, as a count or a percentage."""
     allow_empty: bool = False
-    """Whether no rows against no rows passes."""
+    """Whether the rule passes when neither stage has any rows."""
     sums: ColumnNames = ()
     """Columns whose exact totals must be equal."""
     key: ColumnNames = ()
@@ -252,7 +252,7 @@ class ErrorView(Declaration):
     """Where good and bad rows go when a delivery is split."""
 
     path: Location
-    """A folder outside the source pattern."""
+    """The folder for the good and the bad rows. It must be outside the source pattern."""
     conn_id: ConnId | None = None
     """The store's Airflow connection."""
     format: Literal["parquet", "csv"] = "parquet"

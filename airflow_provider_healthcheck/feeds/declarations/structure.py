@@ -165,11 +165,12 @@ class Structure(Declaration):
     delimiter: Annotated[str, AfterValidator(_check_delimiter)] | None = None
     """Up to eight characters, or ``tab``. By default it is detected from the header."""
     quote: Annotated[str, AfterValidator(_check_quote)] | None = None
-    """The quote mark, or `none` if no value is ever quoted. By default it is ", and stray ones are looked for."""
+    """The quote mark, or `none` if no value is ever quoted. By default it is ``"``, and quotes that look stray are
+    reported."""
     escape: Annotated[str, AfterValidator(_check_escape)] | None = None
     """The mark that escapes a quote, a delimiter or a line end, such as a backslash."""
     nulls: tuple[Annotated[str, AfterValidator(_check_null)], ...] = ()
-    """More words that mean null, in any column."""
+    """Words that mean null in any column, such as ``N/A``."""
     header: bool = True
     """Whether the first row names the columns. In a fixed file, by default it does not."""
     skip_header: NonNegativeInt = 0
@@ -183,7 +184,7 @@ class Structure(Declaration):
     check_pages: bool = True
     """Whether to fail a delivery whose JSON envelope says that there are more records than came."""
     skip_footer: NonNegativeInt = 0
-    """How many lines at the end of each file are not rows."""
+    """How many rows to ignore at the end of each file, not counting blank rows."""
     read_all: bool = True
     """Read every page of a Parquet file. If off, only its footer is read, and damaged pages go unseen."""
     trailer: Trailer | None = None
@@ -193,7 +194,8 @@ class Structure(Declaration):
     manifest_member: Annotated[str, AfterValidator(_check_member)] | None = None
     """A pattern for a manifest that comes inside each archive, in place of one beside it."""
     manifest_keys: dict[str, Annotated[str, AfterValidator(_check_fact)] | None] = {}  # noqa: RUF012
-    """What a manifest's own keys state: `file`, `rows`, `lines`, `size`, `checksum`, `sum_<column>` or `null`."""
+    """For each key of the manifest, what it states: `file`, `rows`, `lines`, `size`, `checksum`, `sum_<column>` or
+    `null`."""
     refuse_repeat: bool = False
     """Fail a delivery that has the same bytes as the previous one."""
 

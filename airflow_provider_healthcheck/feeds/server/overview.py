@@ -202,7 +202,7 @@ class FeedFilters(Filters):
     status: Status | Health | None = Field(default=None, description="A status, or a group of them such as at_risk.")
     problems: bool = Field(default=False, description="Only feeds whose declaration has a problem.")
     day: Annotated[date, AfterValidator(check_year)] | None = Field(
-        default=None, description="Show this date on each feed's clock, rather than now."
+        default=None, description="Show this date, in each feed's time zone, rather than now."
     )
     limit: int = Field(default=50, ge=1, le=500)
     offset: int = Field(default=0, ge=0)

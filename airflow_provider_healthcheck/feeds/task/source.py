@@ -156,11 +156,12 @@ def declare(dag: Any, feed: Feed) -> None:
 
 def stage_asset(feed_name: str, stage: str = LANDING, *, by_slot: bool = False) -> Asset:
     """
-    Updated only when the stage passes. It equals ``Asset("<feed>.<stage>")``, so any DAG can schedule on it.
+    The asset that is updated when a stage passes. It equals ``Asset("<feed>.<stage>")``, so any DAG can schedule on it.
 
     :param feed_name: The feed's name.
     :param stage: The name of one of its stages, or ``landing``.
-    :param by_slot: Its twin, ``<feed>.<stage>.by_slot``, whose events have the slot's local time as their partition.
+    :param by_slot: Give the asset ``<feed>.<stage>.by_slot`` instead. Its events have the slot's local time as their
+        partition.
     """
     return Asset(f"{feed_name}.{stage}{'.by_slot' if by_slot else ''}")
 

@@ -46,7 +46,9 @@ _SETS: dict[Figure, ColumnElement[bool]] = {
 
 
 class Selection(Filters):
-    start: Day | None = Field(default=None, description="The first day, on each feed's clock. By default, 30 in all.")
+    start: Day | None = Field(
+        default=None, description="The first day, in each feed's time zone. By default the period has 30 days."
+    )
     end: Day | None = Field(default=None, description="The last day, which is included. By default, today.")
     month: str | None = Field(default=None, description="A whole month, such as 2027-01, in place of start and end.")
     source_system: Text | None = None
