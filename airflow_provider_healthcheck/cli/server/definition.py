@@ -35,20 +35,20 @@ def _breaker_commands() -> GroupCommand:
     name = Arg(("name",), help="A DAG's or a connection's id, or a key such as connection:warehouse.")
     run = Arg(("--run",), action="append", help="Only this run, by its id or as DAG/ID. Repeat it for more.")
     runs = _command(
-        "breakers:runs", "Show the missed and failed runs that have not been rerun. Exits 1 if there is one.", name
+        "breakers:runs", "Show the missed and failed runs that are not yet made up. Exits 1 if there is one.", name
     )
     reset = _command(
         "breakers:reset",
         "Close a breaker, so that its DAG or its waiting tasks can run, and list the missed and failed runs.",
         name,
-        Arg(("--rerun",), action="store_true", help="Rerun the runs that 'breaker runs' shows as ticked."),
+        Arg(("--rerun",), action="store_true", help="Make up the runs that 'breaker runs' shows as ticked."),
         run,
-        Arg(("--no-rerun",), action="store_true", help="Rerun nothing, not even what the breaker's lookback would."),
+        Arg(("--no-rerun",), action="store_true", help="Make up no run, not even those that the lookback would."),
         _REASON,
     )
     rerun = _command(
         "breakers:rerun",
-        "Rerun a closed breaker's missed and failed runs: by default, those that 'breaker runs' shows as ticked.",
+        "Make up a closed breaker's missed and failed runs: by default, those that 'breaker runs' shows as ticked.",
         name,
         run,
         _REASON,
