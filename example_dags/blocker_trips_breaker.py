@@ -13,12 +13,12 @@ from airflow_provider_healthcheck import CircuitBreaker, protect
 
 # Airflow warns of a start that moves with the clock. To try this outside the demo, write today's date here.
 BEGAN = datetime.fromisoformat(os.environ.get("HEALTHCHECK_DEMO_BEGAN", "2027-01-04"))
-TODAY = datetime.fromisoformat(os.environ.get("HEALTHCHECK_DEMO_BEGAN", "2027-01-04T00:00Z"))
+TODAY = pendulum.instance(BEGAN).start_of("day")
 
 with DAG(
     "blocker_trips_breaker",
     schedule="@daily",
-    start_date=TODAY - timedelta(days=4),
+    start_date=TODAY.subtract(days=4),
     catchup=True,
     max_active_runs=1,
 ) as dag:
