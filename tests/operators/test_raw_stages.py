@@ -5,7 +5,18 @@ from datetime import UTC, datetime
 import pytest
 from airflow.sdk import DAG
 
-from airflow_provider_healthcheck import Arrival, Check, Feed, Reconciliation, Schema, Structure, Table, land, verify
+from airflow_provider_healthcheck import (
+    Arrival,
+    Check,
+    Feed,
+    Files,
+    Reconciliation,
+    Schema,
+    Structure,
+    Table,
+    land,
+    verify,
+)
 from airflow_provider_healthcheck.feeds.task.places import Connections
 
 pytestmark = pytest.mark.parametrize("warehouse", ["sqlite", "postgresql"], indirect=True)
@@ -14,10 +25,17 @@ pytestmark = pytest.mark.parametrize("warehouse", ["sqlite", "postgresql"], indi
 @pytest.fixture
 def verified(tmp_path, warehouse, dag_test, monkeypatch):
     def run(sent, columns, tables, **controls):
-        """The events by control and stage. A table is its rows, after its types if they are not all text."""
+        """The events by control and stage. A table is its rows, after its types if they are not all text.
+
+        A stage of files is the text of one.
+        """
         (tmp_path / "sent_20260504.csv").write_text("".join("|".join(row) + "\n" for row in [list(columns), *sent]))
         stages = {}
         for stage, given in tables.items():
+            if isinstance(given, str):
+                (tmp_path / f"{stage}_20260504.csv").write_text(given)
+                stages[stage] = Files(path=f"{tmp_path}/{stage}_{{{{ ds_nodash }}}}.csv")
+                continue
             types, *rows = given if isinstance(given[0], dict) else (dict.fromkeys(columns, "text"), *given)
             stages[stage] = Table(name=warehouse.create(types, rows), conn_id="warehouse", whole_table=True)
         feed = Feed(
@@ -122,3 +140,12 @@ def test_text_with_two_readings_is_read_only_as_the_source_shows(verified):
         ("reconciliation", "unscaled"): ["SUM_MISMATCH", "ROWS_DIFFER"],
         ("reconciliation", "wrong"): ["SUM_MISMATCH", "ROWS_DIFFER"],
     }
+
+
+def test_files_that_may_or_may_not_have_had_their_scale_applied_are_not_passed(verified):
+    files = {"copy": "id,cents\n1,12300\n", "padded": "id,cents\n1,0012300\n", "converted": "id,cents\n1,123.00\n"}
+    checks = [Check(name=name, stage=name, expect="cents >= 123") for name in files]
+    columns = {"id": "int", "cents": {"type": "decimal(9,2)", "scale": 2}}
+    events = verified([["1", "12300"]], columns, files, checks=checks)
+    assert [events["content", name].details["outcome"] for name in files] == ["unchecked", "unchecked", "passed"]
+    assert "does not show whether it has been applied" in events["content", "copy"].model_dump_json()

@@ -176,7 +176,9 @@ def test_times_with_and_without_offsets_need_a_time_zone(tmp_path, findings_in_t
         ("%Y-%m-%d %H:%M:%S.%f", [f"2024-01-05 00:00:00.{digits}" for digits in ("0", "000000000", "000001001")]),
     ],
 )
-def test_a_weekday_and_nine_digits_of_a_second_are_read(tmp_path, findings_in_table, layout, texts):
+def test_a_weekday_and_nine_digits_of_a_second_are_read(tmp_path, warehouse, findings_in_table, layout, texts):
+    if "%f" in layout:
+        warehouse.skip_on("bigquery", because="the emulator's BIGNUMERIC has only five places")
     rules = {"type": "timestamp", "format": layout}
     for more, code in (({"unique": True}, "UNIQUE"), ({"min": "2024-01-05", "max": "2024-01-05"}, "MAX")):
         in_file = faults_in_file(tmp_path, texts, rules | more)
