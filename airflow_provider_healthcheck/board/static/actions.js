@@ -5,7 +5,7 @@ import { explain, post } from "./requests.js";
 
 const HOUR_MS = 3_600_000;
 const TOAST_MS = 8_000;
-const NO_ANSWER = "Airflow did not answer. Look in the event log to see whether this was saved, then try again.";
+const NO_ANSWER = "Airflow gave no usable answer. Look in the event log to see whether this was saved, then try again.";
 const toast = document.getElementById("toast");
 let request;
 

@@ -27,7 +27,7 @@ async function read(file) {
   show({ tone: "plain", lines: [`Reading ${file.name}…`] });
   const query = new URLSearchParams({ name: file.name, structure: JSON.stringify(get("structure") ?? {}) });
   const { ok, reply } = await post(`${API}/sample?${query}`, file);
-  if (!ok) return fail(explain(reply, "Airflow did not answer. A proxy in front of it may refuse a file of this size."));
+  if (!ok) return fail(explain(reply, "Airflow gave no usable answer. A proxy in front of it may refuse a file of this size."));
   const before = FILLED.map((key) => structuredClone(get(key)));
   const declared = new Map((get("schema.columns") ?? []).map((column) => [column.key, column]));
   if (reply.format) set("structure.format", reply.format);

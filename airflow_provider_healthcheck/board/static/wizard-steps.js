@@ -57,7 +57,7 @@ function route(name, label) {
     const replies = await Promise.all(channels.map(async (channel) => (await post(`${API}/test-alert`, { channel })).reply));
     const failed = replies.some((reply) => !reply?.accepted);
     if (failed) outcome.className = "note tone-bad";
-    outcome.replaceChildren(...(failed ? [element("strong", {}, "The test failed. ")] : []), replies.map((reply) => explain(reply, "Airflow did not answer.")).join(" "));
+    outcome.replaceChildren(...(failed ? [element("strong", {}, "The test failed. ")] : []), replies.map((reply) => explain(reply, "Airflow gave no usable answer.")).join(" "));
   });
   const [first, ...more] = channelsOf(key);
   const choose = (channels) => (set(key, channels.length > 1 ? channels : channels[0]), redraw());

@@ -6,7 +6,7 @@ import { button, element, redraw } from "./wizard-fields.js";
 import { STEPS } from "./wizard-steps.js";
 
 const TYPING_PAUSE_MS = 250;
-const NO_ANSWER = "Airflow did not answer. Nothing that you typed is lost: try again.";
+const NO_ANSWER = "Airflow gave no usable answer. Nothing that you typed is lost: try again.";
 const byId = (id) => document.getElementById(id);
 
 let current = 0;
