@@ -36,7 +36,8 @@ def test_it_installs_beside_airflow_without_moving_it_and_runs_the_demo(tmp_path
     home = tmp_path / "environment"
     uv("venv", "--quiet", "--python", python, home)
     install = ["pip", "install", "--quiet", "--compile-bytecode", "--python", home]
-    uv(*install, *airflow)
+    # Airflow's constraints are worked out with its providers, and botocore has held python-dateutil back.
+    uv(*install, *airflow, "apache-airflow-providers-amazon")
     before = set(uv("pip", "freeze", "--python", home).splitlines())
     uv(*install, *airflow[1:], f"airflow-provider-healthcheck[demo] @ {source(tmp_path / 'dist')}")
     assert before - set(uv("pip", "freeze", "--python", home).splitlines()) == set()
