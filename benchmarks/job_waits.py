@@ -51,6 +51,11 @@ class Service(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.checked, self.ends, self.noticed, self.checks = set(), {}, {}, 0
 
+    def handle_error(self, request, client_address):
+        """The triggerer is killed with its connections open."""
+        if not isinstance(sys.exception(), ConnectionError):
+            super().handle_error(request, client_address)
+
     def has_ended(self, job_id):
         self.checks += 1
         self.checked.add(job_id)

@@ -34,7 +34,7 @@ class Load(BaseOperator):
 
 for number in range({dags}):
     with DAG(f"{side}_{{number}}") as dag:
-        Load(task_id="load", retries=1000 if "{side}" == "stock" else 0, retry_delay=10)
+        Load(task_id="load", retry_delay=10, **({{"retries": 1000}} if "{side}" == "stock" else {{}}))
     if "{side}" == "protected":
         protect(dag, guardrails=Guardrails(every="10s"))
 """
@@ -63,6 +63,8 @@ def main() -> None:
     print(f"{DAGS} DAGs, {outage:.0f} s outage\n{'':10}  failed attempts  all attempts  succeeded  seconds to recover")
     for side, (attempts, succeeded, seconds) in results.items():
         print(f"{side:10}  {attempts - succeeded:15}  {attempts:12}  {succeeded:9}  {seconds:18.0f}")
+    if any(succeeded < DAGS for _, succeeded, _ in results.values()):
+        sys.exit("Some runs did not outlast the outage.")
 
 
 if __name__ == "__main__":
