@@ -259,8 +259,7 @@ class Reading:
 
     def nulls_of(self, name: str) -> frozenset[str]:
         column = self.expected.get(column_key(name))
-        is_typed = column and {column.type, column.rules.type_for_rules}.isdisjoint((None, "string"))
-        return frozenset((*self.structure.nulls, *(NULLS if is_typed else ())))
+        return frozenset((*self.structure.nulls, *(standard_nulls(column.type, column.rules) if column else ())))
 
     def without(self, keys: Collection[str]) -> "Reading":
         """For a file that does not have these columns."""
@@ -300,6 +299,11 @@ class Field:
     def filled(self, text: str | None) -> str | None:
         """``None`` in place of a word for null."""
         return None if text and text.strip() in self.nulls else text
+
+
+def standard_nulls(column_type: str | None, rules: Column) -> tuple[str, ...]:
+    """The words that mean null without being listed: none, unless it is declared and read as other than text."""
+    return NULLS if {column_type, rules.type_for_rules}.isdisjoint((None, "string")) else ()
 
 
 def as_written(name: str) -> str:

@@ -20,6 +20,8 @@ NOTHING = r"[^\s\S]"
 """The pattern that no text matches."""
 WIDEST_DECIMAL = 38
 SAFE_INT_DIGITS = 18
+SAFE_FLOAT_DIGITS = 15
+"""Any number with no more comes back from a float, however few an engine prints."""
 _LIMITS = {"int": 2**63, "float": 2**1024 - 2**970}
 ISO = "%Y-%m-%d"
 _MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905

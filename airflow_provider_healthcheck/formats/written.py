@@ -11,12 +11,16 @@ import pyarrow.compute as pc
 from airflow_provider_healthcheck.formats.arrays import matches
 from airflow_provider_healthcheck.formats.conventions import Signs
 from airflow_provider_healthcheck.formats.conversion import plain_marks
-from airflow_provider_healthcheck.formats.types import SAFE_INT_DIGITS, WIDEST_DECIMAL, Number, Spelling
+from airflow_provider_healthcheck.formats.types import (
+    SAFE_FLOAT_DIGITS,
+    SAFE_INT_DIGITS,
+    WIDEST_DECIMAL,
+    Number,
+    Spelling,
+)
 
 _PLAIN_SCALE = 6
 """Arrow's CSV writer gives a small decimal with more places an exponent."""
-_FLOAT_DIGITS = 15
-"""Any number with no more comes back from a float."""
 
 
 @dataclass(frozen=True)
@@ -148,7 +152,7 @@ class Storage:
             scales.append(-int(number.as_tuple().exponent))
         self.whole_digits, self.widest_scale = max(self.whole_digits, *wholes), max(self.widest_scale, *scales)
         if self.floats_are_exact and not self.floats_read_back:
-            long = numbers.filter(pc.or_(has_exponent, pc.greater(pc.binary_length(digits), _FLOAT_DIGITS)))
+            long = numbers.filter(pc.or_(has_exponent, pc.greater(pc.binary_length(digits), SAFE_FLOAT_DIGITS)))
             respelt = pc.unique(long.filter(pc.not_equal(long.cast(pa.float64()).cast(pa.string()), long)))
             self.floats_are_exact = all(Decimal(text) == Decimal(repr(float(text))) for text in respelt.to_pylist())
 

@@ -7,7 +7,7 @@ to the same are typed and compared. The order of the lines does not matter.
 
 from array import array
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
@@ -15,7 +15,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 import stringzilla
-from pyarrow.parquet import ParquetFile
+from pyarrow.parquet import read_metadata
 
 from airflow_provider_healthcheck.formats.arrays import array_over, release_memory, true_at
 from airflow_provider_healthcheck.formats.blocks import BLOCK, scan_blocks
@@ -56,8 +56,7 @@ class EqualLines:
     def keeping(self, staged: Path, reading: Reading, respell: Respell) -> Iterator[Callable[[Untyped], None]]:
         """Takes the lines of the file whose other rows are being written to ``staged``."""
         paths = staged.with_suffix(".lines"), staged.with_suffix(".hashes")
-        with ExitStack() as stack:
-            text, hashes = stack.enter_context(paths[0].open("wb")), stack.enter_context(open_staged(paths[1], _HASHES))
+        with paths[0].open("wb") as text, open_staged(paths[1], _HASHES) as hashes:
 
             def keep(lines: Untyped) -> None:
                 kept = self._kept.setdefault(staged, _KeptLines(*paths, lines.scan, respell))
@@ -74,13 +73,12 @@ class EqualLines:
         """How many lines of each side the other has too, and for each side the Parquet files that hold the rest."""
         sides = [[self._kept[path] for path in paths if path in self._kept] for paths in (left, right)]
         unequal = _unequal_buckets(database, *sides) if all(sides) else pa.array([True])
-        counts = [sum(kept.count for kept in side) for side in sides]
         try:
             typed = [[path for kept in side if (path := _type_lines(kept, unequal))] for side in sides]
         except (NarrowTypeError, AmbiguousError):
             raise TypeEveryLineError from None
         release_memory()
-        return counts[0] - sum(map(_count_rows, typed[0])), typed
+        return sum(kept.count for kept in sides[0]) - sum(read_metadata(path).num_rows for path in typed[0]), typed
 
 
 def _hash_lines(text: bytes, plan: int) -> pa.Array:
@@ -126,8 +124,3 @@ def _lines_in(kept: _KeptLines, buckets: pa.Array) -> Iterator[bytes]:
                 yield block
                 block = b""
     yield from filter(None, [block])
-
-
-def _count_rows(path: Path) -> int:
-    with ParquetFile(path) as file:
-        return int(file.metadata.num_rows)

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 from airflow_provider_healthcheck.feeds.declarations.schema import Column
 from airflow_provider_healthcheck.formats.amounts import Amount
-from airflow_provider_healthcheck.formats.columns import NULLS
+from airflow_provider_healthcheck.formats.columns import standard_nulls
 from airflow_provider_healthcheck.formats.types import ISO, Moment, Number, Spelling, declared_spelling
 from airflow_provider_healthcheck.tables.columns import EXACT_NUMBERS, NUMBERS, ColumnKind, TableColumn
 from airflow_provider_healthcheck.tables.database import EPOCH
@@ -87,8 +87,7 @@ class TextParser:
         spelling = declared_spelling(column_type, rules.format, rules.timezone)
         if isinstance(spelling, Number) and rules.type == column_type:
             spelling = Amount.like(spelling, (), rules.scale or 0)
-        is_typed = {column_type, rules.type_for_rules}.isdisjoint((None, "string"))
-        return cls(engine, text, spelling, rules.format, NULLS if is_typed else ())
+        return cls(engine, text, spelling, rules.format, standard_nulls(column_type, rules))
 
     def is_blank(self) -> str:
         """True for null, for a word that means it, and for white space alone."""

@@ -126,7 +126,8 @@ class Scratch:
         names = left.name[0], right.name[0]
         equal, typed = self._lines.cancel(self.database, self._viewed[names[0]], self._viewed[names[1]])
         for name, paths in zip(names, typed, strict=True):
-            self._define(name, [*self._viewed[name], *paths])
+            if paths:
+                self._define(name, [*self._viewed[name], *paths])
         return equal
 
     def copy(self, rows: Rows, names: Sequence[str], respellers: Mapping[str, Respeller] = {}) -> Rows:

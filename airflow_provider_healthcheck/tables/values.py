@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from airflow_provider_healthcheck.formats.types import Boolean, Moment, Number
+from airflow_provider_healthcheck.formats.types import SAFE_FLOAT_DIGITS, Boolean, Moment, Number
 from airflow_provider_healthcheck.tables.columns import EXACT_NUMBERS, TIMES, ColumnKind, Form, TableColumn
 from airflow_provider_healthcheck.tables.engines import DUCKDB, SQLITE, TRINO, Engine
 
@@ -11,8 +11,6 @@ _HAS_FRACTION = "{0} LIKE '%.%' AND NOT (LOWER({0}) LIKE '%e%' OR {0} LIKE '%.%.
 TRIM_ZEROS = f"CASE WHEN {_HAS_FRACTION} THEN {_TRIM_FRACTION} ELSE {{0}} END"
 _UNSIGNED = "REPLACE(REPLACE({0}, '-', ''), '+', '')"
 _DIGITS = "LTRIM(RTRIM(REPLACE(SUBSTRING({0}, 1, STRPOS(LOWER({0}) || 'e', 'e') - 1), '.', ''), '0'), '0')"
-_SAFE_DIGITS = 15
-"""Any number with no more comes back from a float, however few an engine prints."""
 # Engines cut or round a fraction of a second when they read it, and no offset changes it.
 _WHOLE_SECONDS = (
     "CASE WHEN LENGTH({0}) = 22 THEN SUBSTRING({0}, 1, 16) || ':00' || SUBSTRING({0}, 17, 6) "
@@ -136,7 +134,7 @@ def _float_text(engine: Engine, text: str, is_number: bool) -> str:
         exact = f"healthcheck_float_text({text})"
     else:
         digits, kept = (engine.sql(_DIGITS, engine.sql(_UNSIGNED, number)) for number in (text, respelt))
-        survives = f"{engine.sql('LENGTH({0})', digits)} <= {_SAFE_DIGITS} OR {digits} = {kept}"
+        survives = f"{engine.sql('LENGTH({0})', digits)} <= {SAFE_FLOAT_DIGITS} OR {digits} = {kept}"
         exact = f"CASE WHEN {survives} THEN {respelt} ELSE {text} END"
     return f"CASE WHEN {engine.matches(text, _NUMBER)} THEN {exact} ELSE {text} END"
 
