@@ -12,6 +12,7 @@ import pymysql
 import pytest
 from sqlalchemy import create_engine, text
 from sqlalchemy.event import listen
+from sqlalchemy.util import ThreadLocalRegistry
 
 from airflow_provider_healthcheck._airflow.testing import BUNDLE, LocalRun, empty_database, leave_task, register_dag
 from airflow_provider_healthcheck.demo.local_airflow import LocalAirflow
@@ -80,19 +81,25 @@ def _refuse_what_mysql_would(_connection, _cursor, statement, *_):
     assert not (changed and re.search(rf"(FROM|JOIN) {changed[1]}\b", changed[2])), f"MySQL's error 1093: {statement}"
 
 
+def bind_sessions(engine):
+    from airflow import settings
+
+    settings.Session.remove()
+    settings.NonScopedSession.configure(bind=engine)
+    # A thread of FastAPI's can outlive a test, and would keep its session on that test's database.
+    settings.Session.registry = ThreadLocalRegistry(settings.NonScopedSession)
+
+
 def use_database(engine, home_engine):
     from airflow import settings
 
     from airflow_provider_healthcheck.server.db.metadata import metadata
 
     empty_database(engine, metadata)
-    for factory in (settings.Session, settings.NonScopedSession):
-        factory.configure(bind=engine)
+    bind_sessions(engine)
     with settings.NonScopedSession() as session:
         yield session
-    settings.Session.remove()
-    for factory in (settings.Session, settings.NonScopedSession):
-        factory.configure(bind=home_engine)
+    bind_sessions(home_engine)
 
 
 @pytest.fixture
