@@ -20,8 +20,8 @@ LOGICAL_TYPES = {
     "timestamp": "timestamp",
 }
 _PHYSICAL_TYPES = {
-    r"n?(var)?char.*|text|string.*": "string",
-    r"(tiny|small|big)?int(eger|\d+)?|long": "int",
+    r"(n?(var)?|bp)char.*|text|string.*": "string",
+    r"(tiny|small|big)?int(eger|\d+)?|long|(small|big)?serial\d?": "int",
     r"(float|double|real|decimal|numeric|number).*": "float",
     r"bool(ean)?": "bool",
     r"(timestamp|(small)?datetime).*": "timestamp",
@@ -53,7 +53,14 @@ _TEXT_FORMATS = {
     "ipv4": rf"{_OCTET}(?:\.{_OCTET}){{3}}",
     "uri": r"[A-Za-z][A-Za-z0-9+.-]*:\S+",
 }
-_TIME_OF_DAY = r"(?:[01][0-9]|2[0-3]):[0-5][0-9](?::[0-5][0-9](?:\.[0-9]+)?)?(?:Z|[+-][0-9]{2}(?::?[0-9]{2})?)?"
+_MINUTE = "(?:[01][0-9]|2[0-3]):[0-5][0-9]"
+# By format. A table or a Parquet file spells a time out to its last zero.
+_TIMES_OF_DAY = {
+    "": _MINUTE + r"(?::[0-5][0-9](?:\.[0-9]+)?)?(?:Z|[+-][0-9]{2}(?::?[0-9]{2})?)?",
+    "HH:mm:ss": _MINUTE + r":[0-5][0-9](?:\.0+)?",
+    "HH:mm": _MINUTE + r"(?::00(?:\.0+)?)?",
+}
+_SIZED_TEXT = re.compile(r"(?:(?:n?(?:var)?|bp)char\w*(?: varying)?|string) ?[(\[] ?(\d{1,9})(?: byte| char)? ?[)\]]")
 _ANYTHING = r"[\s\S]*"
 
 Rule = tuple[str, dict[str, Any]]
@@ -115,7 +122,21 @@ def _physical_type(prop: ContractPart) -> str:
     return str(prop.values.get("physicalType") or "").lower().strip()
 
 
+def _is_time_of_day(prop: ContractPart) -> bool:
+    """Version 3.0 calls a time a date."""
+    logical = prop.text("logicalType").lower()
+    return logical == "time" or (logical in ("", "date") and bool(re.match(r"time(tz)?\b", _physical_type(prop))))
+
+
+def is_computed(prop: ContractPart) -> bool:
+    """A measure, or a dimension with a formula, is worked out from the columns by whoever reads them."""
+    role = prop.text("semanticType").lower()
+    return role == "measure" or (role == "dimension" and bool(prop.values.get("transformLogic")))
+
+
 def column_type(prop: ContractPart) -> str | None:
+    if _is_time_of_day(prop):
+        return None  # It is held to a pattern, whether it is kept as text or as a time.
     logical, physical = prop.text("logicalType").lower(), _physical_type(prop)
     options = prop.part("logicalTypeOptions")
     stored = _by_physical_name(physical)
@@ -130,8 +151,6 @@ def column_type(prop: ContractPart) -> str | None:
         return "timestamp"
     if (kind, stored) == ("float", "int"):
         return stored
-    if logical == "time":
-        return "string"
     if kind is None and (logical or physical):
         problem = f"A column has no type like {logical or physical!r}, so its type is not checked."
         prop.note(Remark.RULE, problem, "logicalType" if logical else "physicalType")
@@ -141,10 +160,10 @@ def column_type(prop: ContractPart) -> str | None:
 def options_of(prop: ContractPart, name: str, kind: str | None) -> Iterator[Rule]:
     """What is left untaken is named as not carried over."""
     options, column = prop.part("logicalTypeOptions"), sql_name(name)
-    if prop.text("logicalType").lower() == "time":
-        if options.values.get("format") in (None, "HH:mm:ss", "HH:mm"):
+    if _is_time_of_day(prop):
+        if pattern := _TIMES_OF_DAY.get(str(options.values.get("format") or "")):
             options.get("format")
-            yield "format", {"pattern": _TIME_OF_DAY}
+            yield "format", {"pattern": pattern}
         return
     if kind == "string" or (kind is None and not prop.text("logicalType")):
         yield from _text_options(prop, options, column)
@@ -172,9 +191,7 @@ def _text_options(prop: ContractPart, options: ContractPart, column: str) -> Ite
     if (spelt := str(options.values.get("format")).lower()) in _TEXT_FORMATS:
         options.get("format")
         yield "format", {"pattern": _TEXT_FORMATS[spelt]}
-    room = re.fullmatch(
-        r"(?:n?(?:var)?char\w*(?: varying)?|string) ?\( ?(\d{1,9})(?: byte| char)? ?\)", _physical_type(prop)
-    )
+    room = _SIZED_TEXT.fullmatch(_physical_type(prop))
     if least := options.number("minLength"):
         yield "minLength", {"expect": f"length({column}) >= {least:f}"}
     if most := [n for n in (options.number("maxLength"), room and Decimal(room[1])) if n is not None]:

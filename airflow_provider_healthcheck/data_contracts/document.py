@@ -14,11 +14,12 @@ from airflow_provider_healthcheck.feeds.declarations.yaml_files import (
     read_document,
     read_scalar,
 )
-from airflow_provider_healthcheck.text import show_invisible
+from airflow_provider_healthcheck.text import quote_name, show_invisible
 
 OWN = "healthcheck"
 """The custom property, and the engine of custom rules, that hold what the standard has no key for."""
 _MOST_TEXT = 4 * LARGEST_FILE
+_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^{}]*))?\}")
 _NAMES = ("name", "physicalName", "id")
 _NUMBER = re.compile(r"[+-]?(?:\d{1,40}\.?\d{0,40}|\.\d{1,40})(?:[eE][+-]?\d{1,2})?")
 # These promise nothing about the rows. Any other key that is not understood may be a rule.
@@ -74,6 +75,14 @@ class ContractPart:
         if isinstance(value := self.get(key), dict | list):
             raise self.wrong(key, "Give text.")
         return "" if value is None else str(value)
+
+    def with_defaults(self, key: str) -> str:
+        """The text, with each variable's default in its place. The environment is never read."""
+        text = _VARIABLE.sub(lambda found: found[0] if found[2] is None else found[2], self.text(key))
+        refuse_variables(text)
+        if text != self.text(key):
+            self.note(Remark.ASSUMED, f"It has a variable, whose default makes it {quote_name(text)}.", key)
+        return text
 
     def flag(self, key: str) -> bool:
         if (text := self.text(key).lower()) not in ("", "true", "false", "yes", "no"):
@@ -165,6 +174,12 @@ def find_part(parts: Sequence[ContractPart], name: str) -> ContractPart | None:
             if spell(name) in (spell(str(part.values[key])) for key in _NAMES if key in part.values):
                 return part
     return None
+
+
+def refuse_variables(given: Any) -> None:
+    """Taken as plain text, a variable would make a rule that nobody meant."""
+    if found := _VARIABLE.search(str(given)):
+        raise NotCarriedError(f"The variable {quote_name(found[1])} is not filled in. Write its value in its place.")
 
 
 def as_number(given: Any) -> Decimal | None:

@@ -101,7 +101,7 @@ class Importer:
             problem = f"Only {quote_name(self.element.text('name'))} is taken. For {listed}, give --object."
             self.contract.note(Remark.LEFT, problem, "schema")
         self.contract.name_the_rest()
-        return sorted(self.contract.notes, key=lambda note: list(Remark).index(note.remark))
+        return sorted(dict.fromkeys(self.contract.notes), key=lambda note: list(Remark).index(note.remark))
 
     def standard_values(self) -> dict[str, Any]:
         """All that the standard's own keys give, but for the source and the schedule."""

@@ -14,6 +14,7 @@ from airflow_provider_healthcheck.content.results import LEARNED
 from airflow_provider_healthcheck.data_contracts.bounds import Bounds
 from airflow_provider_healthcheck.data_contracts.columns import (
     column_type,
+    is_computed,
     name_in_data,
     options_of,
     sql_name,
@@ -27,6 +28,7 @@ from airflow_provider_healthcheck.data_contracts.document import (
     Remark,
     as_number,
     find_part,
+    refuse_variables,
 )
 from airflow_provider_healthcheck.feeds.declarations.schema import Column, Schema, check_pattern, column_key
 from airflow_provider_healthcheck.feeds.declarations.stages import Completeness
@@ -109,6 +111,9 @@ class ObjectRules:
     def _read_property(self, prop: ContractPart, name: str) -> None:
         column, options = self.columns[name], prop.part("logicalTypeOptions")
         column |= {key: True for key in ("required", "unique") if prop.flag(key)}
+        if is_computed(prop) and not (column.get("required") or prop.flag("primaryKey")):
+            column["optional"] = True
+            prop.note(Remark.ASSUMED, "It is worked out from other columns, so the data may lack it.", "semanticType")
         with self._or_named(prop, "customProperties"):
             Column.model_validate(both := (own := prop.own()) | column)
             if any(both[key] != value for key, value in own.items()):
@@ -124,6 +129,7 @@ class ObjectRules:
 
     def _hold(self, name: str, rule: dict[str, Any], label: str) -> None:
         """As a key of the column or, if another rule has that key, as a check."""
+        refuse_variables(rule)
         column = self.columns[name]
         if "expect" in rule:
             self._add(label, rule)
@@ -134,6 +140,7 @@ class ObjectRules:
             self._add(label, {"expect": self._condition(name, rule)})
 
     def _condition(self, name: str, rule: dict[str, Any]) -> str:
+        refuse_variables(rule)
         column, conditions = sql_name(name), []
         literal = partial(sql_value, kind=self.columns[name].get("type"), zone=self.columns[name].get("timezone"))
         for key, value in rule.items():
@@ -286,7 +293,10 @@ class ObjectRules:
     def _read_relationship(self, relationship: ContractPart, column: str | None) -> None:
         if relationship.text("type").lower() not in ("", "foreignkey"):
             raise NotCarriedError("It is not a foreign key.")
-        ours = [column] if column else [self._column(_ends(each)[1]) for each in relationship.scalars("from")]
+        starts = [] if column else [_ends(each) for each in relationship.scalars("from")]
+        if any(find_part(self._objects, name) not in (self._own, None) for name, _ in starts):
+            raise NotCarriedError("It leads from another object.")
+        ours = [column] if column else [self._column(key) for _, key in starts]
         targets = [_ends(each) for each in relationship.scalars("to")]
         if not ours or len(set(ours)) != len(targets) or len({name for name, _ in targets}) != 1:
             raise NotCarriedError("It must lead from some properties to as many of one object.")

@@ -68,7 +68,7 @@ def dialect_of(server: ContractPart | None) -> str:
 def table_name(server: ContractPart, name: str) -> str:
     parts = name.split(".")
     if not parts[1:]:
-        parts[:0] = filter(None, map(server.text, _DATABASES[server.text("type").lower()][1]))
+        parts[:0] = filter(None, map(server.with_defaults, _DATABASES[server.text("type").lower()][1]))
     # The name goes into queries and is rendered, so it must be no more than a name.
     if not all(re.fullmatch(r"[\w$-]+", part) and "--" not in part for part in parts):
         raise NotCarriedError(f"{quote_name('.'.join(parts))} is not a plain name of a table.")
@@ -85,13 +85,14 @@ def has_each_object(server: ContractPart | None) -> bool:
 
 
 def files_of(server: ContractPart | None, element: ContractPart) -> str:
-    if not (location := stated_location(server)):
+    if not (server and stated_location(server)):
         raise NotCarriedError("The contract has no server whose files or tables a feed can read.")
+    location = server.with_defaults("location") or server.with_defaults("path")
     if has_each_object(server) and not re.fullmatch(r"\w[\w .-]*", name_in_data(element)):
         raise NotCarriedError(f"{quote_name(name_in_data(element))} is not a plain name of a file.")
     location = _OBJECT.sub(lambda _: escape(name_in_data(element)), location)
     if "{" in location:
-        raise NotCarriedError("The server's location has a template or a variable, which is not filled in.")
+        raise NotCarriedError("The server's location has a template, which is not filled in.")
     if account := re.fullmatch(r"(?:az|https)://(\w+)\.(?:blob|dfs)(\.core\.windows\.net)/([^/]+)(.*)", location):
         location = f"abfss://{account[3]}@{account[1]}.dfs{account[2]}{account[4]}"
     location = re.sub("^az://", "abfs://", location)

@@ -107,7 +107,10 @@ def _time_of(level: ContractPart) -> datetime:
     due = datetime.fromisoformat(f"{_ANY_DAY.date()}T{clock}{found[3]}{found[4]}:{found[5] or '00'}")
     hours, rest = divmod(due.utcoffset() or timedelta(), _HOUR)
     # These zones are named with the opposite sign.
-    return due.astimezone(ZoneInfo(f"Etc/GMT{-hours:+d}" if hours and not rest and -12 <= hours <= 14 else "UTC"))
+    due = due.astimezone(ZoneInfo(f"Etc/GMT{-hours:+d}" if hours and not rest and -12 <= hours <= 14 else "UTC"))
+    if due.date() != _ANY_DAY.date():
+        raise ValueError("In UTC it is on another day. Give the feed the sender's timezone, and arrival.by.")
+    return due
 
 
 def owner_of(contract: ContractPart) -> str:

@@ -8,7 +8,7 @@ import sqlglot
 from sqlglot import exp
 
 from airflow_provider_healthcheck.data_contracts.bounds import Bounds
-from airflow_provider_healthcheck.data_contracts.document import NotCarriedError
+from airflow_provider_healthcheck.data_contracts.document import NotCarriedError, refuse_variables
 
 LONGEST_QUERY = 4000
 COUNT_OF_BAD = "SELECT COUNT(*) FROM {object} WHERE NOT (%s)"
@@ -39,11 +39,11 @@ def checks_for(
         name = exp.to_identifier(column).sql(dialect)
         quoted = exp.to_identifier(column, quoted=True).sql(dialect)
         query = _PROPERTY.sub(lambda found: quoted if found[1] else name, query)
-    select = _parse(_OBJECT.sub(_STAND_IN, query), dialect)
+    refuse_variables(standing_in := _OBJECT.sub(_STAND_IN, query))
+    select = _parse(standing_in, dialect)
     is_truth = any(isinstance(each.unalias().unnest(), _TRUTHS) for each in select.expressions[:1])
-    if dialect == "duckdb" and not (
-        is_truth or bounds.is_percent
-    ):  # An export's expression comes back as it was written.
+    # An export's expression comes back as it was written.
+    if dialect == "duckdb" and not (is_truth or bounds.is_percent):
         if found := re.fullmatch(re.escape(COUNT_OF_BAD) % "(.*)", query, re.DOTALL):
             yield bounds.on_rows(found[1])
         elif found := re.fullmatch(re.escape(MEASURE) % "(.*)", query, re.DOTALL):

@@ -1,7 +1,10 @@
 import subprocess
 import sys
+from datetime import time
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 
@@ -40,6 +43,12 @@ def check(run, tmp_path):
         (column("string", "physicalType: varchar(2)"), "ab", "abc"),
         (column("string", "enum: [{value: a}, {value: 'no'}]"), "a,no", "b"),
         (column("time", "required: false"), "23:59:01", "24:00"),
+        (column("date", "physicalType: time"), "07:00:00,15:30", "2027-01-04"),
+        (options("time", "format: 'HH:mm:ss'"), "07:00:09", "07:00"),
+        (options("time", "format: 'HH:mm'"), "07:00", "07:00:09"),
+        (column("number", "physicalType: serial"), "1", "1.5"),
+        (column("string", "physicalType: 'varchar[2]'"), "ab", "abc"),
+        (column("string", "physicalType: bpchar(1)"), "a", "ab"),
         (column("date", "physicalType: timestamp"), "2027-01-04 10:00", "noon"),
         (options("string", "pattern: '[0-9]{2}'"), "a12b", "a1b"),
         (options("string", "pattern: '^a|b$'"), "ax,xb", "xa"),
@@ -108,6 +117,10 @@ def test_a_rule_passes_what_meets_it_and_fails_what_does_not(contract, check, pr
         column("array", "items: {logicalType: string}"),
         options("string", "pattern: '(?=a)a'"),
         options("string", "format: iban"),
+        options("string", "pattern: '${CODES}'"),
+        column("string", "enum: ['${REGION:-eu}']"),
+        rule("string", "metric: missingValues, arguments: {missingValues: ['${NONE}']}, mustBe: 0"),
+        rule("string", "type: sql, query: \"SELECT count(*) FROM ${table} WHERE v = '${BAD}'\", mustBe: 0"),
         options("string", "minimum: 3"),
         rule("string", "metric: nullValues, mustBe: true"),
         options("integer", "minimum: many"),
@@ -191,3 +204,22 @@ def test_a_vendor_checks_a_file_against_an_export_with_the_real_command(run, tmp
     assert (done.returncode, done.stderr) == (1, "")
     for said in ("small: 1 of 2 rows is bad", "Not run: structure.refuse_repeat", "Not run: structure.header_record"):
         assert said in done.stdout
+
+
+@pytest.mark.parametrize("layout", ["", "format: 'HH:mm'", "format: 'HH:mm:ss'"])
+def test_a_time_may_be_kept_as_a_time(contract, run, tmp_path, layout):
+    pq.write_table(pa.table({"id": [1], "v": [time(7, 30)]}), path := tmp_path / "claims.parquet")
+    assert run("check", path, "--contract", contract(options("time", layout)), "--json")[1]["status"] == "passed"
+
+
+@pytest.mark.parametrize(
+    ("keys", "status"),
+    [
+        ("semanticType: measure", "passed"),
+        ("semanticType: dimension, transformLogic: upper(v)", "passed"),
+        ("semanticType: dimension", "failed"),
+        ("semanticType: measure, required: true", "failed"),
+    ],
+)
+def test_a_file_may_lack_what_is_worked_out_from_its_columns(contract, check, keys, status):
+    assert check(contract(f"[{{name: id}}, {{name: v}}, {{name: w, {keys}}}]"), "a")[1]["status"] == status

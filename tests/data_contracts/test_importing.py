@@ -87,6 +87,28 @@ def test_the_team_and_its_support_link_become_the_owner_and_the_runbook(contract
     assert "Review: runbook: https://example.com/b" in notes
 
 
+def test_a_due_time_is_not_moved_to_another_day(contract, imported):
+    feed, notes = imported(contract(slaProperties="[{property: timeOfAvailability, value: '02:00+05:30'}]"), *OPEN)
+    assert "arrival" not in feed
+    assert "on another day" in notes
+
+
+def test_a_variable_takes_its_default_and_never_the_environments_value(contract, imported, monkeypatch):
+    monkeypatch.setenv("AREA", "private")
+    path = contract(
+        "[{name: id, relationships: [{to: claims.id}]}]", servers="[{type: postgres, schema: '${AREA:-public}'}]"
+    )
+    feed, notes = imported(path, *OPEN[2:])
+    assert (feed["source"]["name"], notes.count("Assumed: servers.0.schema")) == ("public.claims", 1)
+
+
+def test_another_objects_relationship_is_not_taken_for_this_ones(contract, imported):
+    path = contract(relationships="[{from: lines.id, to: members.id}]", others="[{name: lines}, {name: members}]")
+    feed, notes = imported(path, *OPEN, "--reference", "members=/in/members.csv")
+    assert "checks" not in feed
+    assert "It leads from another object." in notes
+
+
 def test_the_contracts_name_becomes_a_usable_one(contract, imported):
     assert imported(contract(name="Données / ventes"), *OPEN)[0]["name"] == "Donnees_ventes"
 
@@ -140,6 +162,7 @@ def test_only_one_plain_select_becomes_a_check(contract, imported, query):
         (HEAD + "schema: [{name: a}]\nslaProperties: [{property: fy, value: 7, unit: d}]", OPEN[:2], "--schedule"),
         (HEAD + "schema: [{name: a}]", (*OPEN[:3], "now and then"), "schedule cannot be made"),
         (HEAD + "schema: [{name: a}]\nservers: [{type: s3, location: 's3://b/{{ ds }}'}]", OPEN[2:], "a template"),
+        (HEAD + "schema: [{name: a}]\nservers: [{type: mysql, database: '${DB}'}]", OPEN[2:], "variable 'DB'"),
         (HEAD + "schema: [{name: ../a}]\nservers: [{type: local, path: '/in/{object}'}]", OPEN[2:], "not a plain name"),
         (HEAD + "schema: [{name: 'a; drop'}]\nservers: [{type: mysql}]", OPEN[2:], "not a plain name"),
         (HEAD + "a: " + "[" * 50_000, OPEN, "nest"),
