@@ -20,7 +20,7 @@ from airflow_provider_healthcheck._airflow.testing import LocalRun, parse_dags, 
 from airflow_provider_healthcheck.authoring.loaders import watching_dag
 from airflow_provider_healthcheck.events.results import Finding
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed, templates
-from airflow_provider_healthcheck.feeds.declarations.yaml_files import SUFFIXES
+from airflow_provider_healthcheck.feeds.declarations.yaml_files import SUFFIXES, feed_paths
 from airflow_provider_healthcheck.feeds.schedules.calendar import named_slot
 from airflow_provider_healthcheck.feeds.schedules.local_time import local_day, utc
 from airflow_provider_healthcheck.feeds.schedules.slots import Slot
@@ -108,6 +108,7 @@ class FeedTester:
         self._unregistered: dict[str, DAG] = {}
         self._uploads: list[_Upload] = []
         self._runs: dict[tuple[str, datetime], LocalRun] = {}
+        self._reported: set[tuple[str, datetime]] = set()
         self._deadlines: set[datetime] = set()
         # The last time that was stopped at. The clock itself ticks on, so that events keep their order.
         self._reached: datetime | None = None
@@ -131,7 +132,7 @@ class FeedTester:
         self._patch.setenv(f"AIRFLOW_CONN_{conn_id.upper()}", text)
 
     def deploy(self, *given: Deployable | Iterable[Deployable]) -> None:
-        """Take DAGs, DAG files or folders, feeds or YAML files. A feed alone is watched, as by ``load_feeds``."""
+        """Take DAGs, feeds, their files or folders of those. A feed alone is watched, as by ``load_feeds``."""
         for one in given:
             if isinstance(one, DAG):
                 self._add(one)
@@ -141,10 +142,10 @@ class FeedTester:
                 self.deploy(*one)
             elif (path := Path(one).absolute()).suffix.lower() in SUFFIXES:
                 self.deploy(Feed.from_yaml(path))
-            elif path.exists() and (dags := parse_dags(path)):
-                self.deploy(dags)
+            elif path.exists() and (found := parse_dags(path) or feed_paths(path)):
+                self.deploy(found)
             else:
-                raise ValueError(f"There is no DAG in {path}. Give a DAG file, a folder of them, or a YAML file.")
+                raise ValueError(f"There is no DAG in {path}. Give a DAG file, a YAML file, or a folder of either.")
 
     def _add(self, dag: DAG) -> None:
         for name, problem in dag.default_args.get(BROKEN_FEEDS_ARGUMENT, {}).items():
@@ -173,7 +174,7 @@ class FeedTester:
         :param feed: A deployed feed, or its name.
         :param slot: The slot's local date, with its time if the day has several.
         :param content: Text, bytes, or the ``Path`` of a file to copy.
-        :param at: When it lands. By default, at the slot's time, or now if the slot's run has been started.
+        :param at: When it lands. By default, at the slot's time, or now if the slot has been run or asked about since.
         :param name: The file's name in the source's folder, or its whole URL. By default, one that the source matches.
         """
         subject = self._subject(feed, slot)
@@ -187,7 +188,8 @@ class FeedTester:
             raise ValueError(f"Give the file a name that matches {pattern.text}, as name=.")
         if kind_of(url) not in (LOCAL, "s3"):
             raise ValueError(f"Only local folders and S3 can be tested, and not {url}. Give the feed a local source.")
-        default = datetime.now(UTC) if subject.key in self._runs else subject.at
+        # A slot that was seen to have no file cannot have had one all along.
+        default = max(subject.at, datetime.now(UTC)) if subject.key in self._reported else subject.at
         data = content.read_bytes() if isinstance(content, Path) else content
         data = data.encode() if isinstance(data, str) else data
         self._uploads.append(_Upload(default if at is None else subject.time(at), subject, url, data))
@@ -342,6 +344,7 @@ class FeedTester:
                 raise RuntimeError(f"The server's {step} step failed. The captured log has the error.")
 
     def _report(self, subject: _Subject) -> RunReport:
+        self._reported.add(subject.key)
         run, keys = self._runs.get(subject.key), [(subject.feed.name, subject.at)] if subject.feed else []
         with transaction() as session:
             slot = next(iter(load_slots(session, keys).values()), None)

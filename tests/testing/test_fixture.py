@@ -54,6 +54,15 @@ def test_a_slot_with_no_file_gives_up(healthcheck, caplog):
     assert "without validating" not in caplog.text
 
 
+def test_a_file_for_a_slot_that_was_seen_missing_is_late(healthcheck, tmp_path):
+    (folder := tmp_path / "feeds").mkdir()
+    (folder / "orders.yaml").write_text(orders().model_dump_json(exclude_defaults=True))
+    healthcheck.deploy(folder)
+    assert healthcheck.status("orders", DAY, at="12:00").status == "missing"
+    healthcheck.deliver("orders", DAY, GOOD)
+    assert healthcheck.run("orders", DAY).status == "recovered"
+
+
 def test_a_load_is_retried_and_mapped_with_no_real_wait(healthcheck):
     tries = []
 
