@@ -1,6 +1,7 @@
 """A message in each channel's own form. No value is ever placed where it would be read as markup."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from email.message import EmailMessage
 from html import escape
@@ -17,6 +18,8 @@ _TEAMS_BYTES = 24_000
 _SLACK_SECTION = 3000
 # Slack refuses a message whose blocks come to about 12,000 characters, though it documents no such limit.
 _SLACK_BYTES = 9000
+# The start of a mention, and the middle of a Markdown link. An email address is neither.
+_LIVE_IN_CHAT = re.compile(r"(?<![^\W_])@|@(?=everyone|here)|\](?=\()")
 _THE_REST = "The rest is on the board."
 _TEAMS_COLOURS = {MessageKind.ALERT: "Attention", MessageKind.REMINDER: "Warning", MessageKind.RECOVERY: "Good"}
 
@@ -99,6 +102,19 @@ def _slack_text(text: str, length: int) -> str:
 
 def _slack_plain(text: str) -> dict[str, Any]:
     return {"type": "plain_text", "text": text, "emoji": False}
+
+
+def apprise_text(message: Message, link: str, room: int) -> tuple[str, str]:
+    """The title and the body, which together fit the room. Some services count the title."""
+    title = _inert(message.title)
+    lines = (line if line.startswith(RUNBOOK) else _inert(line) for line in message.lines())
+    room -= len(f"{title}\r\n\n{link}")
+    return title, "\n".join([clip("\n".join(lines), max(room, 1)), link])
+
+
+def _inert(text: str) -> str:
+    """Apprise escapes no mention, and gives Discord, Mattermost and Zulip text that they read as Markdown."""
+    return _LIVE_IN_CHAT.sub("\\g<0>\N{ZERO WIDTH SPACE}", text)
 
 
 def pagerduty_events(message: Message, link: str, routing_key: str) -> list[tuple[str, dict[str, Any]]]:

@@ -19,6 +19,7 @@ from apprise import Apprise, NotifyFormat, NotifyType
 from airflow_provider_healthcheck._airflow.variables import find_connection
 from airflow_provider_healthcheck.alerts.forms import (
     PAGERDUTY_ALERTS,
+    apprise_text,
     email_of,
     pagerduty_events,
     slack_body,
@@ -29,7 +30,6 @@ from airflow_provider_healthcheck.alerts.message import Message, MessageKind, Se
 from airflow_provider_healthcheck.config import SCHEMES, address_of, board_link
 from airflow_provider_healthcheck.errors.classify import parse_retry_after
 from airflow_provider_healthcheck.models import Record
-from airflow_provider_healthcheck.text import clip
 
 TIMEOUT_SECONDS = 10
 _TLS_HINT = "Port 587 needs the extra disable_ssl, port 465 disable_tls, and a server without TLS both."
@@ -229,21 +229,17 @@ class AppriseServices(Channel):
             raise misconfigured("through Apprise, a recovery would page. Use a connection of type pagerduty_events.")
 
     def send(self, message: Message, link: str) -> str | None:
-        kind = _TYPES.get(message.kind, NotifyType.INFO)
-        # Without the text format, Apprise would leave mentions and Markdown live.
-        accepted = [
-            bool(service.notify(_body(service, message, link), message.title, kind, body_format=NotifyFormat.TEXT))
-            for service in self._services
-        ]
+        accepted = [_notify(service, message, link) for service in self._services]
         if not any(accepted):
             raise SendError("Apprise could not deliver it. The API server's log has the reason.")
         return None if all(accepted) else f"Only {sum(accepted)} of its {len(accepted)} services accepted it."
 
 
-def _body(service: Apprise, message: Message, link: str) -> str:
-    """Apprise knows each service's limit, but sends more and lets the service refuse it. Some count the title."""
-    room = min(server.body_maxlen for server in service) - len(f"{message.title}\r\n\n{link}")
-    return "\n".join([clip("\n".join(message.lines()), max(room, 1)), link])
+def _notify(service: Apprise, message: Message, link: str) -> bool:
+    # Apprise knows each service's limit, but sends more and lets the service refuse it.
+    title, body = apprise_text(message, link, min(server.body_maxlen for server in service))
+    # Without the text format, it would escape no HTML or Markdown.
+    return bool(service.notify(body, title, _TYPES.get(message.kind, NotifyType.INFO), body_format=NotifyFormat.TEXT))
 
 
 FORMATS: dict[str, type[Channel]] = {"teams": Teams, "slack": SlackWebhook, "pagerduty": PagerDuty, "webhook": Webhook}

@@ -200,6 +200,18 @@ def test_an_apprise_service_gets_no_more_than_it_takes_and_still_the_link(delive
     assert body["message"].endswith("/healthcheck/")
 
 
+def test_an_apprise_service_gets_no_live_mention_or_disguised_link(deliver, receiver):
+    config = {"path": receiver.url("chat").replace("http", "json")}
+    live = ["@channel", "@**all**", "<@12>", "@everyone", "](http"]
+    found = "in/@channel @**all** <@12> claims@everyone.csv [a](http://b)"
+    kept = {"Owner": "ann@example.org", "Runbook": "https://example.org/@ann"}
+    deliver({"conn_type": "apprise", "extra": {"config": config}}, title=found, facts={"Found": found} | kept)
+    (body,) = receiver.bodies("chat")
+    assert [markup for markup in live if markup in body["title"] + body["message"]] == []
+    assert body["title"].replace("\N{ZERO WIDTH SPACE}", "") == found
+    assert all(value in body["message"] for value in kept.values())
+
+
 def test_pagerduty_through_apprise_is_refused_since_a_recovery_would_page(connection):
     connection("pager", {"conn_type": "apprise", "extra": {"config": {"path": "pagerduty://key@token"}}})
     with pytest.raises(SendError, match="pagerduty_events"):
