@@ -1,11 +1,13 @@
 """The cells of a workbook's sheets, the same from every version of python-calamine."""
 
+import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib.metadata import version
-from tempfile import TemporaryFile
 from typing import IO, Any
 from zipfile import ZIP_DEFLATED, ZipFile
+
+from airflow_provider_healthcheck.formats.rows import UnreadableError
 
 Sheet = Callable[[], Iterable[Sequence[Any]]]
 """Gives the rows from the first on. An empty cell is ``None``, and an error such as #N/A is not empty."""
@@ -25,7 +27,7 @@ def open_sheets(stream: IO[bytes]) -> tuple[list[str], Callable[[str], Sheet]]:
         stream.seek(0)
         book = CalamineWorkbook.from_filelike(stream)
     else:
-        with TemporaryFile() as copy:
+        with io.BytesIO() as copy:  # Not on disk, since the file may have come encrypted.
             _copy_with_errors_as_text(stream, copy)
             copy.seek(0)
             book = CalamineWorkbook.from_filelike(copy)
@@ -35,10 +37,21 @@ def open_sheets(stream: IO[bytes]) -> tuple[list[str], Callable[[str], Sheet]]:
         if not sheet.start:
             return tuple
         if keeps_errors:
-            return lambda: sheet.iter_rows(preserve_errors=True, empty_as_none=True)
-        return lambda: ([None if value == "" else value for value in row] for row in sheet.iter_rows())
+            return lambda: _converted(sheet.iter_rows(preserve_errors=True, empty_as_none=True))
+        return lambda: ([None if value == "" else value for value in row] for row in _converted(sheet.iter_rows()))
 
     return [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet], load
+
+
+def _converted(rows: Iterable[Sequence[Any]]) -> Iterator[Sequence[Any]]:
+    try:
+        yield from rows
+    except BaseException as error:  # A panic of the library is no Exception, and its class cannot be imported.
+        if type(error).__name__ not in ("OverflowError", "PanicException"):
+            raise
+        raise UnreadableError(
+            "A cell is formatted as a date or a duration, and its number is too large for one. Have its format changed."
+        ) from None
 
 
 def _has_errors(stream: IO[bytes]) -> bool:

@@ -3,12 +3,13 @@
 import json
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date, datetime, time
 from functools import partial, reduce
 from itertools import chain, islice
 from operator import itemgetter
 from typing import IO, Any
+from xml.etree.ElementTree import fromstring
 from zipfile import ZipFile
 
 import pyarrow as pa
@@ -40,20 +41,32 @@ from airflow_provider_healthcheck.formats.streams import Plain
 from airflow_provider_healthcheck.formats.suspects import check_rows
 from airflow_provider_healthcheck.formats.totals import Stretch
 from airflow_provider_healthcheck.formats.typed import Batch, check_cells
+from airflow_provider_healthcheck.stores.patterns import name_of
 from airflow_provider_healthcheck.text import quote_name
 
 _BATCH_CELLS = 1 << 17
 _DIGITS_SHOWN = 15
 _NOISE = 1e-9
 SheetRow = tuple[int, Sequence[Any]]
-_FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})([0-9]{1,7})"[^>]*+(?<!/)>')
-_UNCALCULATED = re.compile(rb'(?<!t="str")><f>[^<]*+</f>(?:<v ?/>|<v></v>)?</c>')
+_BOOK, _LINKS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
+_STALE = re.compile(rb'fullCalcOnLoad="(?:1|true)"')
+_FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})([0-9]{1,7})"[^>]*+(?<!/)>')
+_LONGEST_FORMULA = 16 << 10
+_NS = r"(?:\w+:)?"
+"""Some libraries give every tag a prefix."""
+_FORMULA = rf"<{_NS}f(?: [^<>]*)?(?:/>|>[^<]*</{_NS}f>)"
+# A formula's cell that is marked as text may rightly be empty.
+_UNCALCULATED = re2.compile(
+    rf'<{_NS}c(?: (?:[^t<> ]\w*="[^"]*"|t="n"))*>{_FORMULA}(?:<{_NS}v(?: ?/>|></{_NS}v>))?</{_NS}c>'.encode()
+)
+_ZERO_RESULT = re2.compile(f"{_FORMULA}<{_NS}v>0<".encode())
+_OTHER_RESULT = re2.compile(f"{_FORMULA}<{_NS}v>(?:[^0]|0[^<])".encode())
 
 
 def open_workbook(plain: Plain, reading: Reading) -> Contents:
     stream = plain.seekable()
     with plain.tap.decoding("workbook"):
-        _check_parts(stream)
+        _check_parts(stream, reading.structure.sheet)
         sheet = _pick_sheet(stream, reading.structure.sheet)
     footer, held, above = deque[TopRow](), reading.structure.lines_below, reading.structure.skip_header
 
@@ -83,35 +96,58 @@ def open_workbook(plain: Plain, reading: Reading) -> Contents:
     )
 
 
-def _check_parts(stream: IO[bytes]) -> None:
-    """The reader holds a sheet as one rectangle, so a single far-off cell could take all memory."""
+def _check_parts(stream: IO[bytes], wanted: str | None) -> None:
     with ZipFile(stream) as archive:
         if sum(part.file_size for part in archive.infolist()) > LARGEST_WORKBOOK:
             raise _too_large(f"{LARGEST_WORKBOOK >> 30} GiB unzipped")
-        for name in archive.namelist():
-            if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
-                with archive.open(name) as part:
-                    if not _keeps_its_width(part):
-                        part.seek(0)
-                        _check_sheet(part)
+        names = archive.namelist()
+        book = archive.read(_BOOK) if _BOOK in names else b""
+        unread = _parts_of_others(book, archive.read(_LINKS), wanted) if book and wanted is not None else ()
+        for name in names:
+            if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name) and name_of(name) not in unread:
+                _check_sheet(partial(_pieces, archive, name), is_stale=bool(_STALE.search(book)))
             elif name.endswith("sharedStrings.xml"):
-                with archive.open(name) as part:
-                    while part.read(1 << 20):  # Its checksum is verified at its end.
-                        pass
+                deque(_pieces(archive, name), 0)  # Its checksum is verified at its end.
 
 
-def _keeps_its_width(part: IO[bytes]) -> bool:
-    """A quick look: whether no cell is further right than those at the top, or too far down for that width."""
-    text = part.read(1 << 20)
+def _parts_of_others(book: bytes, links: bytes, wanted: str) -> set[str]:
+    """The names of the parts that hold the other sheets."""
+    others = (sheet for sheet in fromstring(book).iterfind(".//{*}sheet") if sheet.get("name") != wanted)
+    ids = {value for sheet in others for key, value in sheet.items() if key.endswith("}id")}
+    return {name_of(link.get("Target", "")) for link in fromstring(links) if link.get("Id") in ids}
+
+
+def _pieces(archive: ZipFile, name: str) -> Iterator[bytes]:
+    """Each starts with the end of the one before, so that a cell at the cut is seen whole."""
+    text = b""
+    with archive.open(name) as part:
+        while more := part.read(1 << 20):
+            yield (text := text[-_LONGEST_FORMULA:] + more)
+
+
+def _check_sheet(pieces: Callable[[], Iterator[bytes]], *, is_stale: bool) -> None:
+    """``is_stale`` says that the workbook asks to be calculated when it is opened."""
+    outside, is_ragged, has_zeros, has_results = None, False, False, False
+    for text in pieces():
+        outside = outside or _outside_top(text)
+        is_ragged = is_ragged or bool(outside.search(text))
+        if holds(text, b"</f>") or holds(text, b":f>"):
+            if _UNCALCULATED.search(text):
+                raise _uncalculated()
+            has_zeros = has_zeros or bool(_ZERO_RESULT.search(text))
+            has_results = has_results or bool(_OTHER_RESULT.search(text))
+    # A library that cannot calculate, such as XlsxWriter, stores 0 for every formula.
+    if is_stale and has_zeros and not has_results:
+        raise _uncalculated()
+    if is_ragged:
+        _check_size(pieces())
+
+
+def _outside_top(text: bytes) -> Any:
+    """The pattern of a cell that is further right than those at the top, or too far down for that width."""
     letters = _last_column(_FILLED_CELL.findall(text[: 1 << 18]) or [(b"A", b"1")])
     columns, rows = _after(letters.decode(), "A", "Z"), _after(str(MOST_SHEET_CELLS // _place(letters)), "0", "9")
-    outside = re2.compile(f'c r="(?:{columns}[0-9]+|[A-Z]+{rows})"(?:[^>]*[^>/])?>'.encode())
-    while not outside.search(text):
-        _check_calculated(text)
-        if not (more := part.read(1 << 20)):
-            return True
-        text = text[-512:] + more
-    return False
+    return re2.compile(f' r="(?:{columns}[0-9]+|[A-Z]+{rows})"(?:[^>]*[^>/])?>'.encode())
 
 
 def _after(name: str, low: str, high: str) -> str:
@@ -125,17 +161,14 @@ def _after(name: str, low: str, high: str) -> str:
     return f"(?:{'|'.join([*forms, f'{each}{{{len(name) + 1},}}'])})"
 
 
-def _check_sheet(part: IO[bytes]) -> None:
+def _check_size(pieces: Iterator[bytes]) -> None:
+    """The reader holds a sheet as one rectangle, so a single far-off cell could take all memory."""
     width = height = 0
-    overlap = b""
-    while piece := part.read(1 << 20):
-        if cells := _FILLED_CELL.findall(text := overlap + piece):
-            width = max(width, _place(_last_column(cells)))
-            height = max(height, *map(int, {row for _, row in cells}))
+    for cells in filter(None, map(_FILLED_CELL.findall, pieces)):
+        width = max(width, _place(_last_column(cells)))
+        height = max(height, *map(int, {row for _, row in cells}))
         if width * height > MOST_SHEET_CELLS:
             raise _too_large(f"{MOST_SHEET_CELLS:,} cells in a sheet")
-        _check_calculated(text)
-        overlap = piece[-512:]
 
 
 def _last_column(cells: Iterable[tuple[bytes, bytes]]) -> bytes:
@@ -146,9 +179,8 @@ def _place(letters: bytes) -> int:
     return int(sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters))))
 
 
-def _check_calculated(text: bytes) -> None:
-    if holds(text, b"</f>") and _UNCALCULATED.search(text):
-        raise UnreadableError("It has formulas with no stored result. Open and save it in a spreadsheet program.")
+def _uncalculated() -> UnreadableError:
+    return UnreadableError("It has formulas with no stored result. Open and save it in a spreadsheet program.")
 
 
 def _too_large(limit: str) -> UnreadableError:
@@ -169,7 +201,9 @@ def _pick_sheet(stream: IO[bytes], wanted: str | None) -> Sheet:
     if len(filled) > 1:
         # A workbook may have a sheet for each customer, under that name.
         places = ", ".join(filled[:20])
-        raise UnreadableError(f"Several sheets hold data (tabs {places}). Set sheet to the name of the one to read.")
+        raise UnreadableError(
+            f"Several sheets hold data, counting hidden ones (tabs {places}). Set sheet to the name of the one to read."
+        )
     if first is None:
         raise empty_file()
     return first
