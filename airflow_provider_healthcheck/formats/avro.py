@@ -2,6 +2,7 @@
 
 import bz2
 import lzma
+import re
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from itertools import takewhile
@@ -37,8 +38,8 @@ _LOGICAL_TYPES = {
     ("long", "local-timestamp-millis"): pa.timestamp("us"),
     ("long", "local-timestamp-micros"): pa.timestamp("us"),
     ("long", "local-timestamp-nanos"): pa.timestamp("ns"),
-    ("string", "uuid"): None,
 }
+_PAST_PYTHONS_YEARS = re.compile("ordinal must be|year .* out of range|year must be in|date value out of range")
 
 
 def open_avro(plain: Plain, reading: Reading) -> Contents:
@@ -57,6 +58,7 @@ def _batches(plain: Plain, block_reader: Callable[[Any], Any]) -> Iterator[Batch
             raise UnreadableError("Its values are not records with fields, so it has no columns. Ask the sender.")
         named: dict[str, Any] = {schema["name"]: None}
         types = {field["name"]: _arrow_type(field["type"], named) for field in schema["fields"]}
+        types = {name: None if kind is None or _has_empty_record(kind) else kind for name, kind in types.items()}
         records, size, end = list[dict[str, Any]](), 0, source.tell()
         try:
             for block in blocks:
@@ -74,9 +76,13 @@ def _batches(plain: Plain, block_reader: Callable[[Any], Any]) -> Iterator[Batch
                 if size > _BATCH_BYTES:
                     yield _batch(records, types)
                     records, size = [], 0
-        except ValueError as error:
+        except (ValueError, OverflowError) as error:
             if "need to install" in str(error):  # A codec's library.
                 raise ModuleNotFoundError(_INSTALL) from error
+            if _PAST_PYTHONS_YEARS.match(str(error)):
+                raise UnreadableError(
+                    "It is corrupt, or has a date outside the years 1 to 9999. Ask the sender."
+                ) from None
             raise
         if source.tell() != end:
             raise ValueError("It ends inside a block's count.")
@@ -87,7 +93,7 @@ def _batch(records: list[dict[str, Any]], types: Mapping[str, pa.DataType | None
     typed = pa.array(records, pa.struct({name: kind for name, kind in types.items() if kind is not None}))
     return Batch(
         {
-            name: pa.array([cell_text(record[name]) for record in records], pa.string())
+            name: pa.array([_as_text(record[name]) for record in records], pa.string())
             if kind is None
             else typed.field(name)
             for name, kind in types.items()
@@ -95,10 +101,18 @@ def _batch(records: list[dict[str, Any]], types: Mapping[str, pa.DataType | None
     )
 
 
+def _as_text(value: object) -> str | None:
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else cell_text(value)
+
+
 def _arrow_type(schema: Any, named: dict[str, Any]) -> pa.DataType | None:
-    """``None`` for what is read as text: a union of several types, or a record that holds itself."""
+    """``None`` for what is read as text, such as a UUID, a union of several types or a record that holds itself."""
+    from fastavro.read import LOGICAL_READERS
+
     if isinstance(schema, list):
-        types = [_arrow_type(branch, named) for branch in schema if branch != "null"] or [pa.null()]
+        types = [_arrow_type(branch, named) for branch in schema if branch not in ("null", {"type": "null"})] or [
+            pa.null()
+        ]
         return types[0] if len(types) == 1 else None
     if isinstance(schema, str):
         return _TYPES[schema] if schema in _TYPES else named[schema]
@@ -115,9 +129,15 @@ def _arrow_type(schema: Any, named: dict[str, Any]) -> pa.DataType | None:
     elif logical == "decimal" and kind in ("bytes", "fixed"):
         found = pa.decimal128(schema["precision"], schema.get("scale", 0)) if schema["precision"] <= 38 else None
     else:
-        found = _LOGICAL_TYPES.get((kind, logical), _TYPES[kind])
+        found = _LOGICAL_TYPES.get((kind, logical), None if f"{kind}-{logical}" in LOGICAL_READERS else _TYPES[kind])
     named[name] = found
     return found
+
+
+def _has_empty_record(kind: pa.DataType) -> bool:
+    """Parquet cannot hold one, so it is read as text."""
+    inner = [kind.field(place).type for place in range(kind.num_fields)]
+    return any(map(_has_empty_record, inner)) if inner else bool(pa.types.is_struct(kind))
 
 
 def _holds_nothing(kind: pa.DataType) -> bool:

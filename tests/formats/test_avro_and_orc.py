@@ -81,6 +81,45 @@ def test_avro_unions_and_recursion_are_text(tmp_path):
     assert clean_rows(report) == [{"v": "1", "next": '{"v": "a", "next": null}'}]
 
 
+@pytest.mark.parametrize(
+    ("kind", "value", "read"),
+    [
+        (["string", "bytes"], b"a\xff", "a\\xff"),
+        ([{"type": "null"}, "long"], 3, 3),
+        ({"type": "record", "name": "Empty", "fields": []}, {}, "{}"),
+        ({"type": "map", "values": {"type": "record", "name": "Empty", "fields": []}}, {"a": {}}, '{"a": {}}'),
+    ],
+)
+def test_rare_avro_types_reach_clean_output(tmp_path, kind, value, read):
+    content = as_avro([{"id": 1, "a": value}], {"id": "int", "a": kind})
+    report = check(tmp_path, content, name="a.avro", split=split_into(tmp_path))
+    assert (codes(report), clean_rows(report)) == ([], [{"id": 1, "a": read}])
+
+
+@pytest.mark.parametrize(("logical", "size"), [("uuid", 16), ("duration", 12)])
+def test_an_avro_value_of_fixed_size_is_read_whatever_it_stands_for(tmp_path, logical, size):
+    kind = {"type": "fixed", "name": "Value", "size": size, "logicalType": logical}
+    report = check(tmp_path, as_avro([{"a": b"\1" * size}], {"a": kind}), name="a.avro", split=split_into(tmp_path))
+    assert (codes(report), report.rows) == ([], 1)
+
+
+@pytest.mark.parametrize(("field", "value"), [("day", -719_164), ("day", 3_000_000), ("at", -(10**17))])
+def test_an_avro_date_that_cannot_be_read_is_named_as_the_cause(tmp_path, field, value):
+    [finding] = findings(check(tmp_path, as_avro([ROWS[0] | {field: value}]), name="a.avro"))
+    assert "outside the years 1 to 9999" in finding.message
+
+
+def test_an_orc_time_that_cannot_be_read_is_never_taken_for_another(tmp_path):
+    def look(count, unit):
+        orc.write_table(pa.table({"until": pa.array([count, None], pa.timestamp(unit))}), sink := io.BytesIO())
+        return " ".join(finding.message for finding in findings(check(tmp_path, sink.getvalue(), name="a.orc")))
+
+    last_day = 253_402_214_400  # 9999-12-31
+    assert "outside the years 1678 to 2261" in look(last_day, "s")
+    assert "outside the years 1678 to 2261" in look(last_day * 10**9 - 14 * 2**64, "ns")  # As pyarrow 24 reads it.
+    assert look(-(10**15) + 1, "us") == look(10**18 + 1, "ns") == ""
+
+
 def test_avro_cut_anywhere_but_between_blocks_fails(tmp_path):
     whole = as_avro(ROWS)
     for end in range(len(whole) - 260, len(whole)):
