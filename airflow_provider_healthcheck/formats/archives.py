@@ -20,7 +20,7 @@ class Member(NamedTuple):
 
     @property
     def path(self) -> str:
-        return "/".join(part for part in self.name.replace("\\", "/").split("/") if part not in ("", "."))
+        return "/".join(part for part in self.name.replace("\\", "/").split("/") if part not in ("", ".", ".."))
 
 
 def zip_members(archive: ZipFile, tap: Tap) -> list[Member]:

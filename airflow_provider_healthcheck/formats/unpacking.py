@@ -25,7 +25,7 @@ from airflow_provider_healthcheck.formats.streams import (
 from airflow_provider_healthcheck.formats.wrappers import KeyFinder, Wrapper, is_encrypted, is_tar
 from airflow_provider_healthcheck.stores.base import MOST_FILES, ReadOnlyStore, Store, StoredFile
 from airflow_provider_healthcheck.stores.hashing import Hashes
-from airflow_provider_healthcheck.stores.patterns import Pattern, name_of
+from airflow_provider_healthcheck.stores.patterns import Pattern, folder_of, name_of
 
 if TYPE_CHECKING:
     from airflow_provider_healthcheck.formats.archives import Member
@@ -125,7 +125,7 @@ class _Unpacker:
         if self._structure.is_opaque:
             return [False] * len(files)
         unnamed = Structure()
-        doubted = [file for file in files if not named_format(file.url, unnamed)]
+        doubted = [file for file in files if file.url.lower().endswith(".zip") or not named_format(file.url, unnamed)]
         if len(doubted) > 1 and "://" in doubted[0].url:
             from concurrent.futures import ThreadPoolExecutor
 
@@ -204,13 +204,10 @@ class _Unpacker:
                 archive = ZipFile(cast(IO[bytes], tap))
             if is_workbook(archive):
                 return []
-            # Its directory shows that a zip is past a limit before anything is inflated.
-            members = zip_members(archive, tap)
-            files = [member for member in members if not LITTER.search(member.path)]
-            is_single = len(files) == 1 or sum(not Pattern("**").why_ignored(each.path) for each in files) == 1
-            if is_single and not (self._every_zip or self._structure.decrypt_conn_id):
+            if not (self._every_zip or self._structure.decrypt_conn_id) and _is_one_plain_file(tap):
                 return []
-            return self._take(wrapper, list(self._within_limits(members)))
+            # Its directory shows that a zip is past a limit before anything is inflated.
+            return self._take(wrapper, list(self._within_limits(zip_members(archive, tap))))
 
     def _within_limits(self, members: Iterable["Member"]) -> Iterator["Member"]:
         for count, member in enumerate(members, len(self._unpacked.files) + 1):
@@ -228,6 +225,11 @@ class _Unpacker:
                 self._unpacked.manifests.append(self._unpacked.hold(wrapper.file, path, member.pieces()))
                 wrapper.left_out.append(path)  # It may list itself.
             elif not self._pattern.matches(path) or self._pattern.why_ignored(path):
+                if self._pattern.awaits_rename(path):
+                    raise UnreadableError(
+                        "The archive holds a file that was still being written, with a suffix such as .part or .tmp. "
+                        "Ask the sender to send it again. If that file is not data, set member."
+                    )
                 wrapper.left_out.append(path)
             elif path in taken:
                 raise UnreadableError("The archive holds two files with one name. Ask the sender which is right.")
@@ -260,3 +262,11 @@ class _Unpacker:
         self._room -= size
         if self._room < 0:
             raise expands_too_far()
+
+
+def _is_one_plain_file(tap: Tap) -> bool:
+    """Whether a zip can be read where it lies. Its file's folders would be lost, and they may state columns."""
+    tap.seek(0)
+    with suppress(UnreadableError), open_plain(tap) as plain:
+        return not is_packed(plain.head) and "=" not in folder_of(plain.inner_name or "")
+    return False

@@ -63,6 +63,30 @@ def test_an_archive_is_a_delivery_of_its_members(tmp_path, name):
     assert [file.url for file in report.files] == [str(tmp_path / name)]
 
 
+@pytest.mark.parametrize("name", ["a.zip", "a.csv.zip"])
+@pytest.mark.parametrize(
+    ("members", "ids"),
+    [
+        ({"out/part-0.csv": CLAIMS, "out/_SUCCESS": "", "out/.part-0.csv.crc": "x"}, [1, 2]),
+        ({"a.csv.gz": gzip.compress(CLAIMS.encode())}, [1, 2]),
+        ({"a.csv": CLAIMS, "b.csv": "id,amount\n4,1.00\n", "../c.csv": MORE}, [1, 2, 4, 3]),
+        ({"amount=2.50/a.csv": "id\n7\n"}, [7]),
+    ],
+)
+def test_a_zip_gives_all_its_rows_however_few_its_members(tmp_path, name, members, ids):
+    report = check(tmp_path, zipped(members), MONEY, name=name, split=split_into(tmp_path))
+    assert (codes(report), [row["id"] for row in clean_rows(report)]) == ([], ids)
+
+
+@pytest.mark.parametrize("name", ["a.zip", "a.tar"])
+def test_an_archive_with_an_unfinished_file_is_refused(tmp_path, name):
+    content = PACKERS[name]({"a.csv": CLAIMS, "b.csv": MORE, "c.csv.part": MORE})
+    for structure in ({}, {"member": "*.csv"}):
+        [finding] = findings(check(tmp_path, content, name=name, structure=structure))
+        assert "still being written" in finding.message
+    assert codes(check(tmp_path, content, name=name, structure={"member": "[ab].csv"})) == []
+
+
 @pytest.mark.parametrize(
     ("structure", "rows", "found"),
     [
