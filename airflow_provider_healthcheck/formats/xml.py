@@ -16,6 +16,7 @@ from airflow_provider_healthcheck.feeds.declarations.schema import column_key
 from airflow_provider_healthcheck.feeds.declarations.structure import Structure
 from airflow_provider_healthcheck.formats.blocks import read_utf8
 from airflow_provider_healthcheck.formats.columns import Reading
+from airflow_provider_healthcheck.formats.json.not_rows import has_failure
 from airflow_provider_healthcheck.formats.json.reader import open_json_document, open_json_lines
 from airflow_provider_healthcheck.formats.rows import (
     DEEPEST_NESTING,
@@ -99,6 +100,8 @@ class _Records:
                 self._gather(root, found, is_whole, 1)
             else:
                 self._gather_children(root, found, is_whole)
+            if is_whole and not (self._found or found) and ((root.text or "").strip() or _states_failure(root)):
+                raise _error_page()
         self._found += len(found)
         return [_columns(record, 1) for record in found]
 
@@ -130,7 +133,8 @@ class _Records:
         """A file with no records is empty only if nothing else in it looks like them, or like an error."""
         names = map(column_key, (name, *map(_local, element.keys())))
         is_expected = any(key in self._listed for key in names)
-        self._may_hold_rows = is_expected or name in self._passed_over or bool(_REPORTS_ERROR.fullmatch(name))
+        is_error = bool(_REPORTS_ERROR.fullmatch(name)) or _states_failure(element)
+        self._may_hold_rows = is_expected or is_error or name in self._passed_over
         self._passed_over.add(name)
 
     def _gather_children(self, root: Element, found: list[Element], is_whole: bool) -> None:
@@ -142,9 +146,24 @@ class _Records:
                 raise _error_page()
             if name != self._name or not (len(child) or child.keys()):
                 raise UnreadableError(f"The children of its root are not records of one kind. {_NAME_THEM}")
+            if not (self._found or found) and _holds_only_records(child):
+                raise UnreadableError(f"The children of its root may be rows, or may hold the rows. {_NAME_THEM}")
             found.append(child)
         if is_whole and len(found) == 1 and not self._found and any(len(inner) or inner.keys() for inner in found[0]):
             raise UnreadableError(f"Its root has one child, which may be a row or may hold the rows. {_NAME_THEM}")
+
+
+def _holds_only_records(element: Element) -> bool:
+    """Whether it has no value of its own, and its children are of one kind."""
+    is_bare = not (element.keys() or any((child.text or "").strip() for child in element))
+    return is_bare and len({child.tag for child in element}) == 1 and all(len(each) or each.keys() for each in element)
+
+
+def _states_failure(element: Element) -> bool:
+    """As in ``<status>failed</status>`` and ``<reply success="false">``."""
+    return has_failure(
+        {_local(name): text.strip() for name, text in [(element.tag, element.text or ""), *element.items()]}
+    )
 
 
 def _small(pieces: Iterator[bytes]) -> Iterator[bytes]:

@@ -64,6 +64,10 @@ def test_a_late_column_and_a_bad_value_are_found(tmp_path):
         (WHOLE, "Order", "no element <Order>"),
         (f"<all><head/>{ROWS}</all>", None, "Set records"),
         (f"<all>{WHOLE}</all>", None, "Set records"),
+        (f"<all>{WHOLE * 2}</all>", None, "may hold the rows"),
+        ("<reply><status>failed</status><message>SECRET</message></reply>", "order", "no element <order>"),
+        ('<reply success="false"/>', "order", "report of an error"),
+        ("<string>SECRET is unavailable</string>", None, "report of an error"),
         ("<a>" * 5000, "order", "nested deeper"),
     ],
 )
