@@ -12,7 +12,7 @@ from airflow_provider_healthcheck.formats.types import SAFE_INT_DIGITS, Number
 
 _CURRENCY = re.compile("[$¢£¤¥\u20a0-\u20c0]")
 _BARE = re.compile(r"[0-9.,\n-]*+")
-_DRESS = re.compile(rf" ?{_CURRENCY.pattern} ?|[()]|-$", re.MULTILINE)
+_DRESS = re.compile(rf" ?{_CURRENCY.pattern} ?|[()]|-(?= ?{_CURRENCY.pattern}|$)", re.MULTILINE)
 
 
 def undressed(texts: Collection[str]) -> list[str]:
@@ -68,7 +68,8 @@ class Amount(Number):
         return self.bare.marks + ("()" + self.currency + " " * bool(self.currency)) * self.dressed
 
     def plain(self, text: str) -> str:
-        sign = "-" if text.endswith(("-", ")")) or text.removeprefix(self.currency).lstrip().startswith("-") else ""
+        signed = text.strip(f" {self.currency}")
+        sign = "-" if signed.startswith("-") or signed.endswith(("-", ")")) else ""
         digits = text.strip(f"+-() {self.currency}")
         return sign + (f"{digits}E-{self.implied}" if self.implied else self.bare.plain(digits))
 
@@ -89,7 +90,7 @@ class Amount(Number):
         digits = pc.utf8_trim(texts, f"+-() {self.currency}")
         if self.implied:
             digits = pc.binary_join_element_wise(digits, f"E-{self.implied}", "")
-        rest = pc.utf8_ltrim(texts, f" {self.currency}") if self.currency else texts
+        rest = pc.utf8_trim(texts, f" {self.currency}") if self.currency else texts
         negative = pc.or_(pc.starts_with(rest, "-"), pc.or_(pc.ends_with(rest, "-"), pc.ends_with(rest, ")")))
         return pc.binary_join_element_wise(pc.if_else(negative, "-", ""), digits, "")
 

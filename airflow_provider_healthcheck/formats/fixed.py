@@ -15,9 +15,11 @@ from airflow_provider_healthcheck.formats.delimited.reader import open_delimited
 from airflow_provider_healthcheck.formats.delimited.recoding import BETWEEN, Recoding
 from airflow_provider_healthcheck.formats.drift import letters_of
 from airflow_provider_healthcheck.formats.rows import Contents, UnreadableError
+from airflow_provider_healthcheck.formats.wrappers import is_ebcdic
 
 _FEW_LINES = 8
 _ENOUGH_TO_TELL = 1 << 16
+_ENDINGS = "\r\n\x1a"
 _FIRST_LINE = re.compile(rb"(?:[ \t]*+[\r\n])*+([^\r\n]++)")
 
 
@@ -114,9 +116,9 @@ def open_fixed(pieces: Iterator[bytes], reading: Reading, read_again: Callable[[
     names = tuple(column.name for column in columns if structure.header)
 
     def lines(source: Iterator[bytes]) -> Iterator[bytes]:
-        if "A".encode(structure.encoding) == b"\xc1":  # EBCDIC has a line end of its own.
+        if is_ebcdic(structure.encoding):  # It has a line end of its own.
             source = (piece if piece.isascii() else piece.replace("\x85".encode(), b"\n") for piece in source)
-        return _with_line_ends(source, sum(widths))
+        return _with_line_ends(source, sum(widths), has_footer=bool(structure.lines_below))
 
     delimited = structure.model_copy(update={"delimiter": BETWEEN, "quote": NO_QUOTE, "header": False})
     recoding = Widths({BETWEEN: ""}, widths=widths, names=names)
@@ -126,16 +128,17 @@ def open_fixed(pieces: Iterator[bytes], reading: Reading, read_again: Callable[[
     return replace(contents, format="fixed")
 
 
-def _with_line_ends(pieces: Iterator[bytes], length: int) -> Iterator[bytes]:
-    """If the records stand back to back, each gets a line end."""
+def _with_line_ends(pieces: Iterator[bytes], length: int, *, has_footer: bool) -> Iterator[bytes]:
+    """If the records stand back to back, each gets a line end. Only a footer may be shorter than the others."""
     head = b""
     while len(head) < _ENOUGH_TO_TELL + 8 * length and (more := next(pieces, None)) is not None:
         head += more
-    if count_lines(head.rstrip(b"\r\n\x1a")):
+    if count_lines(head.rstrip(_ENDINGS.encode())):
         yield from chain([head], pieces)
         return
     record, carry = re.compile(f".{{{length}}}", re.DOTALL), ""
-    for text in codecs.iterdecode(chain([head], pieces), "utf-8", "surrogateescape"):
+    texts = codecs.iterdecode(chain([head], pieces), "utf-8", "surrogateescape")
+    for text in texts if has_footer else _in_whole_records(texts, length):
         text = carry + text
         carry = text[len(text) - len(text) % length :]
         if text.isascii():  # Bytes are cut in half the time.
@@ -143,3 +146,20 @@ def _with_line_ends(pieces: Iterator[bytes], length: int) -> Iterator[bytes]:
         else:
             yield "\n".join([*record.findall(text, 0, len(text) - len(carry)), ""]).encode(errors="surrogateescape")
     yield carry.encode(errors="surrogateescape")
+
+
+def _in_whole_records(texts: Iterator[str], length: int) -> Iterator[str]:
+    """The same texts. One character too few or too many shifts every later record, and only the total shows it."""
+    start = end = 0
+    has_several = False
+    for text in texts:
+        if kept := len(text.rstrip(_ENDINGS)):
+            end = start + kept
+        has_several = has_several or bool(text[max(length - start, 0) :].strip(f" {_ENDINGS}"))
+        start += len(text)
+        yield text
+    if has_several and end % length:
+        raise UnreadableError(
+            f"It has no line ends, and its {end:,} characters do not divide into records of {length:,}, so no row can "
+            "be trusted. Check each column's width, or ask the sender. If it ends in a trailer, declare that."
+        )

@@ -13,7 +13,7 @@ from airflow_provider_healthcheck.formats.blocks import read_utf8, read_utf8_aga
 from airflow_provider_healthcheck.formats.columns import Reading
 from airflow_provider_healthcheck.formats.rows import Contents, Judge, UnreadableError, empty_file
 from airflow_provider_healthcheck.formats.streams import UNOPENED_ARCHIVE, ZIP_MAGIC, Plain, Tap, open_plain
-from airflow_provider_healthcheck.formats.wrappers import is_encrypted, is_tar
+from airflow_provider_healthcheck.formats.wrappers import is_ebcdic, is_encrypted, is_tar
 from airflow_provider_healthcheck.stores.base import Store, StoredFile
 
 _PARQUET_MAGIC = b"PAR1"
@@ -21,7 +21,8 @@ _LARGEST_EMPTY = 256
 """Compressed, nothing still takes some bytes."""
 _SUFFIX = re.compile(r"\.(\w+?)(?:\.(?:gz|gzip|zst|zstd|zip|bz2|xz))?$")
 _UNUSABLE = {
-    b"PARE": "an encrypted Parquet file. Have it sent without Parquet's own encryption",
+    # Text can start with these letters too, as PARENT_ID does.
+    rb"(?s)PARE(?:[\x15\x1c]|..\0)": "an encrypted Parquet file. Have it sent without Parquet's own encryption",
     b"\xd0\xcf\x11\xe0": "an old (.xls) or password-protected workbook. Have it saved as xlsx without a password",
     b"%PDF-": "a PDF. Ask the sender for the data itself, or set format to opaque",
     b"-----BEGIN PGP": "an OpenPGP key or signed text. Ask the sender for the data itself",
@@ -60,9 +61,11 @@ FORMATS = {
     ),
     "avro": Format("Avro", ("avro",), lambda head, is_named: head.startswith(b"Obj\x01"), "avro:open_avro"),
     "orc": Format(
-        "ORC", ("orc",), lambda head, is_named: head[:3] == b"ORC" and (is_named or _is_binary(head)), "orc:open_orc"
+        "ORC", ("orc",), lambda head, is_named: head[:3] == b"ORC" and (is_named or b"\0" in head[:200]), "orc:open_orc"
     ),
-    "x12": Format("X12", ("x12",), lambda head, is_named: is_named or bool(_X12.match(head)), "x12:open_x12"),
+    "x12": Format(
+        "X12", ("x12",), lambda head, is_named: bool((is_named and head) or _X12.match(head)), "x12:open_x12"
+    ),
     # An error page is XML too, so only a name or a declaration can say that this is data.
     "xml": Format("XML", ("xml",), lambda head, is_named: is_named and bool(head), "xml:open_xml"),
     # A file that no format claims is text, and is told apart once it is decoded.
@@ -72,10 +75,6 @@ FORMATS = {
     "jsonl": Format("JSON", ("jsonl", "ndjson")),
 }
 _BY_SUFFIX = {suffix: name for name, known in FORMATS.items() for suffix in known.suffixes}
-
-
-def _is_binary(head: bytes) -> bool:
-    return bool(re.search(rb"[\0-\x08]", head[:200]))
 
 
 def named_format(name: str, structure: Structure) -> str | None:
@@ -111,8 +110,7 @@ def open_contents(tap: Tap, url: str, reading: Reading) -> Iterator[Contents]:
         yield Contents("opaque", Judge([], rescue=False), iter(()), lambda raw: ())
         return
     with open_plain(tap) as plain:
-        # In EBCDIC, ordinary records can start as an encrypted message does.
-        if is_encrypted(plain.head) and "A".encode(reading.structure.encoding) != b"\xc1":
+        if is_encrypted(plain.head) and not is_ebcdic(reading.structure.encoding):
             problem = "It is encrypted with PGP. Set decrypt_conn_id to the connection that holds the private key."
             raise UnreadableError(problem, code="PGP_KEY")
         named = named_format(plain.inner_name or url, reading.structure)
@@ -124,7 +122,7 @@ def open_contents(tap: Tap, url: str, reading: Reading) -> Iterator[Contents]:
         if is_tar(plain.head):
             raise UnreadableError(f"It is a tar archive. {UNOPENED_ARCHIVE}.")
         for magic, problem in _UNUSABLE.items():
-            if plain.head.startswith(magic):
+            if re.match(magic, plain.head):
                 raise UnreadableError(f"It is {problem}.")
         yield _open_text(plain, named, reading)
 

@@ -18,6 +18,11 @@ def is_encrypted(head: bytes) -> bool:
     return bool(_PGP.match(head))
 
 
+def is_ebcdic(encoding: str) -> bool:
+    """Its ordinary records can start as an encrypted message does."""
+    return "A".encode(encoding) == b"\xc1"
+
+
 def is_tar(head: bytes) -> bool:
     return bool(_TAR.match(head))
 

@@ -67,6 +67,8 @@ def test_one_row_with_a_spare_delimiter_is_a_bad_row(refusal):
         (["(1,234.50)", "5"], ["-1234.50", "5.00"]),
         (["$1,234.56", "-$5.00", "$-6", "($7.10)"], ["1234.56", "-5.00", "-6.00", "-7.10"]),
         (["12,50 €", "-3,00 €"], ["12.50", "-3.00"]),
+        (["1.310,40- €", "5 €-", "6 €"], ["-1310.40", "-5.00", "6.00"]),
+        (["2,5 €"] * 1500 + ["4,5- €", "1 €"], ["2.50"] * 1500 + ["-4.50", "1.00"]),
         (["NULL", "\\N", "2"], [None, None, "2.00"]),
         (["2.5"] * 1500 + ["4-", "NULL", "1"], ["2.50"] * 1500 + ["-4.00", None, "1.00"]),
     ],
@@ -238,6 +240,24 @@ def test_fixed_width(read, end, encoding, times):
 @pytest.mark.parametrize("odd", ["M00003CUT", LINES[0] + "9", LINES[0][:-1]])
 def test_a_fixed_line_of_another_length_is_a_bad_row(refusal, odd):
     assert "Line 3: not 23 characters" in refusal("\n".join([*LINES, odd, *LINES]), FIXED, format="fixed")
+
+
+@pytest.mark.parametrize("end", ["", "\n", "\r\n"])
+@pytest.mark.parametrize("odd", ["A1", "A123 "])
+def test_records_with_no_line_ends_are_refused_if_one_has_shifted_the_rest(read, refusal, odd, end):
+    columns = {"code": {"type": "string", "width": 4}}
+    assert "do not divide into records of 4" in refusal(f"A12 {odd}{'B12 ' * 200}{end}", columns, format="fixed")
+    assert read(f"A12 B12 {end}", columns, "code", format="fixed") == ["A12", "B12"]
+    assert read(f"A12    {end}", columns, "code", format="fixed") == ["A12"]
+    assert read(f"A12 B12 T2{end}", columns, "code", format="fixed", trailer={"count_field": "2-2"}) == ["A12", "B12"]
+
+
+@pytest.mark.parametrize(
+    ("text", "keys"), [("PARENT_ID,note\n1,a\n", {}), ("ORCID\x01note\n1\x01a\n", {"delimiter": "\x01"})]
+)
+def test_text_may_start_with_the_letters_that_mark_another_format(tmp_path, text, keys):
+    report = check(tmp_path, text, name="feed.txt", structure=keys)
+    assert (codes(report), report.rows) == ([], 1)
 
 
 def test_a_fixed_file_has_a_header_line_only_if_told(read, refusal):

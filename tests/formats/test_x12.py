@@ -43,6 +43,10 @@ def test_each_interchange_has_its_own_separators(tmp_path, monkeypatch, piece):
     }
 
 
+def test_a_file_with_nothing_in_it_is_empty(tmp_path):
+    assert codes(check(tmp_path, "", name="a.x12")) == ["NON_EMPTY_FILE"]
+
+
 def test_ebcdic_is_read(tmp_path):
     assert check(tmp_path, WHOLE.encode("cp037"), name="a", structure={"format": "x12", "encoding": "cp037"}).rows == 2
 
