@@ -14,11 +14,12 @@ import openpyxl
 import pyarrow as pa
 import pytest
 
-from airflow_provider_healthcheck.formats import blocks, streams, xlsx
+from airflow_provider_healthcheck.formats import blocks, xlsx
 from airflow_provider_healthcheck.formats.delimited import pattern, wide
-from airflow_provider_healthcheck.formats.json import envelopes, reader
 from airflow_provider_healthcheck.formats.types import declared_spelling
 from tests.support.deliveries import check, clean_rows, findings, quarantined, split_into
+
+pytestmark = pytest.mark.usefixtures("small_blocks")
 
 ROWS, CLEAN_TOP = 300, 12
 WORDS = ["a", "Zoë", "漢字", "x, y", "a;b", 'say "hi"', "12:30", "{[", "back\\slash", "two\nlines", "\t.", "😀", "a/b"]
@@ -83,17 +84,6 @@ COLUMNS = [
     ({"type": "timestamp", "format": "%d-%b-%y %I.%M.%S.%f %p"}, times("%d-%b-%y %I.%M.%S.%f %p")),
     ({"type": "timestamp", "format": "%a, %d %b %Y %H:%M:%S %z"}, times("%a, %d %b %Y %H:%M:%S %z")),
 ]
-
-
-@pytest.fixture(autouse=True)
-def small_blocks(monkeypatch):
-    monkeypatch.setattr(streams, "HEAD", 8)
-    monkeypatch.setattr(blocks, "FIRST_BLOCK", 3000)
-    monkeypatch.setattr(blocks, "BLOCK", 4001)
-    monkeypatch.setattr(blocks, "_FEW_LOOKS", 4)
-    monkeypatch.setattr(blocks, "_LOOKS_TO_LOAD_ARROW", 10)
-    monkeypatch.setattr(reader, "_SAMPLE_BYTES", 3000)
-    monkeypatch.setattr(envelopes, "_TOP", 3000)
 
 
 def make_table(pick, shares=(0, 0.01, 0.01, 0.3)):
@@ -242,7 +232,7 @@ def test_json(tmp_path, monkeypatch, seed):
 
 
 @pytest.mark.parametrize("separators", [(",", ":"), (", ", ": ")])
-@pytest.mark.parametrize("odd", ["x, y", "}", "[", ":", '":', 'x","note":', "a: b", None])
+@pytest.mark.parametrize("odd", ["x, y", "x,", "x, ", ",x", ', "', "}", "[", ":", '":', 'x","note":', "a: b", None])
 def test_one_odd_string_among_regular_records(tmp_path, odd, separators):
     columns = {"id": {"type": "int"}, "note": {"type": "string"}, "inner": {"type": "string"}}
     records = [{"id": number, "note": "12:30", "inner": {"id": [number, "New York"]}} for number in range(400)]

@@ -80,7 +80,9 @@ class Objects:
         for column in fields:
             members = found[column.name] if column.name in found else pa.nulls(self.members.rows, pa.string())
             if proven and column.spelling not in (None, TEXT):
-                columns[column.name] = plain_texts(members)
+                texts = columns[column.name] = plain_texts(members)
+                if column.marks_typed:
+                    typed[column.name] = pc.and_not_kleene(texts.is_valid(), pc.match_substring(members, '"'))
             else:
                 columns[column.name], typed[column.name] = self.members.texts(members, tidy=column.wanted)
         return Batch(columns, self.origins, typed=typed, proven=bool(proven))

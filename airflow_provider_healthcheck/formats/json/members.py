@@ -19,7 +19,7 @@ from airflow_provider_healthcheck.formats.json.patterns import is_compact
 
 _CLASSES = (b'"', b" \t\r\n", b"{[", b"}]", b",", b":", b"\x01")
 _QUOTE, _SPACE, _OPEN, _CLOSE, _COMMA, _COLON, _CELL = (pa.scalar(code, pa.uint8()) for code in range(1, 8))
-_BACKSLASH = pa.scalar(ord("\\"), pa.uint8())
+_BACKSLASH, _QUOTE_MARK = (pa.scalar(byte, pa.uint8()) for byte in b'\\"')
 _TO_CLASS = bytes(next((code for code, marks in enumerate(_CLASSES, 1) if byte in marks), 0) for byte in range(256))
 _TO_PUNCTUATION = _TO_CLASS.translate(b"\0\0\0\3\4\5".ljust(256, b"\0"))
 _TO_DEPTH_CHANGE = b"\0\0\0\1\xff".ljust(256, b"\0")
@@ -32,22 +32,43 @@ class Members:
     """The top-level members of each object in a text, where only commas and spaces stand between the objects."""
 
     def __init__(self, text: bytes, leads: Sequence[bytes] = ()) -> None:
-        """With ``leads``, the objects are proven to be regular. That spares finding their strings and colons."""
+        """With ``leads``, the objects are proven to be regular. That mostly spares finding strings and colons."""
         self._text, self._leads = text, leads
         if leads:
             classes = array_over(pa.uint8(), stringzilla.translate(text, _TO_PUNCTUATION))
-            marks = _places_of(pc.greater_equal(classes, _OPEN))
-        else:
-            classes, outside = _classify(text)
-            marks = _places_of(pc.and_(pc.greater_equal(classes, _OPEN), outside))
-        kinds = pc.take(classes, marks, boundscheck=False)
+            self._find_marks(classes, pc.greater_equal(classes, _OPEN))
+            if self._has_only_leads() or self._drop_other_commas():
+                return
+            self._leads = ()
+        classes, outside = _classify(text)
+        self._find_marks(classes, pc.and_(pc.greater_equal(classes, _OPEN), outside))
+
+    def _find_marks(self, classes: pa.Array, is_mark: pa.Array) -> None:
+        kinds = pc.take(classes, marks := _places_of(is_mark), boundscheck=False)
         self._is_flat = b"\3\3" not in (order := bytes_of(kinds)).translate(None, b"\5\6")
         if not self._is_flat:
             depths = pc.cumulative_sum(array_over(pa.int8(), stringzilla.translate(order, _TO_DEPTH_CHANGE)))
             outermost = pc.equal(depths, pc.not_equal(kinds, _CLOSE).cast(pa.int8()))
             marks, kinds = marks.filter(outermost), kinds.filter(outermost)
         self._marks, self._kinds = marks, kinds
-        self.rows: int = pc.equal(kinds, _OPEN).true_count
+        self._openings = _places_of(pc.equal(kinds, _OPEN))
+        self.rows = len(self._openings)
+
+    def _has_only_leads(self) -> bool:
+        """Whether each object ends right after its last lead, which a comma in one of its strings would put off."""
+        return not pc.equal(self._kinds[len(self._leads) :].take(self._openings), _CLOSE).false_count
+
+    def _drop_other_commas(self) -> bool:
+        """Keep those that have a quote as far behind them as a lead's comma has. Returns whether that is enough."""
+        gaps = {lead.index(b'"') for lead in self._leads[1:]}
+        if len(gaps) != 1:
+            return False
+        behind = pc.min_element_wise(pc.add(self._marks, gaps.pop()), len(self._text) - 1)
+        is_quoted = pc.equal(array_over(pa.uint8(), self._text).take(behind), _QUOTE_MARK)
+        kept = pc.or_(is_quoted, pc.not_equal(self._kinds, _COMMA))
+        self._marks, self._kinds = self._marks.filter(kept), self._kinds.filter(kept)
+        self._openings = _places_of(pc.equal(self._kinds, _OPEN))
+        return self._has_only_leads()
 
     def spans(self, places: Sequence[int]) -> Iterator[tuple[int, int]]:
         """Where the objects at these places start and end."""
@@ -60,7 +81,7 @@ class Members:
         if self._leads:
             marks = self._marks.cast(pa.int64())
             bounds = pc.add(marks[:-1], pc.multiply(marks[1:], 1 << 32))
-            return partial(self._after_lead, bounds, _places_of(pc.equal(self._kinds, _OPEN)))
+            return partial(self._after_lead, bounds)
         order = bytes_of(self._kinds)
         first = order.index(b"\3")
         unit = b"\5" * first + b"\3" + b"\5".join([b"\6"] * count) + b"\4"
@@ -68,9 +89,9 @@ class Members:
             return None
         return lambda place: self._pieces.take(pa.arange(first + 2 * place + 1, len(order), len(unit)))
 
-    def _after_lead(self, bounds: pa.Array, openings: pa.Array, place: int) -> pa.Array:
+    def _after_lead(self, bounds: pa.Array, place: int) -> pa.Array:
         """Each of ``bounds`` holds a mark and the next. Read as two offsets, they make every other text a member."""
-        _, offsets = pc.add(bounds[place:].take(openings), len(self._leads[place])).buffers()
+        _, offsets = pc.add(bounds[place:].take(self._openings), len(self._leads[place])).buffers()
         texts = pa.Array.from_buffers(pa.string(), 2 * self.rows - 1, [None, offsets, pa.py_buffer(self._text)])
         return texts.take(pa.arange(0, len(texts), 2))
 

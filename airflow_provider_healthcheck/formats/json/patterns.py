@@ -11,13 +11,14 @@ from airflow_provider_healthcheck.formats.amounts import implies_decimals
 from airflow_provider_healthcheck.formats.blocks import Proof, compile_proof, solid_start
 from airflow_provider_healthcheck.formats.columns import Field, Guess
 from airflow_provider_healthcheck.formats.json.framing import Framing
-from airflow_provider_healthcheck.formats.json.records import KeyWatch, ObjectLayout
+from airflow_provider_healthcheck.formats.json.records import SCALARS, KeyWatch, ObjectLayout
 from airflow_provider_healthcheck.formats.types import NOTHING, TEXT, Boolean, Number, Spelling
 
 _HEX = "[0-9a-fA-F]"
 _CODE = rf"[0-9a-cefA-CEF]{_HEX}{{3}}|[dD][0-7]{_HEX}{{2}}|[dD][89abAB]{_HEX}{{2}}\\u[dD][c-fC-F]{_HEX}{{2}}"
 _NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?"
-_PUNCTUATION = r",{}\[\]"
+_BRACKETS = r"{}\[\]"
+_PUNCTUATION = f",{_BRACKETS}"
 _LARGEST_NESTING = 512
 """A pattern doubles with each level that it covers. Records that would take it past this get the exact look."""
 Nesting = frozenset[str]
@@ -26,6 +27,10 @@ Nesting = frozenset[str]
 
 def _characters(banned: str = "") -> str:
     return rf'(?:[^"\\{banned}\x00-\x1f]|\\["\\/bfnrt]|\\u(?:{_CODE}))*'
+
+
+def _nested(records: Iterable[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+    return [record for record in records if not SCALARS.issuperset(map(type, record.values()))]
 
 
 def _nesting(values: Iterable[object], known: Nesting = frozenset()) -> Nesting:
@@ -59,7 +64,8 @@ class ValidPattern:
     """Any object that is nested as those seen so far are."""
 
     def __init__(self, framing: Framing, records: Sequence[Mapping[str, Any]]) -> None:
-        self._framing, self._nesting = framing, _nesting([{}, *records[:: len(records) // 50 + 1]])
+        nested = _nested(records[:: len(records) // 50 + 1])
+        self._framing, self._nesting = framing, _nesting([{}, *nested])
         self._compiled = lru_cache(maxsize=2)(self._compile)
 
     def learn(self, record: Mapping[str, Any]) -> None:
@@ -84,7 +90,8 @@ class GoodPattern:
         known = [names for names, own in kinds.items() if len(own & fields.keys()) == len(names)]
         known = [names for names in known if keys.proven.missing.isdisjoint(kinds[names])]
         self.members = [(name, fields[column_key(name)]) for name in max(known, key=len, default=())]
-        self._nesting = {name: _nesting(record.get(name) for record in records) for name, _ in self.members}
+        nested = _nested(records)
+        self._nesting = {name: _nesting(record.get(name) for record in nested) for name, _ in self.members}
         listed = [column for _, column in self.members]
         expected = [key for column in listed if (key := column_key(column.name)) in keys.expected]
         self._needed = keys.steady - keys.proven.missing or set(expected[:1])
@@ -107,7 +114,8 @@ class GoodPattern:
     def proof(self, guesses: Mapping[str, Guess], *, regular: bool = False) -> Proof | None:
         """``None`` if no record can be proven.
 
-        :param regular: Only for records that have every one of ``leads``, and no comma or bracket in a string.
+        :param regular: Only for records that have every one of ``leads``, and no bracket in a string. The strings
+            of nested values have no comma either.
         """
         inferred = tuple(column.spelling or guesses[column.name].spelling for _, column in self.members)
         return self._compiled(inferred, regular) if (self.leads if regular else self.members) else None
@@ -129,12 +137,12 @@ class GoodPattern:
         return compile_proof(self._framing.around(rf"\{{{space}{members}\}}"))
 
     def _value(self, name: str, column: Field, spelling: Spelling | None, regular: bool) -> str:
-        forms, banned = [] if column.required else ["null", '""'], _PUNCTUATION * regular
+        forms, banned = [] if column.required else ["null", '""'], _BRACKETS * regular
         if spelling is TEXT:
             start = solid_start(rf'"\\{self.tally_mark}{banned}') if column.required else ""
             forms += [f'"{start}{_characters(self.tally_mark + banned)}"', _NUMBER, "true|false"]
             space = "" if regular and is_compact(self.leads) else self._framing.space
-            forms += _containers(self._nesting[name], space, banned)
+            forms += _containers(self._nesting[name], space, _PUNCTUATION * regular)
         elif spelling and min(spelling.marks, default=" ") >= " " and set(banned).isdisjoint(spelling.marks):
             forms.append(f'"(?:{spelling.pattern})"')
         if not column.required and spelling is not TEXT:

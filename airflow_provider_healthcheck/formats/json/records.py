@@ -9,6 +9,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import groupby
+from types import NoneType
 from typing import Any, NamedTuple
 
 from airflow_provider_healthcheck.feeds.declarations.schema import column_key
@@ -34,6 +36,8 @@ NOT_JSON = Fault("BAD_RECORD", "not valid JSON")
 _NOT_AN_OBJECT = Fault("BAD_RECORD", "not a JSON object")
 _DUPLICATE_KEY = Fault("BAD_RECORD", "an object with a duplicate key")
 _BROKEN_TEXT = Fault("BAD_RECORD", "text with half of a surrogate pair")
+SCALARS = frozenset({str, JsonNumber, bool, NoneType})
+"""The types that a value with nothing nested in it decodes to."""
 _STEADY = 0.95
 """The share of records that must have a key for its end to mean anything."""
 _NO_EXPECTED_KEY = Fault("BAD_RECORD", "an object with none of the expected keys")
@@ -89,6 +93,13 @@ def _fault_of(record: object, raw: str) -> Fault | None:
     return None
 
 
+def _sample_texts(values: Sequence[Any]) -> Iterable[str | None]:
+    if (kinds := set(map(type, values))) <= SCALARS:
+        return map(cell_text, values) if bool in kinds else values
+    # All that a nested value shows of its column is that it holds text.
+    return ("[]" if isinstance(value, dict | list) else cell_text(value) for value in values)
+
+
 class ObjectLayout:
     """``guesses`` has an entry for each key seen, declared or not, which is how a missing one shows."""
 
@@ -96,11 +107,9 @@ class ObjectLayout:
         """``sample`` has the text and the value of the first records."""
         columns: dict[str, tuple[str, list[str | None]]] = {}
         records = [record for raw, record in sample if isinstance(record, dict) and not _fault_of(record, raw)]
-        for record in records:
-            for name, value in record.items():
-                # All that a nested value shows of its column is that it holds text.
-                text = "[]" if isinstance(value, dict | list) else cell_text(value)
-                columns.setdefault(column_key(name), (name.strip(), []))[1].append(text)
+        for names, alike in groupby(records, tuple):
+            for name, own in zip(names, zip(*map(dict.values, alike), strict=True), strict=True):
+                columns.setdefault(column_key(name), (name.strip(), []))[1].extend(_sample_texts(own))
         check_column_count(len(columns))
         self._nulls = reading.structure.nulls
         self.names = KeyNames(records, reading.listed)
@@ -162,20 +171,20 @@ class KeyWatch:
     def __init__(self, layout: ObjectLayout, records: Sequence[Mapping[str, Any]], reading: Reading) -> None:
         self._layout, self._reading = layout, reading
         self.expected = frozenset(reading.listed)
-        keys = [frozenset(map(column_key, record)) for record in records]
-        if self.expected:
-            keys = [each for each in keys if each & self.expected]
-        counts, ends = Counter(key for each in keys for key in each), dict[str, int]()
-        for number, each in enumerate(keys, 1):
-            ends |= dict.fromkeys(each, number)
-        self._usual = {key for key, count in counts.items() if 2 * count > len(keys)}
+        counts, starts, ends, total = Counter[str](), dict[str, int](), dict[str, int](), 0
+        for names, alike in groupby(records, tuple):
+            keys, count = set(map(column_key, names)), len(list(alike))
+            if keys & self.expected or not self.expected:
+                counts.update(dict.fromkeys(keys, count))
+                starts |= dict.fromkeys(keys - starts.keys(), total)
+                ends |= dict.fromkeys(keys, total := total + count)
+        self._usual = {key for key, count in counts.items() if 2 * count > total}
         if not self.expected and len(records) == 2:
-            self._usual = set(keys[reports_error(records[0])])
-        starts = {key: number for number, each in reversed(list(enumerate(keys))) for key in each}
-        self._fleeting = {key for key in counts if counts[key] < _STEADY * (len(keys) - starts[key])}
+            self._usual = set(map(column_key, records[reports_error(records[0])]))
+        self._fleeting = {key for key in counts if counts[key] < _STEADY * (total - starts[key])}
         """New keys that come and go take nothing's place."""
         self.steady = frozenset(key for key in self.expected & counts.keys() if counts[key] >= _STEADY * ends[key])
-        self.throughout = frozenset(key for key, count in counts.items() if count >= _STEADY * len(keys))
+        self.throughout = frozenset(key for key, count in counts.items() if count >= _STEADY * total)
         self.proven = Shape(self.steady - self.throughout)
         """A proof covers only records that have all the steady keys but these, which have ended in the sample."""
         self.starts_new_keys = bool(self.expected and counts.keys() - self.expected - self._fleeting)
