@@ -43,6 +43,7 @@ _NO_GROUPS = re.compile(r"[0-9.+-]*")
 _PLAIN_GROUP = re.compile("[0-9]([ '\u00a0\u202f\u2019])[0-9]{3}")
 """Spaces and apostrophes only ever stand between thousands."""
 _LIKE_A_DATE = re.compile("\n[0-9]{1,2}[/.-][0-9]{1,2}[/.-][0-9]{4}")
+_START_OF_A_DATE = re.compile(r"[0-9]{1,4}[ /.-](?:[0-9]{1,2}|[A-Za-z]+)[ /.-][0-9]|[A-Za-z]+ [0-9]")
 _LIKE_AN_OFFSET = re.compile(r"(?:Z|UTC|:[0-9.]++ ?[+-][0-9:]+)$", re.MULTILINE)
 SAMPLE_ROWS = 1000
 """At most this many rows settle how a file spells its dates and numbers."""
@@ -135,7 +136,7 @@ def has_other_marks(texts: Iterable[str]) -> bool:
 def _may_match(spelling: Spelling, text: str) -> bool:
     if not isinstance(spelling, Moment):
         return True
-    return len(text) >= len("1/1/2000") and text[-1] in "0123456789ZMC" and text.count(spelling.layout[2]) >= 2
+    return bool(_START_OF_A_DATE.match(text)) and text[-1] in "0123456789ZMC" and text.count(spelling.layout[2]) >= 2
 
 
 def _moments(layout: str) -> tuple[Guess, Guess, Guess]:
@@ -247,8 +248,8 @@ class Reading:
     settled: Mapping[str, Settled] = field(default_factory=dict)
     stored_as: Mapping[str, str] = field(default_factory=dict)
     """The type in typed batches, where the column's own would change a value."""
-    marks_typed: bool = False
-    """Whether tables also say which values their file stores as numbers or dates."""
+    with_written: Collection[str] = ()
+    """The columns whose tables also have their text, and say which values their file stores as numbers or dates."""
     leaves_lines: bool = False
     """Whether proven lines may be left untyped, for a caller that may never need their values."""
     precedents: deque[Any] = field(default_factory=lambda: deque(maxlen=4), init=False, compare=False, repr=False)
@@ -312,7 +313,7 @@ def as_written(name: str) -> str:
 
 
 def typed_mark(name: str) -> str:
-    """What a table calls the flags of ``Reading.marks_typed``."""
+    """What a table calls the flags of ``Reading.with_written``."""
     return f"{name} "
 
 
@@ -357,9 +358,10 @@ def plan_field(name: str, sample: Collection[str], reading: Reading, *, unclear_
     if not planned.wanted:
         return planned
     planned = _plan_conversion(planned, spelling, values, reading.stored_as.get(key))
-    keeps_text = expected.rules.pattern is not None and expected.type != "string"
+    marks_typed = key in reading.with_written
+    keeps_text = (marks_typed or expected.rules.pattern is not None) and expected.type != "string"
     native = planned.native and not (keeps_text or has_nulls or reading.structure.nulls)
-    return replace(planned, keeps_text=keeps_text, native=native, marks_typed=reading.marks_typed)
+    return replace(planned, keeps_text=keeps_text, native=native, marks_typed=marks_typed)
 
 
 def _signs_of(sample: Collection[str], expected: Expected) -> Signs:

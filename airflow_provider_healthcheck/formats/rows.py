@@ -145,6 +145,10 @@ class Chunk:
     pick: Callable[[Sequence[int], int], Picked] | None = None
     """Gives the sample the good rows at, or near, these places. It is also told how many there are."""
 
+    @property
+    def has_misfits(self) -> bool:
+        return any(fault.code == "TYPE_MISMATCH" for row in self.bad for fault in row.faults)
+
 
 def misfit(column: Field) -> Fault:
     return Fault("TYPE_MISMATCH", f"not a valid {column.type}", column.name)

@@ -17,7 +17,6 @@ from airflow_provider_healthcheck.formats.columns import (
     NarrowTypeError,
     Reading,
     expect,
-    typed_mark,
 )
 from airflow_provider_healthcheck.formats.folders import folder_values, lacking, own_columns, with_folder_columns
 from airflow_provider_healthcheck.formats.opening import empty_parts, named_format, open_contents
@@ -39,6 +38,7 @@ from airflow_provider_healthcheck.stores.hashing import Hashes
 
 if TYPE_CHECKING:
     from airflow_provider_healthcheck.formats.column_rules import Rules
+    from airflow_provider_healthcheck.formats.storage import StorageChoice
     from airflow_provider_healthcheck.formats.written import Written
 
 T = TypeVar("T")
@@ -69,11 +69,28 @@ class _RepeatsError(_MisreadError):
     """The pass took rows for good whose keys repeat."""
 
 
+class _FailedTrialError(Exception):
+    """The top of the delivery was no guide to the types that keep all its values."""
+
+
 class Consumer(Protocol):
     """Works on a delivery's typed rows in the pass that reads them."""
 
     def take(self, tally: Tally, chunk: Chunk) -> None:
         """Gets each chunk of each file, in order. It may ``reject`` rows, which later consumers then see as bad."""
+
+
+@dataclass
+class _StorageTrial:
+    """Types that were chosen from the top of a delivery, to spare it a pass. The one that uses them tests them."""
+
+    choice: "StorageChoice"
+    reading: Reading
+    choose_from_all: Callable[[], None]
+
+    def take(self, tally: Tally, chunk: Chunk) -> None:
+        if not self.choice.is_borne_out(tally, chunk, self.reading):
+            raise _FailedTrialError
 
 
 @dataclass
@@ -90,6 +107,7 @@ class Scan:
     """If there is one, each pass over all the files takes it afresh."""
     _survey: Callable[[], object] | None = None
     """Put off until a pass meets a column that nothing types, as JSON may have in any record."""
+    _trial: _StorageTrial | None = None
 
     @contextmanager
     def checking_rules(self) -> Iterator[None]:
@@ -152,7 +170,7 @@ class Scan:
 
     def check(self, tally: Tally, contents: Contents, chunks: Iterable[Chunk], *more: Consumer) -> Iterator[Chunk]:
         """Hand each chunk to the rules, to ``more`` and to the sums, and count it."""
-        consumers = [*filter(None, [self.rules]), *more]
+        consumers = [*filter(None, [self._trial, self.rules]), *more]
         if self.summed:
             from airflow_provider_healthcheck.formats.sums import Sums
 
@@ -219,10 +237,15 @@ class Scan:
                 return one_pass()
             except _MisreadError:
                 continue
+            except _FailedTrialError:
+                self._end_trial()
             except NarrowTypeError as error:
-                if self.reading.stored_as.get(key := column_key(error.column)) in (error.wider, "string"):
+                if (key := column_key(error.column)) in self.reading.with_written:
+                    self._end_trial()
+                elif self.reading.stored_as.get(key) in (error.wider, "string"):
                     raise
-                self.reading = replace(self.reading, stored_as={**self.reading.stored_as, key: error.wider})
+                else:
+                    self._store_as({key: error.wider})
 
     def confirm(self, tallies: list[Tally]) -> list[Tally]:
         """End a pass in ``until_settled``. It stands if one reading holds for all the files."""
@@ -248,7 +271,8 @@ class Scan:
         """Typed values need their types up front. Those that nothing states take a pass of their own to infer.
 
         :param as_csv: Whether the values will be written as text.
-        :param always: Take that pass whatever is declared, for a caller that will not ``confirm`` its own.
+        :param always: Take that pass whatever is declared, and leave nothing for the next to bear out. It is for a
+            caller that will not repeat its own pass ``until_settled``.
         :return: Why that pass refused any of the files.
         """
         footers = self.reading.structure.model_copy(update={"read_all": False})
@@ -272,14 +296,16 @@ class Scan:
         undeclared = {} if has_types else {key: column for key, column in expected.items() if not column.declared}
         undeclared = {key: column for key, column in undeclared.items() if keys is None or key in keys}
         if keys is None or always:
-            stored_as = self._choose_storage(tallies, undeclared, as_csv)
+            has_misfits = any(code == "TYPE_MISMATCH" for tally in tallies for code, _ in tally.faults)
+            self._choose_storage(tallies, undeclared, as_csv, on_trial=not (always or has_misfits))
         else:
             # A total is all that is wanted of them, and text keeps every digit.
-            stored_as = {key: "string" for key, column in undeclared.items() if column.type == "float"}
-        self.reading = replace(self.reading, stored_as={**self.reading.stored_as, **stored_as})
+            self._store_as({key: "string" for key, column in undeclared.items() if column.type == "float"})
         return []
 
     def _has_undeclared(self, file: StoredFile, keys: Collection[str] | None) -> bool:
+        if keys is None and not self.reading.expected:
+            return True
         with suppress(UnreadableError, AmbiguousError), self.opened(file.url) as (_, contents):
             named = {column_key(column.name) for column in contents.judge.fields} if keys is None else keys
             columns = [self.reading.expected.get(key) for key in named]
@@ -290,45 +316,53 @@ class Scan:
         return True
 
     def _choose_storage(
-        self, tallies: Sequence[Tally], columns: Mapping[str, Expected], as_csv: bool
-    ) -> dict[str, str]:
+        self, tallies: Sequence[Tally], columns: Mapping[str, Expected], as_csv: bool, *, on_trial: bool = False
+    ) -> None:
         has_json = any(tally.is_json for tally in tallies)
         # Whole numbers were inferred only if they read back. JSON also tells a number from a string that spells one.
         doubted = {
-            key: str(column.type)
+            key: column
             for key, column in columns.items()
             if column.type == "float"
             or (column.type == "int" and column.spelling is None)
             or (has_json and column.type in ("int", "bool"))
         }
         if not doubted:
-            return {}
-        from airflow_provider_healthcheck.formats.written import Storage
+            return
+        from airflow_provider_healthcheck.formats.storage import StorageChoice
 
-        storages = {key: Storage(inferred, as_csv) for key, inferred in doubted.items()}
-        proving = cache(self._proving)
+        choice, proving = StorageChoice(doubted, tallies, as_csv), cache(self._proving)
 
-        def keeps(file: StoredFile) -> bool:
+        def keeps(tally: Tally) -> bool:
             """Whether a proof, which needs no values, shows that the file leaves each column's type as it is."""
-            lasting = tuple((key, spelling) for key, storage in storages.items() if (spelling := storage.lasting))
-            if len(lasting) < len(storages):
+            are_plain = all(spelling.native for spelling in choice.spellings(tally).values())
+            if not (tally.format == "csv" and are_plain and choice.lasting):
                 return False
-            chunks = proving(lasting).read(proven := Tally(file))
-            faults = (fault for chunk in chunks for row in chunk.bad for fault in row.faults)
-            return not (any(fault.code == "TYPE_MISMATCH" for fault in faults) or proven.refusal)
+            chunks = proving(choice.lasting).read(proven := Tally(tally.file))
+            return not (any(chunk.has_misfits for chunk in chunks) or proven.refusal)
 
-        for tally in tallies:
-            planned = {column_key(column.name): column.spelling for column in tally.fields}
-            spellings = {key: columns[key].spelling or planned.get(key) or TEXT for key in storages}
-            may_prove = tally.format == "csv" and all(one.native for one in spellings.values())
-            if may_prove and keeps(tally.file):
-                continue
-            for place, written in enumerate(self._read_written(tally.file, storages)):
-                for key, values in written.items():
-                    storages[key].add(values, spellings[key])
-                if may_prove and place == 0 and keeps(tally.file):
+        for tally in (tally for tally in tallies if not keeps(tally)):
+            for place, written in enumerate(self._read_written(tally.file, doubted)):
+                choice.add(tally, written)
+                if on_trial:
+                    self._begin_trial(choice, partial(self._choose_storage, tallies, columns, as_csv))
+                    return
+                if place == 0 and keeps(tally):
                     break
-        return {key: storage.type for key, storage in storages.items()}
+        self._store_as(choice.types)
+
+    def _store_as(self, types: Mapping[str, str]) -> None:
+        self.reading = replace(self.reading, stored_as={**self.reading.stored_as, **types})
+
+    def _begin_trial(self, choice: "StorageChoice", choose_from_all: Callable[[], None]) -> None:
+        self._store_as(choice.types)
+        self.reading = replace(self.reading, with_written=set(choice.types))
+        self._trial = _StorageTrial(choice, self.reading, choose_from_all)
+
+    def _end_trial(self) -> None:
+        trial, self._trial, self.reading = self._trial, None, replace(self.reading, with_written=())
+        assert trial
+        trial.choose_from_all()
 
     def _proving(self, spellings: tuple[tuple[str, Spelling], ...]) -> "Scan":
         reading = self._as_text(dict(spellings))
@@ -343,20 +377,12 @@ class Scan:
 
     def _read_written(self, file: StoredFile, keys: Collection[str]) -> Iterator[dict[str, "Written"]]:
         """These columns as text, a chunk at a time. A fault of the file ends it, and is left to the pass to report."""
-        from airflow_provider_healthcheck.formats.written import Written
+        from airflow_provider_healthcheck.formats.written import take_written
 
-        reading = self._as_text(keys)
-        for chunk in Scan(self.store, replace(reading, marks_typed=True)).read(tally := Tally(file)):
-            if (table := chunk.table) is None:
-                continue
-            stored = {column_key(name) for name, kind in (tally.stored_types or {}).items() if kind != "string"}
-            found = dict(zip(table.column_names, table.columns, strict=True))
-            quoted = tally.is_json and tally.format != "xml"  # XML is read as JSON, but those quotes are our own.
-            yield {
-                key: Written.of(found[name], key in stored or found.get(typed_mark(name), False), quoted=quoted)
-                for key in keys
-                if (name := reading.expected[key].name) in found
-            }
+        reading = replace(self._as_text(keys), with_written=set(keys))
+        for chunk in Scan(self.store, reading).read(tally := Tally(file)):
+            if chunk.table is not None:
+                yield take_written(chunk.table, tally, reading)[0]
 
 
 def _with_a_table(chunks: Iterable[Chunk], judge: Judge) -> Iterator[Chunk]:

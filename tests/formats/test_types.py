@@ -1,12 +1,19 @@
 from datetime import UTC, date, datetime
 from decimal import Decimal
-from itertools import product
+from itertools import chain, product
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from airflow_provider_healthcheck.formats.types import standard_spelling, stated_spelling
+from airflow_provider_healthcheck.formats.columns import guess_from
+from airflow_provider_healthcheck.formats.types import (
+    DAY_OR_MONTH_FIRST,
+    NAMED_MONTH,
+    YEAR_FIRST,
+    standard_spelling,
+    stated_spelling,
+)
 
 SPELLINGS = [
     *map(
@@ -75,3 +82,9 @@ def test_usual_forms_give_their_value(column_type, text, value):
 )
 def test_text_that_a_cast_would_round_or_guess_at_does_not_fit(column_type, text):
     assert not standard_spelling(column_type).fits(text)
+
+
+@pytest.mark.parametrize("layout", [*YEAR_FIRST, *NAMED_MONTH, *chain(*DAY_OR_MONTH_FIRST)])
+def test_a_date_in_any_known_layout_is_inferred_with_or_without_its_zeros(layout):
+    texts = [date(2027, 5, 13).strftime(one) for one in (layout, layout.replace("%m", "%-m"))]
+    assert {guess_from([case(text)]).settled.type for text in texts for case in (str, str.upper)} == {"date"}

@@ -217,7 +217,7 @@ def _columns(trial: _LayoutTrial, doubts: list[str]) -> dict[str, Any]:
 
 def _stored_as(unpacked: Unpacked, structure: Structure) -> Mapping[str, str]:
     scan = Scan(unpacked, plan_reading(structure, Schema(), None, None))
-    scan.settle_types(unpacked.files, None)
+    scan.settle_types(unpacked.files, None, always=True)
     return scan.reading.stored_as
 
 
