@@ -42,7 +42,7 @@ if TYPE_CHECKING:
     from airflow_provider_healthcheck.formats.written import Written
 
 T = TypeVar("T")
-_SMALL_FILE = 1 << 20
+_SMALL_FILE, _TINY_FILE = 1 << 20, 1 << 17
 _READS_AT_ONCE = 8
 _MAY_BE_CODES = ("int", "float", "bool")
 
@@ -206,8 +206,9 @@ class Scan:
             )
             for file in files
         )
-        # Arrow decodes Parquet without the GIL, so those files can take a core each.
+        # Arrow decodes Parquet without the GIL, so those files can take a core each, unless they are tiny.
         decoding = all(named_format(file.url, self.reading.structure) == "parquet" for file in files)
+        decoding &= sum(file.size for file in files) > _TINY_FILE * len(files)
         # Which of two equal keys is the duplicate depends on the order.
         if not (waiting or decoding) or self.rules or consumers or len(files) < 2:
             return [self._tally_into(self.sample, file, *consumers) for file in files]

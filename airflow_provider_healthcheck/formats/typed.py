@@ -104,8 +104,19 @@ def contents_of(
 
 def plan_judge(top: Mapping[str, pa.Array], reading: Reading, *, states_types: bool) -> Judge:
     """Settle each column's spelling from its first values."""
-    fields = [plan_field(name, _sample(values), reading) for name, values in top.items()]
-    return Judge(fields, reading.rescue, infers=not states_types)
+    return Judge(
+        [_plan(name, values, reading) for name, values in top.items()], reading.rescue, infers=not states_types
+    )
+
+
+def _plan(name: str, values: pa.Array, reading: Reading) -> Field:
+    if len(values) and _is_text(values):
+        return plan_field(name, list(filter(None, values[:SAMPLE_ROWS].to_pylist())), reading)
+    # A column of times shows only whether it has a zone.
+    sample = [Typed("2000-01-01 00:00" + "Z" * bool(values.type.tz))] if pa.types.is_timestamp(values.type) else []
+    if (key := (name, *sample)) not in reading.plans:
+        reading.plans[key] = plan_field(name, sample, reading)
+    return reading.plans[key]
 
 
 def check_batches(judge: Judge, batches: Iterable[Batch], guesses: dict[str, Guess]) -> Iterator[Chunk]:
@@ -271,13 +282,6 @@ def _taken(values: pa.Array, places: pa.Array) -> pa.Array:
     except pa.ArrowNotImplementedError:  # Arrow takes from no view, however deep in a column it is.
         return pa.concat_arrays([as_text(values.slice(place, 1)) for place in places.to_pylist()])
     return taken.dictionary_decode() if pa.types.is_dictionary(taken.type) else taken
-
-
-def _sample(values: pa.Array) -> list[str]:
-    """A column of times shows only whether it has a zone."""
-    if pa.types.is_timestamp(values.type):
-        return [Typed("2000-01-01 00:00" + "Z" * bool(values.type.tz))]
-    return list(filter(None, values[:SAMPLE_ROWS].to_pylist())) if _is_text(values) else []
 
 
 def _is_text(values: pa.Array) -> bool:
