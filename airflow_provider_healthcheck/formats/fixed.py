@@ -6,7 +6,8 @@ import struct
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate, chain, groupby, pairwise
+from itertools import accumulate, chain, groupby, pairwise, product
+from typing import Literal
 
 from airflow_provider_healthcheck.feeds.declarations.structure import NO_QUOTE
 from airflow_provider_healthcheck.formats.blocks import count_lines
@@ -18,6 +19,7 @@ from airflow_provider_healthcheck.formats.rows import Contents, UnreadableError
 from airflow_provider_healthcheck.formats.wrappers import is_ebcdic
 
 _FEW_LINES = 8
+_WORDS: tuple[tuple[int, Literal["Q", "I", "H", "B"]], ...] = ((8, "Q"), (4, "I"), (2, "H"), (1, "B"))
 _ENOUGH_TO_TELL = 1 << 16
 _ENDINGS = "\r\n\x1a"
 _FIRST_LINE = re.compile(rb"(?:[ \t]*+[\r\n])*+([^\r\n]++)")
@@ -89,7 +91,7 @@ class Widths(Recoding):
         return "".join(text[start:end] + BETWEEN for start, end in self.spans[:-1]) + line[self.spans[-1][0] :]
 
     def _mark_alike(self, text: bytes, size: int, unit: int, count: int | None = None) -> bytes | None:
-        """For lines of ``size`` bytes that all end alike, it copies one position of all of them at a time."""
+        """For lines of ``size`` bytes that all end alike, it copies one field of all of them at a time."""
         total, lines = unit * self.spans[-1][1], len(text) // size
         ending = text[total:size]
         if len(text) % size or not re.fullmatch(rb" *(?:\r\n?|\n)", ending[::unit]) or lines <= _FEW_LINES:
@@ -103,9 +105,21 @@ class Widths(Recoding):
         wider = size + unit * (len(self.spans) - 1)
         marked = bytearray(BETWEEN.encode().ljust(unit, b"\0")) * (lines * wider // unit)
         for marks, (start, end) in enumerate([*self.spans[:-1], (self.spans[-1][0], size // unit)]):
-            for place in range(unit * start, unit * end):
-                marked[place + unit * marks :: wider] = text[place::size]
+            source, target = memoryview(text)[unit * start :], memoryview(marked)[unit * (start + marks) :]
+            _copy_field(source, size, target, wider, unit * (end - start), lines)
         return bytes(marked)
+
+
+def _copy_field(source: memoryview, size: int, target: memoryview, wider: int, width: int, lines: int) -> None:
+    """From lines of ``size`` bytes to lines of ``wider``, a word at a time, which is twice as fast as by the byte.
+
+    A view can step only by whole words. So with words of eight bytes, each copy takes every eighth line.
+    """
+    word, kind = next(each for each in _WORDS if each[0] <= width)
+    for place, line in product([*range(0, width - word, word), width - word], range(word)):
+        steps = (lines - 1 - line) // word
+        found = source[place + line * size :][: (steps * size + 1) * word].cast(kind)
+        target[place + line * wider :][: (steps * wider + 1) * word].cast(kind)[::wider] = found[::size]
 
 
 def open_fixed(pieces: Iterator[bytes], reading: Reading, read_again: Callable[[], Iterator[bytes]]) -> Contents:

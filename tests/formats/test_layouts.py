@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import random
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -235,6 +236,17 @@ def test_fixed_width(read, end, encoding, times):
     }
     assert read(content, FIXED, "premium", **keys) == ["100.50", "-9.25"] * times
     assert read(content, FIXED, "name", **keys) == ["ZOË, A", '"SAMPLE'] * times
+
+
+@pytest.mark.parametrize("letters", ["abcdefg", "abcdéfg", "abcdĉfg"])
+@pytest.mark.parametrize("lines", [9, 16, 23])
+def test_fields_of_any_width_keep_every_character(tmp_path, letters, lines):
+    chance, widths = random.Random(1), {f"width_{width}": width for width in (3, 1, 17, 2, 8, 5, 4, 16, 7)}
+    rows = [{name: "".join(chance.choices(letters, k=width)) for name, width in widths.items()} for _ in range(lines)]
+    content = "".join("".join(row.values()) + "\n" for row in rows)
+    columns = {name: {"type": "string", "width": width} for name, width in widths.items()}
+    report = check(tmp_path, content, columns, name="a.txt", structure={"format": "fixed"}, split=split_into(tmp_path))
+    assert clean_rows(report) == rows
 
 
 @pytest.mark.parametrize("odd", ["M00003CUT", LINES[0] + "9", LINES[0][:-1]])
