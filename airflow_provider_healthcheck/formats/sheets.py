@@ -16,8 +16,11 @@ _PIECE = 1 << 20
 _ERROR_CELL = re.compile(rb"""(<(?:\w+:)?c\s(?:[^<>]*?\s)?t\s*=\s*)["']e["']""")
 
 
-def open_sheets(stream: IO[bytes]) -> tuple[list[str], Callable[[str], Sheet]]:
-    """The names of the worksheets, and what loads one."""
+def open_sheets(stream: IO[bytes], width: int = 0) -> tuple[list[str], Callable[[str], Sheet]]:
+    """The names of the worksheets, and what loads one.
+
+    :param width: Empty columns on the left are a margin, unless the rest are fewer than this.
+    """
     try:
         from python_calamine import CalamineWorkbook, SheetTypeEnum
     except ModuleNotFoundError as error:
@@ -36,9 +39,14 @@ def open_sheets(stream: IO[bytes]) -> tuple[list[str], Callable[[str], Sheet]]:
         sheet = book.get_sheet_by_name(name, load_merged_cells=False) if keeps_errors else book.get_sheet_by_name(name)
         if not sheet.start:
             return tuple
-        if keeps_errors:
-            return lambda: _converted(sheet.iter_rows(preserve_errors=True, empty_as_none=True))
-        return lambda: ([None if value == "" else value for value in row] for row in _converted(sheet.iter_rows()))
+
+        def rows() -> Iterator[Sequence[Any]]:
+            if keeps_errors:
+                return _converted(sheet.iter_rows(preserve_errors=True, empty_as_none=True))
+            return ([None if value == "" else value for value in row] for row in _converted(sheet.iter_rows()))
+
+        empty = [None] * sheet.start[1] if sheet.width < width else []
+        return (lambda: ([*empty, *row] for row in rows())) if empty else rows
 
     return [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet], load
 

@@ -67,7 +67,7 @@ def open_workbook(plain: Plain, reading: Reading) -> Contents:
     stream = plain.seekable()
     with plain.tap.decoding("workbook"):
         _check_parts(stream, reading.structure.sheet)
-        sheet = _pick_sheet(stream, reading.structure.sheet)
+        sheet = _pick_sheet(stream, reading)
     footer, held, above = deque[TopRow](), reading.structure.lines_below, reading.structure.skip_header
 
     def below(line: int) -> Iterator[SheetRow]:
@@ -187,9 +187,10 @@ def _too_large(limit: str) -> UnreadableError:
     return UnreadableError(f"The workbook is past the limit of {limit}. Have it sent as CSV or Parquet.")
 
 
-def _pick_sheet(stream: IO[bytes], wanted: str | None) -> Sheet:
-    names, load = open_sheets(stream)
-    if wanted is not None:
+def _pick_sheet(stream: IO[bytes], reading: Reading) -> Sheet:
+    # With no header, only its place tells a column.
+    names, load = open_sheets(stream, 0 if reading.structure.header else len(reading.listed))
+    if (wanted := reading.structure.sheet) is not None:
         if wanted not in names:
             raise UnreadableError(f"It has no sheet {quote_name(wanted)}. Set sheet to a name on one of its tabs.")
         return load(wanted)

@@ -8,19 +8,23 @@ import pytest
 from openpyxl import Workbook
 
 from airflow_provider_healthcheck.formats import sheets
-from tests.support.deliveries import check, findings
+from tests.support.deliveries import check, clean_rows, findings, split_into
 from tests.support.wrapping import zipped
 
 ERRORS = ["#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"]
 
 
-def read_back(rows, top=1, left=1):
+def workbook(rows, top=1, left=1):
     book, content = Workbook(), io.BytesIO()
     for line, row in enumerate(rows, top):
         for place, value in enumerate(row, left):
             book.active.cell(line, place, value)
     book.save(content)
-    [name], load = sheets.open_sheets(content)
+    return content
+
+
+def read_back(rows, top=1, left=1):
+    [name], load = sheets.open_sheets(workbook(rows, top, left))
     return [[getattr(cell, "value", cell) for cell in row] for row in load(name)()]
 
 
@@ -39,6 +43,16 @@ def test_numbers_dates_and_times_keep_their_values():
 def test_rows_count_from_the_top_and_columns_from_the_first_that_is_filled():
     assert read_back([["a", "#N/A"]], top=3, left=2) == [[None, None], [None, None], ["a", "#N/A"]]
     assert read_back([]) == []
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"), [(["x", "y"], [None, "x", "y", None]), (["w", "x", "y", "z"], ["w", "x", "y", "z"])]
+)
+def test_with_no_header_an_empty_first_column_is_a_margin_only_if_the_rest_are_enough(tmp_path, cells, expected):
+    columns = {name: {"type": "string", "optional": name == "d"} for name in "abcd"}
+    content, options = workbook([cells] * 3, left=2).getvalue(), {"name": "feed.xlsx", "structure": {"header": False}}
+    report = check(tmp_path, content, columns, split=split_into(tmp_path), **options)
+    assert clean_rows(report) == [dict(zip("abcd", expected, strict=True))] * 3
 
 
 def problems(folder, *cells, calculated=False, **structure):
