@@ -16,7 +16,7 @@ from airflow_provider_healthcheck.tables.engines import DUCKDB, CannotMeasureErr
 from airflow_provider_healthcheck.tables.margins import check_margin, without_near_rows
 from airflow_provider_healthcheck.tables.measures import RowGaps
 from airflow_provider_healthcheck.tables.respelling import respellers, to_respell, would_mislead
-from airflow_provider_healthcheck.tables.rows import Rows, TextRows
+from airflow_provider_healthcheck.tables.rows import FileRows, Rows, TextRows
 from airflow_provider_healthcheck.tables.values import add_up, common_kind, common_text, compare_as_stored
 from airflow_provider_healthcheck.units import Margin
 
@@ -341,6 +341,10 @@ def compare_rows(
         moved = {old: new for old, new in renamed.items() if rejected.find(new) and not rejected.find(old)}
         rejected = by_old_names(left, rejected, moved)
     left, right = _beside(left, right), _beside(right, left)
+    sides = [left, right, *filter(None, [rejected])]
+    if sum(isinstance(rows, FileRows) for rows in sides) > 1:
+        left, right, *aside = scratch().in_same_units(sides)
+        rejected = aside[0] if aside else None
     plan = plan_comparison(left, right, key, compare, within)
     left, right, rejected = _in_hex(left, right), _in_hex(right, left), rejected and _in_hex(rejected, left, right)
 

@@ -108,7 +108,11 @@ def read_measures(sums: Sequence[str], answer: Row) -> Measures:
     return Measures(int(answer[0]), dict(zip(sums, totals, strict=True)))
 
 
-class TextRows(Rows):
+class FileRows(Rows):
+    """A scratch database's view of some files."""
+
+
+class TextRows(FileRows):
     def __init__(
         self, rows: Rows, numbers: Collection[str], read_again: Callable[[list[str], list[str]], Rows]
     ) -> None:

@@ -20,7 +20,7 @@ from airflow_provider_healthcheck.stores.base import Store, StoredFile
 from airflow_provider_healthcheck.stores.patterns import name_of
 from airflow_provider_healthcheck.tables.database import Database
 from airflow_provider_healthcheck.tables.engines import DUCKDB, CannotMeasureError
-from airflow_provider_healthcheck.tables.rows import Rows, TextRows
+from airflow_provider_healthcheck.tables.rows import FileRows, Rows, TextRows
 from airflow_provider_healthcheck.tables.sender import Respeller
 from airflow_provider_healthcheck.temporary import temporary_folder
 
@@ -138,6 +138,30 @@ class Scratch:
 
         return self._view([stage_rows(self._new_path(), rows, names, respellers)], rows.label, rows.blank_is_null)
 
+    def in_same_units(self, sides: Sequence[Rows]) -> list[Rows]:
+        """The same rows, in which a column's durations have one unit on every side that is made of files."""
+        viewed: dict[Rows, Sequence[Path]]
+        viewed = {rows: self._viewed[rows.name[0]] for rows in sides if isinstance(rows, FileRows)}
+        copies = self._in_one_unit({path: rows.aliases for rows, paths in viewed.items() for path in paths})
+
+        def convert(rows: Rows) -> Rows:
+            if not copies.keys() & viewed.get(rows, ()):
+                return rows
+            paths = [copies.get(path, path) for path in viewed[rows]]
+            return self._view(paths, rows.label, rows.blank_is_null).with_aliases(rows.aliases)
+
+        return list(map(convert, sides))
+
+    def _in_one_unit(self, files: Mapping[Path, Mapping[str, str]]) -> dict[Path, Path]:
+        """Only Arrow's note in a footer has the units. Loading Arrow takes time, so equal notes are left unread."""
+        query = f"SELECT file_name, MD5(value) FROM parquet_kv_metadata({quoted_paths(files)})"
+        notes = {Path(name): note for name, note in self.database.fetch(f"{query} WHERE key = 'ARROW:schema'")}
+        if len(set(notes.values())) < 2 and not any(files.values()):
+            return {}
+        from airflow_provider_healthcheck.tables.recasting import in_one_unit
+
+        return in_one_unit(self._new_path, {path: files[path] for path in notes})
+
     def _new_path(self, name: str = "rows.parquet") -> Path:
         return self.folder / f"{next(self._numbers)}-{name}"
 
@@ -149,14 +173,15 @@ class Scratch:
 
     def _view(self, paths: Sequence[Path], label: str, blank_is_null: bool) -> Rows:
         self._define(name := f"rows_{next(self._numbers)}", paths)
-        return Rows(self.database, name, label=label, blank_is_null=blank_is_null)
+        return FileRows(self.database, name, label=label, blank_is_null=blank_is_null)
 
     def _define(self, name: str, paths: Sequence[Path]) -> None:
-        self._viewed[name] = paths
+        copies = self._in_one_unit({path: {} for path in paths})
+        self._viewed[name] = paths = [copies.get(path, path) for path in paths]
         if self._would_cut_times(paths):
-            from airflow_provider_healthcheck.tables.staging import stage_without_zones
+            from airflow_provider_healthcheck.tables.recasting import without_zones
 
-            paths = [stage_without_zones(self._new_path(), path) for path in paths]
+            paths = [without_zones(self._new_path(), path) for path in paths]
         self._make_room_for(files := quoted_paths(paths))
         options = "union_by_name = true, hive_partitioning = false"
         self.database.fetch(f"CREATE OR REPLACE VIEW {name} AS SELECT * FROM read_parquet({files}, {options})")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow.parquet import ParquetFile, ParquetWriter
+from pyarrow.parquet import ParquetWriter
 
 from airflow_provider_healthcheck.errors.diagnosis import BadDataError
 from airflow_provider_healthcheck.feeds.declarations.schema import column_key
@@ -42,11 +42,11 @@ def stage_rows(path: Path, rows: Rows, names: Sequence[str], respellers: Mapping
         texts = [list(map(respellers[name], own)) if name in respellers else own for name, own in cells]
         return pa.record_batch(texts, schema=layout)
 
-    return _write(path, layout, map(batch, chunks))
+    return write_staged(path, layout, map(batch, chunks))
 
 
 def stage_table(path: Path, table: pa.Table) -> Path:
-    return _write(path, table.schema, table.to_batches())
+    return write_staged(path, table.schema, table.to_batches())
 
 
 def survives_staging(layout: pa.Schema) -> bool:
@@ -137,27 +137,6 @@ def _remove(paths: list[Path]) -> None:
         paths.pop().unlink(missing_ok=True)
 
 
-def stage_without_zones(path: Path, source: Path) -> Path:
-    """A copy of a Parquet file in which each time that has a zone is the clock time in UTC."""
-    with ParquetFile(source, coerce_int96_timestamp_unit="us", buffer_size=1 << 20, pre_buffer=False) as file:
-        layout = pa.schema(map(_without_zone, file.schema_arrow))
-        batches = file.iter_batches(min(1 << 16, (1 << 20) // len(layout)))
-        return _write(path, layout, (batch.cast(layout) for batch in batches))
-
-
-def _without_zone(field: pa.Field) -> pa.Field:
-    kind = field.type
-    if pa.types.is_timestamp(kind):
-        kind = pa.timestamp(kind.unit)
-    elif pa.types.is_struct(kind):
-        kind = pa.struct(map(_without_zone, kind))
-    elif pa.types.is_map(kind):
-        kind = pa.map_(_without_zone(kind.key_field), _without_zone(kind.item_field))
-    elif pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
-        kind = pa.list_(_without_zone(kind.value_field))
-    return field.with_type(kind)
-
-
 def numbers_as_text(scan: Scan) -> dict[str, Number]:
     """The undeclared columns of numbers that no numeric type would give back as they are written."""
     spellings = {
@@ -176,7 +155,7 @@ def _without_exponents(texts: pa.Array) -> pa.Array:
 def write_batches(path: Path, batches: Iterator[pa.RecordBatch]) -> Path | None:
     """``None`` if there is no batch."""
     first = next(batches, None)
-    return None if first is None else _write(path, first.schema, chain([first], batches))
+    return None if first is None else write_staged(path, first.schema, chain([first], batches))
 
 
 def open_staged(path: Path, layout: pa.Schema) -> ParquetWriter:
@@ -185,7 +164,7 @@ def open_staged(path: Path, layout: pa.Schema) -> ParquetWriter:
     return ParquetWriter(path, layout, store_decimal_as_integer=True, **plain)
 
 
-def _write(path: Path, layout: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Path:
+def write_staged(path: Path, layout: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Path:
     with open_staged(path, layout) as writer:
         for batch in batches:
             writer.write_batch(batch)

@@ -328,3 +328,44 @@ def test_a_row_that_is_not_data_is_named_as_such(save, diff, text, words):
     code, result = diff(save("a.csv", LEFT), save("b.csv", text))
     assert code == 1
     assert words in result["error"]
+
+
+def in_unit(kind, unit, seconds):
+    return pa.array([count * 1000 ** ["s", "ms", "us", "ns"].index(unit) for count in seconds], kind(unit))
+
+
+def listed(values):
+    return pa.LargeListArray.from_arrays(range(len(values) + 1), values)
+
+
+@pytest.mark.parametrize(
+    ("kind", "units"),
+    [(pa.duration, ("s", "ms")), (pa.duration, ("us", "ns")), (pa.timestamp, ("ms", "us")), (pa.time64, ("us", "ns"))],
+)
+@pytest.mark.parametrize("shape", [lambda values: values, listed, nested], ids=["plain", "listed", "nested"])
+def test_a_value_is_the_same_in_any_unit_and_a_count_is_not(save, diff, kind, units, shape):
+    left = save("a.parquet", {"id": [1, 2], "v": shape(in_unit(kind, units[0], [5, 7000]))})
+    right = save("b.parquet", {"id": [1, 2], "w": shape(in_unit(kind, units[1], [5, 7]))})
+    for files, names in (((left, right), "v=w"), ((right, left), "w=v")):
+        _, result = diff(*files, "--key", "id", "--renamed", names, "--show-keys")
+        assert result["keys"] == [{"difference": "changed", "key": {"id": "2"}}]
+
+
+@pytest.mark.parametrize("options", [[], ["--key", "wait"]])
+def test_each_part_may_have_its_own_unit(save, diff, tmp_path, options):
+    for seconds, unit in enumerate(["s", "ms", "us"], 1):
+        save(f"part-{unit}.parquet", {"wait": in_unit(pa.duration, unit, [seconds])})
+    for unit in ("s", "ns"):
+        whole = save("whole.parquet", {"WAIT": in_unit(pa.duration, unit, [1, 2, 3])})
+        assert counts(diff(f"{tmp_path}/part-*", whole, *options)) == [3, 3, 0, 0, 0]
+
+
+def test_a_duration_beside_a_number_is_its_count(save, diff):
+    left = save("a.parquet", {"wait": in_unit(pa.duration, "ms", [5])})
+    assert diff(left, save("b.csv", "wait\n5000\n"))[0] == diff(left, save("b.parquet", {"wait": [5000]}))[0] == 0
+
+
+def test_a_duration_that_the_finer_unit_cannot_hold_is_refused(save, diff):
+    sides = (save(f"{unit}.parquet", {"wait": pa.array([2**60], pa.duration(unit))}) for unit in ("s", "ns"))
+    code, printed = diff(*sides)
+    assert (code, "cannot be brought to one unit" in printed, str(2**60) in printed) == (2, True, False)
