@@ -132,19 +132,16 @@ class _Matching:
     def __init__(self, left: Rows, right: Rows, rejected: Rows | None, plan: Plan) -> None:
         self._left, self._right, self._rejected, self._plan = left, right, rejected, plan
         keyed = [left, right, *([rejected] if rejected else [])]
-        self._keys = keys = [_forms(keyed, plan, column) for column in plan.key]
-        self._values = values = [_forms([left, right], plan, column, left.engine.grouped) for column in plan.values]
+        keys = [_forms(keyed, plan, column) for column in plan.key]
+        values = [_forms([left, right], plan, column, left.engine.grouped) for column in plan.values]
+        self._keys, self._values = [forms.sql for forms in keys], [forms.sql for forms in values]
         self._both = " UNION ALL ".join(
-            rows.select([*(forms[place] for forms in keys + values), side])
+            rows.select([*(forms.sql[place] for forms in keys + values), side])
             for place, (rows, side) in enumerate([(left, "1"), (right, "-1")])
         )
         self._key, self._others = _names(0, len(keys)), _names(len(keys), len(values))
         self._side = f"c{len(keys + values)}"
-        sides = [keyed] * len(keys) + [[left, right]] * len(values)
-        self._is_text = {
-            name: not _is_as_stored(own, column)
-            for name, own, column in zip(self._key + self._others, sides, plan.columns, strict=True)
-        }
+        self._is_text = {name: one.is_text for name, one in zip(self._key + self._others, keys + values, strict=True)}
 
     def summary(self) -> str:
         if self._key:
@@ -233,28 +230,28 @@ def _varies(name: str, has_order: bool) -> str:
     return f"CASE WHEN {values} OR ({some_null}) THEN 1 ELSE 0 END"
 
 
-def _forms(sides: Sequence[Rows], plan: Plan, column: Compared, text_as: str = "{0}") -> list[str]:
+class _Forms(NamedTuple):
+    sql: list[str]
+    is_text: bool
+
+
+def _forms(sides: Sequence[Rows], plan: Plan, column: Compared, text_as: str = "{0}") -> _Forms:
     """The column on each side, in a form in which equal values are equal."""
-    engine = sides[0].engine
-    if _is_as_stored(sides, column):
-        stored = [rows.column(column.name) for rows in sides]
+    engine, stored = sides[0].engine, [rows.column(column.name) for rows in sides]
+    if compare_as_stored(engine, stored):
         # DuckDB's hash of a negative integer depends on its width.
         form = "CAST({0} AS BIGINT)" if engine is DUCKDB and len({own.native for own in stored}) > 1 else "{0}"
-        return [form.format(engine.quote(own.name)) for own in stored]
-    return [text_as.format(engine.exact_text.format(plan.text(rows, column))) for rows in sides]
-
-
-def _is_as_stored(sides: Sequence[Rows], column: Compared) -> bool:
-    return compare_as_stored(sides[0].engine, [rows.column(column.name) for rows in sides])
+        return _Forms([form.format(engine.quote(own.name)) for own in stored], is_text=False)
+    return _Forms([text_as.format(engine.exact_text.format(plan.text(rows, column))) for rows in sides], is_text=True)
 
 
 def _hash(values: Mapping[str, bool]) -> str:
     """DuckDB's hash of some values, each of which is text or not.
 
-    By itself it often gives one hash to texts that differ only in every eighth byte, as two card numbers may. So a long
-    text is also hashed four bytes further on.
+    By itself it often gives one hash to texts that differ only in every eighth byte, as two card numbers may. So a text
+    is also hashed four bytes further on. With no condition round it, that is done once for each entry of a dictionary.
     """
-    shifted = [f"CASE WHEN STRLEN({text}) > 8 THEN '    ' || {text} END" for text, is_text in values.items() if is_text]
+    shifted = [f"HASH('    ' || {text})" for text, is_text in values.items() if is_text]
     return f"HASH({', '.join([*values, *shifted])})"
 
 

@@ -161,7 +161,7 @@ def write_batches(path: Path, batches: Iterator[pa.RecordBatch]) -> Path | None:
 def open_staged(path: Path, layout: pa.Schema) -> ParquetWriter:
     # It is read back once and thrown away, so packing it would only cost time.
     plain = {"compression": "none", "use_dictionary": False, "write_statistics": False}
-    return ParquetWriter(path, layout, store_decimal_as_integer=True, **plain)
+    return ParquetWriter(path, layout, store_decimal_as_integer=True, write_batch_size=1 << 16, **plain)
 
 
 def write_staged(path: Path, layout: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Path:
