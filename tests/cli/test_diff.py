@@ -335,14 +335,14 @@ def in_unit(kind, unit, seconds):
 
 
 def listed(values):
-    return pa.LargeListArray.from_arrays(range(len(values) + 1), values)
+    return pa.LargeListArray.from_arrays(range(len(values) + 1), pa.StructArray.from_arrays([values], ["at"]))
 
 
 @pytest.mark.parametrize(
     ("kind", "units"),
     [(pa.duration, ("s", "ms")), (pa.duration, ("us", "ns")), (pa.timestamp, ("ms", "us")), (pa.time64, ("us", "ns"))],
 )
-@pytest.mark.parametrize("shape", [lambda values: values, listed, nested], ids=["plain", "listed", "nested"])
+@pytest.mark.parametrize("shape", [lambda values: values, listed], ids=["plain", "listed"])
 def test_a_value_is_the_same_in_any_unit_and_a_count_is_not(save, diff, kind, units, shape):
     left = save("a.parquet", {"id": [1, 2], "v": shape(in_unit(kind, units[0], [5, 7000]))})
     right = save("b.parquet", {"id": [1, 2], "w": shape(in_unit(kind, units[1], [5, 7]))})
