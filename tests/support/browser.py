@@ -1,10 +1,11 @@
-"""Chromium, signed in to a real Airflow."""
+"""Chromium, signed in to a real Airflow or to the in-process board."""
 
 from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 import pytest
 
+from tests.support.board import ROOT
 from tests.support.programs import require_program
 
 _QUIET = [
@@ -85,3 +86,27 @@ def new_page(browser, live):
             return page
 
         yield open_page
+
+
+@pytest.fixture
+def tab(browser, board):
+    """A page that the in-process board answers. ``tab.visit(path)`` signs in afresh, and ``tab.ask`` gets a reply."""
+    login = {}
+
+    def ask(request):
+        headers = request.headers | {"cookie": f"_token={login['token']}"}
+        reply = board.client.request(request.method, request.url, headers=headers, content=request.post_data_buffer)
+        return {"status": reply.status_code, "content_type": reply.headers.get("content-type"), "body": reply.content}
+
+    def visit(path):
+        login["token"] = board.token("admin")
+        page.goto(f"https://board.test{ROOT}/{path}")
+
+    with browser.new_context(timezone_id="Asia/Tokyo") as context:
+        context.route("**/*", lambda route: route.fulfill(**ask(route.request)))
+        page, errors = context.new_page(), []
+        page.on("pageerror", lambda error: errors.append(error))
+        page.visit, page.ask = visit, ask
+        yield page
+        context.unroute_all(behavior="ignoreErrors")
+    assert errors == []

@@ -2,43 +2,22 @@
 
 import json
 import re
+from functools import partial
 
 import pytest
 from playwright.sync_api import expect
 
 from airflow_provider_healthcheck import Feed, Schema
-from tests.support.board import ROOT
-from tests.support.browser import browser  # noqa: F401
 from tests.wizard.test_publishing import TABLE, post
-
-SITE = "https://board.test"
 
 
 @pytest.fixture
-def tab(browser, board, draft):  # noqa: F811
-    """The feed's settings, at its first version. ``tab.visit(user)`` signs in afresh and opens them again."""
+def tab(tab, board, draft):
+    """The feed's settings, at its first version. ``tab.visit()`` signs in afresh and opens them again."""
     post(board, "feeds", feed=draft)
-    login = {}
-
-    def answer(route):
-        asked = route.request
-        headers = asked.headers | {"cookie": f"_token={login['token']}"}
-        reply = board.client.request(asked.method, asked.url, headers=headers, content=asked.post_data_buffer)
-        route.fulfill(status=reply.status_code, content_type=reply.headers.get("content-type"), body=reply.content)
-
-    def visit(user="admin", path="feeds/enrollment"):
-        login["token"] = board.token(user)
-        page.goto(f"{SITE}{ROOT}/setup/{path}")
-
-    with browser.new_context(timezone_id="Asia/Tokyo") as context:
-        context.route("**/*", answer)
-        page, errors = context.new_page(), []
-        page.on("pageerror", lambda error: errors.append(error))
-        page.visit = visit
-        visit()
-        yield page
-        context.unroute_all(behavior="ignoreErrors")
-    assert errors == []
+    tab.visit = partial(tab.visit, path="setup/feeds/enrollment")
+    tab.visit()
+    return tab
 
 
 def click(tab, name):
@@ -83,7 +62,7 @@ def test_restore_fills_in_the_form_after_asking_and_leaves_a_stopped_feed_off(ta
     post(board, "feeds", feed=draft | {"domain": "Later", "active": False}, based_on=1)
     tab.visit()
     click(tab, "Save & Publish")
-    expect(tab.locator("#refusal")).to_contain_text("Nothing has changed")
+    expect(tab.get_by_text("Nothing has changed")).to_be_visible()
     tab.get_by_label("Source system").fill("Acme")
     tab.get_by_role("link", name="Restore version 1").click()
     expect(tab.locator("#restoring")).to_contain_text("would replace your draft")
@@ -99,7 +78,7 @@ def test_restore_fills_in_the_form_after_asking_and_leaves_a_stopped_feed_off(ta
 
 def test_a_new_feed_starts_in_the_browsers_zone_and_an_error_shows_on_leaving_its_field(tab, root):
     expect(tab.get_by_label("Time zone")).to_have_value("")
-    tab.visit(path="new")
+    tab.visit(path="setup/new")
     zone = tab.get_by_label("Time zone")
     expect(zone).to_have_value("Asia/Tokyo")
     expect(tab.locator("#local-time")).to_contain_text("UTC+09:00")
@@ -170,8 +149,12 @@ def test_a_sample_file_fills_in_the_format_and_columns_and_can_be_undone(tab, bo
     drop("id,paid\n1,2027-01-04\n")
     click(tab, "Undo")
     expect(tab.get_by_label("Column name").last).to_have_value("old")
+    drop("id,paid,other\n1,5,x\n")
+    expect(tab.locator("#sample-outcome")).to_contain_text("3 columns")
     drop("id,paid\n1,2027-01-04\n")
-    expect(tab.locator("#sample-outcome")).to_contain_text("the format, csv, and 2 columns")
+    expect(tab.locator("#sample-outcome")).to_contain_text(
+        re.compile(r"the format, csv, and 2 columns.*removed: old\.")
+    )
     tab.get_by_role("checkbox", name="Required").last.check()
     expect(tab.get_by_role("button", name="Undo")).to_have_count(0)
     tab.get_by_role("checkbox", name="Required").last.uncheck()
@@ -197,8 +180,8 @@ def test_renamed_columns_and_margins_are_typed_as_pairs(tab, board, draft):
 
 def test_the_longest_name_does_not_widen_a_page(tab, board, draft):
     post(board, "feeds", feed=draft | {"name": "n" * 200}).raise_for_status()
-    for path in (f"{SITE}{ROOT}/setup", f"{SITE}{ROOT}/setup/feeds/{'n' * 200}"):
-        tab.goto(path)
+    for path in ("setup", f"setup/feeds/{'n' * 200}"):
+        tab.visit(path=path)
         expect(tab.get_by_text("n" * 200).first).to_be_visible()
         assert tab.evaluate("document.documentElement.scrollWidth") <= tab.viewport_size["width"]
 
@@ -232,3 +215,54 @@ def test_checks_are_published_from_the_form_and_a_bad_one_is_refused_beside_its_
         {"name": "member", "columns": {"member_id": "id"}, "references": members},
         {"name": "plan", "columns": {"plan": "plan"}, "references": {"path": f"{root}/plans.csv"}},
     ]
+
+
+def test_a_check_that_got_no_answer_says_so_until_one_does(tab):
+    tab.route("**/setup/check", lambda route: route.fulfill(status=502))
+    click(tab, "Next")
+    expect(tab.get_by_text("Airflow gave no usable answer")).to_be_visible()
+    tab.unroute("**/setup/check")
+    tab.get_by_label("Domain").fill("Mine")
+    expect(tab.get_by_text("Airflow gave no usable answer")).to_have_count(0)
+
+
+def test_an_edit_made_after_the_offer_to_merge_is_not_dropped_unasked(tab, board, draft):
+    tab.get_by_label("Owner").fill("Me")
+    post(board, "feeds", feed=draft | {"domain": "Theirs"}, based_on=1)
+    click(tab, "Save & Publish")
+    expect(tab.get_by_text("both can be kept")).to_be_visible()
+    tab.get_by_label("Domain").fill("Mine")
+    click(tab, "Publish with their changes")
+    expect(tab.get_by_text("yours is Mine, and theirs is Theirs")).to_be_visible()
+
+
+def test_what_was_typed_outlasts_trying_another_choice(tab, board, draft):
+    click(tab, "Watch a table instead")
+    click(tab, "Watch files instead")
+    click(tab, "Controls")
+    click(tab, "Add check")
+    tab.get_by_label("Check name").fill("positive")
+    tab.get_by_label("Condition").fill("amount > 0")
+    kind = tab.get_by_label("Rule", exact=True)
+    kind.select_option("measure")
+    for text in ("avg(amount)", ""):
+        tab.get_by_label("Measure", exact=True).fill(text)
+    tab.reload()
+    click(tab, "Controls")
+    expect(kind).to_have_value("measure")
+    kind.select_option("expect")
+    tab.get_by_role("region", name="Structure").get_by_text("More settings").click()
+    tab.get_by_label("Delimiter").fill(" ")
+    click(tab, "Save & Publish")
+    expect(tab.get_by_role("row", name="Version 2")).to_be_visible()
+    typed = {"checks": [{"name": "positive", "expect": "amount > 0"}], "structure": {"delimiter": " "}}
+    assert published(board) == draft | typed
+
+
+def test_a_rule_follows_a_stage_that_had_the_default_name(tab, board, draft):
+    post(board, "feeds", feed=draft | {"stages": {"target": TABLE}, "reconciliation": [{}]}, based_on=1)
+    tab.visit()
+    click(tab, "Controls")
+    expect(tab.get_by_label("Target", exact=True)).to_have_value("target")
+    tab.get_by_label("Stage name").fill("gold")
+    expect(tab.get_by_label("Target", exact=True)).to_have_value("gold")

@@ -1,5 +1,6 @@
 // A [data-action] button opens the dialog of that name, whose form is sent to the REST API as JSON.
 import { close as closeCard } from "./cards.js";
+import { rememberFocus } from "./focus.js";
 import { refresh } from "./refresh.js";
 import { explain, post } from "./requests.js";
 
@@ -8,11 +9,12 @@ const TOAST_MS = 8_000;
 const NO_ANSWER = "Airflow gave no usable answer. Look in the event log to see whether this was saved, then try again.";
 const toast = document.getElementById("toast");
 let request;
+let toastTimer;
 
 function openDialog(button) {
   const { action, url, fields, subject, offers = "" } = button.dataset;
   const dialog = document.getElementById(`dialog-${action}`);
-  request = { url, fields: JSON.parse(fields) };
+  request = { url, subject, fields: JSON.parse(fields) };
   dialog.querySelector("form").reset();
   dialog.querySelector(".dialog-subject").textContent = subject;
   dialog.querySelector(".dialog-error").textContent = "";
@@ -20,7 +22,9 @@ function openDialog(button) {
   dialog.querySelector(".dialog-review")?.replaceChildren(...(review ? [review.cloneNode(true)] : []));
   for (const option of dialog.querySelectorAll("[data-offer]")) option.hidden = option.dataset.offer !== offers;
   for (const input of dialog.querySelectorAll("[type=datetime-local]")) setHoursAhead(input, 4);
+  dialog.querySelector("footer .primary").disabled = false;
   closeCard();
+  dialog.addEventListener("close", rememberFocus(), { once: true });
   dialog.showModal();
 }
 
@@ -35,17 +39,29 @@ function valueOf(input) {
   return input.type === "datetime-local" ? new Date(input.value).toISOString() : input.value;
 }
 
+function announce(message) {
+  toast.textContent = message;
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => toast.replaceChildren(), TOAST_MS);
+}
+
 async function submit(form) {
+  const [sent, dialog, button] = [request, form.closest("dialog"), form.querySelector("footer .primary")];
   const typed = [...form.elements].filter((input) => input.name && !input.closest("[data-offer][hidden]")).map((input) => [input.name, valueOf(input)]);
-  const { ok, reply } = await post(request.url, { ...request.fields, ...Object.fromEntries(typed) });
-  if (!ok) {
-    form.querySelector(".dialog-error").textContent = explain(reply, NO_ANSWER);
-    return;
+  button.disabled = true;
+  const { ok, reply } = await post(sent.url, { ...sent.fields, ...Object.fromEntries(typed) });
+  const message = ok ? reply.message : explain(reply, NO_ANSWER);
+  if (sent !== request || !dialog.open) {
+    // The dialog was closed meanwhile, and may now be open for something else.
+    announce(`${sent.subject}: ${message}`);
+  } else if (ok) {
+    dialog.close();
+    announce(message);
+  } else {
+    form.querySelector(".dialog-error").textContent = message;
+    button.disabled = false;
   }
-  form.closest("dialog").close();
-  toast.textContent = reply.message;
-  setTimeout(() => toast.textContent === reply.message && toast.replaceChildren(), TOAST_MS);
-  await refresh();
+  refresh();
 }
 
 document.addEventListener("click", ({ target }) => {
@@ -55,11 +71,10 @@ document.addEventListener("click", ({ target }) => {
   if (button?.matches("dialog [data-close]")) button.closest("dialog").close();
 });
 
-document.addEventListener("submit", async (event) => {
+document.addEventListener("submit", (event) => {
   if (!event.target.matches("dialog.action form")) return;
   event.preventDefault();
-  event.submitter.disabled = true;
-  await submit(event.target).finally(() => (event.submitter.disabled = false));
+  submit(event.target);
 });
 
 for (const label of document.querySelectorAll("[data-browser-zone]")) {

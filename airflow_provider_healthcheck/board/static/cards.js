@@ -26,7 +26,7 @@ async function draw() {
   if (shown !== address) return false;
   if (!anchor()) return close();
   swap(card, page?.body ?? document.getElementById("card-unavailable").cloneNode(true));
-  card.togglePopover(true);
+  card.togglePopover({ force: true, source: anchor() }); // With a source, Tab goes on from the cell.
   place(anchor().getBoundingClientRect());
   anchor().setAttribute("aria-expanded", "true");
   return true;

@@ -33,6 +33,13 @@ export function go(address) {
   location.replace(to);
 }
 
+// Otherwise a reload would act on the query again.
+export function dropQuery() {
+  history.replaceState(null, "", location.pathname);
+  if (underFeeds()) airflow.history.replaceState(airflow.history.state, "", feeds + location.pathname);
+  else if (framed) airflow.history.replaceState({ ...airflow.history.state, board: location.href }, "");
+}
+
 function followHistory() {
   const board = wantedPage();
   if (board && board !== location.href) location.replace(board);

@@ -9,12 +9,12 @@ export async function post(url, body) {
   return { ok: Boolean(reply && response.ok), status: response?.status, reply };
 }
 
-// A proxy may answer with a sign-in page of its own, so only a page that holds `selector` counts.
-export async function getPage(url, selector) {
+// A proxy may answer with a sign-in page of its own, so only a page that matches every selector counts.
+export async function getPage(url, ...selectors) {
   try {
     const response = await fetch(url, { signal: AbortSignal.timeout(GIVE_UP_MS) });
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
-    return response.ok && page.querySelector(selector) ? page : null;
+    return response.ok && selectors.every((selector) => page.querySelector(selector)) ? page : null;
   } catch {
     return null;
   }

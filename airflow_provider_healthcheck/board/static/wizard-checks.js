@@ -1,5 +1,5 @@
 // One declared check. Its kind is not a setting of its own: it shows in which keys the check has.
-import { form, get, set } from "./wizard-draft.js";
+import { form, get, set, state } from "./wizard-draft.js";
 import { element, field, grid, problemFor, redraw } from "./wizard-fields.js";
 import { stageNames } from "./wizard-stages.js";
 
@@ -20,8 +20,9 @@ function kindOf(check) {
 
 function kindField(prefix, kind) {
   const onchange = ({ target }) => {
-    const { name, stage, severity } = get(prefix);
-    set(prefix, JSON.parse(JSON.stringify({ name, stage, severity, ...KINDS[target.value][1] })));
+    const { name, stage, severity, ...rule } = get(prefix);
+    state.parked[`${prefix}.${kind}`] = rule;
+    set(prefix, structuredClone({ name, stage, severity, ...(state.parked[`${prefix}.${target.value}`] ?? KINDS[target.value][1]) }));
     redraw();
   };
   const options = Object.entries(KINDS).map(([value, [text]]) => element("option", { value, selected: value === kind }, text));
@@ -33,14 +34,16 @@ export function check(prefix) {
   const kind = kindOf(get(prefix));
   const own = (key, options) => field("Check", `${prefix}.${key}`, options);
   const place = (model, key, options) => field(model, `${prefix}.references.${key}`, options);
+  // An emptied field keeps its key, or the check would turn into another kind.
+  const keepingKind = (key, value) => set(key, value ?? KINDS[kind][1][kind]);
   const paired = (key, pairs) => set(key, pairs && Object.fromEntries(Object.entries(pairs).map(([ours, theirs]) => [ours, theirs || ours])));
   const columns = () => own("columns", { label: "Key columns", example: "member_id=id", change: paired, hint: "Each column, with its name there if that differs." });
   const rule = {
     expect: () => [own("expect", { label: "Condition", example: "paid_on >= service_date", whole: true })],
-    unique: () => [own("unique", { label: "Key columns", example: "claim_id, line" })],
+    unique: () => [own("unique", { label: "Key columns", example: "claim_id, line", change: keepingKind })],
     table: () => [columns(), place("Table", "name", { label: "Table", example: "dim.members", hint: "Its name, with any schema." }), place("Table", "conn_id")],
     files: () => [columns(), place("Files", "path"), place("Files", "conn_id")],
-    measure: () => [own("measure", { example: "avg(amount)" }), own("min"), own("max")],
+    measure: () => [own("measure", { example: "avg(amount)", change: keepingKind }), own("min"), own("max")],
     sql: () => [own("sql", { label: "Query", whole: true })], // Only a feed that is declared in code has one.
   }[kind]();
   return [

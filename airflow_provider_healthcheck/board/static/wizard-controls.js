@@ -1,12 +1,12 @@
 // The wizard's third step: the controls, and the stages that some of them are about.
 import { check } from "./wizard-checks.js";
-import { form, get, set, state } from "./wizard-draft.js";
+import { form, get, hasTableSource, set, state } from "./wizard-draft.js";
 import { element, entries, field, grid, redraw, settings } from "./wizard-fields.js";
 import { sampleFile } from "./wizard-sample.js";
-import { renameStage, stageNames } from "./wizard-stages.js";
+import { renameStage, stageNames, targetOf } from "./wizard-stages.js";
 
 const COLUMN_TYPES = ["string", "int", "float", "decimal(12,2)", "bool", "date", "timestamp"];
-const ON_DRIFT = new Map([["accept", "Pass new columns"], ["rescue", "Also keep misfit values"], ["fail", "Fail any change"]]);
+const ON_DRIFT = new Map([["accept", "Pass new columns"], ["rescue", "Also keep values of the wrong type"], ["fail", "Fail any change"]]);
 const STAGE = {
   key: { label: "Stage name", example: "bronze", change: renameStage },
   ready_within: { label: "Wait for the load", fallback: form.readyWithin, hint: "How long it may stay Pending with too few rows, before it fails." },
@@ -17,8 +17,12 @@ function section(title, purpose, body, toggle) {
   return element("section", { class: "control stack", "aria-label": title }, element("header", {}, heading, toggle), body);
 }
 
+// Such a control is on when its key is absent, and off when it is null.
+const ON_BY_DEFAULT = { off: null, fresh: () => undefined };
+
 // Switching off parks the settings, so switching on again brings them back.
-function toggle(key, name, { on = get(key) != null, off, fresh = () => ({}) } = {}) {
+function toggle(key, name, { off, fresh = () => ({}) } = {}) {
+  const on = get(key) !== off;
   const onchange = ({ target }) => {
     if (!target.checked) state.parked[key] = get(key);
     set(key, target.checked ? (state.parked[key] ?? fresh()) : off);
@@ -51,12 +55,12 @@ function structure() {
   const record = (model, key, title) => grid(form.models[model].map(([name]) => field(model, `structure.${key}.${name}`, { label: `${title}: ${name.replaceAll("_", " ")}` })));
   const records = [record("HeaderRecord", "header_record", "Header record"), record("Trailer", "trailer", "Trailer")];
   const header = { fallback: get("structure.format") !== "fixed" };
-  return settings("Structure", "structure", ["format", "min_files", "max_files", "max_bytes"], { omit: ["trailer", "header_record"], extra: records, header, format: { reshapes: true, blank: "From the file's name", hint: "" } });
+  return settings("Structure", "structure", ["format", "min_files", "max_files", "max_bytes"], { omit: ["trailer", "header_record"], extra: records, header, format: { reshapes: true, blank: "From the file’s name", hint: "" } });
 }
 
 function schema() {
   const column = (prefix) => settings("Column", prefix, ["key", "type", "required"], { key: { label: "Column name" }, type: { suggestions: COLUMN_TYPES, example: "int" } });
-  const baseline = element("p", { class: "hint" }, "List no columns, and the first good delivery becomes the baseline.");
+  const baseline = element("p", { class: "hint" }, "If you list no columns, those of the first good delivery become the baseline.");
   return [...settings("Schema", "schema", ["on_drift", "any_order"], { omit: ["columns"], on_drift: { wording: ON_DRIFT } }), baseline, entries("schema.columns", "column", column)];
 }
 
@@ -66,12 +70,11 @@ function errorView() {
   return section("Bad rows", "Without this, one bad row fails the delivery.", body, control);
 }
 
-// With no key, the feed learns by default. So a setting is kept only once it is changed, and null switches it off.
 function anomalies() {
-  const [on, control] = toggle("anomalies", "Learn what is usual", { on: get("anomalies") !== null, off: null, fresh: () => undefined });
+  const [on, control] = toggle("anomalies", "Learn what is usual", ON_BY_DEFAULT);
   const severity = { label: "If a delivery is unusual", wording: new Map([["warn", "Only warn"], ["fail", "Fail the run"]]) };
   const body = on && settings("Anomalies", "anomalies", ["severity", "ignore"], { severity, ignore: { label: "Columns to ignore", example: "batch_id" } });
-  const scans = typeof get("source") === "object" ? " Of a table only the row count is learned, unless you change a setting here: then each slot’s rows are scanned." : "";
+  const scans = hasTableSource() ? " For a table, only the row count is learned. If you change a setting here, each slot’s rows are scanned too." : "";
   return section("Unusual deliveries", `Each delivery is compared with the good ones before it, with no rules to write.${scans}`, body, control);
 }
 
@@ -84,7 +87,7 @@ function reconciliation(prefix) {
   const renamed = { label: "Renamed columns", example: "amt=amount" };
   const within = { label: "Values may be off by", example: "amount=0.01, paid_at=2s" };
   const options = { renamed, within, omit: ["quarantine"], extra: [control, ...(on ? tableFields(`${prefix}.quarantine`) : [])] };
-  return settings("Reconciliation", prefix, ["source", "target", "tolerance"], { ...options, source: { choices: stageNames() }, target: { choices: stageNames(), fallback: null, hint: "The stage that the rows must reach.", blank: stageNames().length ? "Choose a stage" : "Name a stage above first" } });
+  return settings("Reconciliation", prefix, ["source", "target", "tolerance"], { ...options, source: { choices: stageNames() }, target: { choices: stageNames(), value: targetOf(get(prefix)), fallback: null, hint: "The stage that the rows must reach.", blank: stageNames().length ? "Choose a stage" : "Name a stage above first" } });
 }
 
 // A reconciliation needs a stage to end at. With none yet, a blank one is added, and the rule takes its name.
@@ -95,12 +98,12 @@ function toStage() {
 
 export function controlsStep() {
   return [
-    form.editable && typeof get("source") !== "object" && sampleFile(),
-    switched("arrival", "Arrival", "When the delivery is due, on the feed's clock.", () => settings("Arrival", "arrival", ["by", "within", "grace", "missing_after"]), { on: get("arrival") !== null, off: null }),
+    form.editable && !hasTableSource() && sampleFile(),
+    switched("arrival", "Arrival", "When the delivery is due, in the feed’s time zone.", () => settings("Arrival", "arrival", ["by", "within", "grace", "missing_after"]), ON_BY_DEFAULT),
     section("Structure", "Files are always checked for being readable and having rows. These settings ask for more.", structure()),
     switched("schema", "Schema", "The columns, and what to do when they change.", schema),
     errorView(),
-    section("Stages", "Tables that something else loads with this feed's rows. Completeness and reconciliation can count them.", entries("stages", "stage", stage)),
+    section("Stages", "Tables that something else loads with this feed’s rows. Completeness and reconciliation can count them.", entries("stages", "stage", stage)),
     section("Content", "Business rules that the rows of a stage must meet.", entries("checks", "check", check)),
     anomalies(),
     switched("completeness", "Completeness", "How many rows a stage must hold.", () => entries("completeness", "completeness rule", completeness), { fresh: () => [{}] }),

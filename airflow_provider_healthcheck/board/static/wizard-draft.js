@@ -13,7 +13,7 @@ for (const key of Object.keys(sessionStorage)) {
   if (key.startsWith(STORAGE_PREFIX) && stored(key).signIn !== signIn()) sessionStorage.removeItem(key);
 }
 
-// `parked` holds the settings of controls that are switched off.
+// `parked` holds what was typed for a choice that is now off, so that choosing it again brings that back.
 const fresh = (draft) => ({ draft: structuredClone(draft), basedOn: form.basedOn, parked: {}, note: "" });
 export const state = (form.editable && stored(STORAGE_KEY)) || fresh(form.draft);
 
@@ -29,15 +29,17 @@ export function get(key) {
   return key.split(".").reduce((value, part) => value?.[part], state.draft);
 }
 
+export const hasTableSource = () => typeof get("source") === "object";
+
+const DROPPED_WHEN_EMPTY = ["alerts", "anomalies", "arrival", "structure", "structure.trailer", "structure.header_record"];
+
 export function set(key, value) {
   const parts = key.split(".");
   const last = parts.pop();
   const holder = parts.reduce((within, part) => (within[part] ??= {}), state.draft);
   if (value === undefined) delete holder[last];
   else holder[last] = value;
-  for (const optional of ["alerts", "anomalies", "structure.trailer", "structure.header_record"]) {
-    if (key.startsWith(`${optional}.`) && !Object.keys(get(optional)).length) set(optional, undefined);
-  }
+  if (DROPPED_WHEN_EMPTY.includes(parts.join(".")) && !Object.keys(holder).length) set(parts.join("."), undefined);
   save();
 }
 

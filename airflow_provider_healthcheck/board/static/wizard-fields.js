@@ -1,8 +1,8 @@
 // Form fields made from the feed's JSON Schema, so that every setting has one.
-import { form, get, save, set } from "./wizard-draft.js";
+import { form, get, save, set, state } from "./wizard-draft.js";
 
 const LABELS = {
-  by: "Due by", within: "Or due within", conn_id: "Connection", min: "Minimum", max: "Maximum", on_drift: "On a change",
+  by: "Due by", within: "Or due within", conn_id: "Connection", decrypt_conn_id: "Connection to decrypt with", min: "Minimum", max: "Maximum", on_drift: "On a change",
   min_files: "Fewest files", max_files: "Most files", min_bytes: "Smallest size", max_bytes: "Largest size",
   min_rows: "Fewest rows", max_rows: "Most rows", max_bad: "Most bad rows", max_quarantined: "Most quarantined rows",
   on_holiday: "On a holiday", header: "Has a header", timezone: "Time zone", key: "Key columns", sums: "Columns to total",
@@ -24,7 +24,6 @@ export function element(tag, attributes = {}, ...children) {
   return node;
 }
 
-// Whatever has an id keeps the focus when its step is drawn again.
 export const button = (text, onclick, id) => form.editable && element("button", { type: "button", class: "button compact", id, onclick }, text);
 export const problemFor = (key) => element("p", { class: "problem tone-bad", id: `problem-${key}`, "data-problem": key });
 export const grid = (...fields) => element("div", { class: "fields" }, ...fields);
@@ -41,9 +40,9 @@ const commaList = (text) => text.split(",").map((item) => item.trim()).filter(Bo
 const numberOrText = (text) => (String(Number(text)) === text ? Number(text) : text);
 
 function parse(text, name, property) {
+  if (name === "delimiter") return text || undefined;
   if (text.trim() === "") return undefined;
   if (property.default != null && allows(property, "null") && /^none$/i.test(text.trim())) return null;
-  if (name === "delimiter") return text;
   if (name === "schedule") return text.trim();
   if (name === "holidays") return /^\s*\d|,/.test(text) ? commaList(text) : text.trim();
   if (allows(property, "object")) return Object.fromEntries(commaList(text).map((pair) => pair.split(/\s*=\s*/)).map(([a, b = ""]) => [a, b]));
@@ -97,17 +96,17 @@ export function field(model, key, options = {}) {
   const name = key.split(".").at(-1);
   const property = form.models[model]?.find(([known]) => known === name)?.[1] ?? {};
   if (name === "timezone") options = { suggestions: [], ...options };
-  if (name === "conn_id") options = { choices: form.allowlist.connections, blank: "None", ...options };
+  if (name.endsWith("conn_id")) options = { choices: form.allowlist.connections, blank: "None", ...options };
   const [control, list] = input(key, name, property, options);
   Object.assign(control, { id: `field-${key}`, name: key, disabled: !form.editable });
-  control.setAttribute("aria-describedby", `problem-${key} caution-${key}`);
+  control.setAttribute("aria-describedby", `problem-${key} caution-${key} hint-${key}`);
   if (name === "timezone") control.addEventListener("focus", () => showPresentTimes(list));
   const text = options.label ?? LABELS[name] ?? words(name);
   const isTick = control.type === "checkbox";
   const label = element("label", { for: control.id, class: isTick && "option" }, isTick && control, text);
   const hint = options.hint ?? property.description?.replaceAll("`", "");
   const caution = element("p", { class: "problem tone-warn", id: `caution-${key}`, "data-caution": key });
-  const parts = [label, !isTick && control, list, problemFor(key), caution, hint && element("p", { class: "hint" }, hint)];
+  const parts = [label, !isTick && control, list, problemFor(key), caution, hint && element("p", { class: "hint", id: `hint-${key}` }, hint)];
   return element("div", { class: options.whole ? "field whole" : "field" }, parts, options.after);
 }
 
@@ -123,6 +122,8 @@ export function settings(model, prefix, main, { omit = [], extra = [], ...option
 export function entries(key, noun, draw, fresh = () => ({})) {
   const remove = (position) => () => {
     get(key).splice(position, 1);
+    // What is parked is known by its entry's position, and would pass to the next entry.
+    for (const parked of Object.keys(state.parked)) if (parked.startsWith(`${key}.`)) delete state.parked[parked];
     if (!get(key).length) set(key, undefined);
     redraw();
     document.getElementById(`add-${key}`).focus();

@@ -7,6 +7,7 @@ const LIMIT = `${form.largestSample / 1e6} MB`;
 const FILLED = ["structure", "schema"];
 const snapshot = () => JSON.stringify(FILLED.map(get));
 let outcome = {};
+let latestFile;
 
 // Once a person has edited what it filled in, Undo would throw their work away too.
 document.addEventListener("draft-changed", () => {
@@ -20,29 +21,47 @@ function show(fresh) {
   redraw();
 }
 
+const restore = (before) => FILLED.forEach((key, position) => set(key, structuredClone(before[position])));
+
 async function read(file) {
   if (!file) return;
-  const fail = (why) => show({ tone: "bad", lines: [`${file.name} filled in nothing. ${why}`] });
+  latestFile = file;
+  const say = (tone, line) => show({ ...outcome, tone, lines: [line], offersUndo: false });
+  const fail = (why) => say("bad", `${file.name} filled in nothing. ${why}`);
   if (file.size > form.largestSample) return fail(`It is over ${LIMIT}. Use a smaller delivery, or the first rows of one.`);
-  show({ tone: "plain", lines: [`Reading ${file.name}…`] });
-  const query = new URLSearchParams({ name: file.name, structure: JSON.stringify(get("structure") ?? {}) });
+  say("plain", `Reading ${file.name}…`);
+  // What an earlier sample filled in is only a guess until a person edits it, so this sample replaces it.
+  const [structure] = outcome.before ?? FILLED.map(get);
+  const query = new URLSearchParams({ name: file.name, structure: JSON.stringify(structure ?? {}) });
   const { ok, reply } = await post(`${API}/sample?${query}`, file);
+  if (file !== latestFile) return;
   if (!ok) return fail(explain(reply, "Airflow gave no usable answer. A proxy in front of it may refuse a file of this size."));
-  const before = FILLED.map((key) => structuredClone(get(key)));
+  const before = outcome.before ?? structuredClone(FILLED.map(get));
+  restore(before);
+  const lines = fillIn(file.name, reply);
+  show({ tone: "plain", before, after: snapshot(), lines, offersUndo: true });
+}
+
+// Returns what to tell the person.
+function fillIn(name, { format, structure, columns, doubts }) {
   const declared = new Map((get("schema.columns") ?? []).map((column) => [column.key, column]));
-  if (reply.format) set("structure.format", reply.format);
-  const keys = Object.keys(reply.structure);
-  for (const key of keys) set(`structure.${key}`, reply.structure[key]);
-  // What a person has said of a column stands.
-  if (reply.columns.length) set("schema.columns", reply.columns.map((column) => (declared.get(column.key)?.type ? declared.get(column.key) : { ...column, ...declared.get(column.key) })));
-  const filled = `${reply.format ? `the format, ${reply.format}, and ` : ""}${reply.columns.length} column${reply.columns.length === 1 ? "" : "s"}`;
-  const also = keys.length ? [`To read it, these settings of the structure were filled in too: ${keys.join(", ").replaceAll("_", " ")}.`] : [];
-  show({ tone: "plain", before, after: snapshot(), lines: [`${file.name} filled in ${filled}. The types come from this one file, so check them.`, ...also, ...reply.doubts] });
+  const keys = Object.keys(structure);
+  if (format) set("structure.format", format);
+  for (const key of keys) set(`structure.${key}`, structure[key]);
+  // A column to which a person has given a type keeps all its settings.
+  if (columns.length) set("schema.columns", columns.map((column) => (declared.get(column.key)?.type ? declared.get(column.key) : { ...column, ...declared.get(column.key) })));
+  const removed = [...declared.keys()].filter((key) => key && !get("schema.columns").some((column) => column.key === key));
+  const filled = `${format ? `the format, ${format}, and ` : ""}${columns.length} column${columns.length === 1 ? "" : "s"}`;
+  return [
+    `${name} filled in ${filled}. The types come from this one file, so check them.`,
+    keys.length && `To read it, these settings of the structure were filled in too: ${keys.join(", ").replaceAll("_", " ")}.`,
+    removed.length && `These columns are not in it, and were removed: ${removed.join(", ")}.`,
+    ...doubts,
+  ].filter(Boolean);
 }
 
 function undo() {
-  const { before } = outcome;
-  FILLED.forEach((key, position) => set(key, before[position]));
+  restore(outcome.before);
   show({});
   document.getElementById("sample").focus();
 }
@@ -50,7 +69,7 @@ function undo() {
 export function sampleFile() {
   const chooser = element("input", { type: "file", id: "sample", onchange: ({ target }) => read(target.files[0]) });
   const purpose = `Drop one here to fill in the format and the columns. It may have up to ${LIMIT}, and none of it is stored.`;
-  const said = outcome.lines && element("div", { class: `note tone-${outcome.tone} stack tight` }, outcome.lines.map((line) => element("p", {}, line)), outcome.before && element("div", { class: "row" }, button("Undo", undo, "undo-sample")));
+  const said = outcome.lines && element("div", { class: `note tone-${outcome.tone} stack tight` }, outcome.lines.map((line) => element("p", {}, line)), outcome.before && outcome.offersUndo && element("div", { class: "row" }, button("Undo", undo, "undo-sample")));
   const drop = { ondragover: (event) => event.preventDefault(), ondrop: (event) => (event.preventDefault(), read(event.dataTransfer.files[0])) };
   const title = element("div", {}, element("h3", {}, element("label", { for: "sample" }, "Sample file")), element("p", { class: "hint" }, purpose));
   return element("section", { class: "control sample stack tight", ...drop }, title, chooser, element("div", { id: "sample-outcome", role: "status" }, said));

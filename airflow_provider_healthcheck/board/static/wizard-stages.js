@@ -2,6 +2,8 @@
 import { get, set, state } from "./wizard-draft.js";
 
 export const stageNames = () => (get("stages") ?? []).map((stage) => stage.key).filter(Boolean);
+// A published rule leaves its target out if that has the default name.
+export const targetOf = (rule) => rule.target ?? stageNames().find((name) => name === "target");
 const rules = (key) => get(key) ?? state.parked[key] ?? [];
 const isOwnName = (name) => name !== "landing" && stageNames().filter((other) => other === name).length === 1;
 
@@ -10,7 +12,7 @@ const mentionsOf = new WeakMap();
 
 function mentions(name) {
   const places = [...[...rules("completeness"), ...rules("checks")].map((rule) => [rule, "stage"]), ...rules("reconciliation").flatMap((rule) => [[rule, "source"], [rule, "target"]])];
-  return places.filter(([rule, key]) => (name ? rule[key] === name : key === "target" && !rule.target));
+  return places.filter(([rule, key]) => (key === "target" ? targetOf(rule) === name : name && rule[key] === name));
 }
 
 export function renameStage(key, name) {

@@ -1,5 +1,6 @@
 // Moving between the steps, showing each problem beside its field, and publishing.
-import { go } from "./navigation.js";
+import { rememberFocus, replaceContent } from "./focus.js";
+import { dropQuery, go } from "./navigation.js";
 import { explain, post } from "./requests.js";
 import { API, forget, form, isEdited, replaceDraft, state } from "./wizard-draft.js";
 import { button, element, redraw } from "./wizard-fields.js";
@@ -12,7 +13,8 @@ const byId = (id) => document.getElementById(id);
 let current = 0;
 let problems = [];
 let review = {};
-let checks = 0;
+let latestCheck;
+let whyUnchecked;
 let timer;
 // A message that came in the middle of a click would move the button from under it.
 let pressed, release;
@@ -23,7 +25,7 @@ const isShown = (problem) => visited.has(problem.key) || visited.has(stepOf(prob
 
 function draw() {
   const { title, purpose, draw: drawStep } = STEPS[current];
-  const focused = document.activeElement?.id;
+  const refocus = rememberFocus();
   const heading = element("header", {}, element("h2", { tabindex: -1 }, title), element("p", { class: "muted" }, purpose));
   const unfolded = [...byId("step").querySelectorAll("details[open]")].map(({ id }) => id);
   byId("step").replaceChildren(...element("div", {}, heading, drawStep()).childNodes);
@@ -32,7 +34,7 @@ function draw() {
   byId("next").hidden = current === STEPS.length - 1;
   byId("publish").hidden = !form.editable || !(form.basedOn || byId("next").hidden);
   byId("next").classList.toggle("primary", byId("publish").hidden);
-  if (focused) byId(focused)?.focus();
+  refocus();
   showProblems();
 }
 
@@ -46,7 +48,10 @@ function showProblems() {
   for (const place of byId("step").querySelectorAll("[data-problem], [data-caution]")) place.textContent = "";
   for (const input of byId("step").querySelectorAll("[aria-invalid]")) input.removeAttribute("aria-invalid");
   const shown = problems.filter(isShown);
-  for (const problem of shown.filter((each) => stepOf(each) === current)) showProblem(problem);
+  const here = shown.filter((problem) => stepOf(problem) === current);
+  for (const problem of here.filter(placeOf)) showProblem(problem);
+  const unplaced = here.filter((problem) => !placeOf(problem)).map(({ key, message }) => (key ? `${key}: ${message}` : message));
+  say("unplaced", [whyUnchecked, ...unplaced].filter(Boolean).map((text) => element("p", {}, text)));
   for (const { key, message } of review.cautions ?? []) if (!byId(`problem-${key}`)?.textContent) byId(`caution-${key}`)?.append(message);
   byId("local-time")?.replaceChildren(review.local_time ?? "");
   STEPS.forEach((_, step) => {
@@ -59,11 +64,14 @@ function showProblems() {
 }
 
 // A problem goes under its field or, if that has none, under the nearest group that holds it.
-function showProblem({ key, message }) {
+function placeOf({ key }) {
   const parts = key.split(".");
-  const place = parts.map((_, cut) => byId(`problem-${parts.slice(0, parts.length - cut).join(".")}`)).find(Boolean);
-  if (!place) return refuse(`${key}: ${message}`);
-  place.append(`${withLabels(message, parts.slice(0, -1))} `);
+  return parts.map((_, cut) => byId(`problem-${parts.slice(0, parts.length - cut).join(".")}`)).find(Boolean);
+}
+
+function showProblem({ key, message }) {
+  const place = placeOf({ key });
+  place.append(`${withLabels(message, key.split(".").slice(0, -1))} `);
   place.closest("details")?.setAttribute("open", "");
   byId(`field-${place.dataset.problem}`)?.setAttribute("aria-invalid", "true");
 }
@@ -81,7 +89,9 @@ function refuse(...content) {
 }
 
 function say(id, content) {
-  byId(id).replaceChildren(element("div", { class: "stack tight" }, content));
+  const fresh = element("div", { class: "stack tight" }, content);
+  // A screen reader would read an alert out again each time that it is drawn.
+  if (!fresh.isEqualNode(byId(id).firstChild) || fresh.querySelector("button")) replaceContent(byId(id), fresh);
   byId(id).hidden = !content.length;
 }
 
@@ -94,7 +104,7 @@ function showUnpublished(changes = []) {
   if (!isEdited()) return say("unpublished", []);
   const newer = state.basedOn < form.basedOn && ` It began from version ${state.basedOn}, and version ${form.basedOn} has been published since.`;
   const title = element("p", {}, element("strong", {}, "This is a draft, and it is not published."), newer);
-  say("unpublished", [element("div", { class: "row apart" }, title, button("Discard my changes", discard)), changes.length > 0 && changeList(changes)]);
+  say("unpublished", [element("div", { class: "row apart" }, title, button("Discard my changes", discard, "discard")), changes.length > 0 && changeList(changes)]);
 }
 
 function discard() {
@@ -116,18 +126,22 @@ function showPreview({ description, cron, slots, past_slots: past, past_count: p
   byId("preview").replaceChildren(...(description ? understood : [element("p", { class: "muted" }, "They show once the schedule and the time zone are understood.")]));
 }
 
-async function check() {
+// Says whether the draft could be checked. A check that is overtaken answers as the one that overtook it.
+function check() {
   clearTimeout(timer);
-  const turn = ++checks;
-  const { ok, reply } = await post(`${API}/check`, { feed: state.draft, based_on: state.basedOn });
-  await pressed;
-  if (turn !== checks) return ok;
-  if (!ok) return refuse(explain(reply, NO_ANSWER));
-  [review, problems] = [reply, reply.problems];
-  showPreview(reply);
-  showUnpublished(reply.changes);
-  showProblems();
-  return true;
+  const thisCheck = post(`${API}/check`, { feed: state.draft, based_on: state.basedOn }).then(async ({ ok, reply }) => {
+    await pressed;
+    if (thisCheck !== latestCheck) return latestCheck;
+    whyUnchecked = !ok && explain(reply, NO_ANSWER);
+    if (ok) {
+      [review, problems] = [reply, reply.problems];
+      showPreview(reply);
+      showUnpublished(reply.changes);
+    }
+    showProblems();
+    return ok;
+  });
+  return (latestCheck = thisCheck);
 }
 
 function checkSoon() {
@@ -137,8 +151,10 @@ function checkSoon() {
 
 async function next() {
   refuse();
-  visited.add(current);
+  const from = current;
+  visited.add(from);
   if (form.editable && !(await check())) return;
+  if (current !== from) return;
   goTo(problems.some((problem) => stepOf(problem) === current) ? current : Math.min(current + 1, STEPS.length - 1));
 }
 
@@ -164,7 +180,8 @@ async function offerToMerge() {
   const { versions, conflicts, based_on: seen } = reply;
   const publishKeeping = (keep) => async () => {
     const merged = await merge(keep);
-    if (!merged.ok || merged.reply.based_on !== seen) return offerToMerge();
+    // Either side may have changed more since the choice was offered.
+    if (!merged.ok || merged.reply.based_on !== seen || JSON.stringify(merged.reply.conflicts) !== JSON.stringify(conflicts)) return offerToMerge();
     replaceDraft(merged.reply.feed, { basedOn: seen, note: state.note });
     redraw();
     publish();
@@ -181,7 +198,7 @@ async function offerToMerge() {
 
 // An earlier version only fills in the form, so that its changes and slots are seen before it is published.
 function offerToRestore({ version, draft }) {
-  history.replaceState(null, "", location.pathname);
+  dropQuery();
   const restore = () => {
     replaceDraft(draft, { note: `Restored version ${version}.` });
     redraw();
