@@ -309,3 +309,12 @@ def test_a_clash_does_not_name_a_dag_that_the_reader_may_not_see(board):
         assert "secret_project" not in page
     for path in ("setup/feeds/open_claims", "api/v1/setup/feeds/open_claims"):
         assert "secret_project" not in board.page(path, "limited")
+
+
+def test_the_rows_of_a_delivery_that_failed_are_not_said_to_have_passed(board):
+    board.deploy(claims())
+    board.at("04:00")
+    board.deliver(claims(), rows=7, outcome="failed")
+    board.at("10:05")
+    tile = re.search("Rows read (.*?) Next due", Page(board.page("feeds/claims")).text)[1]
+    assert (tile.split()[0], "passed" in tile) == ("7", False)

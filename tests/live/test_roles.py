@@ -132,7 +132,7 @@ def submit(board, title):
 def test_a_feed_silenced_on_one_server_is_silent_on_both_though_its_load_fails_and_its_breaker_opens(live, world, page):
     board = open_in_airflow(page, live, "feeds/orders")
     board.get_by_role("button", name="Silence…").click()
-    expect(board.get_by_text("the failures and the breaker of its DAG.")).to_be_visible()
+    expect(board.get_by_text("or about its DAG's failures and breaker.")).to_be_visible()
     expect(board.get_by_text("Not covered:").filter(visible=True)).to_have_count(1)
     board.get_by_label("Until").fill("2020-01-01T00:00")
     expect(submit(board, "Silence alerts").get_by_role("alert")).to_contain_text("has already passed")

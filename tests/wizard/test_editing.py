@@ -130,6 +130,7 @@ def test_the_focus_follows_adding_and_removing_and_errors_use_the_forms_labels(t
     tab.get_by_label("Most files").blur()
     expect(tab.get_by_text("Give either “Due by” or “Or due within”")).to_be_visible()
     expect(tab.get_by_text("Give a whole number.")).to_be_visible()
+    expect(tab.locator("#preview li").first).not_to_contain_text("Due")
 
 
 def test_a_sample_file_fills_in_the_format_and_columns_and_can_be_undone(tab, board, draft):

@@ -10,7 +10,7 @@ const KINDS = {
   files: ["Each key is in a file", { references: { path: "" } }],
   measure: ["A measure is within bounds", { measure: null }],
 };
-const SEVERITY = new Map([["fail", "Fail the run"], ["warn", "Only warn"]]);
+export const SEVERITY = new Map([["fail", "Fail the run"], ["warn", "Only warn"]]);
 
 function kindOf(check) {
   const { references: place } = check;

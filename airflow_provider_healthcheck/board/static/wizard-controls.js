@@ -1,5 +1,5 @@
 // The wizard's third step: the controls, and the stages that some of them are about.
-import { check } from "./wizard-checks.js";
+import { SEVERITY, check } from "./wizard-checks.js";
 import { form, get, hasTableSource, set, state } from "./wizard-draft.js";
 import { element, entries, field, grid, redraw, settings } from "./wizard-fields.js";
 import { sampleFile } from "./wizard-sample.js";
@@ -7,6 +7,7 @@ import { renameStage, stageNames, targetOf } from "./wizard-stages.js";
 
 const COLUMN_TYPES = ["string", "int", "float", "decimal(12,2)", "bool", "date", "timestamp"];
 const ON_DRIFT = new Map([["accept", "Pass new columns"], ["rescue", "Also keep values of the wrong type"], ["fail", "Fail any change"]]);
+const ARRIVAL = { within: { hint: "How long after the slot it is due. If you fill in neither, it is due after an hour." } };
 const STAGE = {
   key: { label: "Stage name", example: "bronze", change: renameStage },
   ready_within: { label: "Wait for the load", fallback: form.readyWithin, hint: "How long it may stay Pending with too few rows, before it fails." },
@@ -61,7 +62,7 @@ function structure() {
 function schema() {
   const column = (prefix) => settings("Column", prefix, ["key", "type", "required"], { key: { label: "Column name" }, type: { suggestions: COLUMN_TYPES, example: "int" } });
   const baseline = element("p", { class: "hint" }, "If you list no columns, those of the first good delivery become the baseline.");
-  return [...settings("Schema", "schema", ["on_drift", "any_order"], { omit: ["columns"], on_drift: { wording: ON_DRIFT } }), baseline, entries("schema.columns", "column", column)];
+  return [...settings("Schema", "schema", ["on_drift", "any_order"], { omit: ["columns"], on_drift: { wording: ON_DRIFT, hint: "What to do when a delivery’s columns differ from the baseline." } }), baseline, entries("schema.columns", "column", column)];
 }
 
 function errorView() {
@@ -72,7 +73,7 @@ function errorView() {
 
 function anomalies() {
   const [on, control] = toggle("anomalies", "Learn what is usual", ON_BY_DEFAULT);
-  const severity = { label: "If a delivery is unusual", wording: new Map([["warn", "Only warn"], ["fail", "Fail the run"]]) };
+  const severity = { label: "If a delivery is unusual", wording: SEVERITY, hint: "If it fails the run, only a person can make it the new normal." };
   const body = on && settings("Anomalies", "anomalies", ["severity", "ignore"], { severity, ignore: { label: "Columns to ignore", example: "batch_id" } });
   const scans = hasTableSource() ? " For a table, only the row count is learned. If you change a setting here, each slot’s rows are scanned too." : "";
   return section("Unusual deliveries", `Each delivery is compared with the good ones before it, with no rules to write.${scans}`, body, control);
@@ -99,7 +100,7 @@ function toStage() {
 export function controlsStep() {
   return [
     form.editable && !hasTableSource() && sampleFile(),
-    switched("arrival", "Arrival", "When the delivery is due, in the feed’s time zone.", () => settings("Arrival", "arrival", ["by", "within", "grace", "missing_after"]), ON_BY_DEFAULT),
+    switched("arrival", "Arrival", "When the delivery is due, in the feed’s time zone.", () => settings("Arrival", "arrival", ["by", "within", "grace", "missing_after"], ARRIVAL), ON_BY_DEFAULT),
     section("Structure", "Files are always checked for being readable and having rows. These settings ask for more.", structure()),
     switched("schema", "Schema", "The columns, and what to do when they change.", schema),
     errorView(),

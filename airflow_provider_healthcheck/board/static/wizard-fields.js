@@ -72,7 +72,7 @@ function input(key, name, property, { choices, suggestions, example = EXAMPLES[n
     return [element("select", { onchange }, first, rest)];
   }
   const typed = value === null ? "None" : show(value);
-  const placeholder = show(fallback) === "" ? example && `e.g. ${example}` : show(fallback);
+  const placeholder = show(fallback) === "" ? form.editable && example && `e.g. ${example}` : show(fallback);
   const oninput = ({ target }) => change(key, parse(target.value, name, property));
   const list = suggestions && element("datalist", { id: `list-${key}` }, suggestions.map((text) => element("option", { value: text })));
   return [element("input", { value: typed, placeholder, list: list?.id, autocomplete: "off", spellcheck: "false", oninput }), list];
@@ -104,7 +104,7 @@ export function field(model, key, options = {}) {
   const text = options.label ?? LABELS[name] ?? words(name);
   const isTick = control.type === "checkbox";
   const label = element("label", { for: control.id, class: isTick && "option" }, isTick && control, text);
-  const hint = options.hint ?? property.description?.replaceAll("`", "");
+  const hint = options.hint ?? property.description?.split("`").map((part, place) => (place % 2 ? element("code", {}, part) : part));
   const caution = element("p", { class: "problem tone-warn", id: `caution-${key}`, "data-caution": key });
   const parts = [label, !isTick && control, list, problemFor(key), caution, hint && element("p", { class: "hint", id: `hint-${key}` }, hint)];
   return element("div", { class: options.whole ? "field whole" : "field" }, parts, options.after);

@@ -103,7 +103,7 @@ const changeList = (changes) => element("ul", {}, changes.map(({ key, before, af
 function showUnpublished(changes = []) {
   if (!isEdited()) return say("unpublished", []);
   const newer = state.basedOn < form.basedOn && ` It began from version ${state.basedOn}, and version ${form.basedOn} has been published since.`;
-  const title = element("p", {}, element("strong", {}, "This is a draft, and it is not published."), newer);
+  const title = element("p", {}, element("strong", {}, "This is a draft, and it is not published."), newer, state.note && ` Its note is “${state.note}”`);
   say("unpublished", [element("div", { class: "row apart" }, title, button("Discard my changes", discard, "discard")), changes.length > 0 && changeList(changes)]);
 }
 
@@ -113,8 +113,10 @@ function discard() {
 }
 
 function showPreview({ description, cron, slots, past_slots: past, past_count: pastCount }) {
+  // While the arrival has a mistake in it, the reply has only the default due times.
+  const isDueKnown = !problems.some(({ key }) => key.startsWith("arrival"));
   const line = ({ slot, due, source }) =>
-    element("li", {}, element("strong", {}, slot), element("span", { class: "muted" }, `Due ${due}`), source && element("code", { class: "muted" }, source));
+    element("li", {}, element("strong", {}, slot), isDueKnown && element("span", { class: "muted" }, `Due ${due}`), source && element("code", { class: "muted" }, source));
   const understood = [element("p", {}, element("strong", {}, description), " ", cron && element("code", { class: "muted nowrap" }, cron)), element("ol", {}, slots.map(line))];
   if (!slots.length) understood[1] = element("p", { class: "muted" }, "It has no slots to come: it is switched off, or its dates have passed.");
   if (pastCount) {
