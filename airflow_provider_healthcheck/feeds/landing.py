@@ -56,6 +56,8 @@ class Checked(NamedTuple):
     """Only if the rules ask for them."""
     kept_quarantine: str | None = None
     lesson: Lesson | None = None
+    judged: Sequence[Judged] = ()
+    """The declared checks on files."""
 
     def lesson_to_keep(self, *, passed: bool) -> Lesson | None:
         """A delivery that failed teaches nothing. One that is flagged is kept so that a person can adopt it."""
@@ -145,7 +147,7 @@ class DeliveryRules:
         results, lesson = self._with_content(
             results, found.judged, lambda learning: learning.judge_files(found.rows, found.sample), landed.fingerprint
         )
-        return Checked(results, landed, found.quarantine_files, files, lesson=lesson)
+        return Checked(results, landed, found.quarantine_files, files, lesson=lesson, judged=found.judged)
 
     def check_aside(self, store: Store, watch: Watch, listing: Listing, folder: str) -> Checked:
         """Split into a local folder in place of the error view, whose files may be in use."""

@@ -32,7 +32,7 @@ class Rows:
         self.aliases: Mapping[str, str] = {}
         """For a column's own name, the name that finds it instead."""
         self.sender: Sender | None = None
-        """Set for a feed's table, whose text may still be as the sender wrote it."""
+        """Set for a feed's stage, whose text may still be as the sender wrote it."""
 
     @cached_property
     def columns(self) -> tuple[TableColumn, ...]:
@@ -118,7 +118,7 @@ class TextRows(FileRows):
     ) -> None:
         """``numbers`` has the keys of the text columns that hold only numbers, which may be codes."""
         super().__init__(rows.database, *rows.name, label=rows.label, blank_is_null=rows.blank_is_null)
-        self.numbers, self._read_again = numbers, read_again
+        self.numbers, self._read_again, self.sender = numbers, read_again, rows.sender
 
     def beside(self, other: Rows) -> Rows:
         """These rows, with a column as written wherever the other side has left it so, and as numbers beside numbers.
@@ -128,6 +128,8 @@ class TextRows(FileRows):
         as_text, as_numbers = [], []
         for column in self.columns:
             key, match = column_key(column.name), self.counterpart(column, other)
+            if match and isinstance(other, TextRows) and other.sender and other.sender.rules_of(match).type:
+                continue  # That text is read by the schema.
             if match and match.kind in NUMBERS and key in self.numbers:
                 as_numbers.append(key)
             elif match and match.kind is ColumnKind.STRING:

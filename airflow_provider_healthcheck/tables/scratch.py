@@ -18,10 +18,11 @@ from airflow_provider_healthcheck.formats.wrappers import KeyFinder
 from airflow_provider_healthcheck.spilling import THREADS, connect_spilling, quoted_paths
 from airflow_provider_healthcheck.stores.base import Store, StoredFile
 from airflow_provider_healthcheck.stores.patterns import name_of
+from airflow_provider_healthcheck.tables.columns import ColumnKind
 from airflow_provider_healthcheck.tables.database import Database
 from airflow_provider_healthcheck.tables.engines import DUCKDB, CannotMeasureError
 from airflow_provider_healthcheck.tables.rows import FileRows, Rows, TextRows
-from airflow_provider_healthcheck.tables.sender import Respeller
+from airflow_provider_healthcheck.tables.sender import Respeller, Sender
 from airflow_provider_healthcheck.temporary import temporary_folder
 
 if TYPE_CHECKING:
@@ -62,10 +63,12 @@ class Scratch:
         find_key: KeyFinder | None = None,
         *,
         leaves_lines: bool = False,
+        sender: Sender | None = None,
     ) -> Rows:
         """``blank_is_null`` is for Parquet files that were made from text.
 
-        With ``leaves_lines``, the view lacks most of its rows until ``cancel_equal_lines`` has been called.
+        With ``leaves_lines``, the view lacks most of its rows until ``cancel_equal_lines`` has been called. With a
+        ``sender``, text that may be as the sender wrote it stays text, to be read as a table's is.
         """
         if structure.is_opaque:
             raise CannotMeasureError("Opaque files have no rows to compare.")
@@ -94,7 +97,7 @@ class Scratch:
         read_here = {file.url for file in remote}
         paths = [self._link(file) for file in parquet if file.url not in read_here]
         if not (remote or text):
-            return self._view(paths, label, blank_is_null)
+            return self._view(paths, label, blank_is_null, sender)
         from airflow_provider_healthcheck.formats.arrays import release_memory
         from airflow_provider_healthcheck.formats.batches import plan_batches, plan_declared
         from airflow_provider_healthcheck.tables.equal_lines import MOST_FILES, EqualLines
@@ -103,21 +106,25 @@ class Scratch:
         for file in remote:
             paths += stage_files(self._new_path, plan_batches(store, [file], structure, schema), [file])
         if not text:
-            return self._view(paths, label, blank_is_null)
+            return self._view(paths, label, blank_is_null, sender)
         declared = [name for name, column in ((schema and schema.columns) or {}).items() if column.type]
         scan = plan_declared(store, structure, schema, declared, baseline)
         self._lines = self._lines or EqualLines()
         keeping = self._lines.keeping if leaves_lines and not parquet and len(text) <= MOST_FILES else None
+        as_sent = set[str]()
         if not (staged := stage_declared(self._new_path, scan, text, keeping)):
             scan = plan_batches(store, text, structure, schema, baseline=baseline)
-            staged = stage_files(self._new_path, scan, text, keeping=keeping)
+            inferred = {key: column.type for key, column in scan.reading.expected.items() if column.spelling}
+            as_sent = {key for key, kind in inferred.items() if sender and sender.may_be_misread(key, kind)}
+            staged = stage_files(self._new_path, scan, text, as_sent, keeping=keeping)
 
         def read_again(as_text: Collection[str], as_numbers: Collection[str]) -> Rows:
-            return self._view(stage_files(self._new_path, scan, text, as_text, as_numbers), label, True)
+            again = stage_files(self._new_path, scan, text, {*as_sent, *as_text}, as_numbers)
+            return self._view(again, label, True, sender)
 
         release_memory()
-        rows = self._view(paths + staged, label, True)
-        return rows if parquet else TextRows(rows, numbers_as_text(scan).keys(), read_again)
+        rows = self._view(paths + staged, label, True, sender)
+        return rows if parquet else TextRows(rows, numbers_as_text(scan).keys() - as_sent, read_again)
 
     def cancel_equal_lines(self, left: Rows, right: Rows) -> int:
         """Give both views their other rows, but for some that they share. Returns how many each then lacks."""
@@ -131,8 +138,8 @@ class Scratch:
         return equal
 
     def copy(self, rows: Rows, names: Sequence[str], respellers: Mapping[str, Respeller] = {}) -> Rows:
-        """Bring these columns here, unless they are here already."""
-        if rows.database is self.database:
+        """Bring these columns here, unless they are here already as they are wanted."""
+        if rows.database is self.database and not respellers:
             return rows
         from airflow_provider_healthcheck.tables.staging import stage_rows
 
@@ -148,7 +155,7 @@ class Scratch:
             if not copies.keys() & viewed.get(rows, ()):
                 return rows
             paths = [copies.get(path, path) for path in viewed[rows]]
-            return self._view(paths, rows.label, rows.blank_is_null).with_aliases(rows.aliases)
+            return self._view(paths, rows.label, rows.blank_is_null, rows.sender).with_aliases(rows.aliases)
 
         return list(map(convert, sides))
 
@@ -171,11 +178,18 @@ class Scratch:
         path.symlink_to(Path(file.url).absolute())
         return path
 
-    def _view(self, paths: Sequence[Path], label: str, blank_is_null: bool) -> Rows:
+    def _view(self, paths: Sequence[Path], label: str, blank_is_null: bool, sender: Sender | None = None) -> Rows:
         self._define(name := f"rows_{next(self._numbers)}", paths)
-        return FileRows(self.database, name, label=label, blank_is_null=blank_is_null)
+        rows = FileRows(self.database, name, label=label, blank_is_null=blank_is_null)
+        rows.sender = sender
+        # A whole number in a file does not show whether its scale has been applied.
+        whole = [column.name for column in rows.columns if column.kind is ColumnKind.INT] if sender else []
+        if texts := [own for own in whole if sender and sender.may_be_misread(column_key(own), "int")]:
+            self._define(name, self._viewed[name], texts)
+            del rows.columns
+        return rows
 
-    def _define(self, name: str, paths: Sequence[Path]) -> None:
+    def _define(self, name: str, paths: Sequence[Path], as_text: Sequence[str] = ()) -> None:
         copies = self._in_one_unit({path: {} for path in paths})
         self._viewed[name] = paths = [copies.get(path, path) for path in paths]
         if self._would_cut_times(paths):
@@ -184,7 +198,9 @@ class Scratch:
             paths = [without_zones(self._new_path(), path) for path in paths]
         self._make_room_for(files := quoted_paths(paths))
         options = "union_by_name = true, hive_partitioning = false"
-        self.database.fetch(f"CREATE OR REPLACE VIEW {name} AS SELECT * FROM read_parquet({files}, {options})")
+        texts = ", ".join(f"CAST({own} AS TEXT) AS {own}" for own in map(DUCKDB.quote, as_text))
+        columns = f"* REPLACE ({texts})" if texts else "*"
+        self.database.fetch(f"CREATE OR REPLACE VIEW {name} AS SELECT {columns} FROM read_parquet({files}, {options})")
 
     def _would_cut_times(self, paths: Sequence[Path]) -> bool:
         """DuckDB 1 keeps the nanoseconds only of a time that has no zone."""

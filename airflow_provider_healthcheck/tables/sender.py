@@ -1,4 +1,4 @@
-"""A table's columns of text, which hold either what the sender wrote or what a load has made of it."""
+"""A stage's columns of text, which hold either what the sender wrote or what a load has made of it."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -51,7 +51,7 @@ def unclear_error(label: str, column: TableColumn) -> CannotMeasureError:
 
 @dataclass
 class Sender:
-    """How the sender writes, and which columns of one table are still written so."""
+    """How the sender writes, and which columns of one stage are still written so."""
 
     columns: Mapping[str, Column]
     """The declared ones, by key."""
@@ -63,6 +63,14 @@ class Sender:
 
     def rules_of(self, column: TableColumn) -> Column:
         return (self.columns.get(column_key(column.name)) if is_text(column) else None) or Column()
+
+    def is_in_doubt(self, name: str) -> bool:
+        return has_two_readings(self.columns.get(column_key(name)) or Column())
+
+    def may_be_misread(self, key: str, inferred: str | None) -> bool:
+        """Whether the type that was inferred from a file's text may give other values than the sender meant."""
+        rules = self.columns.get(key) or Column()
+        return bool(has_two_readings(rules) or rules.timezone or (rules.format and inferred == "int"))
 
     def text(self, engine: Engine, column: TableColumn) -> str:
         """Null in place of the sender's own words for null."""

@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from airflow.sdk import DAG
 
@@ -27,14 +29,15 @@ def verified(tmp_path, warehouse, dag_test, monkeypatch):
     def run(sent, columns, tables, **controls):
         """The events by control and stage. A table is its rows, after its types if they are not all text.
 
-        A stage of files is the text of one.
+        A stage of files is the text of one, or an Arrow table.
         """
         (tmp_path / "sent_20260504.csv").write_text("".join("|".join(row) + "\n" for row in [list(columns), *sent]))
         stages = {}
         for stage, given in tables.items():
-            if isinstance(given, str):
-                (tmp_path / f"{stage}_20260504.csv").write_text(given)
-                stages[stage] = Files(path=f"{tmp_path}/{stage}_{{{{ ds_nodash }}}}.csv")
+            if isinstance(given, str | pa.Table):
+                path = tmp_path / f"{stage}_20260504.{'csv' if isinstance(given, str) else 'parquet'}"
+                path.write_text(given) if isinstance(given, str) else pq.write_table(given, path)
+                stages[stage] = Files(path=f"{tmp_path}/{stage}_{{{{ ds_nodash }}}}{path.suffix}")
                 continue
             types, *rows = given if isinstance(given[0], dict) else (dict.fromkeys(columns, "text"), *given)
             stages[stage] = Table(name=warehouse.create(types, rows), conn_id="warehouse", whole_table=True)
@@ -142,10 +145,68 @@ def test_text_with_two_readings_is_read_only_as_the_source_shows(verified):
     }
 
 
-def test_files_that_may_or_may_not_have_had_their_scale_applied_are_not_passed(verified):
-    files = {"copy": "id,cents\n1,12300\n", "padded": "id,cents\n1,0012300\n", "converted": "id,cents\n1,123.00\n"}
-    checks = [Check(name=name, stage=name, expect="cents >= 123") for name in files]
-    columns = {"id": "int", "cents": {"type": "decimal(9,2)", "scale": 2}}
-    events = verified([["1", "12300"]], columns, files, checks=checks)
-    assert [events["content", name].details["outcome"] for name in files] == ["unchecked", "unchecked", "passed"]
-    assert "does not show whether it has been applied" in events["content", "copy"].model_dump_json()
+def as_file(columns, rows):
+    return "".join("|".join(cell or "" for cell in row) + "\n" for row in [list(columns), *rows])
+
+
+def test_files_are_read_by_the_schema_as_a_table_is(verified):
+    columns = {
+        "id": "int",
+        "cents": {"type": "decimal(9,2)", "scale": 2},
+        "euros": {"type": "float", "format": "1.234,56"},
+        "day": {"type": "date", "format": "%Y%m%d"},
+        "at": {"type": "timestamp", "timezone": "Europe/Paris"},
+        "note": "string",
+    }
+    sent = [
+        ["1", "0012345", "1.234", "20270403", "2027-01-04 10:00:00", "N/A"],
+        ["2", "500", "2.500", "N/A", "2027-01-04 11:00:00", "b"],
+    ]
+    converted = [
+        ["1", "123.45", "1234.0", "2027-04-03", "2027-01-04T09:00:00Z", None],
+        ["2", "5.00", "2500.0", None, "2027-01-04T10:00:00Z", "b"],
+    ]
+    wrong = [["1", "0012346", *sent[0][2:]], sent[1]]
+    files = {
+        name: as_file(columns, rows) for name, rows in {"raw": sent, "converted": converted, "wrong": wrong}.items()
+    }
+    rules = [Reconciliation(target=name, sums=["cents", "euros"], key=["id"]) for name in files]
+    files |= {"table": sent, "parquet": pa.table({"id": [1, 2], "cents": [12345, 500], "day": [20270403, None]})}
+    rules += [Reconciliation(source="raw", target=name, sums=["cents"], key=["id"]) for name in ("table", "parquet")]
+    measures = {"sum(cents)": 128.45, "max(euros)": 2500, "count(note)": 1, "count(day)": 1}
+    checks = [
+        Check(name=f"{stage}_{number}", stage=stage, measure=measure, min=value, max=value)
+        for stage in ("raw", "converted")
+        for number, (measure, value) in enumerate(measures.items())
+    ]
+    events = verified(sent, columns, files, reconciliation=rules, checks=checks)
+    assert outcomes(events) == {
+        **{(control, stage): "passed" for control in ("reconciliation", "content") for stage in ("raw", "converted")},
+        ("reconciliation", "wrong"): ["SUM_MISMATCH", "ROWS_DIFFER"],
+        **{("reconciliation", stage): "passed" for stage in ("table", "parquet")},
+    }
+    assert "1 changed (1 in 'cents')" in events["reconciliation", "wrong"].details["found"]
+
+
+def test_files_pass_no_rule_by_a_reading_that_nothing_shows(verified):
+    columns = {"cents": {"type": "decimal(9,2)", "scale": 2}, "euros": {"type": "float", "format": "1.234,56"}}
+    sent = [["12300", "1.234"]]
+    rules = {
+        "cents": "cents > 200",
+        "euros": "euros < 2",
+        "padded": "cents > 200",
+        "empty": "cents > 200",
+        "stored": "cents > 200",
+    }
+    files = dict.fromkeys(rules, as_file(columns, sent))
+    files |= {
+        "padded": as_file(columns, [["0012300", "1"]]),
+        "empty": as_file(columns, []),
+        "stored": pa.table({"cents": [12300]}),
+    }
+    events = verified(sent, columns, files, checks=[Check(name=name, stage=name, expect=rules[name]) for name in rules])
+    assert {name: events["content", name].details["outcome"] for name in rules} == {
+        **dict.fromkeys(("cents", "euros", "stored"), "unchecked"),
+        "padded": "failed",
+        "empty": "not_applicable",
+    }

@@ -23,7 +23,6 @@ from airflow_provider_healthcheck.content.declared.verdicts import Answer, attem
 from airflow_provider_healthcheck.content.results import CHECK_FAILED, Judged
 from airflow_provider_healthcheck.feeds.declarations.schema import column_key
 from airflow_provider_healthcheck.feeds.declarations.structure import Structure
-from airflow_provider_healthcheck.formats.amounts import implies_decimals
 from airflow_provider_healthcheck.formats.arrays import release_memory, rises
 from airflow_provider_healthcheck.formats.columns import Field, Reading
 from airflow_provider_healthcheck.formats.conversion import plain_marks
@@ -39,7 +38,6 @@ from airflow_provider_healthcheck.tables.engines import DUCKDB, CannotMeasureErr
 from airflow_provider_healthcheck.tables.rows import Rows
 from airflow_provider_healthcheck.tables.scratch import Scratch, open_scratch
 from airflow_provider_healthcheck.tables.staging import stage_table, survives_staging
-from airflow_provider_healthcheck.text import quote_name
 
 _BATCH_BYTES = 16 << 20
 _POSITION = "healthcheck_position"
@@ -184,18 +182,6 @@ class CheckingPass:
                         names = [column.name for column in tally.fields if tally.may_quote(column.name)]
                         hint = suggest(name, [name for name in names if not is_never_a_name(name)]) if names else ""
                         raise CannotMeasureError(f"{tally.name} has no column {name!r}. {hint}".strip())
-                    self._check_scale(tally, name)
-
-    def _check_scale(self, tally: Tally, name: str) -> None:
-        """A stage's files are not read by the schema, and may be a copy of the sender's or have been converted."""
-        declared, column = self._plan.columns.get(column_key(name)), tally.field(name)
-        if not (declared and declared.scale and column) or implies_decimals(column.spelling):
-            return
-        if (tally.stored_types or {}).get(column.name, column.type) in ("int", "string"):
-            raise CannotMeasureError(
-                f"{quote_name(name)} has a scale, and {tally.name} does not show whether it has been applied. Check "
-                "this column at landing, or write it as a number with a decimal point."
-            )
 
     def _positions(self, tally: Tally, chunk: Chunk) -> pa.Array:
         """Asking a chunk for its lines is slow, and mostly they follow one another."""

@@ -51,5 +51,8 @@ class StageChecks:
         return replace(self, columns={k: c.model_copy(update={"timezone": None}) for k, c in self.columns.items()})
 
     def only(self, *, quarantining: bool) -> Self | None:
-        checks = [check for check in self.checks if check.can_quarantine == quarantining]
+        return self.where(lambda check: check.can_quarantine == quarantining)
+
+    def where(self, is_kept: Callable[[Check], bool]) -> Self | None:
+        checks = list(filter(is_kept, self.checks))
         return replace(self, checks=checks) if checks else None

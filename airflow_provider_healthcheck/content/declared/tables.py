@@ -21,8 +21,8 @@ _MAY_BE_ONE_CHECKS = (Cause.BAD_DATA, Cause.BUG, Cause.NOT_FOUND, Cause.PERMISSI
 """After any other error, such as a timeout or a spent quota, more queries would only add to the trouble."""
 
 
-def check_table(plan: StageChecks, rows: Rows, conn_id: str) -> list[Judged]:
-    """``conn_id`` is the table's own."""
+def check_table(plan: StageChecks, rows: Rows, conn_id: str | None) -> list[Judged]:
+    """``conn_id`` is the table's own. Rows out of files have none."""
     answers = [Answer(check) for check in plan.checks]
     apart = [answer for answer in answers if answer.check.sql or _is_elsewhere(answer, conn_id)]
     total = aggregate(plan, rows, [answer for answer in answers if answer not in apart])
@@ -78,7 +78,7 @@ def _aggregates(plan: StageChecks, query: Query, answer: Answer) -> list[str]:
     return [sql if check.measure else count_where(sql), count_where(misfit) if misfit else "0"]
 
 
-def _is_elsewhere(answer: Answer, conn_id: str) -> bool:
+def _is_elsewhere(answer: Answer, conn_id: str | None) -> bool:
     place = answer.check.references
     return place is not None and not (isinstance(place, Table) and place.conn_id == conn_id)
 

@@ -9,6 +9,7 @@ from decimal import Decimal
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
+from airflow_provider_healthcheck.content.check import Check
 from airflow_provider_healthcheck.content.declared.plan import StageChecks
 from airflow_provider_healthcheck.content.results import content_result
 from airflow_provider_healthcheck.error_views.task.slot_view import SlotView
@@ -75,9 +76,10 @@ class Connections(ExitStack):
 
 
 class Place(ABC):
-    def __init__(self, watch: Watch, connections: Connections) -> None:
+    def __init__(self, watch: Watch, connections: Connections, sender: Sender | None = None) -> None:
         self.watch = watch
         self.connections = connections
+        self._sender = sender
         self.sums: Sequence[str] = ()
         """Every column that some rule totals. Set it before measuring."""
         self.checks: StageChecks | None = None
@@ -119,10 +121,17 @@ class Place(ABC):
 
     def unclear(self, names: Iterable[str] | None) -> list[TableColumn]:
         """Of these columns, or of all, those whose text does not show whether a load has converted it."""
-        return []
+        is_in_doubt = self._sender and any(map(has_two_readings, self._sender.columns.values()))
+        if not (is_in_doubt and self.measures.rows) or self.faults:
+            return []
+        columns = self.rows.columns if names is None else filter(None, map(self.rows.find, names))
+        return [column for column in dict.fromkeys(columns) if self.rows.spelt(column) is Spelt.UNCLEAR]
 
-    def assume(self, columns: Iterable[TableColumn], spelt: Spelt) -> None:  # noqa: B027
+    def assume(self, columns: Iterable[TableColumn], spelt: Spelt) -> None:
         """Read unclear columns in this way from now on."""
+        if self._sender:
+            self._sender.spelt |= {column.name: spelt for column in columns}
+            vars(self).pop("measures", None)
 
     def measure_rows(self) -> Measures:
         return self.rows.measure([name for name in self.sums if self.rows.find(name)])
@@ -130,24 +139,14 @@ class Place(ABC):
 
 class TablePlace(Place):
     def __init__(self, table: Table, watch: Watch, connections: Connections, sender: Sender) -> None:
-        super().__init__(watch, connections)
-        self._table, self._sender = table, sender
+        super().__init__(watch, connections, sender)
+        self._table = table
 
     @cached_property
     def rows(self) -> Rows:
         rows = SlotRows(self.connections.database(self._table.conn_id), self._table, self.watch.slot)
         rows.sender = self._sender
         return rows
-
-    def unclear(self, names: Iterable[str] | None) -> list[TableColumn]:
-        if not any(map(has_two_readings, self._sender.columns.values())) or not self.measures.rows:
-            return []
-        columns = self.rows.columns if names is None else filter(None, map(self.rows.find, names))
-        return [column for column in dict.fromkeys(columns) if self.rows.spelt(column) is Spelt.UNCLEAR]
-
-    def assume(self, columns: Iterable[TableColumn], spelt: Spelt) -> None:
-        self._sender.spelt |= {column.name: spelt for column in columns}
-        vars(self).pop("measures", None)
 
     @cached_property
     def measures(self) -> Measures:
@@ -173,8 +172,10 @@ class TablePlace(Place):
 class FilesPlace(Place):
     """The files that count are those that the arrival sensor would count."""
 
-    def __init__(self, rules: DeliveryRules, watch: Watch, connections: Connections) -> None:
-        super().__init__(watch, connections)
+    def __init__(
+        self, rules: DeliveryRules, watch: Watch, connections: Connections, sender: Sender | None = None
+    ) -> None:
+        super().__init__(watch, connections, sender)
         # Engines write parts with no rows, and the stage's own rules say how many rows there must be in all.
         lenient = rules.structure.model_copy(update={"allow_empty": True, "refuse_repeat": False})
         self.rules = replace(rules, structure=lenient, find_key=find_key)
@@ -212,6 +213,12 @@ class FilesPlace(Place):
             from airflow_provider_healthcheck.content.declared.files import judge_no_rows
 
             return content_result(stage, judge_no_rows(self.checks))
+        if (apart := self.checks and self.checks.where(self._is_in_doubt)) and not self.faults:
+            from airflow_provider_healthcheck.content.declared.files import judge_no_rows
+            from airflow_provider_healthcheck.content.declared.tables import check_table
+
+            judged = check_table(apart, self.rows, None) if self._checked.landed.rows else judge_no_rows(apart)
+            return content_result(stage, [*self._checked.judged, *judged])
         result = next((result for result in self._checked.results if result.control is Control.CONTENT), None)
         return result and result.model_copy(update={"stage": stage})
 
@@ -235,7 +242,12 @@ class FilesPlace(Place):
             self.watch.source,
             baseline=self.rules.baseline,
             find_key=find_key,
+            sender=self._sender,
         )
+
+    def _is_in_doubt(self, check: Check) -> bool:
+        """Whether it needs a column that can be read only once all its values have been seen."""
+        return bool(self._sender and any(map(self._sender.is_in_doubt, check.column_names)))
 
     def read_clean(self, store: Store, urls: Sequence[str]) -> Rows:
         files = [store.stat(url) for url in urls]
@@ -252,7 +264,8 @@ class FilesPlace(Place):
     def _checked(self) -> Checked:
         if not (self._listing.files or self._listing.overflow):
             return Checked([], Landed(rows=0))
-        rules = replace(self.rules, checks=self.checks or self.rules.checks)
+        checks = self.checks.where(lambda check: not self._is_in_doubt(check)) if self.checks else self.rules.checks
+        rules = replace(self.rules, checks=checks)
         if not rules.error_view:
             return rules.check_files(self.store, self.watch, self._listing)
         folder = self.connections.scratch.folder / "split"

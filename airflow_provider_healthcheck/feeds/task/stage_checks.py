@@ -149,7 +149,11 @@ class _Places:
                 stage, self._paced(watch), self._connections, Sender(self._columns, self._task.structure.nulls)
             )
         watch = self._task.watch_written(self._context, slot, stage)
-        return FilesPlace(DeliveryRules(stage.structure), self._paced(watch), self._connections)
+        nulls = tuple(dict.fromkeys([*stage.structure.nulls, *self._task.structure.nulls]))
+        rules = DeliveryRules(stage.structure.model_copy(update={"nulls": nulls}))
+        # The files themselves show how any other column is spelt.
+        spelt = {key: one for key, one in self._columns.items() if one.format or one.scale or one.timezone}
+        return FilesPlace(rules, self._paced(watch), self._connections, Sender(spelt) if spelt else None)
 
     def _paced(self, watch: Watch) -> Watch:
         return watch.model_copy(update={"poll_every": self._poll_every})
