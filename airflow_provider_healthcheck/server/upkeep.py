@@ -8,7 +8,7 @@ from collections import Counter
 from datetime import datetime
 from typing import Any, TextIO
 
-from sqlalchemy import ColumnElement, and_, delete, exists, func, or_, select, update
+from sqlalchemy import ColumnElement, and_, case, delete, exists, func, or_, select, update
 from sqlalchemy.orm import Session
 
 from airflow_provider_healthcheck.alerts.server.silences import rebuild_silences
@@ -102,9 +102,7 @@ def cleaned_until(session: Session) -> datetime | None:
 
 
 def is_cleanable(session: Session, before: datetime, now: datetime) -> ColumnElement[bool]:
-    return and_(
-        event.at < before,
-        event.kind.not_in(_KEPT_FOR_GOOD),
+    unneeded = and_(
         event.id.not_in(select(report_table.c.event_id).where(report_table.c.kind.in_(REPORT_KINDS))),
         event.id.not_in(select(due_table.c.event_id)),
         ~is_a_lesson_in_use(),
@@ -112,6 +110,9 @@ def is_cleanable(session: Session, before: datetime, now: datetime) -> ColumnEle
         ~is_needed_by_a_breaker(session, before, now),
         or_(event.slot.is_(None), and_(event.slot < before, ~_slot_in_use(event.feed, event.slot, before))),
     )
+    # PostgreSQL guesses that each subquery rules out half the rows, but that a CASE rules out none, which is nearer the
+    # truth. Expecting few, it would test and sort every old event again for each batch.
+    return and_(event.at < before, event.kind.not_in(_KEPT_FOR_GOOD), case((unneeded, 1), else_=0) != 0)
 
 
 def _slot_in_use(feed: ColumnElement[str], slot: ColumnElement[datetime], before: datetime) -> ColumnElement[bool]:

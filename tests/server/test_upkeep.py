@@ -4,18 +4,20 @@ from argparse import Namespace
 import pendulum
 import pytest
 from airflow.models.dag import DagModel
-from sqlalchemy import delete, select
+from sqlalchemy import delete, select, text
 
 from airflow_provider_healthcheck.cli.server.commands import clean, rebuild
 from airflow_provider_healthcheck.events.model import Event
-from airflow_provider_healthcheck.events.server.log import read_events
+from airflow_provider_healthcheck.events.server.log import append_events, read_events
 from airflow_provider_healthcheck.server.db.tables import (
+    event_table,
     feed_table,
     published_table,
     report_table,
     slot_table,
     version_table,
 )
+from airflow_provider_healthcheck.server.upkeep import is_cleanable
 from tests.support.feeds import SLOT, arrived, checked, claims, event, new_york, recovered
 
 MONTHLY = {"schedule": "30 6 5 * *", "schema": {}, "completeness": [{"usual_within": "30%"}]}
@@ -122,3 +124,14 @@ def test_the_log_outlives_airflows_own_cleaning_and_a_deleted_dag(history):
     assert history.session.get(DagModel, "claims") is None
     assert read_events(history.session)[: len(log)] == log
     assert len(history.logged("feed.retired")) == 1
+
+
+@pytest.mark.parametrize("any_db", ["postgres_db"], indirect=True)
+def test_postgresql_expects_old_events_to_be_cleanable(any_db):
+    """If it expects few, it sorts them all for each batch, and the time to clean grows with their square."""
+    append_events(any_db, [event("run.lost", "07:00") for _ in range(200)])
+    any_db.execute(text("ANALYZE healthcheck_event"))
+    query = select(event_table).where(is_cleanable(any_db, new_york(TODAY), new_york(TODAY)))
+    sql = query.compile(any_db.get_bind(), compile_kwargs={"literal_binds": True})
+    [explained] = any_db.connection().exec_driver_sql(f"EXPLAIN (FORMAT JSON) {sql}").scalar()
+    assert explained["Plan"]["Plan Rows"] > 100
