@@ -228,9 +228,10 @@ def check_feed(feed: "Feed") -> None:
         slot = sample_slot(feed)
     except ValueError as error:
         raise FieldError("schedule", problem=str(error)) from None
+    rendered = {}
     for path, template in templates(feed):
         try:
-            slot.render(template)
+            rendered[template] = slot.render(template)
         except ValueError as error:
             raise FieldError(*path, problem=str(error)) from None
     for path, place in places(feed):
@@ -239,9 +240,9 @@ def check_feed(feed: "Feed") -> None:
         if isinstance(place, Table) and place.where:
             _check_filter_moves(feed, (*path, "where"), place.where)
         elif isinstance(place, Files):
-            _check_can_match((*path, "path"), slot.render(place.path))
+            _check_can_match((*path, "path"), rendered[place.path])
         elif isinstance(place, str):
-            _check_can_match(path, slot.render(place))
+            _check_can_match(path, rendered[place])
     if isinstance(feed.source, Table):
         _refuse_keys_for_files(feed)
     _check_opaque(feed)
