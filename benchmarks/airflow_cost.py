@@ -8,7 +8,7 @@ Each figure is the median of several rounds, and the change is the median of the
 - Task start-up: the CPU time of the executor's workers and the tasks' processes, for the same tasks.
 - DAG parsing: the CPU time of the DAG processor and its children for each file, when every file has changed.
 - API latency: the mean time of calls to Airflow's REST API, in turn, while the provider's background loop runs.
-- Command start-up: the CPU time of ``airflow config get-value``.
+- Command start-up: the least CPU time of a few runs of ``airflow config get-value``, in turn.
 """
 
 import sys
@@ -30,7 +30,7 @@ from benchmarks.measure import Run, measure
 from tests.support.databases import Postgres
 from tests.support.live import LiveAirflow
 
-ROUNDS, TASKS, FILES, CALLS = 5, 40, 20, 120
+ROUNDS, TASKS, FILES, CALLS, COMMANDS = 5, 40, 20, 120, 4
 LIMIT = 0.03
 ADDRESSES = ("/dags", "/dags/wide", "/dags/wide/dagRuns", "/dags/wide/tasks/task_0", "/monitor/health")
 DAG_FILE = """
@@ -139,15 +139,23 @@ def latencies(pair: list[Installation]) -> list[float]:
     return [fmean(times[airflow]) for airflow in pair]
 
 
+def command_costs(pair: list[Installation]) -> list[float]:
+    """One run varies by more than the provider costs."""
+    times: dict[Installation, list[float]] = {airflow: [] for airflow in pair}
+    for turn in range(COMMANDS):
+        for airflow in pair if turn % 2 else reversed(pair):
+            times[airflow].append(1000 * airflow.run_command("config", "get-value", "core", "executor").cpu)
+    return [min(times[airflow]) for airflow in pair]
+
+
 def one_round(pair: list[Installation]) -> Figures:
     running, parsing = cpu_spent(pair, "scheduler", run_tasks), cpu_spent(pair, "dag-processor", parse_files)
-    commands = together(pair, lambda airflow: airflow.run_command("config", "get-value", "core", "executor"))
     return {
         "scheduler, CPU ms a task": [own / TASKS for own, _ in running],
         "task start-up, CPU ms a task": [started / TASKS for _, started in running],
         "DAG parsing, CPU ms a file": [sum(spent) / FILES for spent in parsing],
         "API latency, ms a call": latencies(pair),
-        "command start-up, CPU ms": [1000 * run.cpu for run in commands],
+        "command start-up, CPU ms": command_costs(pair),
     }
 
 
