@@ -1,6 +1,6 @@
 """Airflow's sessions, migrations, metrics and listeners, as its servers reach them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
@@ -12,7 +12,7 @@ from airflow.models.base import StringID
 from airflow.settings import get_engine
 from airflow.utils.db_manager import BaseDBManager
 from airflow.utils.session import create_session
-from sqlalchemy import ColumnElement, Row, Select, SQLColumnExpression, func, select
+from sqlalchemy import ColumnElement, Row, Select, SQLColumnExpression, bindparam, func, select
 from sqlalchemy import Connection as DatabaseConnection
 from sqlalchemy.event import listen
 from sqlalchemy.orm import Session, SessionTransaction
@@ -74,6 +74,11 @@ def pages(
         if len(rows) < size:
             return
         after = rows[-1].id
+
+
+def among_ids(column: SQLColumnExpression[Any], ids: Iterable[int | str]) -> ColumnElement[bool]:
+    """For many ids, never a user's text. SQLAlchemy quotes them in the statement, far cheaper than a parameter each."""
+    return column.in_(bindparam(None, list(ids), expanding=True, literal_execute=True))
 
 
 def are_metrics_sent() -> bool:

@@ -9,7 +9,7 @@ from airflow.models.taskinstance import TaskInstance
 from sqlalchemy import and_, case, delete, select, tuple_
 from sqlalchemy.orm import Session
 
-from airflow_provider_healthcheck._airflow.server import KeyTest, pages
+from airflow_provider_healthcheck._airflow.server import KeyTest, among_ids, pages
 from airflow_provider_healthcheck._airflow.versions import for_servers
 from airflow_provider_healthcheck.batches import batches
 
@@ -71,4 +71,5 @@ def task_state_pages(session: Session, wanted: KeyTest, unread: KeyTest, size: i
 
 
 def delete_task_state(session: Session, entries: Collection[TaskValue]) -> None:
-    session.execute(delete(TaskStateStoreModel).where(TaskStateStoreModel.id.in_([entry.id for entry in entries])))
+    state = TaskStateStoreModel.__table__
+    session.execute(delete(state).where(among_ids(state.c.id, (entry.id for entry in entries))))

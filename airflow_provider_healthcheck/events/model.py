@@ -9,7 +9,8 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, AwareDatetime, Field
+from pydantic import AfterValidator, AwareDatetime, Field, ValidationInfo
+from pydantic_core import to_json
 
 from airflow_provider_healthcheck.errors.diagnosis import Diagnosis
 from airflow_provider_healthcheck.events.results import Control
@@ -108,9 +109,10 @@ def stable_id(*parts: object) -> str:
 
 def id_within(dag_id: str | None, chosen: str) -> str:
     """An id that only this DAG's events can have, so that its tasks can take the place of no other event."""
+    if _RANDOM_ID.fullmatch(chosen):
+        return chosen
     mark = stable_id("dag", dag_id)[:16]
-    is_safe = _RANDOM_ID.fullmatch(chosen) or re.fullmatch(f"{mark}[0-9a-f]{{32}}", chosen)
-    return chosen if is_safe else mark + stable_id(chosen)
+    return chosen if re.fullmatch(f"{mark}[0-9a-f]{{32}}", chosen) else mark + stable_id(chosen)
 
 
 def failure_id(task_instance_id: object, reschedules: object) -> str:
@@ -143,8 +145,11 @@ def storable_name(name: str) -> str:
     return _UNSTORABLE.sub(lambda found: ascii(found[0])[1:-1], name)[:LONGEST_ID]
 
 
-def _bound_details(details: dict[str, Any]) -> dict[str, Any]:
+def _bound_details(details: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
     """Drop the largest entries until the rest fit, and say which."""
+    # What came as JSON is plain already. The spaces that this quicker count leaves out cannot double it.
+    if info.mode == "json" and len(to_json(details)) <= LARGEST_DETAILS // 2:
+        return details
     kept, dropped = dict(details), []
     while len(text := _to_json(kept)) > LARGEST_DETAILS:
         dropped.append(max(kept, key=lambda key: len(_to_json(kept[key]))))

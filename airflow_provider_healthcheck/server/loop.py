@@ -20,7 +20,7 @@ from sqlalchemy import bindparam, delete, or_, select, update
 from sqlalchemy.orm import Session
 
 from airflow_provider_healthcheck._airflow.contracts import require_contracts
-from airflow_provider_healthcheck._airflow.server import transaction
+from airflow_provider_healthcheck._airflow.server import among_ids, transaction
 from airflow_provider_healthcheck.alerts.server import incidents
 from airflow_provider_healthcheck.alerts.server.incidents import remind
 from airflow_provider_healthcheck.alerts.server.notifiers import stand_in_for_notifiers
@@ -98,8 +98,8 @@ def _dispatch_batch(session: Session, reactor: Reactor, now: datetime) -> None:
     query = select(due.event_id, due.failing_since).outerjoin(event_table, event_table.c.id == due.event_id)
     query = query.where(due.reactor == reactor, _IS_READY).order_by(event_table.c.position).limit(BATCH)
     failing_since = dict(session.execute(query, {"now": now}).all())
-    logged = select(event_table).where(event_table.c.id.in_(failing_since)).order_by(event_table.c.position)
-    events = [event_from_row(row) for row in session.execute(logged)]
+    logged = select(event_table).where(among_ids(event_table.c.id, failing_since)).order_by(event_table.c.position)
+    events = [event_from_row(row) for row in session.execute(logged).all()]
     events = [event for event in events if now - (failing_since[event.id] or now) < RETRIED_FOR]
     if given_up := failing_since.keys() - {event.id for event in events}:
         log.error("The healthcheck %s reactor has given up on the events %s", reactor, ", ".join(given_up))
@@ -124,7 +124,8 @@ def _react_of(reactor: Reactor, retried: bool) -> React:
 
 
 def _handle(reactor: Reactor, react: React, session: Session, events: Sequence[Event]) -> None:
-    session.execute(delete(due_table).where(due.reactor == reactor, due.event_id.in_([event.id for event in events])))
+    handled = among_ids(due.event_id, (event.id for event in events))
+    session.execute(delete(due_table).where(due.reactor == reactor, handled))
     react(session, events)
 
 

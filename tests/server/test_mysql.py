@@ -19,7 +19,7 @@ from airflow_provider_healthcheck.server.loop import run_step
 from airflow_provider_healthcheck.server.projections import store_events
 from tests.alerts.server import test_feed_incidents, test_sending
 from tests.breakers.server import test_connection_breakers, test_dag_breakers, test_failure_sweep
-from tests.events.server import test_search
+from tests.events.server import test_log, test_search
 from tests.feeds.server import test_monitor, test_overview
 from tests.server import test_lease, test_upkeep
 from tests.support.alerting import any_desk  # noqa: F401
@@ -49,6 +49,7 @@ test_incidents = test_feed_incidents.test_one_alert_for_each_worsening_then_one_
 test_sending = test_sending.test_senders_that_overlap_send_each_alert_once
 test_the_board = test_overview.test_an_unresolved_slot_shows_beside_the_latest_and_a_day_shows_itself
 test_the_log = test_search.test_each_filter_narrows_the_log
+test_ids = test_log.test_an_id_stays_text_in_a_query
 test_the_wizard = test_publishing.test_each_publication_is_a_version_that_can_be_restored
 
 

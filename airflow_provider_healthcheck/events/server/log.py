@@ -14,6 +14,7 @@ from sqlalchemy import ColumnElement, Row, func, select
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
+from airflow_provider_healthcheck._airflow.server import among_ids
 from airflow_provider_healthcheck.alerts.signals import SIGNALS
 from airflow_provider_healthcheck.batches import batches, failing_items
 from airflow_provider_healthcheck.events.model import Event, EventKind
@@ -47,14 +48,14 @@ def append_events(session: Session, events: Iterable[Event]) -> list[Event]:
 def unlogged_ids(session: Session, ids: Collection[str]) -> list[str]:
     logged: set[str] = set()
     for some in batches(ids, _IDS_PER_QUERY):
-        logged.update(session.scalars(select(event_table.c.id).where(event_table.c.id.in_(some))))
+        logged.update(session.scalars(select(event_table.c.id).where(among_ids(event_table.c.id, some))).all())
     return [event_id for event_id in ids if event_id not in logged]
 
 
 def read_events(session: Session, *conditions: ColumnElement[bool]) -> list[Event]:
     """Oldest first."""
     query = select(event_table).where(*conditions).order_by(event_table.c.at, event_table.c.position)
-    return [event_from_row(row) for row in session.execute(query)]
+    return [event_from_row(row) for row in session.execute(query).all()]
 
 
 def event_batches(session: Session, which: ColumnElement[bool]) -> Iterator[list[Event]]:

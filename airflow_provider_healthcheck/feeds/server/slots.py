@@ -82,7 +82,9 @@ def latest_slots(session: Session, feed: FeedRow, limit: int, *conditions: Colum
 def among_slots(table: Any, keys: Collection[SlotKey]) -> list[Any]:
     # The two plain lists let every database use the index; the pairs then make the match exact.
     names, times = {name for name, _ in keys}, {at for _, at in keys}
-    return [table.c.feed.in_(names), table.c.slot.in_(times), tuple_(table.c.feed, table.c.slot).in_(keys)]
+    lists = [table.c.feed.in_(names), table.c.slot.in_(times)]
+    # With one feed or one time they are exact already, and the pairs cost much to send and to plan.
+    return lists if 1 in (len(names), len(times)) else [*lists, tuple_(table.c.feed, table.c.slot).in_(keys)]
 
 
 def load_slots(session: Session, keys: Collection[SlotKey]) -> dict[SlotKey, SlotStatus]:

@@ -156,7 +156,7 @@ class SlotVerdict:
             diagnosis=current.diagnosis,
             message=f"{current.control.capitalize()} is {current.label}. {current.cause}".strip(),
             details=change.model_dump(mode="json", exclude_defaults=True),
-            **(current.task.model_dump() if current.task else {}) | {"dag_id": self.feed_row.dag_id},
+            **(vars(current.task) if current.task else {}) | {"dag_id": self.feed_row.dag_id},
         )
 
     @cached_property

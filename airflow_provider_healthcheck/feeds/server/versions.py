@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Row, bindparam, select, tuple_, update
+from sqlalchemy import ColumnElement, Row, bindparam, select, update
 from sqlalchemy.orm import Session
 
 from airflow_provider_healthcheck.events.model import Event, EventKind
@@ -174,18 +174,15 @@ def roll_up(session: Session, feeds: Sequence[Row[Any]], now: datetime) -> None:
 
 def _shown_slots(session: Session, names: list[str], now: datetime) -> dict[str, list[Row[Any]]]:
     """Each feed's, latest first."""
-    newest = select(slot.slot).where(slot.feed == feed_table.c.name, slot.slot <= now).order_by(slot.slot.desc())
-    latest = session.execute(
-        select(feed_table.c.name, newest.limit(1).scalar_subquery()).where(feed_table.c.name.in_(names))
-    )
+    name = feed_table.c.name
+    newest = select().where(slot.feed == name, slot.slot <= now).order_by(slot.slot.desc()).limit(1)
+    of_newest = (newest.add_columns(column).label(column.name) for column in (slot.slot, slot.status))
+    latest = session.execute(select(name.label("feed"), *of_newest).where(name.in_(names))).all()
     recent = select(slot.feed, slot.slot, slot.status).where(slot.feed.in_(names))
     unresolved = recent.where(slot.slot > now - UNRESOLVED_FOR, slot.status_rank < Status.PENDING.rank)
-    keys = [(name, at) for name, at in latest if at]
-    newest_rows = recent.where(slot.slot.in_({at for _, at in keys}), tuple_(slot.feed, slot.slot).in_(keys))
+    rows = {*(row for row in latest if row.slot), *session.execute(unresolved)}
     shown: dict[str, list[Row[Any]]] = {}
-    for row in sorted(
-        {*session.execute(newest_rows), *session.execute(unresolved)}, key=lambda r: r.slot, reverse=True
-    ):
+    for row in sorted(rows, key=lambda row: row.slot, reverse=True):
         shown.setdefault(row.feed, []).append(row)
     return shown
 

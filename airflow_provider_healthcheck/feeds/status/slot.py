@@ -161,6 +161,8 @@ def _was_loaded_anyway(failure: Reported[CheckResult], slot_events: SlotEvents) 
 
 def combine(statuses: Sequence[ControlStatus]) -> ControlStatus:
     """The worst of a control's parts, with the findings and results of all."""
+    if len(statuses) == 1:
+        return statuses[0]
     ranked = sorted(statuses, key=lambda part: part.rank)
     findings = tuple(finding for part in ranked for finding in part.findings)
     results = tuple(result for part in statuses for result in part.results)
