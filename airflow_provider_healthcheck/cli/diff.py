@@ -26,6 +26,7 @@ from airflow_provider_healthcheck.formats.drift import is_never_a_name
 from airflow_provider_healthcheck.formats.opening import named_format
 from airflow_provider_healthcheck.formats.rows import TypeEveryLineError
 from airflow_provider_healthcheck.stores.open import open_store
+from airflow_provider_healthcheck.stores.patterns import name_of
 from airflow_provider_healthcheck.stores.table_logs import live_files
 from airflow_provider_healthcheck.tables.columns import TableColumn
 from airflow_provider_healthcheck.tables.compare import by_old_names, compare_rows
@@ -140,7 +141,8 @@ def _open(scratch: Scratch, path: str, structure: Structure, schema: Schema | No
         return scratch.add_files(store, files, structure, schema, path, find_key=find_key, leaves_lines=leaves_lines)
     except (BadDataError, duckdb.Error) as error:
         # The two sides' files often have the same name.
-        raise BadDataError(f"In {path}: {error}") from error
+        problem = str(error).removeprefix(f"{name_of(path)}: ")
+        raise BadDataError(f"In {path}: {problem}") from error
     except access_errors(path) as error:
         raise UsageError(str(error)) from error
 
