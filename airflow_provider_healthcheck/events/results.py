@@ -3,15 +3,18 @@
 from collections.abc import Iterable
 from datetime import datetime
 from enum import StrEnum
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from airflow_provider_healthcheck.errors.diagnosis import Diagnosis
 from airflow_provider_healthcheck.formats.conventions import Convention
 from airflow_provider_healthcheck.models import Record
 from airflow_provider_healthcheck.names import LANDING
+from airflow_provider_healthcheck.tables.type_codes import RARER_POSTGRES_TYPES
 from airflow_provider_healthcheck.text import counted
+
+_TYPE_NAMES = {f"type {code}": name for code, name in RARER_POSTGRES_TYPES.items()}
 
 
 class Control(StrEnum):
@@ -69,7 +72,7 @@ class NamedCheck(Record):
 
 class FoundColumn(Record):
     name: str
-    type: str
+    type: Annotated[str, AfterValidator(lambda stored: _TYPE_NAMES.get(stored, stored))]
     convention: Convention | None = Field(default=None, exclude_if=lambda convention: convention is None)
     """Its date order or decimal mark, where values have shown one and no format states it."""
 

@@ -17,6 +17,8 @@ class ColumnKind(Enum):
     TIMESTAMP = auto()
     INSTANT = auto()
     """A timestamp with a time zone."""
+    TIME_OF_DAY = auto()
+    """Only a way to compare columns. A column of these is itself ``OTHER``."""
     STRING = auto()
     OTHER = auto()
 
@@ -51,6 +53,10 @@ class TableColumn(NamedTuple):
         return self._replace(form=Form.HEX) if self.form is Form.BYTES else self
 
     @property
+    def is_time_of_day(self) -> bool:
+        return self.form is Form.PLAIN and bool(re.match(r"time(tz|_ns)?\b", self.native))
+
+    @property
     def type(self) -> str:
         """The type as a ``Schema`` would name it."""
         if self.digits:
@@ -59,23 +65,6 @@ class TableColumn(NamedTuple):
             self.kind, self.kind.name.lower()
         )
 
-
-POSTGRES_TYPES = {
-    16: "boolean", 17: "bytea", 18: "char", 19: "text", 20: "bigint", 21: "smallint", 23: "int", 25: "text",
-    114: "json", 700: "real", 701: "double precision", 790: "money", 1042: "char", 1043: "varchar", 1082: "date",
-    1083: "time", 1114: "timestamp", 1184: "timestamptz", 1186: "interval", 1700: "decimal", 2950: "uuid",
-    3802: "jsonb",
-}  # fmt: skip
-MYSQL_TYPES = {
-    0: "decimal", 1: "tinyint", 2: "smallint", 3: "int", 4: "float", 5: "double", 7: "timestamp", 8: "bigint",
-    9: "mediumint", 10: "date", 11: "time", 12: "datetime", 13: "smallint", 15: "varchar", 16: "bit", 245: "json",
-    246: "decimal", 247: "varchar", 248: "varchar", 249: "text", 250: "text", 251: "text", 252: "text", 253: "varchar",
-    254: "char",
-}  # fmt: skip
-SNOWFLAKE_TYPES = {
-    0: "decimal", 1: "double", 2: "varchar", 3: "date", 4: "timestamp_ntz", 5: "variant", 6: "timestamp_ltz",
-    7: "timestamp_tz", 8: "timestamp_ntz", 9: "object", 10: "array", 11: "binary", 12: "time", 13: "boolean",
-}  # fmt: skip
 
 ORACLE_TYPES = {
     "binary_double": "double", "binary_float": "double", "binary_integer": "int", "number": "decimal",
@@ -88,11 +77,8 @@ _SYNONYMS = {
     "oracle": {"date": "timestamp"},
     "duckdb": {"timestamptz_ns": "timestamptz"},
 }
-_POSTGRES_ARRAYS = (1000, 1001, 1005, 1007, 1009, 1014, 1015, 1016, 1021, 1022, 1115, 1182, 1185, 1231, 2951)
 # These are told by name, since drivers cut them short or spell them in ways that SQLGlot does not know.
-_NESTED = re.compile(
-    rf"(array|map|row|struct|record|object|variant)\b.*|.*\]|_\w+|type ({'|'.join(map(str, _POSTGRES_ARRAYS))})", re.S
-)
+_NESTED = re.compile(r"(array|map|row|struct|record|object|variant)\b.*|.*\]|_\w+", re.S)
 _BYTES = re.compile(r"((var)?binary|bytea|bytes|bytearray|(tiny|medium|long)?blob|image)(\(\w+\))?")
 
 _USUAL_IN_DUCKDB = {

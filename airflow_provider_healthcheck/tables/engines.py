@@ -12,7 +12,8 @@ from functools import cache
 from typing import Any
 
 from airflow_provider_healthcheck.errors.diagnosis import Cause, Diagnosis, ErrorKind
-from airflow_provider_healthcheck.tables.columns import MYSQL_TYPES, POSTGRES_TYPES, SNOWFLAKE_TYPES, ColumnKind
+from airflow_provider_healthcheck.tables.columns import ColumnKind
+from airflow_provider_healthcheck.tables.type_codes import MYSQL_TYPES, POSTGRES_TYPES, SNOWFLAKE_TYPES
 
 NAMED = "%({})s"
 """The placeholder of drivers that take only a mapping."""

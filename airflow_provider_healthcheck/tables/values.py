@@ -1,6 +1,6 @@
 """SQL that reads a column's values as text or exact numbers, so that equal values are equal on every engine."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from airflow_provider_healthcheck.formats.types import SAFE_FLOAT_DIGITS, Boolean, Moment, Number
 from airflow_provider_healthcheck.tables.columns import EXACT_NUMBERS, TIMES, ColumnKind, Form, TableColumn
@@ -9,6 +9,7 @@ from airflow_provider_healthcheck.tables.engines import DUCKDB, SQLITE, TRINO, E
 _TRIM_FRACTION = "RTRIM(RTRIM({0}, '0'), '.')"
 _HAS_FRACTION = "{0} LIKE '%.%' AND NOT (LOWER({0}) LIKE '%e%' OR {0} LIKE '%.%.%')"
 TRIM_ZEROS = f"CASE WHEN {_HAS_FRACTION} THEN {_TRIM_FRACTION} ELSE {{0}} END"
+_SHORTEST_CLOCK = f"CASE WHEN {{0}} LIKE '__:__' THEN {{0}} || ':00' ELSE {TRIM_ZEROS} END"
 _UNSIGNED = "REPLACE(REPLACE({0}, '-', ''), '+', '')"
 _DIGITS = "LTRIM(RTRIM(REPLACE(SUBSTRING({0}, 1, STRPOS(LOWER({0}) || 'e', 'e') - 1), '.', ''), '0'), '0')"
 # Engines cut or round a fraction of a second when they read it, and no offset changes it.
@@ -68,7 +69,7 @@ def add_up(engine: Engine, number: str) -> str:
     return f"healthcheck_sum({number})" if engine is SQLITE else f"SUM({number})"
 
 
-def common_kind(columns: Iterable[TableColumn]) -> ColumnKind:
+def common_kind(columns: Sequence[TableColumn]) -> ColumnKind:
     """How to read all these columns to compare them."""
     kinds = {column.kind for column in columns}
     for among, common in (
@@ -78,7 +79,9 @@ def common_kind(columns: Iterable[TableColumn]) -> ColumnKind:
     ):
         if kinds & among:
             return common
-    return ColumnKind.TIMESTAMP if kinds & TIMES else ColumnKind.STRING
+    if kinds & TIMES:
+        return ColumnKind.TIMESTAMP
+    return ColumnKind.TIME_OF_DAY if any(column.is_time_of_day for column in columns) else ColumnKind.STRING
 
 
 def compare_as_stored(engine: Engine, columns: list[TableColumn]) -> bool:
@@ -117,6 +120,8 @@ def common_text(engine: Engine, column: TableColumn, kind: ColumnKind, blank_is_
             return text if trusted and column.kind is ColumnKind.INT else engine.sql(TRIM_ZEROS, text)
         case ColumnKind.TIMESTAMP:
             return full_time(engine, text if trusted else time_text(engine, text))
+        case ColumnKind.TIME_OF_DAY:
+            return engine.sql(_SHORTEST_CLOCK, f"REPLACE(REPLACE({text}, '+00:00', ''), '+00', '')")
     return text
 
 

@@ -1,6 +1,6 @@
 import gzip
 import json
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from itertools import permutations
 
@@ -369,3 +369,21 @@ def test_a_duration_that_the_finer_unit_cannot_hold_is_refused(save, diff):
     sides = (save(f"{unit}.parquet", {"wait": pa.array([2**60], pa.duration(unit))}) for unit in ("s", "ns"))
     code, printed = diff(*sides)
     assert (code, "cannot be brought to one unit" in printed, str(2**60) in printed) == (2, True, False)
+
+
+@pytest.mark.parametrize("in_utc", [False, True])
+@pytest.mark.parametrize("kind", [pa.time32("ms"), pa.time64("ns")])
+def test_a_time_of_day_equals_its_text_however_many_zeros_that_has(save, diff, tmp_path, kind, in_utc):
+    same = {"00:00:05.000000": time(0, 0, 5), "10:20:00.50": time(10, 20, 0, 500_000), "09:30": time(9, 30)}
+    other = {"00:00:01": time(0, 0, 10), "12": time(12), "09:30:00+10": time(9, 30), "07:00:00.0001": time(7)}
+    times = pa.table({"id": range(len(both := same | other)), "v": pa.array(both.values(), kind)})
+    pq.write_table(times, path := tmp_path / "a.parquet", write_time_adjusted_to_utc=in_utc)
+    texts = save("b.csv", "id,v\n" + "".join(f"{number},{text}\n" for number, text in enumerate(both)))
+    _, result = diff(str(path), texts, "--key", "id", "--show-keys")
+    assert [int(row["key"]["id"]) for row in result["keys"]] == list(range(len(same), len(both)))
+
+
+def test_a_file_that_cannot_be_read_is_named_once(save, diff, tmp_path):
+    broken, good = save("b.json", '{"id":'), save("a.csv", LEFT)
+    assert f"In {broken}: Line 1" in diff(good, broken)[1]["error"]
+    assert f"In {tmp_path}/b.*: b.json: Line 1" in diff(good, f"{tmp_path}/b.*")[1]["error"]

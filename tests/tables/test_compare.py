@@ -183,3 +183,12 @@ def test_changes_are_counted_by_column_alike_in_duckdb_and_in_plain_sql(warehous
 @pytest.mark.parametrize("native", [*table_columns._USUAL_IN_DUCKDB, "decimal(9,2)"])
 def test_duckdb_types_that_are_known_by_name_are_what_sqlglot_makes_of_them(native):
     assert table_columns.typed_column("a", native, "duckdb") == table_columns._parsed_column("a", native, "duckdb")
+
+
+@pytest.mark.parametrize(
+    ("one", "other"), [("postgresql", "postgresql"), ("mariadb", "sqlite"), ("mariadb", "mariadb")]
+)
+def test_a_time_of_day_equals_its_text_however_many_zeros_that_has(warehouses, compare, one, other):
+    left = warehouses[one].rows({"id": "int", "at": "time(3)"}, [[1, "09:30:00"], [2, "09:30:00.5"], [3, "00:00:10"]])
+    right = warehouses[other].rows({"id": "int", "at": "text"}, [[1, "09:30"], [2, "09:30:00.50"], [3, "00:00:1"]])
+    assert compare(left, right).examples == (("changed", ("3",)),)

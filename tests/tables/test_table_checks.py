@@ -54,6 +54,14 @@ def test_a_first_delivery_is_the_baseline_for_the_next(warehouse):
     assert FoundColumn(name="id", type="string") in changed.columns
 
 
+def test_a_baseline_that_has_a_types_code_matches_its_name(warehouses):
+    codes = {"xml": 142, "int[]": 1007, "double precision[]": 1022, "inet": 869, "timetz": 1266, "daterange": 3912}
+    rows = warehouses["postgresql"].rows({f"c{code}": name for name, code in codes.items()}, [[None] * len(codes)])
+    baseline = [FoundColumn(name=f"c{code}", type=f"type {code}") for code in codes.values()]
+    report = rows.check(Schema(on_drift="fail"), baseline)
+    assert ([column.type for column in report.columns], report.results[1].outcome) == (list(codes), Outcome.PASSED)
+
+
 def test_no_rows_fail_the_structure_unless_allowed(warehouse):
     rows = warehouse.rows({"id": "int"}, [])
     assert rows.check(None, None).results[0].outcome is Outcome.FAILED
