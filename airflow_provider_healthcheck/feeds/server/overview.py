@@ -29,6 +29,11 @@ _BY_RANK = list(Status)
 # The first part is indexed, and leaves few rows to read.
 _RUN_FAILED = slot.awaited_run.is_not(None) & slot.detail.contains(f'"shortfall":"{Shortfall.RUN_FAILED}"')
 _RUNNING_LATE = slot.awaited_run.is_not(None) & slot.detail.contains('"running_late":true')
+# Few slots are Recovered, and only their details are read.
+_SHORTFALL = case(
+    (slot.status != Status.RECOVERED, None),
+    *((slot.detail.contains(f'"shortfall":"{one}"'), one.value) for one in Shortfall),
+)
 _Shown = tuple[Status, datetime | None, str | None]
 """A ``Standing`` without its feed."""
 
@@ -64,6 +69,7 @@ class SlotMark(Record):
     slot: datetime
     status: Status
     run_failed: bool = False
+    shortfall: Shortfall | None = Field(default=None, description="What is still undone, if it is Recovered.")
 
 
 class FeedSummary(Record):
@@ -185,12 +191,15 @@ def _strips(session: Session, names: list[str], day: date | None) -> dict[str, l
     # The limit changes no result. It keeps the database from working out a feed's start again for each of its slots.
     starts = select(name, func.coalesce(first.scalar_subquery(), _LONG_AGO).label("at")).where(name.in_(names))
     start = starts.limit(len(names)).subquery()
-    query = select(slot.feed, slot.slot, slot.status, case((_RUN_FAILED, True), else_=False).label("run_failed")).join(
+    run_failed = case((_RUN_FAILED, True), else_=False).label("run_failed")
+    query = select(slot.feed, slot.slot, slot.status, run_failed, _SHORTFALL.label("shortfall")).join(
         start, and_(slot.feed == start.c.name, slot.slot >= start.c.at)
     )
     strips = defaultdict(list)
     for row in session.execute(query.where(slot.day <= day if day else true()).order_by(slot.slot)):
-        strips[row.feed].append(SlotMark(slot=row.slot, status=row.status, run_failed=row.run_failed))
+        strips[row.feed].append(
+            SlotMark(slot=row.slot, status=row.status, run_failed=row.run_failed, shortfall=row.shortfall)
+        )
     return strips
 
 

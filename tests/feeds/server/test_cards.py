@@ -254,10 +254,11 @@ def test_a_failed_download_is_named_with_its_log_each_time_that_it_fails(any_boa
     assert len(any_board.logged("run.ended")) == 2
 
 
-def test_a_marked_arrival_is_not_loaded_and_shows_again_when_the_wait_runs_out(story):
+def test_a_marked_arrival_is_not_loaded_and_shows_again_when_the_wait_runs_out(story, board):
     story.stop_at("land", WAITING, state="deferred", now="11:00")
     assert "has not been loaded" in story.press("arrival", Action.RECOVER)["message"]
     assert story.label == "Healthy (Recovered, not loaded)"
+    assert re.search('<i class="tone-warn healthy" title="[^"]*: Recovered, not loaded">', board.page())
     story.stop_at("land", looked("13:00", "gave_up"), now="13:01")
     assert story.label == "At Risk: Missing"
     story.press("arrival", Action.RECOVER, reason="A holiday")
