@@ -103,6 +103,7 @@ def tab(browser, board):
         page.goto(f"https://board.test{ROOT}/{path}")
 
     with browser.new_context(timezone_id="Asia/Tokyo") as context:
+        context.set_default_timeout(PATIENCE_MS)
         context.route("**/*", lambda route: route.fulfill(**ask(route.request)))
         page, errors = context.new_page(), []
         page.on("pageerror", lambda error: errors.append(error))

@@ -102,6 +102,12 @@ def test_a_reconciliation_starts_on_a_stage_and_rules_follow_a_renamed_one(tab, 
     expect(tab.get_by_label("Target", exact=True)).to_have_value("target")
     expect(tab.get_by_label("Wait for the load")).to_have_attribute("placeholder", "2h")
     click(tab, "Discard my changes")
+    click(tab, "Keep editing")
+    expect(tab.get_by_label("Stage name")).to_have_value("target")
+    click(tab, "Discard my changes")
+    with tab.expect_event("load"):
+        click(tab, "Discard the draft")
+    assert tab.evaluate("sessionStorage.length") == 0
 
     rules = {"completeness": [{"stage": "raw2"}], "reconciliation": [{"source": "raw", "target": "raw2"}]}
     post(board, "feeds", feed=draft | rules | {"stages": {"raw": TABLE, "raw2": TABLE}}, based_on=1)

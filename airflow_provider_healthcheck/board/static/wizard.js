@@ -101,10 +101,16 @@ const changeList = (changes) => element("ul", {}, changes.map(({ key, before, af
 
 // A draft must never pass for the published feed.
 function showUnpublished(changes = []) {
-  if (!isEdited()) return say("unpublished", []);
+  if (!isEdited()) return ["unpublished", "discarding"].forEach((id) => say(id, []));
   const newer = state.basedOn < form.basedOn && ` It began from version ${state.basedOn}, and version ${form.basedOn} has been published since.`;
   const title = element("p", {}, element("strong", {}, "This is a draft, and it is not published."), newer, state.note && ` Its note is “${state.note}”`);
-  say("unpublished", [element("div", { class: "row apart" }, title, button("Discard my changes", discard, "discard")), changes.length > 0 && changeList(changes)]);
+  say("unpublished", [element("div", { class: "row apart" }, title, button("Discard my changes", offerToDiscard, "discard")), changes.length > 0 && changeList(changes)]);
+}
+
+function offerToDiscard() {
+  const keep = () => (say("discarding", []), byId("discard")?.focus());
+  say("discarding", ["Your draft would be lost, and this cannot be undone.", row(button("Discard the draft", discard), button("Keep editing", keep, "keep-editing"))]);
+  byId("keep-editing").focus();
 }
 
 function discard() {
