@@ -16,7 +16,7 @@ from airflow_provider_healthcheck.feeds.declarations.schema import column_key
 from airflow_provider_healthcheck.feeds.declarations.structure import Structure
 from airflow_provider_healthcheck.formats.blocks import read_utf8
 from airflow_provider_healthcheck.formats.columns import Reading
-from airflow_provider_healthcheck.formats.json.not_rows import has_failure
+from airflow_provider_healthcheck.formats.json.not_rows import Refusals, has_failure
 from airflow_provider_healthcheck.formats.json.reader import open_json_document, open_json_lines
 from airflow_provider_healthcheck.formats.rows import (
     DEEPEST_NESTING,
@@ -35,6 +35,11 @@ _ABOUT_THE_SCHEMA = "{http://www.w3.org/2001/XMLSchema-instance}"
 _REPORTS_ERROR = re.compile(r"(?i)html|errors?(response|message)?|fault|exception")
 _OWN_ENTITY = re.compile(rb"&(?!(?:amp|lt|gt|quot|apos);)[A-Za-z_][\w.-]*;")
 _NAME_THEM = "Set records to the name of the element that is a row."
+_REFUSALS = Refusals(
+    error="Its one record reports an error",
+    envelope=f"What was taken for a record holds a list of records. {_NAME_THEM}",
+    record="element",
+)
 _encode_lines = msgspec.json.Encoder().encode_lines
 
 
@@ -43,7 +48,7 @@ def open_xml(plain: Plain, reading: Reading) -> Contents:
     as_json = replace(reading, structure=reading.structure.model_copy(update={"records": None}))
     if (first := next(blocks, None)) is None:
         return replace(open_json_document(iter([b"[]"]), as_json), format="xml")
-    return replace(open_json_lines(chain([first], blocks), as_json), format="xml")
+    return replace(open_json_lines(chain([first], blocks), as_json, _REFUSALS), format="xml")
 
 
 class _Records:
@@ -53,6 +58,8 @@ class _Records:
         self._found = self._dropped = 0
         self._passed_over: set[str] = set()
         self._may_hold_rows = False
+        self._wrapper: Element | None = None
+        """The latest element that is named like the records, but only holds them."""
 
     def as_json(self, plain: Plain) -> Iterator[bytes]:
         block = bytearray()
@@ -94,7 +101,7 @@ class _Records:
         for root in top:
             if _REPORTS_ERROR.fullmatch(name := _local(root.tag)) and not self._is_wanted(name):
                 raise _error_page()
-            if name == self._name and self._structure.records:
+            if self._structure.records and self._is_record(root, found, is_whole):
                 found += [root] * is_whole
             elif self._structure.records:
                 self._gather(root, found, is_whole, 1)
@@ -120,14 +127,29 @@ class _Records:
         if depth > DEEPEST_NESTING:
             raise too_deep()
         for child in self._finished(parent, is_whole):
-            if (name := _local(child.tag)) == self._name:
+            name = _local(child.tag)
+            if name == self._name and (parent is self._wrapper or self._is_record(child, found, True)):
                 found.append(child)
                 continue
-            if not (self._found or found or self._may_hold_rows):
+            if parent is self._wrapper:
+                raise UnreadableError(f"An element <{self._name}> holds others of its name, and more. {_NAME_THEM}")
+            if not (self._found or found or self._may_hold_rows or child is self._wrapper):
                 self._note_passed_over(name, child)
             self._gather(child, found, True, depth + 1)
-        if len(parent) and _local(parent[0].tag) != self._name:
+        if len(parent) and parent is not self._wrapper and not self._is_record(parent[0], found, False):
             self._gather(parent[0], found, False, depth + 1)
+
+    def _is_record(self, element: Element, found: list[Element], is_whole: bool) -> bool:
+        """Some services put all their ``<row>`` elements inside another ``<row>``. The first of that name shows it."""
+        if _local(element.tag) != self._name or element is self._wrapper:
+            return False
+        if self._wrapper is None and (self._found or found):
+            return True
+        children = element[:] if is_whole else element[:-1]
+        are_records = all(child.tag == element.tag and (len(child) or child.keys()) for child in children)
+        if children and are_records and not (element.keys() or (element.text or "").strip()):
+            self._wrapper = element
+        return element is not self._wrapper
 
     def _note_passed_over(self, name: str, element: Element) -> None:
         """A file with no records is empty only if nothing else in it looks like them, or like an error."""

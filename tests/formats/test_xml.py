@@ -92,3 +92,30 @@ def test_undeclared_numbers_are_numbers_in_clean_output_as_they_are_from_csv(tmp
     rows = "<rows><row id='1' code='007'/><row id='2' code='010'/></rows>"
     report = check(tmp_path, rows, name="a.xml", split=split_into(tmp_path))
     assert clean_rows(report) == [{"id": 1, "code": "007"}, {"id": 2, "code": "010"}]
+
+
+@pytest.mark.parametrize("times", [1, 3000])
+@pytest.mark.parametrize("around", ["<response><order>{0}</order></response>", "<order>{0}</order>"])
+def test_records_may_stand_inside_an_element_of_their_own_name(tmp_path, around, times):
+    report = look(tmp_path, around.format(ROWS * times), None, split=split_into(tmp_path))
+    assert (codes(report), [row["id"] for row in clean_rows(report)]) == ([], [1, 2] * times)
+
+
+def test_a_record_with_values_of_its_own_may_hold_others_of_its_name(tmp_path):
+    content = f'<all><order id="7">{ROWS}</order><order>{ROWS}</order></all>'
+    assert look(tmp_path, content, None).rows == 2
+
+
+@pytest.mark.parametrize(
+    ("content", "problem"),
+    [
+        (f"<all><order>{ROWS * 3000}<note>SECRET</note></order></all>", "holds others of its name"),
+        ("<all><order><rows><id>1</id></rows><rows><id>2</id></rows></order></all>", "holds a list of records"),
+        ("<all><order><status>failed</status><message>SECRET</message></order></all>", "reports an error"),
+    ],
+    ids=["mixed", "envelope", "error"],
+)
+def test_a_record_that_is_no_row_is_refused_in_the_words_of_xml(tmp_path, content, problem):
+    [finding] = findings(look(tmp_path, content, None))
+    assert problem in finding.message
+    assert not {"JSON", "SECRET"} & set(finding.message.split())

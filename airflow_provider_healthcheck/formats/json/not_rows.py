@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from airflow_provider_healthcheck.feeds.declarations.schema import column_key
 from airflow_provider_healthcheck.formats.rows import Paging, UnreadableError, as_json
@@ -25,26 +25,40 @@ _MORE_KEYS = ({"has", "more"}, {"has", "next"}, {"has", "next", "page"})
 _FAILED = re.compile(r"(?i)err(?:or)?|fail(?:ed|ure)?|fatal|ko|[45]\d\d(?: .*)?|unauthori[sz]ed|forbidden|.*_denied")
 
 
-def check_not_a_reply(sample: Sequence[object], listed: Collection[str], *, bare: bool) -> None:
+class Refusals(NamedTuple):
+    """What is said of a reply, in the words of its format."""
+
+    error: str
+    envelope: str
+    record: str
+
+
+JSON_REFUSALS = Refusals(
+    error="It is one JSON object that reports an error",
+    envelope="It is a JSON envelope round a list of records. Set records to the list's path, and have one envelope "
+    "sent in each file.",
+    record="object",
+)
+
+
+def check_not_a_reply(
+    sample: Sequence[object], listed: Collection[str], *, bare: bool, says: Refusals = JSON_REFUSALS
+) -> None:
     """``sample`` has a file's first values. ``bare`` says that they stand in no array and are not JSON Lines."""
     objects = [value for value in sample if isinstance(value, dict)]
     if not objects or len(objects) < len(sample):
         return
     if any(2 * len(set(map(column_key, each)).intersection(listed)) > len(listed) for each in objects[:1]):
         return
-    advice = "" if listed else " If such an object is one row, declare its columns."
+    advice = "" if listed else f" If such an {says.record} is one row, declare its columns."
     if alone := len(objects) == 1:
         as_json(objects[0])  # Refuses one that is too deep to look into.
     if alone and reports_error(objects[0]):
         raise UnreadableError(
-            "It is one JSON object that reports an error, most likely saved by a failed download. Check the link and "
-            f"its credentials.{advice}"
+            f"{says.error}, most likely saved by a failed download. Check the link and its credentials.{advice}"
         )
     if all(is_envelope(each, alone=alone) for each in objects) or (alone and _holds_rows(objects[0], bare=bare)):
-        raise UnreadableError(
-            f"It is a JSON envelope round a list of records. Set records to the list's path, and have one "
-            f"envelope sent in each file.{advice}"
-        )
+        raise UnreadableError(says.envelope + advice)
 
 
 def reports_error(record: Mapping[str, Any], *, inner: bool = False) -> bool:

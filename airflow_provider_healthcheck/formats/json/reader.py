@@ -14,7 +14,7 @@ from airflow_provider_healthcheck.formats.blocks import Patience, Proof, count_l
 from airflow_provider_healthcheck.formats.columns import SAMPLE_ROWS, Reading
 from airflow_provider_healthcheck.formats.json.envelopes import Envelope
 from airflow_provider_healthcheck.formats.json.framing import Framing, Item, Lines, Values, closed, whole_characters
-from airflow_provider_healthcheck.formats.json.not_rows import check_not_a_reply
+from airflow_provider_healthcheck.formats.json.not_rows import JSON_REFUSALS, Refusals, check_not_a_reply
 from airflow_provider_healthcheck.formats.json.patterns import GoodPattern, ValidPattern
 from airflow_provider_healthcheck.formats.json.picking import pick_records
 from airflow_provider_healthcheck.formats.json.records import JsonChunk, KeyWatch, ObjectLayout
@@ -34,7 +34,7 @@ from airflow_provider_healthcheck.formats.rows import (
 _SAMPLE_BYTES = 1 << 18
 
 
-def open_json_lines(pieces: Iterator[bytes], reading: Reading) -> Contents:
+def open_json_lines(pieces: Iterator[bytes], reading: Reading, says: Refusals = JSON_REFUSALS) -> Contents:
     source, framing = blocks.cut_blocks(pieces), Lines()
     head, *rest = islice(source, 2)
     if rest and rest[0].find(b"\n") == len(rest[0]) - 1:  # A last line with no line end comes as a block of its own.
@@ -42,7 +42,7 @@ def open_json_lines(pieces: Iterator[bytes], reading: Reading) -> Contents:
     blocks.check_utf8(head)
     sample = list(chain.from_iterable(islice(framing.items(head), SAMPLE_ROWS)))
     if len(sample) > 1 or not rest:
-        check_not_a_reply([item.value for item in sample], reading.listed, bare=False)
+        check_not_a_reply([item.value for item in sample], reading.listed, bare=False, says=says)
     scanner = _JsonScanner(framing, sample, reading, head)
     scan = partial(scanner.scan, leaves_lines=reading.leaves_lines)
     return scanner.contents("jsonl", blocks.scan_blocks(chain([head], rest, source), scan, 0))
