@@ -18,6 +18,7 @@ from airflow_provider_healthcheck.events.results import Control
 from airflow_provider_healthcheck.formats.arrays import arrow_type
 from airflow_provider_healthcheck.formats.columns import Reading
 from airflow_provider_healthcheck.formats.rows import RESCUED, Chunk, Fault, as_json
+from airflow_provider_healthcheck.formats.stored import as_text
 from airflow_provider_healthcheck.formats.tally import Tally
 from airflow_provider_healthcheck.stores.base import StoredFile
 
@@ -106,6 +107,10 @@ def _is_repetitive(values: pa.ChunkedArray) -> bool:
 
 
 def _flat(values: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
+    if values.type == pa.uuid():
+        return as_text(values.combine_chunks())
+    if isinstance(values.type, pa.BaseExtensionType):
+        values = values.cast(values.type.storage_type)
     if not pa.types.is_nested(values.type) and "binary" not in str(values.type):
         return values
     return pa.array([None if value is None else as_json(value) for value in values.to_pylist()], pa.string())

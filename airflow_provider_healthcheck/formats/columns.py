@@ -47,6 +47,8 @@ _START_OF_A_DATE = re.compile(r"[0-9]{1,4}[ /.-](?:[0-9]{1,2}|[A-Za-z]+)[ /.-][0
 _LIKE_AN_OFFSET = re.compile(r"(?:Z|UTC|:[0-9.]++ ?[+-][0-9:]+)$", re.MULTILINE)
 SAMPLE_ROWS = 1000
 """At most this many rows settle how a file spells its dates and numbers."""
+EXAMPLES = 200
+"""As many distinct values from further down stand in for them."""
 NULLS = ("NULL", "\\N")
 """As databases export it. In a column of text either could be a value."""
 AMBIGUOUS = "AMBIGUOUS_FORMAT"
@@ -231,7 +233,9 @@ class Settled:
     is_open: bool = False
     """Whether too few values show a convention for any file to go by it."""
     examples: tuple[str, ...] = ()
-    """They stand in where the column is empty in a file's top rows."""
+    """Distinct values, which stand in where the column is empty in a file's top rows."""
+    late: tuple[str, ...] = ()
+    """Values that show more of its spelling than some file's top rows did, as 1,234.50 does after 999.50."""
 
 
 @dataclass(frozen=True)
@@ -350,6 +354,9 @@ def plan_field(name: str, sample: Collection[str], reading: Reading, *, unclear_
     if is_amount and expected.rules.scale:
         bare, unclear_points, known = [], False, Settled()
     spelling = expected.spelling or _choose(name, expected, bare, unclear_points, known)
+    if settled.late and not expected.spelling:
+        fuller = _choose(name, expected, [*bare, *settled.late], unclear_points, known)
+        spelling = fuller if all(map(fuller.fits, filter(spelling.fits, bare))) else spelling
     if is_amount and isinstance(spelling, Number):
         spelling = Amount.like(spelling, values, expected.rules.scale or 0)
     zoned = False
@@ -389,7 +396,8 @@ def _go_by(signs: Signs, expected: Expected, settled: Settled) -> Settled:
 def _place_in_time(name: str, spelling: Moment, values: Sequence[str], timezone: str | None) -> Moment:
     if timezone:
         return replace(spelling, timezone=timezone)
-    offsets = {"%z" in spelling.layout}
+    # An inferred spelling knows of offsets that the top of this file may not show.
+    offsets = {bool(spelling.offsets) or "%z" in spelling.layout}
     if _LIKE_AN_OFFSET.search("\n".join(values)):
         readings = [(standard_spelling("timestamp") if isinstance(text, Typed) else spelling, text) for text in values]
         times = [reading.parse(text) for reading, text in readings if reading.fits(text)]

@@ -159,6 +159,8 @@ def _forms(table: pa.Table, key: Sequence[str]) -> tuple[pa.ChunkedArray, pa.Chu
 
 
 def _as_bytes(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    if isinstance(values.type, pa.BaseExtensionType):
+        values = values.cast(values.type.storage_type)
     if pa.types.is_floating(values.type):
         values = pc.add(values, pa.scalar(0, values.type))  # -0 repeats 0.
     if pa.types.is_nested(values.type):

@@ -128,6 +128,8 @@ class Chunk:
     rescued: list[tuple[int, Fault]] = field(default_factory=list)
     guesses: dict[str, Guess] = field(default_factory=dict)
     """For an undeclared column, its values so far. For a declared one, those that did not fit."""
+    misfits: dict[str, list[str]] = field(default_factory=dict)
+    """By column, some of the texts that did not fit."""
     signs: dict[str, Signs] = field(default_factory=dict)
     """By column, how many of a few of its dates show the order that those at the top did."""
     lines_before: int = 0
@@ -189,6 +191,7 @@ class Judge:
                 read_cell(column, text)
             except ValueError:
                 observe(chunk, column.name, text)
+                chunk.misfits.setdefault(column.name, []).append(str(text))
                 faults += [] if self.rescues(column) else [misfit(column)]
             if column.required and not (text and text.strip()):
                 faults.append(missing_value(column.name))

@@ -3,16 +3,19 @@
 A pass reads each file as its top rows suggest. Only where that leaves a doubt are a column's values counted in full.
 """
 
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from airflow_provider_healthcheck.events.results import Control
 from airflow_provider_healthcheck.feeds.declarations.schema import column_key
+from airflow_provider_healthcheck.formats.amounts import implies_decimals, undressed
 from airflow_provider_healthcheck.formats.columns import (
     AMBIGUOUS,
+    EXAMPLES,
     STRING,
     Field,
     Guess,
@@ -33,7 +36,7 @@ from airflow_provider_healthcheck.formats.conventions import (
     shown_by,
 )
 from airflow_provider_healthcheck.formats.tally import Tally, join_guesses
-from airflow_provider_healthcheck.formats.types import Either, Moment, Number, Spelling, standard_spelling
+from airflow_provider_healthcheck.formats.types import NAMED_MONTH, Either, Moment, Number, Spelling, standard_spelling
 from airflow_provider_healthcheck.stores.base import StoredFile
 from airflow_provider_healthcheck.text import quote_name
 
@@ -42,7 +45,7 @@ if TYPE_CHECKING:
 
 
 ReadWritten = Callable[[StoredFile, Collection[str]], Iterator[Mapping[str, "Written"]]]
-_EXAMPLES = 200
+_BETWEEN_THOUSANDS = re.compile("[0-9]([^0-9eE])[0-9]{3}[^0-9eE]")
 
 
 @dataclass
@@ -66,6 +69,30 @@ class _Part:
     def is_blank(self) -> bool:
         return self.planned is None or self.planned.blank_on_top
 
+    @cached_property
+    def late(self) -> dict[str, Convention | None]:
+        """The misfits that its top rows leave room for, each with the decimal mark that it shows."""
+        misfits = self.tally.misfits.get(self.planned.name, ()) if self.planned else ()
+        spelling, texts = self.spelling, list(map(str.strip, misfits))
+        if isinstance(spelling, Moment) and (layout := spelling.layout.replace("%b", "%B")) in NAMED_MONTH:
+            # May is its own short name.
+            return dict.fromkeys(filter(replace(spelling, layout=layout).fits, texts))
+        if not (texts and isinstance(spelling, Number)) or implies_decimals(spelling):
+            return {}
+        top = self.planned.signs if self.planned else Counter()
+        marks = shown_by(top) & set(MARKS) if top.total() else MARKS
+        return {
+            text: mark
+            for text in undressed(texts)
+            for mark in marks
+            if re.fullmatch(NUMBER_SIGNS[mark], text) and _has_other_marks(text, mark, spelling)
+        }
+
+
+def _has_other_marks(text: str, mark: Convention, spelling: Number) -> bool:
+    group = _BETWEEN_THOUSANDS.search(text)
+    return mark is not spelling.convention or bool(group and group[1] != spelling.group)
+
 
 @dataclass(eq=False)
 class _SettlingColumn:
@@ -78,7 +105,7 @@ class _SettlingColumn:
     """Set if its type is inferred."""
     stated: bool
     """Whether a format settles all but its offsets."""
-    examples: list[str] = field(default_factory=list)
+    examples: dict[str, None] = field(default_factory=dict)
 
     @property
     def signs(self) -> Signs:
@@ -111,7 +138,9 @@ class _SettlingColumn:
         # A few misfits are slips. Many, or any where the top rows said nothing, may be the column's real spelling.
         many = part.misfits and (is_enough(part.misfits, part.tally.rows) or not shown_by(part.signs))
         zoned = part.is_blank and self.is_zoned
-        return bool(part.is_ambiguous or (turned and many) or (part.is_blank and part.misfits) or zoned)
+        # Whole numbers say nothing of the decimal mark that follows them.
+        marked = not (self.stated or self.is_date) and part.late and not part.signs.total()
+        return bool(part.is_ambiguous or (turned and many) or (part.is_blank and part.misfits) or zoned or marked)
 
 
 def settle_spellings(tallies: Sequence[Tally], reading: Reading, read: ReadWritten) -> dict[str, Settled]:
@@ -179,7 +208,8 @@ def _count_where_in_doubt(columns: Sequence[_SettlingColumn], tallies: Sequence[
         for written in read(tally.file, [column.key for column in counted]):
             for column in counted:
                 if values := written.get(column.key):
-                    column.examples += values.first(_EXAMPLES - len(column.examples))
+                    if len(column.examples) < EXAMPLES:
+                        column.examples |= dict.fromkeys(values.first_distinct(EXAMPLES))
                     if not column.stated:
                         column.parts[place].signs += values.count(DATE_SIGNS if column.is_date else NUMBER_SIGNS)
             if is_done():
@@ -223,7 +253,9 @@ def _decide(column: _SettlingColumn) -> Settled:
         shown = None
     convention = shown or column.usual
     is_open = not convention and bool(column.assumed) and has_open_values(signs)
-    return Settled(convention, is_open, tuple(column.examples))
+    parts = () if column.stated else column.parts
+    late = {text: None for part in parts for text, mark in part.late.items() if mark in (None, convention)}
+    return Settled(convention, is_open, tuple(column.examples), tuple(late)[:EXAMPLES])
 
 
 def _amend_guesses(column: _SettlingColumn, settled: Settled) -> None:
@@ -237,7 +269,8 @@ def _amend_guesses(column: _SettlingColumn, settled: Settled) -> None:
 def _was_misread(column: _SettlingColumn, settled: Settled) -> bool:
     if column.guess:
         return False
-    if settled.is_open or (settled.examples and any(part.is_blank and part.planned for part in column.parts)):
+    has_blank = any(part.is_blank and part.planned for part in column.parts)
+    if settled.is_open or settled.late or (settled.examples and has_blank):
         return True
     return settled.convention is not None and any(
         part.is_ambiguous or (part.spelling and part.spelling.convention not in (None, settled.convention))

@@ -1,5 +1,6 @@
 """Columns that a file stores with a type of their own, as Parquet does."""
 
+from binascii import hexlify
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -80,6 +81,8 @@ def read_stored(column: Field, values: pa.Array) -> tuple[pa.Array, pa.Array | N
 def as_text(values: pa.Array) -> pa.Array:
     """What ``cell_text`` gives for each value, or null for bytes that are not text."""
     kind, texts = pa.types, pa.nulls(len(values), pa.string())
+    if values.type == pa.uuid():
+        return _uuid_texts(values.storage)
     if values.type == pa.float64():
         whole = pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), 2.0**53))
         if not whole.false_count:
@@ -102,6 +105,14 @@ def as_text(values: pa.Array) -> pa.Array:
         return texts
     rest = pc.and_(values.is_valid(), texts.is_null())
     return pc.replace_with_mask(texts, rest, pa.array(map(_text_of, values.filter(rest)), pa.string()))
+
+
+def _uuid_texts(values: pa.Array) -> pa.Array:
+    digits = pa.py_buffer(hexlify(values.buffers()[1] or b""))
+    texts = pa.Array.from_buffers(pa.binary(32), len(values), [None, digits], offset=values.offset).cast(pa.binary())
+    for place in (20, 16, 12, 8):
+        texts = pc.binary_replace_slice(texts, place, place, "-")
+    return only(texts.cast(pa.string()), values.is_valid())
 
 
 def json_texts(values: pa.Array) -> Iterator[str]:

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from airflow_provider_healthcheck.events.results import Control, Finding, FoundColumn
 from airflow_provider_healthcheck.feeds.declarations.schema import column_key
-from airflow_provider_healthcheck.formats.columns import UNSEEN, Field, Guess
+from airflow_provider_healthcheck.formats.columns import EXAMPLES, UNSEEN, Field, Guess
 from airflow_provider_healthcheck.formats.conventions import Convention
 from airflow_provider_healthcheck.formats.rows import READ_AS_JSON, Cells, Chunk, Contents, Fault, Paging
 from airflow_provider_healthcheck.formats.types import Moment, Number, standard_spelling
@@ -23,6 +23,8 @@ _ADVICE = {
     "fraction": "An int has no decimals. If these do, give the column a decimal type, and a format for its marks.",
     "number": "If the sender uses other marks, set the column's format, as in '1.234,56'.",
 }
+_LONGEST_MISFIT = 64
+"""A longer text is no number or date in any spelling."""
 
 
 @dataclass
@@ -46,6 +48,8 @@ class Tally:
     guesses: dict[str, Guess] = field(default_factory=dict)
     stored_types: dict[str, str] | None = None
     faults: dict[tuple[str, str | None], Occurrences] = field(default_factory=dict)
+    misfits: dict[str, dict[str, None]] = field(default_factory=dict, repr=False)
+    """By column, the first distinct texts that did not fit. They are row values, so nothing may show them."""
     sums: dict[str, Decimal | None] = field(default_factory=dict)
     """Of the good rows, by column key. ``None`` marks a column that does not hold numbers."""
     bad_sums: dict[str, Decimal | None] = field(default_factory=dict)
@@ -101,6 +105,9 @@ class Tally:
         for row in chunk.bad:
             for fault in row.faults:
                 self._note(fault, chunk.lines_before + row.line)
+        for name, texts in chunk.misfits.items():
+            if len(known := self.misfits.setdefault(name, {})) < EXAMPLES:
+                known |= dict.fromkeys(text for text in texts if len(text) <= _LONGEST_MISFIT)
         refused = {row.line for row in chunk.bad} if chunk.rescued else ()
         for line, fault in chunk.rescued:
             if line not in refused:

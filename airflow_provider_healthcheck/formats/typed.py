@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from airflow_provider_healthcheck.formats.arrays import only, trimmed, true_at
 from airflow_provider_healthcheck.formats.blocks import holds
 from airflow_provider_healthcheck.formats.columns import (
+    EXAMPLES,
     SAMPLE_ROWS,
     UNSEEN,
     AmbiguousError,
@@ -142,6 +143,8 @@ def check_batch(judge: Judge, batch: Batch, chunk: Chunk) -> Chunk:
         if judge.infers and not batch.proven and (is_inferred or misfits is not None):
             seen = cells if misfits is None else cells.filter(misfits)
             chunk.guesses[column.name] = widen(chunk.guesses.get(column.name, UNSEEN), seen)
+        if misfits is not None and cells.type.id in _TEXTS:
+            chunk.misfits.setdefault(column.name, []).extend(cells.filter(misfits).unique()[:EXAMPLES].to_pylist())
         if misfits is not None and judge.rescues(column):
             rescued.append((column, misfits))
         elif misfits is not None:

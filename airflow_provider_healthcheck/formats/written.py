@@ -31,8 +31,8 @@ class Written:
         texts, typed = (values.filter(pc.and_(filled, kind)) for kind in (pc.invert(is_typed), is_typed))
         return cls(texts, typed, quoted)
 
-    def first(self, count: int) -> list[str]:
-        return [*self.texts[:count].to_pylist(), *self.typed[:count].to_pylist()][:count]
+    def first_distinct(self, count: int) -> list[str]:
+        return [text for values in (self.texts, self.typed) for text in values.unique()[:count].to_pylist()]
 
     def count(self, patterns: Mapping[str, str]) -> Signs:
         texts, counts = pc.value_counts(self.texts).flatten()
@@ -44,11 +44,12 @@ def take_written(table: pa.Table, tally: Tally, reading: Reading) -> tuple[dict[
     """The columns that ``Reading.with_written`` asks for, and the table without what was added only for that."""
     stored = {column_key(name) for name, kind in (tally.stored_types or {}).items() if kind != "string"}
     quoted = tally.is_json and tally.format != "xml"  # XML is read as JSON, but those quotes are our own.
+    of_folders = {column_key(column.name) for column in tally.fields if column.from_folder} if quoted else ()
     found, written = dict(zip(table.column_names, table.columns, strict=True)), {}
     for key in reading.with_written:
         if (name := reading.expected[key].name) in found:
             texts, is_typed = found.get(as_written(name), found[name]), found.pop(typed_mark(name), False)
-            written[key] = Written.of(texts, key in stored or is_typed, quoted=quoted)
+            written[key] = Written.of(texts, key in stored or is_typed, quoted=quoted and key not in of_folders)
             if reading.expected[key].rules.pattern is None:
                 found.pop(as_written(name), None)
     return written, table.select(list(found))

@@ -3,6 +3,7 @@
 import csv
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from uuid import UUID
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -107,8 +108,70 @@ def test_an_order_that_turns_deep_in_a_file_is_never_quarantined_away(tmp_path):
     ("columns", "late", "meant"),
     [(DAY, "28/02/2026", date(2026, 2, 28)), (TIME, "2026-02-28 09:00+01", datetime(2026, 2, 28, 8, tzinfo=UTC))],
 )
-def test_a_column_that_starts_empty_takes_the_spelling_of_its_later_values(tmp_path, columns, late, meant):
-    assert cleaned(tmp_path, table(*[""] * 1200, late), columns)[-1] == meant
+@pytest.mark.parametrize(("empty", "times"), [("", 1), ("", 20), ("NULL", 1)])
+def test_a_column_that_starts_empty_takes_the_spelling_of_later_values(tmp_path, columns, late, meant, empty, times):
+    assert cleaned(tmp_path, table(*[empty] * 1200, *[late] * times), columns)[-1] == meant
+
+
+@pytest.mark.parametrize("before", [[[""] * 1200], [[""], []]], ids=["rows", "part"])
+def test_an_undeclared_column_that_starts_empty_keeps_its_offsets(tmp_path, before):
+    content = parts(*before[:-1], [*before[-1], "2026-02-28 09:00+01"])
+    assert cleaned(tmp_path, content)[-1] == datetime(2026, 2, 28, 8, tzinfo=UTC)
+
+
+@pytest.mark.parametrize(
+    ("columns", "top", "late", "meant"),
+    [
+        (MONEY, "999.50", "1,234.50", [999.5, 1234.5]),
+        (MONEY, "999,50", "1 234,50", [999.5, 1234.5]),
+        (MONEY, "$5.00", "($1,234.50)", [5, -1234.5]),
+        (MONEY, "0", "12,50", [0, 12.5]),
+        (MONEY, "0", "1,234.50", [0, 1234.5]),
+        (DAY, "May 1, 2026", "June 3, 2026", [date(2026, 5, 1), date(2026, 6, 3)]),
+    ],
+)
+@pytest.mark.parametrize("times", [1, 200])
+def test_a_value_may_show_more_of_its_spelling_than_the_top_rows(tmp_path, columns, top, late, meant, times):
+    content = table(*[top] * 1200, "junk", *[late] * times)
+    split = check(tmp_path, content, columns, split=split_into(tmp_path))
+    assert [row["v"] for row in clean_rows(split)][1199:1201] == meant
+    assert (split.bad_rows, check(tmp_path, content, columns).bad_rows) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("columns", "above", "late"),
+    [
+        (MONEY, ["5.25"], "12,50"),
+        (MONEY, ["5.25"], "1,23.50"),
+        (MONEY, ["0"], "1,250"),
+        (MONEY, ["0", "5.25"], "12,50"),
+        (MONEY, ["1,234.50"], "1'234.50"),
+        (DAY, ["Jan 1, 2026"], "June 3, 2026"),
+        ({"n": "int", "v": {"type": "float", "format": "1234.56"}}, ["999.50"], "1,234.50"),
+    ],
+)
+def test_a_late_value_at_odds_with_those_above_it_is_a_bad_row(tmp_path, columns, above, late):
+    content = table(*(text for text in above for _ in range(1200)), late)
+    report = check(tmp_path, content, columns, split=split_into(tmp_path))
+    assert (report.passed, report.rows, report.bad_rows) == (True, 1200 * len(above), 1)
+
+
+def test_uuids_can_be_unique_and_are_written_as_text(tmp_path):
+    keys = [UUID(int=1), None, UUID(int=2**128 - 2), UUID(int=1)]
+    stored = pa.array([key and key.bytes for key in keys], pa.uuid())
+    content = {"a.parquet": pa.table({"n": range(4), "v": stored})}
+    texts = [key and str(key) for key in keys]
+    report = check(tmp_path, content, {"n": "int", "v": {"unique": True}}, split=split_into(tmp_path, format="csv"))
+    with open(report.clean_files[0]) as file:
+        assert [row["v"] or None for row in csv.DictReader(file)] == texts[:3]
+    content = {"a.parquet": content["a.parquet"][:2]}
+    assert cleaned(tmp_path, content, {"n": "int", "v": "string"}) == texts[:2]
+
+
+@pytest.mark.parametrize(("name", "content"), [("a.csv", "n\n1\n"), ("a.jsonl", '{"n": 1}\n')])
+def test_a_whole_number_in_a_folders_name_is_written_as_one(tmp_path, name, content):
+    (tmp_path / "v=2026").mkdir()
+    assert cleaned(tmp_path, {f"v=2026/{name}": content}, {"n": "int", "v": {}}) == [2026]
 
 
 @pytest.mark.parametrize("declared", [True, False])
