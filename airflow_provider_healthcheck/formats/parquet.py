@@ -57,7 +57,23 @@ def open_parquet(plain: Plain, reading: Reading) -> Contents:
     judge = plan_judge(top, reading, states_types=True)
     types = {column.name.strip(): type_name(column.type) for column in schema}
     chunks = _chunks(file, stream, tap, judge, types, reading)
-    return Contents("parquet", judge, chunks, partial(cells_of_json, judge.fields), stored_types=types)
+    cells_of = partial(cells_of_json, judge.fields)
+    return Contents("parquet", judge, chunks, cells_of, stored_types=types, past_int=_past_int(file.metadata, schema))
+
+
+def _past_int(footer: pq.FileMetaData, schema: pa.Schema) -> set[str]:
+    unsigned = {column.name for column in schema if column.type == pa.uint64()}
+    groups = map(footer.row_group, range(footer.num_row_groups) if unsigned else ())
+    return {
+        column.path_in_schema
+        for group in groups
+        for column in map(group.column, range(group.num_columns))
+        if column.path_in_schema in unsigned and _may_pass_int(column.statistics)
+    }
+
+
+def _may_pass_int(statistics: pq.Statistics | None) -> bool:
+    return statistics is None or bool(statistics.max >= 1 << 63 if statistics.has_min_max else statistics.num_values)
 
 
 def _open(stream: IO[bytes], **options: object) -> pq.ParquetFile:

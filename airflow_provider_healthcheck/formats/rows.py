@@ -261,6 +261,8 @@ class Contents:
     """Grows as the chunks are read."""
     stored_types: Mapping[str, str] | None = None
     """The type of each column, if the file states them."""
+    past_int: Collection[str] = ()
+    """The columns of unsigned integers that may be too large for an ``int``, as hashes are."""
     trailer: Callable[[], Cells] | None = None
     """The fields of the last line, once the chunks have been read."""
     paging: Callable[[], Paging] | None = None

@@ -45,6 +45,8 @@ T = TypeVar("T")
 _SMALL_FILE, _TINY_FILE = 1 << 20, 1 << 17
 _READS_AT_ONCE = 8
 _MAY_BE_CODES = ("int", "float", "bool")
+_UNSIGNED = "decimal(20,0)"
+"""It holds any integer of 64 bits, signed or not."""
 
 
 def plan_reading(
@@ -294,6 +296,10 @@ class Scan:
         self.reading = replace(self.reading, expected=expected, settled=survey.reading.settled)
         if refusals := [tally.refusal for tally in tallies if tally.refusal]:
             return refusals
+        past_int = {column_key(name) for tally in tallies for name in tally.past_int}
+        self._store_as(
+            {key: _UNSIGNED for key in past_int if expected[key].type == "int" and not expected[key].declared}
+        )
         undeclared = {} if has_types else {key: column for key, column in expected.items() if not column.declared}
         undeclared = {key: column for key, column in undeclared.items() if keys is None or key in keys}
         if keys is None or always:

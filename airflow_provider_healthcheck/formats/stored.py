@@ -55,6 +55,8 @@ def read_stored(column: Field, values: pa.Array) -> tuple[pa.Array, pa.Array | N
     """The values in the column's type, and which do not fit, if any."""
     stored = type_name(values.type)
     wanted = stored if column.spelling is None else column.type
+    if wanted == "int" and isinstance(column.spelling, Number):
+        wanted = column.spelling.type  # The delivery's integers may need a wider type.
     if not _is_declarable(wanted):
         return values, None
     values = values.dictionary_decode() if pa.types.is_dictionary(values.type) else values

@@ -47,6 +47,7 @@ class Tally:
     fields: Sequence[Field] = ()
     guesses: dict[str, Guess] = field(default_factory=dict)
     stored_types: dict[str, str] | None = None
+    past_int: Collection[str] = ()
     faults: dict[tuple[str, str | None], Occurrences] = field(default_factory=dict)
     misfits: dict[str, dict[str, None]] = field(default_factory=dict, repr=False)
     """By column, the first distinct texts that did not fit. They are row values, so nothing may show them."""
@@ -94,7 +95,7 @@ class Tally:
 
     def begin(self, contents: Contents) -> None:
         self.format, self.fields, self.guesses = contents.format, contents.judge.fields, contents.guesses
-        self.steady_keys = contents.steady_keys
+        self.steady_keys, self.past_int = contents.steady_keys, contents.past_int
         self.stored_types = None if contents.stored_types is None else dict(contents.stored_types)
         self.known_names, self.header_record = contents.known_names, contents.header_record
 

@@ -344,3 +344,15 @@ def test_json_with_every_key_declared_is_split_in_one_reading_and_a_late_key_is_
 
     assert (split(top)[-1], len(opened)) == ({"id": 2999}, 1)
     assert split(top + '{"id": 1, "late": 2.5}\n')[-2:] == [{"id": 2999, "late": None}, {"id": 1, "late": 2.5}]
+
+
+@pytest.mark.parametrize(("largest", "written"), [(2**63 - 1, pa.int64()), (2**64 - 1, pa.decimal128(20, 0))])
+@pytest.mark.parametrize("columns", [None, "learnt", {"n": "int", "v": {"unique": True}}])
+def test_unsigned_integers_of_an_undeclared_column_are_all_kept(tmp_path, columns, largest, written):
+    content = {
+        f"{n}.parquet": pa.table({"n": [n], "v": pa.array([v], pa.uint64())}) for n, v in enumerate([5, largest])
+    }
+    known = {"baseline": learnt(tmp_path, content)} if columns == "learnt" else {"columns": columns}
+    report = check(tmp_path, content, split=split_into(tmp_path), **known)
+    clean = pq.read_table(report.clean_files[0])["v"]
+    assert (codes(report), clean.to_pylist(), clean.type) == ([], [5, largest], written)
