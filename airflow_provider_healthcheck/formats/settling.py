@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from airflow_provider_healthcheck.events.results import Control
 from airflow_provider_healthcheck.feeds.declarations.schema import column_key
-from airflow_provider_healthcheck.formats.amounts import implies_decimals, undressed
+from airflow_provider_healthcheck.formats.amounts import Amount, implies_decimals, undressed
 from airflow_provider_healthcheck.formats.columns import (
     AMBIGUOUS,
     EXAMPLES,
@@ -68,6 +68,11 @@ class _Part:
     @property
     def is_blank(self) -> bool:
         return self.planned is None or self.planned.blank_on_top
+
+    def count(self, values: "Written", patterns: Mapping[str, str]) -> None:
+        if isinstance(self.spelling, Amount) and self.spelling.dressed:
+            values = replace(values, texts=self.spelling.undress(values.texts))
+        self.signs += values.count(patterns)
 
     @cached_property
     def late(self) -> dict[str, Convention | None]:
@@ -211,7 +216,7 @@ def _count_where_in_doubt(columns: Sequence[_SettlingColumn], tallies: Sequence[
                     if len(column.examples) < EXAMPLES:
                         column.examples |= dict.fromkeys(values.first_distinct(EXAMPLES))
                     if not column.stated:
-                        column.parts[place].signs += values.count(DATE_SIGNS if column.is_date else NUMBER_SIGNS)
+                        column.parts[place].count(values, DATE_SIGNS if column.is_date else NUMBER_SIGNS)
             if is_done():
                 return
 
