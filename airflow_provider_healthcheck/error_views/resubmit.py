@@ -43,6 +43,7 @@ from airflow_provider_healthcheck.formats.rows import (
     read_cell,
 )
 from airflow_provider_healthcheck.formats.scan import Consumer, Scan, plan_reading
+from airflow_provider_healthcheck.formats.stored import is_declarable
 from airflow_provider_healthcheck.formats.tally import Tally
 from airflow_provider_healthcheck.formats.totals import FEWEST_TERMS, says_total
 from airflow_provider_healthcheck.formats.typed import check_cells
@@ -138,6 +139,8 @@ def _remember_keys(scan: Scan, store: Store, clean_files: Sequence[str], schema:
     # Clean files have the standard spellings, whatever the format of their source.
     stored = {key: kind for key, kind in scan.reading.stored_as.items() if kind != NANOSECONDS}
     kinds = {name: stored.get(key := column_key(name)) or scan.reading.expected[key].type for name in keys}
+    # A mended row has text in place of a UUID, a time of day or a list.
+    kinds = {name: kind if kind is None or is_declarable(kind) else "string" for name, kind in kinds.items()}
     types = Schema.model_validate({"columns": kinds})
     for url in clean_files if scan.rules and keys else ():
         for batch in read_batches(store, store.stat(url), None, types, keys):

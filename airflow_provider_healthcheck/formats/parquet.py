@@ -4,7 +4,7 @@ The footer settles types and counts, and every page is decoded unless ``read_all
 """
 
 import io
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, chain, groupby, islice
@@ -56,9 +56,13 @@ def open_parquet(plain: Plain, reading: Reading) -> Contents:
         top = _top(file, reading)
     judge = plan_judge(top, reading, states_types=True)
     types = {column.name.strip(): type_name(column.type) for column in schema}
-    chunks = _chunks(file, stream, tap, judge, types, reading)
+    past_int, declared = _past_int(file.metadata, schema), {k for k, one in reading.expected.items() if one.declared}
+    # A column that was only learnt is given a wider type instead.
+    too_wide = {name.strip() for name in past_int if column_key(name) in declared}
+    needed = [one for one in judge.fields if one.name in too_wide or _needs_pages(one, types[one.name])]
+    chunks = _chunks(file, stream, tap, replace(judge, fields=needed), reading)
     cells_of = partial(cells_of_json, judge.fields)
-    return Contents("parquet", judge, chunks, cells_of, stored_types=types, past_int=_past_int(file.metadata, schema))
+    return Contents("parquet", judge, chunks, cells_of, stored_types=types, past_int=past_int)
 
 
 def _past_int(footer: pq.FileMetaData, schema: pa.Schema) -> set[str]:
@@ -120,11 +124,9 @@ def _needs_pages(column: Field, stored: str) -> bool:
     return column.wanted or column.required or not (column.spelling is None or always_fits(stored, column.type))
 
 
-def _chunks(
-    file: pq.ParquetFile, stream: IO[bytes], tap: Tap, judge: Judge, types: Mapping[str, str], reading: Reading
-) -> Iterator[Chunk]:
-    needed = [column for column in judge.fields if _needs_pages(column, types[column.name])]
-    if not needed and not reading.structure.read_all:
+def _chunks(file: pq.ParquetFile, stream: IO[bytes], tap: Tap, judge: Judge, reading: Reading) -> Iterator[Chunk]:
+    """``judge`` has only the columns whose values are needed."""
+    if not (needed := judge.fields) and not reading.structure.read_all:
         yield Chunk(rows=count_rows(file.metadata))
         return
     names = {name.strip(): name for name in file.schema_arrow.names}
@@ -133,7 +135,7 @@ def _chunks(
         dictionaries = None if needed else _kept_in_dictionaries(file)
         are_small = max(_sizes(file.metadata), default=0) <= _FETCHED_AT_ONCE
         file = _open(stream, metadata=file.metadata, read_dictionary=dictionaries, pre_buffer=are_small)
-    yield from check_batches(replace(judge, fields=needed), _batches(file, tap, chosen), {})
+    yield from check_batches(judge, _batches(file, tap, chosen), {})
 
 
 def _kept_in_dictionaries(file: pq.ParquetFile) -> list[str]:

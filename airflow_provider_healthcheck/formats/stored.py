@@ -57,7 +57,7 @@ def read_stored(column: Field, values: pa.Array) -> tuple[pa.Array, pa.Array | N
     wanted = stored if column.spelling is None else column.type
     if wanted == "int" and isinstance(column.spelling, Number):
         wanted = column.spelling.type  # The delivery's integers may need a wider type.
-    if not _is_declarable(wanted):
+    if not is_declarable(wanted):
         return values, None
     values = values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
     if stored == wanted == "timestamp":
@@ -118,7 +118,9 @@ def _uuid_texts(values: pa.Array) -> pa.Array:
 
 
 def json_texts(values: pa.Array) -> Iterator[str]:
-    """What ``as_json`` gives for each value."""
+    """What ``as_json`` gives for each value. Times of day and durations are spelt as in clean text."""
+    if pa.types.is_time(values.type) or pa.types.is_duration(values.type):
+        values = values.cast(pa.string())
     try:
         found = values.to_pylist()
     except (OverflowError, ValueError):
@@ -156,7 +158,7 @@ def _read_times(column: Field, values: pa.Array) -> pa.Array:
         raise NarrowTypeError.of_time(column) from None
 
 
-def _is_declarable(column_type: str) -> bool:
+def is_declarable(column_type: str) -> bool:
     if digits := decimal_digits(column_type):
         return digits[0] <= WIDEST_DECIMAL
     return column_type in SIMPLE_TYPES

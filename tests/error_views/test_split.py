@@ -1,8 +1,10 @@
 import json
 from dataclasses import replace
-from datetime import date
+from datetime import date, time, timedelta
 from pathlib import Path
+from uuid import UUID
 
+import pyarrow as pa
 import pytest
 
 from airflow_provider_healthcheck.error_views.quarantine import QuarantinedRow, encode_row
@@ -111,6 +113,21 @@ def test_fixed_rows_go_through_the_same_checks_and_the_counts_balance(tmp_path):
     ]
     assert [(row.line, row.reason) for row in quarantined(second)] == [(8, "a duplicate of an earlier row")]
     assert second.rows + second.bad_rows == first.bad_rows == len(quarantined(first))
+
+
+@pytest.mark.parametrize("view", ["parquet", "csv"])
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [(UUID(int=1), UUID(int=2)), (time(9), time(9, 0, 0, 500)), (timedelta(1), timedelta(2)), ([1], [1, 2])],
+)
+def test_a_mended_row_cannot_repeat_a_key_of_a_type_that_cannot_be_declared(tmp_path, one, other, view):
+    columns = {"n": {"type": "int", "required": True}, "v": {"unique": True}}
+    keys = pa.array([one.bytes, one.bytes, other.bytes], pa.uuid()) if isinstance(one, UUID) else [one, one, other]
+    content, split = pa.table({"n": [1, None, None], "v": keys}), split_into(tmp_path, format=view)
+    first = check(tmp_path, content, columns, name="a.parquet", split=split)
+    options = {"split": split_into(tmp_path / "fixed"), "schema": Schema(columns=columns), "passed": first.clean_files}
+    second = resubmit(LocalStore(), first.quarantine_files[0], lambda row: {"n": row.line}, **options)
+    assert ([row["n"] for row in clean_rows(second)], [row.code for row in quarantined(second)]) == ([3], ["UNIQUE"])
 
 
 def test_rows_left_unfixed_stay_as_they_were(tmp_path):

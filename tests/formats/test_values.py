@@ -357,3 +357,11 @@ def test_unsigned_integers_of_an_undeclared_column_are_all_kept(tmp_path, column
     report = check(tmp_path, content, split=split_into(tmp_path), **known)
     clean = pq.read_table(report.clean_files[0])["v"]
     assert (codes(report), clean.to_pylist(), clean.type) == ([], [5, largest], written)
+    assert codes(check(tmp_path, content, **known)) == []
+
+
+@pytest.mark.parametrize("is_split", [False, True])
+def test_an_unsigned_integer_that_is_too_large_for_a_declared_int_is_a_bad_row(tmp_path, is_split):
+    content = pa.table({"v": pa.array([5, 2**63 - 1, 2**63], pa.uint64())})
+    report = check(tmp_path, content, {"v": "int"}, name="a.parquet", split=split_into(tmp_path) if is_split else None)
+    assert (report.rows, report.bad_rows) == (2, 1)
