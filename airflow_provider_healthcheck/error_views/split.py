@@ -22,7 +22,7 @@ from airflow_provider_healthcheck.formats.stored import as_text
 from airflow_provider_healthcheck.formats.tally import Tally
 from airflow_provider_healthcheck.stores.base import StoredFile
 
-_ROW_GROUP_BYTES, _ROW_GROUP_ROWS = 24 << 20, 100_000
+_ROW_GROUP_BYTES, _ROW_GROUP_ROWS = 16 << 20, 100_000
 """A row group ends once it has passed either."""
 
 
