@@ -9,6 +9,7 @@ The parts are:
 - ``cells``: the matrix, with the geometric mean and the worst of its ratios, and the highest peak of memory.
 - ``peers``: the same, with the fastest of pandera, pointblank and Soda in the cells that they can do.
 - ``mixed``: a second schema, with what the first lacks, and with no types declared too.
+- ``tiny``: rules on a thousand files of 100 rows.
 - ``growth``: some cells at ten times the size.
 - ``land``: the task itself, on a disk, S3 and SFTP.
 
@@ -25,10 +26,10 @@ from statistics import geometric_mean
 from tempfile import TemporaryDirectory
 
 from benchmarks import datasets
-from benchmarks.matrix_cells import Cell, cells, growing, mixed
+from benchmarks.matrix_cells import Cell, cells, growing, mixed, tiny
 from benchmarks.measure import Run, race
 
-PARTS = ("cells", "peers", "mixed", "growth", "land")
+PARTS = ("cells", "peers", "mixed", "tiny", "growth", "land")
 QUICK = ["*:csv", "*:jsonl", "*:parquet", "split:csv-*"]
 _HEADS = f"{'':26}{'ours s':>8}{'CPU s':>7}{'MB':>6} |{'bare s':>8}{'CPU s':>7}{'MB':>6} |{'ratio':>6}{'of CPU':>7}"
 
@@ -120,9 +121,10 @@ def main() -> None:
         out, with_peers = Path(folder), "peers" in options.parts
         chosen, growers = matching(dict(cells(options.rows, out)), "cells", "peers"), matching(growing(out), "growth")
         harder = matching(dict(mixed(options.rows // 2, out)), "mixed")
+        small = matching(dict(tiny(options.rows // 1000)), "tiny")
         if options.prepare:
             for cell in [
-                *(make() for make in (chosen | harder).values()),
+                *(make() for make in (chosen | harder | small).values()),
                 *(make(10 * options.rows) for make in growers.values()),
             ]:
                 if with_peers:
@@ -133,6 +135,9 @@ def main() -> None:
         if harder:
             print(f"\n{options.rows // 2:,} rows of mixed text")
             failed += run_cells(harder, options.rounds, with_peers=False)
+        if small:
+            print("\nFiles of 100 rows")
+            failed += run_cells(small, options.rounds, with_peers=False)
         if growers:
             failed += run_growth(growers, options.rows, options.rounds)
         if "land" in options.parts and options.only == ["*"]:

@@ -117,8 +117,8 @@ def _workbook(rows: int) -> Cell:
     return cell._replace(bare=[peer_python("polars"), _BARE, "polars", path])
 
 
-def _parts(layout: Layout, count: int, rows: int) -> Cell:
-    return check(layout, layout.parts(count, rows), count * rows)
+def _parts(layout: Layout, count: int, rows: int, rules: Mapping = {}, sql: str = "") -> Cell:
+    return check(layout, layout.parts(count, rows), count * rows, rules, sql)
 
 
 def _claims(name: str, rows: int) -> Cell:
@@ -156,6 +156,11 @@ def mixed(rows: int, out: Path) -> Iterator[tuple[str, Callable[[], Cell]]]:
             yield f"{job}:{name}", partial(job_on, job, layout, rows, out)
         for job in ("check", "split", "diff"):
             yield f"{job}:{name}-untyped", partial(_undeclared, job, layout, rows, out)
+
+
+def tiny(files: int) -> Iterator[tuple[str, Callable[[], Cell]]]:
+    for name in ("csv", "jsonl", "parquet"):
+        yield f"rules:tiny-{name}", partial(_parts, LAYOUTS[name], max(2, files), 100, RULES, RULES_SQL)
 
 
 def growing(out: Path) -> dict[str, Callable[[int], Cell]]:
