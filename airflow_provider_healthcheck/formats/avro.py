@@ -110,9 +110,8 @@ def _arrow_type(schema: Any, named: dict[str, Any]) -> pa.DataType | None:
     from fastavro.read import LOGICAL_READERS
 
     if isinstance(schema, list):
-        types = [_arrow_type(branch, named) for branch in schema if branch not in ("null", {"type": "null"})] or [
-            pa.null()
-        ]
+        branches = [branch for branch in schema if branch not in ("null", {"type": "null"})]
+        types = [_arrow_type(branch, named) for branch in branches] or [pa.null()]
         return types[0] if len(types) == 1 else None
     if isinstance(schema, str):
         return _TYPES[schema] if schema in _TYPES else named[schema]

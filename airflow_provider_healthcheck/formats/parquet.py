@@ -56,9 +56,9 @@ def open_parquet(plain: Plain, reading: Reading) -> Contents:
         top = _top(file, reading)
     judge = plan_judge(top, reading, states_types=True)
     types = {column.name.strip(): type_name(column.type) for column in schema}
-    past_int, declared = _past_int(file.metadata, schema), {k for k, one in reading.expected.items() if one.declared}
+    past_int = _past_int(file.metadata, schema)
     # A column that was only learnt is given a wider type instead.
-    too_wide = {name.strip() for name in past_int if column_key(name) in declared}
+    too_wide = {name.strip() for name in past_int if (own := reading.expected.get(column_key(name))) and own.declared}
     needed = [one for one in judge.fields if one.name in too_wide or _needs_pages(one, types[one.name])]
     chunks = _chunks(file, stream, tap, replace(judge, fields=needed), reading)
     cells_of = partial(cells_of_json, judge.fields)

@@ -342,10 +342,10 @@ class Scan:
 
         def keeps(tally: Tally) -> bool:
             """Whether a proof, which needs no values, shows that the file leaves each column's type as it is."""
-            are_plain = all(spelling.native for spelling in choice.spellings(tally).values())
-            if not (tally.format == "csv" and are_plain and choice.lasting):
+            lasting = choice.lasting if tally.format == "csv" else ()
+            if not (lasting and all(spelling.native for spelling in choice.spellings(tally).values())):
                 return False
-            chunks = proving(choice.lasting).read(proven := Tally(tally.file))
+            chunks = proving(lasting).read(proven := Tally(tally.file))
             return not (any(chunk.has_misfits for chunk in chunks) or proven.refusal)
 
         for tally in (tally for tally in tallies if not keeps(tally)):

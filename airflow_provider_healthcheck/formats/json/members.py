@@ -50,9 +50,12 @@ class Members:
             depths = pc.cumulative_sum(array_over(pa.int8(), stringzilla.translate(order, _TO_DEPTH_CHANGE)))
             outermost = pc.equal(depths, pc.not_equal(kinds, _CLOSE).cast(pa.int8()))
             marks, kinds = marks.filter(outermost), kinds.filter(outermost)
+        self._keep_marks(marks, kinds)
+
+    def _keep_marks(self, marks: pa.Array, kinds: pa.Array) -> None:
         self._marks, self._kinds = marks, kinds
         self._openings = _places_of(pc.equal(kinds, _OPEN))
-        self.rows = len(self._openings)
+        self.rows: int = len(self._openings)
 
     def _has_only_leads(self) -> bool:
         """Whether each object ends right after its last lead, which a comma in one of its strings would put off."""
@@ -66,8 +69,7 @@ class Members:
         behind = pc.min_element_wise(pc.add(self._marks, gaps.pop()), len(self._text) - 1)
         is_quoted = pc.equal(array_over(pa.uint8(), self._text).take(behind), _QUOTE_MARK)
         kept = pc.or_(is_quoted, pc.not_equal(self._kinds, _COMMA))
-        self._marks, self._kinds = self._marks.filter(kept), self._kinds.filter(kept)
-        self._openings = _places_of(pc.equal(self._kinds, _OPEN))
+        self._keep_marks(self._marks.filter(kept), self._kinds.filter(kept))
         return self._has_only_leads()
 
     def spans(self, places: Sequence[int]) -> Iterator[tuple[int, int]]:
