@@ -242,7 +242,7 @@ def _read_cell(column: Field, text: str | None) -> object:
 
 
 class Paging(NamedTuple):
-    """What a JSON envelope says of the whole of which it is a page."""
+    """What an envelope says of the whole of which it is a page."""
 
     total: int = 0
     has_more: bool = False

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 from itertools import chain
 from typing import Any, NoReturn
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
@@ -16,17 +16,19 @@ from airflow_provider_healthcheck.feeds.declarations.schema import column_key
 from airflow_provider_healthcheck.feeds.declarations.structure import Structure
 from airflow_provider_healthcheck.formats.blocks import read_utf8
 from airflow_provider_healthcheck.formats.columns import Reading
-from airflow_provider_healthcheck.formats.json.not_rows import Refusals, has_failure
+from airflow_provider_healthcheck.formats.json.not_rows import Refusals, check_envelope, has_failure, is_about_the_reply
 from airflow_provider_healthcheck.formats.json.reader import open_json_document, open_json_lines
 from airflow_provider_healthcheck.formats.rows import (
     DEEPEST_NESTING,
     LONGEST_RECORD,
     Contents,
+    Paging,
     UnreadableError,
     record_too_long,
     too_deep,
 )
 from airflow_provider_healthcheck.formats.streams import Plain
+from airflow_provider_healthcheck.formats.xml_envelope import Path, XmlEnvelope, local_name
 
 _PIECE = 32 << 10
 """Small, so that elements are dropped before the garbage collector has looked at them twice."""
@@ -44,11 +46,13 @@ _encode_lines = msgspec.json.Encoder().encode_lines
 
 
 def open_xml(plain: Plain, reading: Reading) -> Contents:
-    blocks = _Records(reading).as_json(plain)
+    blocks = (records := _Records(reading)).as_json(plain)
     as_json = replace(reading, structure=reading.structure.model_copy(update={"records": None}))
     if (first := next(blocks, None)) is None:
-        return replace(open_json_document(iter([b"[]"]), as_json), format="xml")
-    return replace(open_json_lines(chain([first], blocks), as_json, _REFUSALS), format="xml")
+        contents = open_json_document(iter([b"[]"]), as_json)
+    else:
+        contents = open_json_lines(chain([first], blocks), as_json, _REFUSALS)
+    return replace(contents, format="xml", paging=lambda: records.paging)
 
 
 class _Records:
@@ -60,6 +64,9 @@ class _Records:
         self._may_hold_rows = False
         self._wrapper: Element | None = None
         """The latest element that is named like the records, but only holds them."""
+        self._envelope, self._root = XmlEnvelope(), Element("")
+        self.paging = Paging()
+        """Known once all has been read."""
 
     def as_json(self, plain: Plain) -> Iterator[bytes]:
         block = bytearray()
@@ -72,6 +79,7 @@ class _Records:
             yield bytes(block)
         if not self._found and self._may_hold_rows:
             raise UnreadableError(f"It has other data, but no element <{self._name}>. {_NAME_THEM}")
+        self.paging = check_envelope(self._envelope.members(self._root), self._structure)
 
     def _read(self, plain: Plain) -> Iterator[list[dict[str, Any]]]:
         pieces, encoding = iter(partial(plain.read, _BLOCK), b""), None
@@ -99,12 +107,14 @@ class _Records:
     def _take(self, top: Element, is_whole: bool) -> list[dict[str, Any]]:
         found = list[Element]()
         for root in top:
-            if _REPORTS_ERROR.fullmatch(name := _local(root.tag)) and not self._is_wanted(name):
+            if _REPORTS_ERROR.fullmatch(name := local_name(root.tag)) and not self._is_wanted(name):
                 raise _error_page()
             if self._structure.records and self._is_record(root, found, is_whole):
                 found += [root] * is_whole
-            elif self._structure.records:
-                self._gather(root, found, is_whole, 1)
+                continue
+            self._root = root
+            if self._structure.records:
+                self._gather(root, found, is_whole, 1, ())
             else:
                 self._gather_children(root, found, is_whole)
             if is_whole and not (self._found or found) and ((root.text or "").strip() or _states_failure(root)):
@@ -123,11 +133,13 @@ class _Records:
         self._dropped += end
         return children
 
-    def _gather(self, parent: Element, found: list[Element], is_whole: bool, depth: int) -> None:
+    def _gather(self, parent: Element, found: list[Element], is_whole: bool, depth: int, path: Path | None) -> None:
+        """There is a ``path`` while the parent is part of the envelope."""
         if depth > DEEPEST_NESTING:
             raise too_deep()
+        before = len(found)
         for child in self._finished(parent, is_whole):
-            name = _local(child.tag)
+            name = local_name(child.tag)
             if name == self._name and (parent is self._wrapper or self._is_record(child, found, True)):
                 found.append(child)
                 continue
@@ -135,13 +147,23 @@ class _Records:
                 raise UnreadableError(f"An element <{self._name}> holds others of its name, and more. {_NAME_THEM}")
             if not (self._found or found or self._may_hold_rows or child is self._wrapper):
                 self._note_passed_over(name, child)
-            self._gather(child, found, True, depth + 1)
+            if path is not None:
+                self._envelope.note(path, child)
+            self._gather(child, found, True, depth + 1, self._path_to(child, path))
         if len(parent) and parent is not self._wrapper and not self._is_record(parent[0], found, False):
-            self._gather(parent[0], found, False, depth + 1)
+            self._gather(parent[0], found, False, depth + 1, self._path_to(parent[0], path))
+        if path and len(found) > before:
+            self._envelope.note_holder(path)
+
+    def _path_to(self, element: Element, parent: Path | None) -> Path | None:
+        if parent is None:
+            return None
+        name = local_name(element.tag)
+        return (*parent, name) if self._is_wanted(name) or is_about_the_reply(name) else None
 
     def _is_record(self, element: Element, found: list[Element], is_whole: bool) -> bool:
         """Some services put all their ``<row>`` elements inside another ``<row>``. The first of that name shows it."""
-        if _local(element.tag) != self._name or element is self._wrapper:
+        if local_name(element.tag) != self._name or element is self._wrapper:
             return False
         if self._wrapper is None and (self._found or found):
             return True
@@ -153,7 +175,7 @@ class _Records:
 
     def _note_passed_over(self, name: str, element: Element) -> None:
         """A file with no records is empty only if nothing else in it looks like them, or like an error."""
-        names = map(column_key, (name, *map(_local, element.keys())))
+        names = map(column_key, (name, *map(local_name, element.keys())))
         is_expected = any(key in self._listed for key in names)
         is_error = bool(_REPORTS_ERROR.fullmatch(name)) or _states_failure(element)
         self._may_hold_rows = is_expected or is_error or name in self._passed_over
@@ -162,7 +184,7 @@ class _Records:
     def _gather_children(self, root: Element, found: list[Element], is_whole: bool) -> None:
         """With no name given, there is one reading only if all of the root's children are alike."""
         for child in self._finished(root, is_whole):
-            name = _local(child.tag)
+            name = local_name(child.tag)
             self._name = self._name or name
             if _REPORTS_ERROR.fullmatch(name):
                 raise _error_page()
@@ -184,17 +206,12 @@ def _holds_only_records(element: Element) -> bool:
 def _states_failure(element: Element) -> bool:
     """As in ``<status>failed</status>`` and ``<reply success="false">``."""
     return has_failure(
-        {_local(name): text.strip() for name, text in [(element.tag, element.text or ""), *element.items()]}
+        {local_name(name): text.strip() for name, text in [(element.tag, element.text or ""), *element.items()]}
     )
 
 
 def _small(pieces: Iterator[bytes]) -> Iterator[bytes]:
     return (piece[start : start + _PIECE] for piece in pieces for start in range(0, len(piece), _PIECE))
-
-
-@lru_cache(maxsize=1 << 14)
-def _local(name: str) -> str:
-    return name.rpartition("}")[2]
 
 
 def _columns(element: Element, depth: int) -> dict[str, Any]:
@@ -203,12 +220,12 @@ def _columns(element: Element, depth: int) -> dict[str, Any]:
     columns: dict[str, Any] = {}
     for name, text in element.items():
         if not name.startswith(_ABOUT_THE_SCHEMA):
-            _add(columns, _local(name), text or None)
+            _add(columns, local_name(name), text or None)
     own_text = element.text or ""
     for child in element:
         if (tail := child.tail) and not tail.isspace():
             own_text += tail
-        name = _local(child.tag)
+        name = local_name(child.tag)
         if len(child):
             _add(columns, name, _columns(child, depth + 1))
             continue
@@ -219,9 +236,9 @@ def _columns(element: Element, depth: int) -> dict[str, Any]:
             columns[name] = value
         for key, text in child.items():
             if not key.startswith(_ABOUT_THE_SCHEMA):
-                _add(columns, f"{name}_{_local(key)}", text or None)
+                _add(columns, f"{name}_{local_name(key)}", text or None)
     if own_text := own_text.strip():
-        _add(columns, _local(element.tag), own_text)
+        _add(columns, local_name(element.tag), own_text)
     return columns
 
 

@@ -168,3 +168,18 @@ def test_keys_may_otherwise_come_and_go(tmp_path, name, records):
 def test_an_empty_key_makes_another_set_of_keys():
     shapes, shape_of = Members(b'{"a": 1}\n{"a": 1, "": 2}\n{"a": 2}\n').shapes()
     assert (shapes, shape_of.to_pylist()) == ([["a"], ["a", ""]], [0, 1, 0])
+
+
+@pytest.mark.parametrize(
+    ("around", "passes"),
+    [
+        ({"status": 503}, False),
+        ({"error": {"code": 0, "message": "Cut short"}}, False),
+        ({"error": {"code": "000", "message": "OK"}}, True),
+        ({"errorMessage": "No error", "status": 200}, True),
+    ],
+    ids=str,
+)
+def test_an_envelope_may_fill_its_error_keys_on_success(tmp_path, around, passes):
+    report = check(tmp_path, json.dumps({"data": priced(2), **around}), name="a.json", structure={"records": "data"})
+    assert report.passed == passes

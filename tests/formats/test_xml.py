@@ -119,3 +119,57 @@ def test_a_record_that_is_no_row_is_refused_in_the_words_of_xml(tmp_path, conten
     [finding] = findings(look(tmp_path, content, None))
     assert problem in finding.message
     assert not {"JSON", "SECRET"} & set(finding.message.split())
+
+
+@pytest.mark.parametrize("times", [1, 3000])
+@pytest.mark.parametrize(
+    "around",
+    [
+        "<orders>{0}<error>SECRET timed out</error></orders>",
+        "<orders><error>SECRET</error><error>SECRET</error>{0}</orders>",
+        '<reply success="false"><orders>{0}</orders></reply>',
+        "<reply><head><status>FAILED</status></head><orders>{0}</orders></reply>",
+        '<reply status="503">{0}</reply>',
+        '<reply><orders>{0}<error code="504"/></orders></reply>',
+        "<Envelope><Body><GetResponse><all>{0}</all><Errors><Text>SECRET</Text></Errors></GetResponse></Body></Envelope>",
+    ],
+)
+def test_an_error_beside_the_records_refuses_the_file(tmp_path, around, times):
+    [finding] = findings(look(tmp_path, around.format(ROWS * times)))
+    assert ("envelope reports an error" in finding.message, "SECRET" in finding.message) == (True, False)
+
+
+@pytest.mark.parametrize("times", [1, 3000])
+@pytest.mark.parametrize(
+    "around",
+    [
+        "<orders>{0}<errors/><errorCount>3</errorCount><hasErrors>False</hasErrors></orders>",
+        '<orders><error code="000">OK</error><errors count="0"/><status>200</status>{0}</orders>',
+        '<orders xmlns:i="http://www.w3.org/2001/XMLSchema-instance"><error i:nil="true"/>{0}</orders>',
+        '<all><customer status="failed"><error>card</error><total>9000000</total>{0}</customer></all>',
+        "<all><result><status>failed</status></result><result><status>passed</status>{0}</result></all>",
+        '<all><errors day="Monday">{0}</errors></all>',
+        '<orders count="2"><total>9000000.00</total>{0}</orders>',
+    ],
+)
+def test_what_only_looks_like_an_error_or_a_count_passes(tmp_path, around, times):
+    report = look(tmp_path, around.format(ROWS * times))
+    assert (codes(report), report.rows) == ([], 2 * times)
+
+
+@pytest.mark.parametrize(
+    ("around", "records"),
+    [
+        ('<orders total="3">{0}</orders>', None),
+        ('<reply><orders count="3">{0}</orders></reply>', "order"),
+        ("<reply><all>{0}</all><paging><hasMore>true</hasMore></paging></reply>", "order"),
+    ],
+)
+def test_an_envelope_that_states_more_records_fails(tmp_path, around, records):
+    assert codes(look(tmp_path, around.format(ROWS), records=records)) == ["MISSING_PAGES"]
+    assert codes(look(tmp_path, around.format(ROWS), records=records, check_pages=False)) == []
+
+
+def test_the_pages_of_one_answer_add_up(tmp_path):
+    pages = {f"{n}.xml": f'<orders page="{n}" total="4">{ROWS}</orders>' for n in (1, 2)}
+    assert codes(look(tmp_path, pages)) == []

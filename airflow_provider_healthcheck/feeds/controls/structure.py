@@ -90,7 +90,7 @@ def _check_copies(tallies: Sequence[Tally]) -> Iterator[Finding]:
 
 
 def _check_pages(tallies: Sequence[Tally]) -> Iterator[Finding]:
-    """JSON envelopes may be the pages of one answer, so their counts are held against the whole delivery."""
+    """Envelopes may be the pages of one answer, so their counts are held against the whole delivery."""
     pages = [(tally, tally.paging) for tally in tallies if tally.paging is not None]
     if not pages or any(tally.refusal for tally in tallies):
         return

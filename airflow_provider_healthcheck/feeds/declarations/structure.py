@@ -182,7 +182,7 @@ class Structure(Declaration):
     records: Annotated[str, Field(min_length=1, max_length=500)] | None = None
     """Where the rows are: a dotted JSON path, an XML element's name, or the X12 segment to count (by default `ST`)."""
     check_pages: bool = True
-    """Whether to fail a delivery whose JSON envelope says that there are more records than came."""
+    """Whether to fail a delivery whose JSON or XML envelope says that there are more records than came."""
     skip_footer: NonNegativeInt = 0
     """How many rows to ignore at the end of each file, not counting blank rows."""
     read_all: bool = True

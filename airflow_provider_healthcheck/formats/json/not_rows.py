@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from airflow_provider_healthcheck.feeds.declarations.schema import column_key
+from airflow_provider_healthcheck.feeds.declarations.structure import Structure
 from airflow_provider_healthcheck.formats.rows import Paging, UnreadableError, as_json
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
@@ -23,6 +25,9 @@ _LIST_WORDS = _ROWS_KEYS | {"result", "items", "value", "values", "entries", "hi
 _TOTAL_WORDS = _ROWS_KEYS | {"total", "count", "odata", "record", "row", "result", "items", "entries", "elements"}
 _MORE_KEYS = ({"has", "more"}, {"has", "next"}, {"has", "next", "page"})
 _FAILED = re.compile(r"(?i)err(?:or)?|fail(?:ed|ure)?|fatal|ko|[45]\d\d(?: .*)?|unauthori[sz]ed|forbidden|.*_denied")
+_NO_FAULT = re.compile(r"(?i)0+|false|no?|none|null|ok|success(?:ful)?|no errors?")
+_REPLY_WORDS = {"envelope", "reply", "header", "head", "trailer", "footer", "summary", "status"}
+_REPLY_WORDS |= _FAULT_WORDS | _CALL_WORDS | _PAGE_WORDS | _LIST_WORDS
 
 
 class Refusals(NamedTuple):
@@ -79,6 +84,19 @@ def reports_error(record: Mapping[str, Any], *, inner: bool = False) -> bool:
     )
 
 
+def check_envelope(envelope: Mapping[str, Any], structure: Structure) -> Paging:
+    """Takes what stands around the records."""
+    if has_failure(envelope):
+        raise UnreadableError("Its envelope reports an error, so records may be missing. Ask for it again.")
+    return _read_paging(envelope) if structure.check_pages else Paging()
+
+
+@lru_cache(maxsize=1 << 10)
+def is_about_the_reply(name: str) -> bool:
+    """By its last word, so ``OrdersResponse`` is and ``DataCentre`` is not."""
+    return "".join(_WORD.findall(name)[-1:]).lower() in _REPLY_WORDS
+
+
 def has_failure(envelope: Mapping[str, Any]) -> bool:
     return any(
         _states_failure(_words(name), value) or (isinstance(value, dict) and has_failure(value))
@@ -87,13 +105,13 @@ def has_failure(envelope: Mapping[str, Any]) -> bool:
     )
 
 
-def read_paging(envelope: Mapping[str, Any]) -> Paging:
+def _read_paging(envelope: Mapping[str, Any]) -> Paging:
     """From its own keys, and those of the objects in it that are about the page, the call or the list."""
     found = [Paging()]
     for name, value in envelope.items():
         words = _words(name)
         if isinstance(value, dict) and words & (_PAGE_WORDS | _CALL_WORDS | _LIST_WORDS):
-            found.append(read_paging(value))
+            found.append(_read_paging(value))
         elif type(value) is int and words & {"total", "count"} and words <= _TOTAL_WORDS:
             found.append(Paging(total=value))
         elif value is True and words in _MORE_KEYS:
@@ -108,10 +126,17 @@ def names_rows(name: str) -> bool:
 
 def _states_failure(words: set[str], value: object) -> bool:
     if words & _FAULT_WORDS:
-        return value not in (False, "0") and not words & {"count", "rate"}
+        return _tells_of_a_fault(value) and not words & {"count", "rate"}
     if words & {"success", "ok"}:
         return value in (False, "false")
-    return bool(words & _STATE_WORDS and words <= _ERROR_WORDS and isinstance(value, str) and _FAILED.fullmatch(value))
+    return bool(words & _STATE_WORDS and words <= _ERROR_WORDS and _FAILED.fullmatch(str(value)))
+
+
+def _tells_of_a_fault(value: object) -> bool:
+    """Some services fill their error keys on success too, with a code of 0 or the word OK."""
+    if isinstance(value, dict):
+        return any(map(_tells_of_a_fault, value.values()))
+    return bool(value) and not _NO_FAULT.fullmatch(str(value))
 
 
 def is_envelope(record: Mapping[str, Any], *, alone: bool) -> bool:
