@@ -18,7 +18,7 @@ from airflow_provider_healthcheck.events.results import Control
 from airflow_provider_healthcheck.formats.arrays import arrow_type
 from airflow_provider_healthcheck.formats.columns import Reading
 from airflow_provider_healthcheck.formats.rows import RESCUED, Chunk, Fault, as_json
-from airflow_provider_healthcheck.formats.stored import as_text
+from airflow_provider_healthcheck.formats.stored import as_text, has_open_ends, python_values, time_texts
 from airflow_provider_healthcheck.formats.tally import Tally
 from airflow_provider_healthcheck.stores.base import StoredFile
 
@@ -71,8 +71,6 @@ class CleanWriter:
     def _start_writing(self) -> None:
         table = pa.concat_tables(self._waiting)
         self._waiting, self._waiting_bytes, self._waiting_rows = [], 0, 0
-        if self._format == "csv":
-            table = pa.table({name: _flat(table[name]) for name in table.column_names})
         self._writer = self._writer or self._open(table)
         self._finish_writing()
         self._writing = self._background.submit(self._writer.write_table, table)
@@ -89,9 +87,7 @@ class CleanWriter:
 
     def _open(self, first: pa.Table) -> Any:
         if self._format == "csv":
-            from pyarrow import csv
-
-            return csv.CSVWriter(self._stream, first.schema)
+            return _CsvWriter(self._stream)
         import pyarrow.parquet as pq
 
         repetitive = [name for name in first.column_names if _is_repetitive(first[name])]
@@ -99,6 +95,27 @@ class CleanWriter:
         ranged = [column.name for column in first.schema if not pa.types.is_string(column.type)]
         options = {"use_dictionary": repetitive, "write_statistics": ranged, "store_decimal_as_integer": True}
         return pq.ParquetWriter(self._stream, first.schema, **options)
+
+
+class _CsvWriter:
+    """Unlike Arrow's own, it lets a column be text in only some of the tables."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream, self._has_header = stream, False
+
+    def write_table(self, table: pa.Table) -> None:
+        from pyarrow import csv
+
+        columns = [_flat(values) for values in table.columns]
+        if len(columns) == 1 and columns[0].null_count:
+            # A lone null would be a blank line, which most readers skip.
+            columns = [columns[0].cast(pa.string()).fill_null("")]
+        options = csv.WriteOptions(include_header=not self._has_header)
+        csv.write_csv(pa.table(columns, table.column_names), self._stream, options)
+        self._has_header = True
+
+    def close(self) -> None:
+        """Nothing is held back."""
 
 
 def _is_repetitive(values: pa.ChunkedArray) -> bool:
@@ -109,11 +126,13 @@ def _is_repetitive(values: pa.ChunkedArray) -> bool:
 def _flat(values: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
     if values.type == pa.uuid():
         return as_text(values.combine_chunks())
+    if any(map(has_open_ends, values.chunks)):
+        return time_texts(values.combine_chunks())
     if isinstance(values.type, pa.BaseExtensionType):
         values = values.cast(values.type.storage_type)
     if not pa.types.is_nested(values.type) and "binary" not in str(values.type):
         return values
-    return pa.array([None if value is None else as_json(value) for value in values.to_pylist()], pa.string())
+    return pa.array([None if value is None else as_json(value) for value in python_values(values)], pa.string())
 
 
 class _DiscardError(Exception):

@@ -60,6 +60,8 @@ def read_stored(column: Field, values: pa.Array) -> tuple[pa.Array, pa.Array | N
     if not is_declarable(wanted):
         return values, None
     values = values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
+    if wanted == "string" and has_open_ends(values):
+        values, stored = as_text(values), wanted
     if stored == wanted == "timestamp":
         return _read_times(column, values), None
     if implies_decimals(column.spelling) and stored not in ("int", "string"):
@@ -85,6 +87,8 @@ def as_text(values: pa.Array) -> pa.Array:
     kind, texts = pa.types, pa.nulls(len(values), pa.string())
     if values.type == pa.uuid():
         return _uuid_texts(values.storage)
+    if has_open_ends(values):
+        return _with_open_ends(values, as_text)
     if values.type == pa.float64():
         whole = pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), 2.0**53))
         if not whole.false_count:
@@ -109,6 +113,29 @@ def as_text(values: pa.Array) -> pa.Array:
     return pc.replace_with_mask(texts, rest, pa.array(map(_text_of, values.filter(rest)), pa.string()))
 
 
+def has_open_ends(values: pa.Array) -> bool:
+    is_moment = values.type == pa.date32() or pa.types.is_timestamp(values.type)
+    return bool(is_moment and _open_ends(values).true_count)
+
+
+def _open_ends(values: pa.Array) -> pa.Array:
+    """DuckDB writes the dates and timestamps ``infinity`` and ``-infinity`` as the furthest numbers that fit."""
+    return pc.equal(pc.abs(_ticks(values)), 2 ** (values.type.bit_width - 1) - 1)
+
+
+def time_texts(values: pa.Array) -> pa.Array:
+    return _with_open_ends(values, lambda rest: rest.cast(pa.string()))
+
+
+def _with_open_ends(values: pa.Array, spell: Callable[[pa.Array], pa.Array]) -> pa.Array:
+    ends, words = _open_ends(values), pc.if_else(pc.less(_ticks(values), 0), "-infinity", "infinity")
+    return pc.if_else(ends, words, spell(only(values, pc.invert(ends))))
+
+
+def _ticks(values: pa.Array) -> pa.Array:
+    return values.view(pa.int32() if values.type == pa.date32() else pa.int64())
+
+
 def _uuid_texts(values: pa.Array) -> pa.Array:
     digits = pa.py_buffer(hexlify(values.buffers()[1] or b""))
     texts = pa.Array.from_buffers(pa.binary(32), len(values), [None, digits], offset=values.offset).cast(pa.binary())
@@ -121,17 +148,28 @@ def json_texts(values: pa.Array) -> Iterator[str]:
     """What ``as_json`` gives for each value. Times of day and durations are spelt as in clean text."""
     if pa.types.is_time(values.type) or pa.types.is_duration(values.type):
         values = values.cast(pa.string())
+    return (_PLAIN_JSON.get(type(value), as_json)(value) for value in python_values(values))
+
+
+def python_values(values: pa.Array | pa.ChunkedArray) -> list[Any]:
     try:
-        found = values.to_pylist()
+        return list(values.to_pylist())
     except (OverflowError, ValueError):
-        found = list(map(python_value, values))
-    return (_PLAIN_JSON.get(type(value), as_json)(value) for value in found)
+        return list(map(python_value, values))
 
 
 def python_value(value: pa.Scalar) -> object:
     try:
         return value.as_py()
     except (OverflowError, ValueError):  # Python's datetime has neither nanoseconds nor years past 9999.
+        if isinstance(value, pa.StructScalar):
+            return {name: python_value(member) for name, member in value.items()}
+        if isinstance(value, pa.MapScalar):
+            return [tuple(map(python_value, pair.values())) for pair in value.values]
+        if isinstance(value, pa.ListScalar):
+            return python_values(value.values)
+        if has_open_ends(alone := pa.repeat(value, 1)):
+            return time_texts(alone)[0].as_py()
         return str(value.cast(pa.string())) if pa.types.is_temporal(value.type) else repr(value.type)
 
 
@@ -149,7 +187,9 @@ def _casts_exactly(stored: str, wanted: str) -> bool:
 
 def _read_times(column: Field, values: pa.Array) -> pa.Array:
     if not values.type.tz and (timezone := getattr(column.spelling, "timezone", None)):
-        values = pc.assume_timezone(values, timezone, ambiguous="earliest", nonexistent="latest")
+        finite = only(values, pc.invert(_open_ends(values)))
+        zoned = pc.assume_timezone(finite, timezone, ambiguous="earliest", nonexistent="latest")
+        values = pc.coalesce(zoned, values.view(zoned.type))
     try:
         return values.cast(arrow_type(column.stored_as or "timestamp", zoned=bool(values.type.tz)))
     except pa.ArrowInvalid:

@@ -1,9 +1,12 @@
+import csv
 import json
 from dataclasses import replace
 from datetime import date, time, timedelta
+from itertools import product
 from pathlib import Path
 from uuid import UUID
 
+import duckdb
 import pyarrow as pa
 import pytest
 
@@ -203,3 +206,32 @@ def test_a_report_of_an_error_among_records_cannot_be_fixed_into_data(tmp_path):
     first = check(tmp_path, '{"id": 1}\n{"id": 2}\n{"error": "aborted"}\n', name="a.jsonl", split=split_into(tmp_path))
     second = resubmit(LocalStore(), first.quarantine_files[0], lambda row: {"id": 3}, split=split_into(tmp_path / "b"))
     assert (second.rows, [row.code for row in quarantined(second)]) == (0, ["ERROR_RECORD"])
+
+
+@pytest.mark.parametrize(
+    ("kind", "declared"),
+    [
+        *product(["date", "timestamp", "timestamptz"], [None, "string"]),
+        ("timestamp", {"type": "timestamp", "timezone": "America/New_York"}),
+    ],
+    ids=str,
+)
+def test_an_open_end_in_parquet_is_written_as_infinity(tmp_path, kind, declared):
+    ends = f"select end_::{kind} as until from (values ('infinity'), ('-infinity'), (null)) ends(end_)"
+    duckdb.sql(f"select until, [until] as every, {{'to': until}} as span from ({ends})").to_parquet(
+        str(source := tmp_path / "source")
+    )
+    columns = declared and {"until": declared}
+    report = check(tmp_path, source.read_bytes(), columns, name="a.parquet", split=split_into(tmp_path, format="csv"))
+    assert list(csv.reader(Path(report.clean_files[0]).read_text().splitlines()))[1:] == [
+        ["infinity", '["infinity"]', '{"to": "infinity"}'],
+        ["-infinity", '["-infinity"]', '{"to": "-infinity"}'],
+        ["", "[null]", '{"to": null}'],
+    ]
+
+
+def test_a_null_in_a_lone_column_is_a_row_of_the_csv_output(tmp_path):
+    values = [*range(150_000), None, 7]
+    report = check(tmp_path, pa.table({"id": values}), name="a.parquet", split=split_into(tmp_path, format="csv"))
+    written = Path(report.clean_files[0]).read_text()
+    assert [row["id"] for row in csv.DictReader(written.splitlines())] == ["" if v is None else str(v) for v in values]
