@@ -1,7 +1,7 @@
 """The one pass over a delivery's files: each is opened with the reader for what it really is, and counted."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, Protocol, TypeVar
@@ -35,6 +35,7 @@ from airflow_provider_healthcheck.formats.types import TEXT, Spelling
 from airflow_provider_healthcheck.formats.unpacking import Unpacked
 from airflow_provider_healthcheck.stores.base import Store, StoredFile
 from airflow_provider_healthcheck.stores.hashing import Hashes
+from airflow_provider_healthcheck.stores.read_ahead import READS_AT_ONCE, SMALL_FILE
 
 if TYPE_CHECKING:
     from airflow_provider_healthcheck.formats.column_rules import Rules
@@ -42,8 +43,7 @@ if TYPE_CHECKING:
     from airflow_provider_healthcheck.formats.written import Written
 
 T = TypeVar("T")
-_SMALL_FILE, _TINY_FILE = 1 << 20, 1 << 17
-_READS_AT_ONCE = 8
+_TINY_FILE = 1 << 17
 _MAY_BE_CODES = ("int", "float", "bool")
 _UNSIGNED = "decimal(20,0)"
 """It holds any integer of 64 bits, signed or not."""
@@ -110,6 +110,10 @@ class Scan:
     _survey: Callable[[], object] | None = None
     """Put off until a pass meets a column that nothing types, as JSON may have in any record."""
     _trial: _StorageTrial | None = None
+
+    def in_turn(self, files: Sequence[StoredFile]) -> AbstractContextManager[Iterator[StoredFile]]:
+        """For a pass that reads one file after another."""
+        return self.store.in_turn(files) if isinstance(self.store, Unpacked) else nullcontext(iter(files))
 
     @contextmanager
     def checking_rules(self) -> Iterator[None]:
@@ -203,8 +207,7 @@ class Scan:
         waiting = all(
             "://" in file.url
             and (
-                file.size < _SMALL_FILE
-                or (footers_only and named_format(file.url, self.reading.structure) == "parquet")
+                file.size < SMALL_FILE or (footers_only and named_format(file.url, self.reading.structure) == "parquet")
             )
             for file in files
         )
@@ -213,14 +216,15 @@ class Scan:
         decoding &= sum(file.size for file in files) > _TINY_FILE * len(files)
         # Which of two equal keys is the duplicate depends on the order.
         if not (waiting or decoding) or self.rules or consumers or len(files) < 2:
-            return [self._tally_into(self.sample, file, *consumers) for file in files]
+            with self.in_turn(files) as each:
+                return [self._tally_into(self.sample, file, *consumers) for file in each]
         from concurrent.futures import ThreadPoolExecutor
 
         def apart(file: StoredFile) -> tuple[Tally, Sample | None]:
             return self._tally_into(own := self.sample and Sample(), file), own
 
         tallies = []
-        with ThreadPoolExecutor(_READS_AT_ONCE if waiting else WORKERS) as pool:
+        with ThreadPoolExecutor(READS_AT_ONCE if waiting else WORKERS) as pool:
             for tally, own in pool.map(apart, files):
                 tallies.append(tally)
                 if self.sample and own:
@@ -348,14 +352,15 @@ class Scan:
             chunks = proving(lasting).read(proven := Tally(tally.file))
             return not (any(chunk.has_misfits for chunk in chunks) or proven.refusal)
 
-        for tally in (tally for tally in tallies if not keeps(tally)):
-            for place, written in enumerate(self._read_written(tally.file, doubted)):
-                choice.add(tally, written)
-                if on_trial:
-                    self._begin_trial(choice, partial(self._choose_storage, tallies, columns, as_csv))
-                    return
-                if place == 0 and keeps(tally):
-                    break
+        with self.in_turn([tally.file for tally in tallies]) as each:
+            for tally in (tally for tally, _ in zip(tallies, each, strict=True) if not keeps(tally)):
+                for place, written in enumerate(self._read_written(tally.file, doubted)):
+                    choice.add(tally, written)
+                    if on_trial:
+                        self._begin_trial(choice, partial(self._choose_storage, tallies, columns, as_csv))
+                        return
+                    if place == 0 and keeps(tally):
+                        break
         self._store_as(choice.types)
 
     def _store_as(self, types: Mapping[str, str]) -> None:

@@ -5,8 +5,9 @@ Such a file's URL is that of what holds it, a slash and its own path, as in ``dr
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
 from functools import cached_property
+from itertools import compress
 from typing import IO, TYPE_CHECKING, BinaryIO, cast
 
 from airflow_provider_healthcheck.feeds.declarations.structure import Structure
@@ -26,6 +27,7 @@ from airflow_provider_healthcheck.formats.wrappers import KeyFinder, Wrapper, is
 from airflow_provider_healthcheck.stores.base import MOST_FILES, ReadOnlyStore, Store, StoredFile
 from airflow_provider_healthcheck.stores.hashing import Hashes
 from airflow_provider_healthcheck.stores.patterns import Pattern, folder_of, name_of
+from airflow_provider_healthcheck.stores.read_ahead import READS_AT_ONCE, ReadAhead
 
 if TYPE_CHECKING:
     from airflow_provider_healthcheck.formats.archives import Member
@@ -33,14 +35,13 @@ if TYPE_CHECKING:
     from airflow_provider_healthcheck.formats.spool import Spool
 
 _ENCRYPTED_SUFFIX = re.compile(r"(?i)(?<=.)\.(?:pgp|gpg|asc)$")
-_LOOKS_AT_ONCE = 8
 
 
 class Unpacked(ReadOnlyStore):
     """Any other URL is the underlying store's. Opening a file that could not be unpacked raises why."""
 
     def __init__(self, store: Store, hashes: Hashes) -> None:
-        self._store, self.hashes = store, hashes
+        self._store, self.hashes = ReadAhead(store), hashes
         self.files: list[StoredFile] = []
         self.wrappers: dict[str, tuple[Wrapper, ...]] = {}
         """For a file that was unpacked, what held it, outermost first."""
@@ -70,6 +71,9 @@ class Unpacked(ReadOnlyStore):
         stream = self._spool.open(self._held[url][1]) if url in self._held else self._store.open(url)
         return self.hashes.watch(url, stream)
 
+    def in_turn(self, files: Sequence[StoredFile]) -> AbstractContextManager[Iterator[StoredFile]]:
+        return nullcontext(iter(files)) if any(file.url in self._held for file in files) else self._store.in_turn(files)
+
     def hash_wrappers(self, algorithms: set[str]) -> None:
         for wrapper in {each for file in self.files for each in self.wrappers.get(file.url, ())} if algorithms else ():
             self.hashes.require(wrapper.file.url, algorithms)
@@ -95,8 +99,10 @@ def unpack(
     unpacked = Unpacked(store, hashes or Hashes())
     with ExitStack() as stack:
         unpacker = _Unpacker(unpacked, structure, find_key, stack, every_zip, allow_plain)
-        for file, is_wrapped in zip(files, unpacker.survey(files), strict=True):
-            unpacked.files += unpacker.open(file) if is_wrapped else [file]
+        are_wrapped = unpacker.survey(files)
+        wrapped = stack.enter_context(unpacked.in_turn(list(compress(files, are_wrapped))))
+        for file, is_wrapped in zip(files, are_wrapped, strict=True):
+            unpacked.files += unpacker.open(next(wrapped)) if is_wrapped else [file]
     return unpacked
 
 
@@ -129,7 +135,7 @@ class _Unpacker:
         if len(doubted) > 1 and "://" in doubted[0].url:
             from concurrent.futures import ThreadPoolExecutor
 
-            with ThreadPoolExecutor(_LOOKS_AT_ONCE) as pool:
+            with ThreadPoolExecutor(READS_AT_ONCE) as pool:
                 kinds = dict(zip(doubted, pool.map(self._kind, doubted), strict=True))
         else:
             kinds = {file: self._kind(file) for file in doubted}

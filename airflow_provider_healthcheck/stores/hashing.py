@@ -10,6 +10,7 @@ from threading import Lock
 from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 from airflow_provider_healthcheck.stores.base import Store, StoredFile
+from airflow_provider_healthcheck.stores.read_ahead import READS_AT_ONCE
 
 if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor
@@ -18,7 +19,6 @@ SHA256 = "sha256"
 _WORTH_A_THREAD = 256 << 10
 _MOST_HELD = 32 << 20
 _PIECE = 4 << 20
-_READS_AT_ONCE = 8
 
 
 class Hashes:
@@ -58,7 +58,7 @@ class Hashes:
         if read_rest and (unread := [file.url for file in files if running[file.url].length < file.size]):
             from concurrent.futures import ThreadPoolExecutor
 
-            with ThreadPoolExecutor(_READS_AT_ONCE) as pool:
+            with ThreadPoolExecutor(READS_AT_ONCE) as pool:
                 list(pool.map(complete, unread))
         return {file.url: running[file.url].hexdigest() for file in files if running[file.url].length == file.size}
 

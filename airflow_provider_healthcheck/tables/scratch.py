@@ -78,11 +78,10 @@ class Scratch:
             raise BadDataError(f"{name_of(url)}: {refusal}")
         empty = empty_parts(store, files, structure)
         files = [file for file in files if file.url not in empty]
-        parquet = [
-            file
-            for file in files
-            if named_format(file.url, structure) in (None, "parquet") and is_plain_parquet(store, file)
-        ]
+        with unpacked.in_turn(
+            [file for file in files if named_format(file.url, structure) in (None, "parquet")]
+        ) as each:
+            parquet = [file for file in each if is_plain_parquet(store, file)]
         typed = {file.url for file in parquet}
         text = [file for file in files if file.url not in typed]
 
@@ -103,8 +102,9 @@ class Scratch:
         from airflow_provider_healthcheck.tables.equal_lines import MOST_FILES, EqualLines
         from airflow_provider_healthcheck.tables.staging import numbers_as_text, stage_declared, stage_files
 
-        for file in remote:
-            paths += stage_files(self._new_path, plan_batches(store, [file], structure, schema), [file])
+        with unpacked.in_turn(remote) as each:
+            for file in each:
+                paths += stage_files(self._new_path, plan_batches(store, [file], structure, schema), [file])
         if not text:
             return self._view(paths, label, blank_is_null, sender)
         declared = [name for name, column in ((schema and schema.columns) or {}).items() if column.type]

@@ -84,9 +84,11 @@ def stage_files(
                 )
         return batch
 
-    return typed.until_settled(
-        lambda: [_stage_file(new_path(), typed, Tally(f), keeping, respell=respell) for f in files]
-    )
+    def one_pass() -> list[Path]:
+        with typed.in_turn(files) as each:
+            return [_stage_file(new_path(), typed, Tally(file), keeping, respell=respell) for file in each]
+
+    return typed.until_settled(one_pass)
 
 
 def _stage_file(
@@ -106,9 +108,12 @@ def stage_declared(
 
     def one_pass() -> bool:
         _remove(paths)
-        for tally in (tallies := list(map(Tally, files))):
-            paths.append(new_path())
-            _stage_file(paths[-1], trial, tally, keeping, declared, respell=lambda batch: batch)
+        tallies = list[Tally]()
+        with trial.in_turn(files) as each:
+            for file in each:
+                paths.append(new_path())
+                tallies.append(Tally(file))
+                _stage_file(paths[-1], trial, tallies[-1], keeping, declared, respell=lambda batch: batch)
         return not any(tally.refusal for tally in trial.confirm(tallies))
 
     # A bad row may only have been misread, which the survey would show.
