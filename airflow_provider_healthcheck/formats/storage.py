@@ -105,7 +105,10 @@ class Storage:
         if not isinstance(spelling, Number):
             self.has_quoted |= values.quoted and len(values.texts) > 0
             return
-        texts, typed = plain_marks(values.texts, spelling), values.typed
+        # Only text can keep a column of whole numbers from being one.
+        may_be_float = self.inferred != "int"
+        texts, typed = plain_marks(values.texts, spelling), values.typed if may_be_float else values.typed[:0]
+        self.floats_read_back &= may_be_float
         if (
             self.has_text
             and self.same_scale
@@ -150,7 +153,8 @@ class Storage:
 
     def _numbers(self, texts: pa.ChunkedArray) -> pa.ChunkedArray:
         """Anything else makes its row a bad one, and is not written."""
-        return texts.filter(matches(texts, Number(self.inferred, zeros=False).shape))
+        fits = matches(texts, Number(self.inferred, zeros=False).shape)
+        return texts if _all(fits) else texts.filter(fits)
 
     def _measure(self, numbers: pa.ChunkedArray) -> None:
         """Note their digits before and after the point, and whether floats would keep them all."""
