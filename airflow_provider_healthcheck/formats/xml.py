@@ -16,7 +16,7 @@ from airflow_provider_healthcheck.feeds.declarations.schema import column_key
 from airflow_provider_healthcheck.feeds.declarations.structure import Structure
 from airflow_provider_healthcheck.formats.blocks import read_utf8
 from airflow_provider_healthcheck.formats.columns import Reading
-from airflow_provider_healthcheck.formats.json.not_rows import Refusals, check_envelope, has_failure, is_about_the_reply
+from airflow_provider_healthcheck.formats.json.not_rows import Refusals, has_failure, is_about_the_reply, read_envelope
 from airflow_provider_healthcheck.formats.json.reader import open_json_document, open_json_lines
 from airflow_provider_healthcheck.formats.rows import (
     DEEPEST_NESTING,
@@ -79,7 +79,7 @@ class _Records:
             yield bytes(block)
         if not self._found and self._may_hold_rows:
             raise UnreadableError(f"It has other data, but no element <{self._name}>. {_NAME_THEM}")
-        self.paging = check_envelope(self._envelope.members(self._root), self._structure)
+        self.paging = read_envelope(self._envelope.members(self._root), self._structure)
 
     def _read(self, plain: Plain) -> Iterator[list[dict[str, Any]]]:
         pieces, encoding = iter(partial(plain.read, _BLOCK), b""), None

@@ -413,7 +413,7 @@ def test_empty_parts_pass_only_beside_full_ones_and_if_allowed(tmp_path, read, r
         (['"has_more": true', '"has_more": false'], {}, []),
         (['"total_pages": 1, "total_size": 900, "total_amount": 900, "limit": 100'], {}, []),
         (['"total": 5'], {"records": "data"}, ["MISSING_PAGES"]),
-        (['"total": 5'], {"check_pages": False}, []),
+        (['"total": 5'], {"check_envelope": False}, []),
     ],
 )
 @pytest.mark.parametrize("envelope", ['{KEYS, "data": ROWS}', '{"data": ROWS, KEYS}'])

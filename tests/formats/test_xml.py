@@ -137,6 +137,7 @@ def test_a_record_that_is_no_row_is_refused_in_the_words_of_xml(tmp_path, conten
 def test_an_error_beside_the_records_refuses_the_file(tmp_path, around, times):
     [finding] = findings(look(tmp_path, around.format(ROWS * times)))
     assert ("envelope reports an error" in finding.message, "SECRET" in finding.message) == (True, False)
+    assert codes(look(tmp_path, around.format(ROWS * times), check_envelope=False)) == []
 
 
 @pytest.mark.parametrize("times", [1, 3000])
@@ -167,7 +168,7 @@ def test_what_only_looks_like_an_error_or_a_count_passes(tmp_path, around, times
 )
 def test_an_envelope_that_states_more_records_fails(tmp_path, around, records):
     assert codes(look(tmp_path, around.format(ROWS), records=records)) == ["MISSING_PAGES"]
-    assert codes(look(tmp_path, around.format(ROWS), records=records, check_pages=False)) == []
+    assert codes(look(tmp_path, around.format(ROWS), records=records, check_envelope=False)) == []
 
 
 def test_the_pages_of_one_answer_add_up(tmp_path):

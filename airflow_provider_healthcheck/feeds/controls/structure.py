@@ -102,7 +102,7 @@ def _check_pages(tallies: Sequence[Tally]) -> Iterator[Finding]:
         stated = "says that more records follow, and no file is the last page"
     else:
         return
-    advice = "Ask the sender for the other pages. If it means something else, set check_pages to false."
+    advice = "Ask the sender for the other pages. If it means something else, set check_envelope to false."
     yield tally.finding(Control.STRUCTURE, "MISSING_PAGES", f"Its envelope {stated}. {advice}")
 
 

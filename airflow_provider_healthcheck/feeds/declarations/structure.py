@@ -181,8 +181,8 @@ class Structure(Declaration):
     """The worksheet to read. By default, the only one that is not empty."""
     records: Annotated[str, Field(min_length=1, max_length=500)] | None = None
     """Where the rows are: a dotted JSON path, an XML element's name, or the X12 segment to count (by default `ST`)."""
-    check_pages: bool = True
-    """Whether to fail a delivery whose JSON or XML envelope says that there are more records than came."""
+    check_envelope: bool = True
+    """Whether to fail a delivery whose JSON or XML envelope reports an error, or more records than came."""
     skip_footer: NonNegativeInt = 0
     """How many rows to ignore at the end of each file, not counting blank rows."""
     read_all: bool = True
@@ -223,7 +223,7 @@ class Structure(Declaration):
             header_record: HeaderRecord | None = None,
             sheet: str | None = None,
             records: str | None = None,
-            check_pages: bool = True,
+            check_envelope: bool = True,
             skip_footer: int = 0,
             read_all: bool = True,
             trailer: Trailer | None = None,

@@ -12,7 +12,7 @@ from airflow_provider_healthcheck.feeds.declarations.schema import column_key
 from airflow_provider_healthcheck.formats.blocks import count_lines
 from airflow_provider_healthcheck.formats.columns import Reading
 from airflow_provider_healthcheck.formats.json.framing import skip_space
-from airflow_provider_healthcheck.formats.json.not_rows import check_envelope, has_failure, is_envelope, names_rows
+from airflow_provider_healthcheck.formats.json.not_rows import has_failure, is_envelope, names_rows, read_envelope
 from airflow_provider_healthcheck.formats.json.records import decode
 from airflow_provider_healthcheck.formats.rows import LONGEST_RECORD, Paging, UnreadableError
 from airflow_provider_healthcheck.text import quote_name
@@ -45,7 +45,7 @@ class Envelope:
         whole, end = decode(text := (self.opening + b"[{}" + closing).decode().strip())
         if end < len(text):
             raise ValueError
-        self.paging = check_envelope(json.loads(text), self.reading.structure)
+        self.paging = read_envelope(json.loads(text), self.reading.structure)
         if not self.reading.structure.records:
             others = [
                 found.first

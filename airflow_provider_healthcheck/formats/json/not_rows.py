@@ -84,11 +84,16 @@ def reports_error(record: Mapping[str, Any], *, inner: bool = False) -> bool:
     )
 
 
-def check_envelope(envelope: Mapping[str, Any], structure: Structure) -> Paging:
+def read_envelope(envelope: Mapping[str, Any], structure: Structure) -> Paging:
     """Takes what stands around the records."""
+    if not structure.check_envelope:
+        return Paging()
     if has_failure(envelope):
-        raise UnreadableError("Its envelope reports an error, so records may be missing. Ask for it again.")
-    return _read_paging(envelope) if structure.check_pages else Paging()
+        raise UnreadableError(
+            "Its envelope reports an error, so records may be missing. Ask for it again. If it means something else, "
+            "set check_envelope to false."
+        )
+    return _read_paging(envelope)
 
 
 @lru_cache(maxsize=1 << 10)
