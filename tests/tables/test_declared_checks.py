@@ -5,6 +5,7 @@ import io
 from datetime import date, datetime
 from decimal import Decimal
 
+import duckdb
 import pytest
 
 from airflow_provider_healthcheck import Files, Table
@@ -222,6 +223,37 @@ def test_an_instant_is_taken_in_utc_whatever_the_sessions_zone(warehouse, reques
     kind = "timestamp(6)" if warehouse.name == "mariadb" else "timestamptz"
     rows = warehouse.rows({"at": kind}, [(datetime.fromisoformat("2027-01-04 20:30-05:00"),)])
     assert on_table(rows, {"expect": "\"at\" <> '2027-01-05 01:30'"}, {"expect": 'hour("at") = 1'}) == [1, 0]
+
+
+OPEN_ENDS = (
+    "select cast(v as date) as ends, cast(v as {}) as seen "
+    "from (values ('infinity'), ('-infinity'), ('2027-01-04'), (null)) as given(v)"
+)
+AT_OPEN_ENDS = {
+    "ends <= '9999-12-31'": 1,
+    "seen <= '9999-12-31'": 1,
+    "seen >= '0001-01-01'": 1,
+    "seen is not null": 1,
+    "ends = seen": 0,
+    "year(ends + interval 1 month) = 2027": 2,
+}
+
+
+@pytest.mark.parametrize("kind", ["timestamp", "timestamptz", "timestamp_ns"])
+def test_infinity_in_a_file_is_beyond_every_date(tmp_path, kind):
+    with duckdb.connect() as connection:
+        connection.sql("set timezone = 'UTC'")
+        connection.sql(OPEN_ENDS.format(kind)).to_parquet(str(source := tmp_path / "source"))
+    checks = plan(*({"expect": condition} for condition in AT_OPEN_ENDS))
+    report = check(tmp_path, source.read_bytes(), name="a.parquet", checks=checks)
+    assert answers(report.judged) == list(AT_OPEN_ENDS.values())
+
+
+def test_infinity_in_a_table_is_beyond_every_date(warehouse):
+    if warehouse.database.engine.dialect != "postgres":
+        pytest.skip(f"{warehouse.name}: it has no infinite dates")
+    rows = warehouse.rows_from(OPEN_ENDS.format("timestamp"))
+    assert on_table(rows, *({"expect": condition} for condition in AT_OPEN_ENDS)) == list(AT_OPEN_ENDS.values())
 
 
 KEYS = [(1, "a"), (1, "A"), (1, "a "), (2, "a"), (1, "a"), (1, "a"), (None, "a"), (None, "a"), (3, ""), (3, None)]

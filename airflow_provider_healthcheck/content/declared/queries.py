@@ -170,12 +170,13 @@ class Query:
             case ColumnKind.BOOL:
                 return Term(f"({value} <> 0)" if engine.dialect in ("tsql", "mysql") else value, Kind.BOOL)
             case ColumnKind.DATE:
-                return Term(speller.day_number(value), Kind.DATE)
+                return speller.with_open_ends(value, Term(speller.day_number(value), Kind.DATE))
             case ColumnKind.INSTANT if engine.dialect == "mysql":  # Its text is on the session's clock.
                 return Term(speller.cast(f"UNIX_TIMESTAMP({value}) * 1000000", "BIGINT"), Kind.TIMESTAMP)
             case ColumnKind.TIMESTAMP | ColumnKind.INSTANT:
                 is_instant = column.kind is ColumnKind.INSTANT and engine.dialect != "duckdb"
-                return Term(speller.microseconds(engine.utc.format(value) if is_instant else value), Kind.TIMESTAMP)
+                moment = speller.microseconds(engine.utc.format(value) if is_instant else value)
+                return speller.with_open_ends(value, Term(moment, Kind.TIMESTAMP))
             case ColumnKind.FLOAT if column.native in ("real", "float4") or (
                 column.native == "float" and engine.dialect in ("duckdb", "mysql", "spark")
             ):

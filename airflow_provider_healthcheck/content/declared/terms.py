@@ -22,6 +22,8 @@ _EPOCH = datetime.fromisoformat("1970-01-01")
 _ROUNDING = "1e-15"
 """How far floating point may be off, as a share of the numbers that went into a result."""
 _DAYS_A_MONTH = 30.436875
+_OPEN_ENDS = (3_000_000, -1_000_000)
+"""The days that stand for infinity and its opposite: past the years 9999 and 1, with room left for arithmetic."""
 # By dialect. The entry under the empty name serves the others.
 _DAY_NUMBER = {"oracle": "(TRUNC({0}) - DATE '1970-01-01')", "duckdb": "({0} - DATE '1970-01-01')"}
 _DAY_AT = {
@@ -162,6 +164,14 @@ class Speller:
         parts = ((12, 2, MICROSECONDS["hour"]), (15, 2, MICROSECONDS["minute"]), (18, 2, 10**6), (21, 6, 1))
         clock = (f"{self.cast(self.substring(text, at, digits), 'BIGINT')} * {unit}" for at, digits, unit in parts)
         return f"({self.day_number(moment)} * {MICROSECONDS['day']} + {' + '.join(clock)})"
+
+    def with_open_ends(self, stored: str, term: Term) -> Term:
+        """Two engines have dates and timestamps that are infinite, and cannot count their days."""
+        if self.dialect not in ("duckdb", "postgres"):
+            return term
+        late, early = (days * (1 if term.kind is Kind.DATE else MICROSECONDS["day"]) for days in _OPEN_ENDS)
+        ends = f"WHEN {stored} = 'infinity' THEN {late} WHEN {stored} = '-infinity' THEN {early}"
+        return replace(term, sql=f"CASE {ends} ELSE {term.sql} END")
 
     def date_part(self, part: str, days: str) -> str:
         """The ``year``, ``month`` or ``day``."""
