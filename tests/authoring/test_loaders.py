@@ -13,7 +13,9 @@ from airflow_provider_healthcheck.cli.inputs import read_feed
 from airflow_provider_healthcheck.cli.output import UsageError
 from airflow_provider_healthcheck.feeds.declarations.json_schema import feed_json_schema
 from airflow_provider_healthcheck.feeds.declarations.yaml_files import read_yaml
-from airflow_provider_healthcheck.server.db.tables import feed_table
+from airflow_provider_healthcheck.feeds.server.overview import problems_of
+from airflow_provider_healthcheck.feeds.status.model import SlotStatus
+from airflow_provider_healthcheck.server.db.tables import feed_table, slot_table
 from airflow_provider_healthcheck.server.loop import run_step
 from tests.support.in_process import EXAMPLE_DAGS, load_example, register_dag
 
@@ -82,8 +84,11 @@ def test_a_feed_whose_file_breaks_is_still_expected_and_the_board_knows_why(tmp_
         assert run_step("declarations", now + timedelta(minutes=minutes))
     assert run_step("monitor", now + timedelta(days=2))
     row = db.execute(select(feed_table)).one()
-    assert (row.status, row.dag_state, row.retired) == ("missing", "import_error", False)
-    assert "line 4: domian" in row.problem
+    assert (row.status, row.dag_state, row.retired) == ("missing", "broken", False)
+    [problem] = problems_of(row)
+    assert "line 4: domian" in problem
+    slot = SlotStatus.model_validate_json(db.scalars(select(slot_table.c.detail).order_by(slot_table.c.slot)).first())
+    assert "its declaration is broken" in slot.worst_control.cause
 
 
 def test_a_yaml_feed_lands_and_verifies_with_no_code(tmp_path, healthcheck):

@@ -29,6 +29,7 @@ from airflow_provider_healthcheck.server.db.writes import insert_new, upsert
 from airflow_provider_healthcheck.server.projections import store_events
 
 DAGS_PER_QUERY = 100
+_UNLOADED = (DagState.IMPORT_ERROR, DagState.BROKEN)
 _VERSION_KINDS = (EventKind.FEED_DECLARED, EventKind.FEED_RETIRED)
 claim = claim_table.c
 
@@ -75,7 +76,7 @@ def _settle(
             yield _version_event(EventKind.FEED_RETIRED, feed, feed.dag_id, now, message)
         return
     # The DAG that had the name keeps it, unless its file is broken and another's is not.
-    owner = min(claims, key=lambda claim: (claim.dag_state == DagState.IMPORT_ERROR, claim.dag_id != feed.dag_id))
+    owner = min(claims, key=lambda claim: (claim.dag_state in _UNLOADED, claim.dag_id != feed.dag_id))
     unreadable = owner.problem or _why_unreadable(owner.declaration)
     problem = unreadable or _clash(owner, claims) or hopeless.get((feed.name, owner.dag_id))
     _set_circumstances(session, feed, owner.dag_state, problem, now)
@@ -178,8 +179,8 @@ def _read_claims(session: Session, dag_ids: Sequence[str], dags: Sequence[Stored
 
 def _follow_dag_states(session: Session) -> set[str]:
     claims = with_dag_state(select(claim.feed, claim.dag_id, claim.dag_state, claim.problem), claim.dag_id).subquery().c
-    broken = claims.problem.is_not(None) & (claims.state != DagState.GONE.value)
-    state = case((broken, DagState.IMPORT_ERROR.value), else_=claims.state)
+    broken = claims.problem.is_not(None) & claims.state.in_([DagState.RUNNABLE.value, DagState.PAUSED.value])
+    state = case((broken, DagState.BROKEN.value), else_=claims.state)
     query = select(claims.feed, claims.dag_id, state.label("state"))
     rows = session.execute(query.where(claims.dag_state.is_distinct_from(state))).all()
     states = [{"name": row.feed, "dag": row.dag_id, "dag_state": row.state} for row in rows]

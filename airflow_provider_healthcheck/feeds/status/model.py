@@ -102,6 +102,8 @@ class DagState(StrEnum):
     RUNNABLE = "runnable"
     PAUSED = "paused"
     IMPORT_ERROR = "import_error"
+    BROKEN = "broken"
+    """Its file imports, but a loader could not make this feed's DAG."""
     GONE = "gone"
 
 
@@ -405,6 +407,7 @@ def by_task(reports: Iterable[Reported[Report]]) -> list[list[Reported[Report]]]
 _EXPLANATIONS = {
     DagState.PAUSED: ("its DAG is paused", "Unpause the DAG, or reset its breaker, and run this slot."),
     DagState.IMPORT_ERROR: ("its DAG's file has an import error", "Fix the import error, then run this slot."),
+    DagState.BROKEN: ("its declaration is broken", "Fix the declaration, then run this slot."),
     DagState.GONE: ("its DAG no longer exists", "Restore the DAG, or use Mark as Recovered."),
     DagState.RUNNABLE: (
         "no run has reached the task for this slot",

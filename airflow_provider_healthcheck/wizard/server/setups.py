@@ -24,6 +24,7 @@ _HELD_ELSEWHERE = "Another DAG declares a feed of this name, and its declaration
 _TAKING_TURNS = "Another DAG file makes a DAG with this id, and Airflow uses whichever of the two it parsed last."
 _DAG_PROBLEMS = {
     DagState.IMPORT_ERROR: "The DAG file that loads it has an import error, which Airflow's home page shows.",
+    DagState.BROKEN: "Its DAG could not be made from its settings.",
     DagState.GONE: "No DAG file loads it any more. An administrator has to bring back load_published_feeds().",
 }
 
