@@ -20,6 +20,7 @@ from airflow_provider_healthcheck import (
     Schema,
     Table,
     land,
+    protect,
     verify,
 )
 from airflow_provider_healthcheck.feeds.state import History, PastSlot, history_key
@@ -249,6 +250,24 @@ def test_without_a_triggerer_verify_reschedules_until_the_stage_holds_still(site
     run = dag_test(dag, logical_date=SLOT)
     assert run.xcom("verify")["rows"] == 3
     assert "had 3 rows, and may still be growing" in run.of_kind("load.awaited")[-1].message
+
+
+def test_only_a_failure_of_the_delivery_is_blamed_on_the_source(site, dag_test):
+    site.load("lossy", CLAIMS[:1])
+    site.load("small", CLAIMS)
+    feed = site.feed(
+        {name: table(name) for name in ("lossy", "small")},
+        completeness=[Completeness(stage="small", min_rows=4)],
+        reconciliation=[Reconciliation(target="lossy")],
+    )
+    strict = site.feed({}, completeness=[Completeness(min_rows=4)]).model_copy(update={"name": "strict"})
+    with DAG("stages") as dag:
+        land(feed) >> [verify(feed, name, task_id=name) for name in feed.stages]
+        land(strict, task_id="landing")
+    protect(dag)
+    failures = dag_test(dag, logical_date=SLOT).of_kind("task.failed")
+    sides = {event.task_id: event.diagnosis.side for event in failures}
+    assert sides == {"landing": "source", "lossy": "destination", "small": None}
 
 
 def test_the_wait_ends_at_its_limit_and_is_not_spent_on_a_surplus(site, dag_test):

@@ -20,7 +20,7 @@ from airflow_provider_healthcheck.feeds.state import Baseline, History, Landed, 
 from airflow_provider_healthcheck.feeds.status.slot import StageControl
 from airflow_provider_healthcheck.feeds.task.run_slot import RunSlot
 from airflow_provider_healthcheck.lineage.task.notes import notes_of
-from airflow_provider_healthcheck.names import for_team
+from airflow_provider_healthcheck.names import LANDING, for_team
 from airflow_provider_healthcheck.text import quote_name
 
 State = TypeVar("State", bound=BaseModel)
@@ -40,6 +40,10 @@ class CheckFailedError(AirflowFailException):
         advice="Read the findings, have the data corrected, then clear this task.",
         rule="control-finding",
     )
+
+    def __init__(self, message: str, side: Side | None = Side.SOURCE) -> None:
+        super().__init__(message)
+        self.diagnosis = self.diagnosis.model_copy(update={"side": side})
 
 
 class CouldNotCheckError(AirflowException):
@@ -105,10 +109,17 @@ def report(context: Context, subject: RunSlot, results: Sequence[CheckResult]) -
     context["ti"].xcom_push(RESULT_KEY, summary)
     heading = f"Feed {subject.name!r}, slot {subject.slot.describe()}"
     if failed := [result for result in results if result.outcome is Outcome.FAILED and not result.waived]:
-        raise CheckFailedError("\n".join([f"{heading} failed:", *_lines(failed)]))
+        raise CheckFailedError("\n".join([f"{heading} failed:", *_lines(failed)]), _side_at_fault(failed))
     if unchecked := [result for result in results if result.outcome is Outcome.UNCHECKED and not result.advisory]:
         raise CouldNotCheckError("\n".join([f"{heading} was not checked:", *_lines(unchecked)]), unchecked[0].diagnosis)
     return summary
+
+
+def _side_at_fault(failed: Sequence[CheckResult]) -> Side | None:
+    """Rows that changed between two stages did so in the load. Any other fault of a later stage could be either's."""
+    if any(result.control is Control.RECONCILIATION for result in failed):
+        return Side.DESTINATION
+    return Side.SOURCE if any(result.stage == LANDING for result in failed) else None
 
 
 @contextmanager
