@@ -116,13 +116,18 @@ def check_again(acting: Acting, feed: FeedRow, request: RerunRequest) -> Done:
         cleared = run.tasks.clear_all(_require_tasks(run.to_load_again, feed, slot))
     else:
         cleared = run.tasks.clear_stopped(_require_tasks(run.to_check_again, feed, slot))
-    details = {"cleared_tasks": cleared, "load_again": request.load_again}
+    unsettled = [name for name, verdict in slot.controls.items() if _is_unsettled(verdict)]
+    details = {"cleared_tasks": cleared, "load_again": request.load_again, "controls": unsettled}
     acting.log(EventKind.CHECK_REQUESTED, request, details=details, **_subject(feed, slot))
     return done_with(f"{feed.name} for {slot.slot.describe()} is to be checked again.", feed, cleared)
 
 
 def _run_of(acting: Acting, feed: FeedRow, slot: SlotStatus) -> SlotRun:
     return SlotRun(acting.session, feed.name, feed.dag_id, slot.slot.at, lock=True)
+
+
+def _is_unsettled(verdict: ControlStatus) -> bool:
+    return verdict.status.at_risk or verdict.shortfall is not None
 
 
 def _require_tasks(task_ids: set[str], feed: FeedRow, slot: SlotStatus) -> set[str]:

@@ -184,11 +184,19 @@ def _describe_rerun(feed: FeedRow) -> str:
 
 
 def _actions_taken(session: Session, feed: FeedRow, at: Slot, verdict: ControlStatus) -> list[ActionTaken]:
-    """Oldest first. A rerun is of the whole slot, so it shows on every control that has had trouble."""
-    troubled = verdict.status.rank <= Status.RECOVERED.rank or verdict.shortfall
+    """Oldest first."""
     events = read_events(session, event.feed == feed.name, event.slot == at.at, event.kind.in_(ACTION_KINDS))
-    own = [one for one in events if one.control is verdict.control or (one.control is None and troubled)]
+    own = [one for one in events if _concerns(one, verdict)]
     return [ActionTaken(_what_was_done(one), Note.of(one)) for one in sorted(own, key=lambda one: one.at)]
+
+
+def _concerns(action: Event, verdict: ControlStatus) -> bool:
+    """A rerun is of the whole slot, so it shows on each control that it was to put right, and that has had trouble."""
+    if action.control is not None:
+        return action.control is verdict.control
+    troubled = verdict.status.rank <= Status.RECOVERED.rank or verdict.shortfall
+    # 0.1.0 did not log the controls.
+    return bool(troubled) and verdict.control in action.details.get("controls", list(Control))
 
 
 def _what_was_done(logged: Event) -> str:

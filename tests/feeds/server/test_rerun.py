@@ -70,6 +70,19 @@ def test_check_again_reruns_the_failed_check_and_what_it_held_up_and_nothing_els
     assert (again.status_code, len(any_board.logged("action.check_again"))) == (409, 1)
 
 
+def test_a_reruns_note_is_only_on_the_card_of_what_it_was_to_put_right(any_board, run):
+    run([arrived("10:00"), checked("10:00", outcome="failed")], land="failed", **HELD_UP)
+    assert any_board.act("feeds/claims/check-again", slot=SLOT).is_success
+    mismatch = checked(
+        "10:11", "reconciliation", "failed", {"task_id": "verify"}, stage="bronze", source_stage="landing"
+    )
+    any_board.at("10:12")
+    any_board.report(checked("10:10"), mismatch)
+    cards = {name: any_board.page(f"cards/claims/{name}", slot=SLOT) for name in ("structure", "reconciliation")}
+    assert "Failed (Reconciliation)" in cards["reconciliation"]
+    assert [name for name, card in cards.items() if "asked for another check" in card] == ["structure"]
+
+
 def test_check_again_reruns_a_failed_load_that_kept_a_check_from_running(any_board, run):
     run(LANDED, **HELD_UP | {"load": "failed", "notify": "failed"})
     assert any_board.get("feeds")["feeds"][0]["status"] == "unchecked"
