@@ -11,8 +11,11 @@ __all__ = ["clock", "counted", "day", "indented", "moment", "number", "short_num
 _LONGEST_DETAILS = 5000
 
 
-def clock(instant: datetime, timezone: str) -> str:
-    return f"{instant.astimezone(ZoneInfo(timezone)):%H:%M %Z}"
+def clock(instant: datetime, timezone: str, beside: datetime | None = None) -> str:
+    """The time of day. It names its day too, if it is shown ``beside`` a time that is on another."""
+    local = instant.astimezone(ZoneInfo(timezone))
+    is_another_day = beside is not None and beside.astimezone(local.tzinfo).date() != local.date()
+    return f"{day(instant, timezone)}, {local:%H:%M %Z}" if is_another_day else f"{local:%H:%M %Z}"
 
 
 def day(instant: datetime, timezone: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from airflow_provider_healthcheck.board.flow import describe_gap
 from airflow_provider_healthcheck.board.formatting import clock, number, span, words
@@ -84,7 +84,7 @@ def gist(slot: SlotStatus, control: Control, stale: bool = False) -> str:
     if verdict.diagnosis:
         return words(verdict.diagnosis.cause)
     if verdict.waits_until:
-        return f"waits until {clock(verdict.waits_until, slot.slot.timezone)}"
+        return f"waits until {_time_in(slot, verdict.waits_until)}"
     if control is Control.ARRIVAL:
         return _arrival_gist(slot)
     if checks := verdict.checks:
@@ -100,13 +100,17 @@ def gist(slot: SlotStatus, control: Control, stale: bool = False) -> str:
 
 def _arrival_gist(slot: SlotStatus) -> str:
     if slot.usual_by and not slot.running_late:
-        return f"usually by {clock(slot.usual_by, slot.slot.timezone)}"
+        return f"usually by {_time_in(slot, slot.usual_by)}"
     if slot.arrived_at is None:
-        return f"due {clock(slot.slot.due, slot.slot.timezone)}"
+        return f"due {_time_in(slot, slot.slot.due)}"
     late = slot.arrived_at - slot.slot.due
     if late > timedelta():
         return "within grace" if slot.arrived_at <= slot.slot.breached_at else f"{span(late)} late"
-    return clock(slot.arrived_at, slot.slot.timezone)
+    return _time_in(slot, slot.arrived_at)
+
+
+def _time_in(slot: SlotStatus, instant: datetime) -> str:
+    return clock(instant, slot.slot.timezone, beside=slot.slot.at)
 
 
 def _content_gist(checks: Sequence[NamedCheck]) -> str:

@@ -104,3 +104,21 @@ def test_a_day_shows_a_slot_that_is_still_to_come(any_board, day):
     [feed] = any_board.get("feeds", day=day)["feeds"]
     assert (feed["status"], f"It is due {day}" in feed["reason"]) == ("pending", True)
     assert any_board.request("GET", "api/v1/feeds?day=9999-12-31").status_code == 422
+
+
+@pytest.mark.parametrize(
+    ("landed", "shown"),
+    [("10:00", "10:00 EST"), ("2027-01-04 22:00", "4 Jan, 22:00 EST"), ("2027-01-06 01:00", "6 Jan, 01:00 EST")],
+)
+def test_an_arrival_names_its_day_unless_that_is_the_slots(board, landed, shown):
+    board.deploy(claims())
+    board.at("00:00", "2027-01-06 02:00")
+    board.report(arrived(landed, seen_at="2027-01-06 01:05"), checked("2027-01-06 01:05"))
+    assert f"Tue 5 Jan, 06:30 EST due 10:15 EST, came {shown}" in read(board, "feeds/claims").text
+
+
+def test_a_due_time_on_a_later_day_names_that_day(board):
+    board.deploy(claims(schedule="30 6 * * 2", arrival={"within": "2d"}))
+    board.at("00:00", "11:00")
+    assert "Pending due 7 Jan, 06:30 EST" in read(board).text
+    assert "Tue 5 Jan, 06:30 EST due 7 Jan, 06:30 EST" in read(board, "feeds/claims").text
