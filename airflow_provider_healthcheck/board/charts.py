@@ -22,6 +22,8 @@ _MINUTES_A_DAY = 1440
 MINUTE = timedelta(minutes=1)
 _MOST_LABELS = 5
 _WIDEST_BAR = 6.0
+# In percent of a chart's height. To scale, a few bad rows would be less than a pixel.
+_THINNEST_PART = 2
 _ROOM_FOR_ABSENT = 22
 _ROW_CONTROLS = (Control.STRUCTURE, Control.COMPLETENESS)
 
@@ -118,12 +120,11 @@ def row_chart(slots: Sequence[SlotStatus]) -> Chart | None:
     if not drawn:
         return None
     axis = count_axis([rows.read for _, _, rows in drawn])
-    marks = [
-        Mark(
-            x, axis.y(rows.read), _rows_status(slot), f"{slot.slot.describe()}: {rows.describe()}", axis.y(rows.passed)
-        )
-        for x, slot, rows in drawn
-    ]
+    marks = []
+    for x, slot, rows in drawn:
+        top = axis.y(rows.read)
+        passed_y = min(max(axis.y(rows.passed), top + _THINNEST_PART), 100) if rows.held_back else top
+        marks.append(Mark(x, top, _rows_status(slot), f"{slot.slot.describe()}: {rows.describe()}", passed_y))
     ticks = [(axis.y(tick), formatting.short_number(tick)) for tick in axis.ticks]
     return Chart(ticks, _labels(slots), marks, width=min(_WIDEST_BAR, round(66 / len(slots), 2)))
 

@@ -122,3 +122,7 @@ def test_a_due_time_on_a_later_day_names_that_day(board):
     board.at("00:00", "11:00")
     assert "Pending due 7 Jan, 06:30 EST" in read(board).text
     assert "Tue 5 Jan, 06:30 EST due 7 Jan, 06:30 EST" in read(board, "feeds/claims").text
+
+
+def test_a_few_rows_that_did_not_pass_can_be_seen_in_the_chart(board, feed):
+    assert re.findall(r'class="bar tone-warn"[^>]* height="([\d.]+)%"', board.page("feeds/claims")) == ["2.0"]
