@@ -67,6 +67,8 @@ def check(given: str, day: date | None, now: str | None, last: int | None, conne
         _print_replay(checks)
     else:
         _print_slot(feed, checks[0])
+    if feed.stages and not as_json:
+        print_line(f"Not checked: {', '.join(feed.stages)}. This command checks the delivery, and no later stage.")
     return FINDING if status.at_risk else HEALTHY
 
 

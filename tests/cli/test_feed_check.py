@@ -82,6 +82,16 @@ def test_it_lists_the_files_that_count_and_judges_only_landing(check, tmp_path):
     }
 
 
+@pytest.mark.parametrize("options", [[], ["--last", "1"]])
+def test_it_names_the_stages_that_it_did_not_check(declare, tmp_path, capsys, options):
+    deliver(tmp_path / "in" / "claims_20260302.csv", at=at("02T09:00"))
+    stages = {name: {"name": name, "conn_id": "db", "date_column": "day"} for name in ("bronze", "silver")}
+    assert main(["feed", "check", declare(stages=stages), "--date", "2026-03-02", *options]) == 0
+    assert capsys.readouterr().out.splitlines()[-1].startswith("Not checked: bronze, silver.")
+    assert main(["feed", "check", declare(), "--date", "2026-03-02", *options]) == 0
+    assert "Not checked" not in capsys.readouterr().out
+
+
 def test_a_column_that_land_could_not_total_fails_here_too(check, tmp_path):
     deliver(tmp_path / "in" / "claims_20260302.csv")
     stages = {"bronze": {"name": "b", "conn_id": "db", "date_column": "day"}}
