@@ -119,7 +119,8 @@ def check_again(acting: Acting, feed: FeedRow, request: RerunRequest) -> Done:
     unsettled = [name for name, verdict in slot.controls.items() if _is_unsettled(verdict)]
     details = {"cleared_tasks": cleared, "load_again": request.load_again, "controls": unsettled}
     acting.log(EventKind.CHECK_REQUESTED, request, details=details, **_subject(feed, slot))
-    return done_with(f"{feed.name} for {slot.slot.describe()} is to be checked again.", feed, cleared)
+    asked = "checked and loaded" if request.load_again else "checked"
+    return done_with(f"{feed.name} for {slot.slot.describe()} is to be {asked} again.", feed, cleared)
 
 
 def _run_of(acting: Acting, feed: FeedRow, slot: SlotStatus) -> SlotRun:

@@ -128,7 +128,8 @@ def test_load_again_reruns_what_succeeded_and_forgets_what_those_tasks_had_saved
     saved = {"dag_run_id": dag_run.id, "dag_id": "claims", "run_id": "run", "key": "progress", "value": "1"}
     any_board.session.add_all(TaskStateStoreModel(task_id=name, **saved) for name in ("load", "other"))
     any_board.session.commit()
-    assert any_board.act("feeds/claims/check-again", slot=SLOT, load_again=True).is_success
+    reply = any_board.act("feeds/claims/check-again", slot=SLOT, load_again=True)
+    assert (reply.is_success, "is to be checked and loaded again" in reply.text) == (True, True)
     assert set(states(any_board, dag_run).values()) == {None}
     assert any_board.session.scalars(select(TaskStateStoreModel.task_id)).all() == ["other"]
     assert any_board.act("feeds/claims/check-again", slot=SLOT, load_again=True).status_code == 409
