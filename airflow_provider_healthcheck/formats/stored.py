@@ -61,7 +61,7 @@ def read_stored(column: Field, values: pa.Array) -> tuple[pa.Array, pa.Array | N
         return values, None
     values = values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
     if wanted == "string" and has_open_ends(values):
-        values, stored = as_text(values), wanted
+        values, stored = time_texts(values), wanted
     if stored == wanted == "timestamp":
         return _read_times(column, values), None
     if implies_decimals(column.spelling) and stored not in ("int", "string"):
@@ -168,9 +168,10 @@ def python_value(value: pa.Scalar) -> object:
             return [tuple(map(python_value, pair.values())) for pair in value.values]
         if isinstance(value, pa.ListScalar):
             return python_values(value.values)
-        if has_open_ends(alone := pa.repeat(value, 1)):
-            return time_texts(alone)[0].as_py()
-        return str(value.cast(pa.string())) if pa.types.is_temporal(value.type) else repr(value.type)
+        if not pa.types.is_temporal(value.type):
+            return repr(value.type)
+        alone = pa.repeat(value, 1)
+        return str(time_texts(alone)[0] if has_open_ends(alone) else value.cast(pa.string()))
 
 
 def _text_of(value: pa.Scalar) -> str | None:

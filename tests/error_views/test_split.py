@@ -230,6 +230,16 @@ def test_an_open_end_in_parquet_is_written_as_infinity(tmp_path, kind, declared)
     ]
 
 
+@pytest.mark.parametrize("zone", [None, "UTC"])
+def test_an_open_end_leaves_the_text_of_other_times_as_it_is(tmp_path, zone):
+    def written_as_text(ticks):
+        content = pa.table({"until": pa.array(ticks, pa.timestamp("us", zone))})
+        report = check(tmp_path, content, {"until": "string"}, name="a.parquet", split=split_into(tmp_path))
+        return [row["until"] for row in clean_rows(report)]
+
+    assert written_as_text([0, 500, 2**63 - 1]) == [*written_as_text([0, 500]), "infinity"]
+
+
 def test_a_null_in_a_lone_column_is_a_row_of_the_csv_output(tmp_path):
     values = [*range(150_000), None, 7]
     report = check(tmp_path, pa.table({"id": values}), name="a.parquet", split=split_into(tmp_path, format="csv"))
