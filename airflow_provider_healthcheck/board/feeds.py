@@ -163,4 +163,4 @@ def _worth_a_word(slot: SlotStatus) -> list[Control]:
     verdicts = sorted(slot.controls.values(), key=lambda verdict: verdict.rank)
     noted = (Status.WARNING, Status.RECOVERED, Status.ACCEPTABLE_DRIFT)
     late = [Control.ARRIVAL] if slot.running_late else []
-    return late + [one.control for one in verdicts if one.status.at_risk or one.status in noted or one.shortfall]
+    return late + [one.control for one in verdicts if one.is_unsettled or one.status in noted]

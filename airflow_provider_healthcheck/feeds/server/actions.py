@@ -116,7 +116,7 @@ def check_again(acting: Acting, feed: FeedRow, request: RerunRequest) -> Done:
         cleared = run.tasks.clear_all(_require_tasks(run.to_load_again, feed, slot))
     else:
         cleared = run.tasks.clear_stopped(_require_tasks(run.to_check_again, feed, slot))
-    unsettled = [name for name, verdict in slot.controls.items() if _is_unsettled(verdict)]
+    unsettled = [name for name, verdict in slot.controls.items() if verdict.is_unsettled]
     details = {"cleared_tasks": cleared, "load_again": request.load_again, "controls": unsettled}
     acting.log(EventKind.CHECK_REQUESTED, request, details=details, **_subject(feed, slot))
     asked = "checked and loaded" if request.load_again else "checked"
@@ -125,10 +125,6 @@ def check_again(acting: Acting, feed: FeedRow, request: RerunRequest) -> Done:
 
 def _run_of(acting: Acting, feed: FeedRow, slot: SlotStatus) -> SlotRun:
     return SlotRun(acting.session, feed.name, feed.dag_id, slot.slot.at, lock=True)
-
-
-def _is_unsettled(verdict: ControlStatus) -> bool:
-    return verdict.status.at_risk or verdict.shortfall is not None
 
 
 def _require_tasks(task_ids: set[str], feed: FeedRow, slot: SlotStatus) -> set[str]:

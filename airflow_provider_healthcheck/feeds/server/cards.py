@@ -87,7 +87,7 @@ def card_of(session: Session, reader: Reader, feed: FeedRow, slot: SlotStatus, c
     changes = proposal.changes if proposal else None
     adviser = Adviser(declaration, bool(slot.controls[Control.STRUCTURE].results), changes)
     step, actions, under_way = _step_today(verdict, adviser), set[Action](), None
-    if verdict.status.at_risk or verdict.shortfall or _is_excused(verdict) or Action.named_in(step) & _RERUNS:
+    if verdict.is_unsettled or _is_excused(verdict) or Action.named_in(step) & _RERUNS:
         run = SlotRun(session, feed.name, feed.dag_id, slot.slot.at)
         is_busy = verdict.task is not None and verdict.task.task_id in run.tasks.unfinished
         actions = set() if is_busy else _reruns(verdict, step, run)
@@ -106,7 +106,7 @@ def card_of(session: Session, reader: Reader, feed: FeedRow, slot: SlotStatus, c
         actions.add(Action.RECOVER)
     running_late = slot.running_late and control is Control.ARRIVAL
     step = ASK_IN_TIME if running_late else step
-    is_trouble = verdict.status.at_risk or verdict.shortfall or running_late
+    is_trouble = verdict.is_unsettled or running_late
     return Card(
         slot=slot.slot,
         verdict=verdict.model_copy(update={"next_step": step}),

@@ -190,6 +190,11 @@ class ControlStatus(Record):
         return self.status.rank, self.shortfall is None
 
     @property
+    def is_unsettled(self) -> bool:
+        """At Risk, or Healthy with something still undone."""
+        return self.status.at_risk or self.shortfall is not None
+
+    @property
     def checks(self) -> list[NamedCheck]:
         """Those of the content control, worst first."""
         checks = (check for result in self.results for check in result.checks)
