@@ -124,7 +124,8 @@ class LocalAirflow:
         self.dags.mkdir(parents=True, exist_ok=True)
         self.port = port or free_port()
         self.url = f"http://{LOOPBACK}:{self.port}{base_path}"
-        self.password = secrets.token_urlsafe(9)
+        # Hex digits only: on a command line, a password that began with a dash would be taken for an option.
+        self.password = secrets.token_hex(8)
         self.processes: dict[str, Process] = {}
         users = users or {"admin": "admin"}
         (home / "passwords.json").write_text(json.dumps(dict.fromkeys(users, self.password)))
