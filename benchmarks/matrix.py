@@ -9,7 +9,7 @@ The parts are:
 - ``cells``: the matrix, with the geometric mean and the worst of its ratios, and the highest peak of memory.
 - ``peers``: the same, with the fastest of pandera, pointblank and Soda in the cells that they can do.
 - ``mixed``: a second schema, with what the first lacks, and with no types declared too.
-- ``tiny``: rules on a thousand files of 100 rows.
+- ``tiny``: each job on a thousand files of 100 rows. The other side of a ``diff`` is one file.
 - ``growth``: some cells at ten times the size.
 - ``land``: the task itself, on a disk, S3 and SFTP.
 
@@ -121,7 +121,7 @@ def main() -> None:
         out, with_peers = Path(folder), "peers" in options.parts
         chosen, growers = matching(dict(cells(options.rows, out)), "cells", "peers"), matching(growing(out), "growth")
         harder = matching(dict(mixed(options.rows // 2, out)), "mixed")
-        small = matching(dict(tiny(options.rows // 1000)), "tiny")
+        small = matching(dict(tiny(max(2, options.rows // 1000), out)), "tiny")
         if options.prepare:
             for cell in [
                 *(make() for make in (chosen | harder | small).values()),

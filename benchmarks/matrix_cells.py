@@ -79,8 +79,8 @@ def split(layout: Layout, path: object, good: int, out: Path) -> Cell:
     )
 
 
-def diff(layout: Layout, rows: int) -> Cell:
-    left, right = layout.path(rows), layout.path(rows, changed=True)
+def diff(layout: Layout, left: object, rows: int) -> Cell:
+    right = layout.path(rows, changed=True)
     differs = " OR ".join(f"a.{name} IS DISTINCT FROM b.{name}" for name in layout.columns() if name != "id")
     counts = f"count(*) FILTER ({differs}), count(*) FILTER (a.id IS NULL), count(*) FILTER (b.id IS NULL)"
     return Cell(
@@ -90,10 +90,10 @@ def diff(layout: Layout, rows: int) -> Cell:
     )
 
 
-def job_on(job: str, layout: Layout, rows: int, out: Path) -> Cell:
-    path = layout.path(rows)
+def job_on(job: str, layout: Layout, rows: int, out: Path, files: int = 1) -> Cell:
+    path = layout.path(rows) if files == 1 else layout.parts(files, rows // files)
     if job == "diff":
-        return diff(layout, rows)
+        return diff(layout, path, rows)
     if job == "split":
         return split(layout, path, rows, out)
     if job == "totals":
@@ -117,8 +117,8 @@ def _workbook(rows: int) -> Cell:
     return cell._replace(bare=[peer_python("polars"), _BARE, "polars", path])
 
 
-def _parts(layout: Layout, count: int, rows: int, rules: Mapping = {}, sql: str = "") -> Cell:
-    return check(layout, layout.parts(count, rows), count * rows, rules, sql)
+def _parts(layout: Layout, count: int, rows: int) -> Cell:
+    return check(layout, layout.parts(count, rows), count * rows)
 
 
 def _claims(name: str, rows: int) -> Cell:
@@ -158,9 +158,11 @@ def mixed(rows: int, out: Path) -> Iterator[tuple[str, Callable[[], Cell]]]:
             yield f"{job}:{name}-untyped", partial(_undeclared, job, layout, rows, out)
 
 
-def tiny(files: int) -> Iterator[tuple[str, Callable[[], Cell]]]:
-    for name in ("csv", "jsonl", "parquet"):
-        yield f"rules:tiny-{name}", partial(_parts, LAYOUTS[name], max(2, files), 100, RULES, RULES_SQL)
+def tiny(files: int, out: Path) -> Iterator[tuple[str, Callable[[], Cell]]]:
+    for name in ("csv", "jsonl", "json-array", "parquet"):
+        yield from (
+            (f"{job}:tiny-{name}", partial(job_on, job, LAYOUTS[name], 100 * files, out, files)) for job in JOBS
+        )
 
 
 def growing(out: Path) -> dict[str, Callable[[int], Cell]]:

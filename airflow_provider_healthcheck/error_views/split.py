@@ -153,13 +153,17 @@ class Split:
         self._good = clean.enter_context(closing(CleanWriter(stream, target.view.format, order)))
 
     def take(self, tally: Tally, chunk: Chunk) -> None:
+        for own, share in tally.by_file(chunk) if chunk.bad else ():
+            self._set_aside(own, share)
+        if chunk.table is not None and not self._good.write(self._with_optional(chunk.table)):
+            problem = "Its columns or their types differ from the first part's. Declare them, or ask the sender."
+            tally.refuse(Control.SCHEMA, "PARTS_DIFFER", problem)
+
+    def _set_aside(self, tally: Tally, chunk: Chunk) -> None:
         encoder = cache(lambda faults: encoder_like(_describe(tally, faults)))
         self._bad.write(
             "".join([encoder(why)(chunk.lines_before + line, raw) for line, raw, why in chunk.bad]).encode()
         )
-        if chunk.table is not None and not self._good.write(self._with_optional(chunk.table)):
-            problem = "Its columns or their types differ from the first part's. Declare them, or ask the sender."
-            tally.refusal = tally.finding(Control.SCHEMA, "PARTS_DIFFER", problem)
 
     def _with_optional(self, table: pa.Table) -> pa.Table:
         for name, kind in self._optional.items():

@@ -31,7 +31,7 @@ def read_batches(
     scan = plan_batches(store, [file], structure, schema, columns)
     if any(column.type == "timestamp" for column in scan.reading.expected.values()):
         scan.until_settled(lambda: scan.tally(file))  # A batch that has been handed on cannot be given a wider type.
-    return scan_batches(scan, Tally(file), columns=columns)
+    return scan_batches(scan, [Tally(file)], columns=columns)
 
 
 def plan_batches(
@@ -69,30 +69,34 @@ def plan_declared(
 
 def scan_batches(
     scan: Scan,
-    tally: Tally,
+    tallies: Sequence[Tally],
     *consumers: Consumer,
     columns: Sequence[str] | None = None,
     keep: Callable[[Untyped], None] | None = None,
 ) -> Iterator[pa.RecordBatch]:
-    """If there is a ``keep``, it gets proven lines as text, and the batches have only the other rows."""
-    empty, rows = None, 0
+    """Each file's columns are in at least one batch, which may be empty.
+
+    If there is a ``keep``, it gets proven lines as text, and the batches have only the other rows.
+    """
+    layout: pa.Schema | None = None
     scan = replace(scan, reading=replace(scan.reading, leaves_lines=True)) if keep else scan
-    for chunk in scan.read(tally, *consumers):
+    for tally, chunk in scan.read_each(tallies, *consumers):
         if chunk.bad:
             # That a row is a total or a second header says more than that its cells do not fit.
             raise BadDataError(min(tally.row_findings(), key=lambda found: found.control != Control.STRUCTURE).message)
+        if tally.refusal:
+            raise BadDataError(tally.refusal.message)
         if keep and chunk.untyped:
             keep(chunk.untyped)
         if chunk.table is not None:
             table = chunk.table if columns is None else _select(chunk.table, columns, tally)
-            empty, rows = table.schema, rows + len(table)
-            yield from table.combine_chunks().to_batches()
-    if tally.refusal:
-        raise BadDataError(tally.refusal.message)
-    if empty is None:
-        empty = _select(pa.table({}), columns or (), tally).schema
-    if not rows:
-        yield pa.RecordBatch.from_pylist([], empty)
+            if len(table):
+                yield from table.combine_chunks().to_batches()
+            elif table.schema != layout:
+                yield pa.RecordBatch.from_pylist([], table.schema)
+            layout = table.schema
+    if layout is None:
+        yield pa.RecordBatch.from_pylist([], _select(pa.table({}), columns or (), tallies[0]).schema)
 
 
 def _types_only(schema: Schema | None) -> Schema:

@@ -257,9 +257,12 @@ class Reading:
     leaves_lines: bool = False
     """Whether proven lines may be left untyped, for a caller that may never need their values."""
     precedents: deque[Any] = field(default_factory=lambda: deque(maxlen=4), init=False, compare=False, repr=False)
-    """The plans of the last few delimited files that were read in just this way."""
+    """The plans of the last few files that were read in just this way."""
     plans: dict[tuple[str, ...], "Field"] = field(default_factory=dict, init=False, compare=False, repr=False)
     """The same for columns whose type is stored, by their name and what stands in for their values."""
+
+    narrower: dict[tuple[str, ...], "Reading"] = field(default_factory=dict, init=False, compare=False, repr=False)
+    """For files that lack the columns with these keys. They share one, and so its precedents."""
 
     def wants(self, key: str) -> bool:
         return self.wanted is None or key in self.wanted

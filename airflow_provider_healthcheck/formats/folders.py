@@ -1,6 +1,6 @@
 """Expected columns that a file lacks because its ``key=value`` folders state them."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from urllib.parse import unquote
 
@@ -35,10 +35,12 @@ def lacking(contents: Contents, values: Mapping[str, str | None]) -> dict[str, s
 
 def own_columns(reading: Reading, values: Collection[str]) -> Reading:
     """If a folder's column is wanted, so must some other be, or there would be no rows to add it to."""
-    own = replace(reading.without(values), leaves_lines=False)
-    if own.wanted is not None and any(map(reading.wants, values)):
-        own = replace(own, wanted={*own.wanted, own.listed[0]} if own.listed else None)
-    return own
+    if (keys := tuple(values)) not in reading.narrower:
+        own = replace(reading.without(values), leaves_lines=False)
+        if own.wanted is not None and any(map(reading.wants, values)):
+            own = replace(own, wanted={*own.wanted, own.listed[0]} if own.listed else None)
+        reading.narrower[keys] = own
+    return reading.narrower[keys]
 
 
 def with_folder_columns(contents: Contents, values: Mapping[str, str | None], reading: Reading) -> Contents:
@@ -61,11 +63,17 @@ def with_folder_columns(contents: Contents, values: Mapping[str, str | None], re
         return own if isinstance(own, Fault) else [*own, *cells]
 
     whole = replace(contents.judge, fields=[*contents.judge.fields, *added])
-    chunks = _widened(contents.chunks, added, cells) if judge.keeps_values else contents.chunks
-    return replace(contents, judge=whole, chunks=chunks, cells_of=cells_of)
+
+    def widened(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+        return _widened(chunks, added, cells) if judge.keeps_values else iter(chunks)
+
+    if own := contents.small:
+        small = replace(own, plan=(own.plan, cells), type_all=lambda files: next(widened([own.type_all(files)])))
+        return replace(contents, judge=whole, chunks=small.chunks(), cells_of=cells_of, small=small)
+    return replace(contents, judge=whole, chunks=widened(contents.chunks), cells_of=cells_of)
 
 
-def _widened(chunks: Iterator[Chunk], added: list[Field], cells: Cells) -> Iterator[Chunk]:
+def _widened(chunks: Iterable[Chunk], added: list[Field], cells: Cells) -> Iterator[Chunk]:
     import pyarrow as pa
 
     from airflow_provider_healthcheck.formats.typed import check_cells

@@ -7,8 +7,9 @@ import io
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import accumulate, chain, groupby, islice
-from typing import IO
+from itertools import accumulate, chain, groupby
+from operator import itemgetter
+from typing import IO, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -32,6 +33,7 @@ from airflow_provider_healthcheck.formats.rows import (
     UnreadableError,
     check_column_count,
 )
+from airflow_provider_healthcheck.formats.small_files import SmallFile
 from airflow_provider_healthcheck.formats.stored import type_name
 from airflow_provider_healthcheck.formats.streams import Plain, Tap
 from airflow_provider_healthcheck.formats.typed import Batch, check_batches, plan_judge
@@ -39,7 +41,9 @@ from airflow_provider_healthcheck.formats.typed import Batch, check_batches, pla
 _ENDING = 8
 _SIGNATURE = 28
 """The bytes that follow a readable footer when columns are encrypted."""
-_BATCH_CELLS = 1 << 20
+_BATCH_CELLS, _SMALL_CELLS = 1 << 20, 1 << 15
+_READ_FOR_A_FOOTER = 64 << 10
+"""Arrow reads this much of a file's end, so one that is no larger may as well be held."""
 _FETCHED_AT_ONCE = 64 << 20
 """Arrow fetches the row groups that it is asked for in a few large reads, and holds them all until it is done."""
 
@@ -47,22 +51,81 @@ _FETCHED_AT_ONCE = 64 << 20
 def open_parquet(plain: Plain, reading: Reading) -> Contents:
     stream, tap = plain.seekable(), plain.tap
     with tap.decoding("Parquet file"):
+        if is_tiny := stream.seek(0, io.SEEK_END) <= _READ_FOR_A_FOOTER:
+            stream.seek(0)
+            stream = pa.BufferReader(stream.read())
         file = _open(stream, pre_buffer=False)
         schema = file.schema_arrow
         _check_footer(file.metadata, stream)
-    check_column_count(len(schema))
-    check_stored_names(schema.names, reading.listed)
-    with tap.decoding("Parquet file"):
-        top = _top(file, reading)
-    judge = plan_judge(top, reading, states_types=True)
-    types = {column.name.strip(): type_name(column.type) for column in schema}
+    judge, types = _plan(file, schema, tap, reading)
     past_int = _past_int(file.metadata, schema)
     # A column that was only learnt is given a wider type instead.
     too_wide = {name.strip() for name in past_int if (own := reading.expected.get(column_key(name))) and own.declared}
     needed = [one for one in judge.fields if one.name in too_wide or _needs_pages(one, types[one.name])]
-    chunks = _chunks(file, stream, tap, replace(judge, fields=needed), reading)
+    of_needed, small = replace(judge, fields=needed), None
+    names = dict(zip(types, schema.names, strict=True))
+    chosen = list(names.values()) if reading.structure.read_all else [names[column.name] for column in needed]
+    rows = count_rows(file.metadata)
+    # Joining dictionaries would trust their indices before those have been checked.
+    if is_tiny and 0 < rows * len(chosen) <= _SMALL_CELLS and "dictionary<" not in str(schema.types):
+        load, type_all = partial(_load, file, tap, chosen), partial(_type_all, tap, of_needed)
+        small = SmallFile(load, (schema, of_needed), type_all, rows, rows)
+    chunks = small.chunks() if small else _chunks(file, stream, tap, of_needed, chosen)
     cells_of = partial(cells_of_json, judge.fields)
-    return Contents("parquet", judge, chunks, cells_of, stored_types=types, past_int=past_int)
+    return Contents("parquet", judge, chunks, cells_of, stored_types=types, past_int=past_int, small=small)
+
+
+class _Precedent(NamedTuple):
+    schema: pa.Schema
+    judge: Judge
+    types: dict[str, str]
+
+
+def _plan(file: pq.ParquetFile, schema: pa.Schema, tap: Tap, reading: Reading) -> tuple[Judge, dict[str, str]]:
+    """With the type of each column. Files with one schema share it, unless some text is read as another type."""
+    for earlier in reading.precedents.copy():
+        if isinstance(earlier, _Precedent) and earlier.schema == schema:
+            return earlier.judge, earlier.types
+    check_column_count(len(schema))
+    check_stored_names(schema.names, reading.listed)
+    top = {column.name.strip(): pa.nulls(0, column.type) for column in schema}
+    if texts := [column.name for column in schema if _is_retyped_text(column, reading)]:
+        with tap.decoding("Parquet file"):
+            top |= next(map(_by_name, file.iter_batches(SAMPLE_ROWS, columns=texts)), {})
+    judge = plan_judge(top, reading, states_types=True)
+    types = {column.name.strip(): type_name(column.type) for column in schema}
+    if not texts:
+        reading.precedents.appendleft(_Precedent(schema, judge, types))
+    return judge, types
+
+
+def _is_retyped_text(column: pa.Field, reading: Reading) -> bool:
+    expected = reading.expected.get(column_key(column.name))
+    return bool(expected and expected.type not in (None, "string") and type_name(column.type) == "string")
+
+
+class _Decoded(NamedTuple):
+    rows: pa.Table
+    never_zero: set[str]
+
+
+def _load(file: pq.ParquetFile, tap: Tap, columns: list[str]) -> tuple[_Decoded, int]:
+    with tap.decoding("Parquet file"):
+        _check_count(len(rows := file.read(columns, use_threads=False)), file.metadata)
+        return _Decoded(rows, _never_zero(file.metadata)), rows.get_total_buffer_size()
+
+
+def _type_all(tap: Tap, judge: Judge, files: list[_Decoded]) -> Chunk:
+    with tap.decoding("Parquet file"):
+        for never_zero, alike in groupby(sorted(files, key=lambda one: sorted(one.never_zero)), itemgetter(1)):
+            _check_values(_in_one_batch([file.rows for file in alike]), never_zero)
+        batch = Batch(_by_name(_in_one_batch([file.rows for file in files])))
+    return next(check_batches(judge, [batch], {}))
+
+
+def _in_one_batch(tables: list[pa.Table]) -> pa.RecordBatch:
+    batches = [batch for table in tables for batch in table.to_batches()]
+    return batches[0] if len(batches) == 1 else pa.concat_batches(batches)
 
 
 def _past_int(footer: pq.FileMetaData, schema: pa.Schema) -> set[str]:
@@ -84,19 +147,6 @@ def _open(stream: IO[bytes], **options: object) -> pq.ParquetFile:
     return pq.ParquetFile(
         stream, page_checksum_verification=True, coerce_int96_timestamp_unit="us", buffer_size=1 << 20, **options
     )
-
-
-def _top(file: pq.ParquetFile, reading: Reading) -> dict[str, pa.Array]:
-    """Every column, with values only where text is read as another type."""
-    top, texts = dict[str, pa.Array](), []
-    for column in file.schema_arrow:
-        top[column.name.strip()] = pa.nulls(0, column.type)
-        expected = reading.expected.get(column_key(column.name))
-        if expected and expected.type not in (None, "string") and type_name(column.type) == "string":
-            texts.append(column.name)
-    for batch in islice(file.iter_batches(SAMPLE_ROWS, columns=texts), 1) if texts else ():
-        top |= _by_name(batch)
-    return top
 
 
 def _by_name(batch: pa.RecordBatch) -> dict[str, pa.Array]:
@@ -124,15 +174,13 @@ def _needs_pages(column: Field, stored: str) -> bool:
     return column.wanted or column.required or not (column.spelling is None or always_fits(stored, column.type))
 
 
-def _chunks(file: pq.ParquetFile, stream: IO[bytes], tap: Tap, judge: Judge, reading: Reading) -> Iterator[Chunk]:
-    """``judge`` has only the columns whose values are needed."""
-    if not (needed := judge.fields) and not reading.structure.read_all:
-        yield Chunk(rows=count_rows(file.metadata))
+def _chunks(file: pq.ParquetFile, stream: IO[bytes], tap: Tap, judge: Judge, chosen: list[str]) -> Iterator[Chunk]:
+    """``judge`` has only the columns whose values are needed, and ``chosen`` names those to decode."""
+    if not chosen:
+        yield Chunk(rows=count_rows(file.metadata) if file.metadata.num_columns else 0)
         return
-    names = {name.strip(): name for name in file.schema_arrow.names}
-    chosen = list(names.values()) if reading.structure.read_all else [names[column.name] for column in needed]
     with tap.decoding("Parquet file"):
-        dictionaries = None if needed else _kept_in_dictionaries(file)
+        dictionaries = None if judge.fields else _kept_in_dictionaries(file)
         are_small = max(_sizes(file.metadata), default=0) <= _FETCHED_AT_ONCE
         file = _open(stream, metadata=file.metadata, read_dictionary=dictionaries, pre_buffer=are_small)
     yield from check_batches(judge, _batches(file, tap, chosen), {})
@@ -166,21 +214,27 @@ def _batches(file: pq.ParquetFile, tap: Tap, columns: Sequence[str]) -> Iterator
 
 
 def _decode(file: pq.ParquetFile, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-    """Most pages have no checksum, and zeroed ones may still decode. So they are held to what the footer says."""
-    if not columns:
-        return
-    rows, never_zero = 0, _never_zero(file.metadata) & set(columns)
+    rows, never_zero = 0, _never_zero(file.metadata)
     size, is_large = min(1 << 16, _BATCH_CELLS // len(columns)), file.metadata.num_rows * len(columns) > _BATCH_CELLS
     ends = list(accumulate(_sizes(file.metadata)))
     runs = (list(run) for _, run in groupby(range(len(ends)), lambda group: ends[group] // _FETCHED_AT_ONCE))
     for batch in chain.from_iterable(file.iter_batches(size, run, columns, is_large) for run in runs):
-        if any(_has_zero(batch[name]) for name in never_zero):
-            raise ValueError("A value is outside the range in the footer.")
-        if any(_points_outside(values) for values in batch.columns if pa.types.is_dictionary(values.type)):
-            raise ValueError("A value is not in its dictionary.")
+        _check_values(batch, never_zero)
         rows += len(batch)
         yield batch
-    if rows != count_rows(file.metadata):
+    _check_count(rows, file.metadata)
+
+
+def _check_values(batch: pa.RecordBatch, never_zero: set[str]) -> None:
+    """Most pages have no checksum, and zeroed ones may still decode. So they are held to what the footer says."""
+    if any(_has_zero(batch[name]) for name in never_zero.intersection(batch.schema.names)):
+        raise ValueError("A value is outside the range in the footer.")
+    if any(_points_outside(values) for values in batch.columns if pa.types.is_dictionary(values.type)):
+        raise ValueError("A value is not in its dictionary.")
+
+
+def _check_count(rows: int, footer: pq.FileMetaData) -> None:
+    if rows != count_rows(footer):
         raise ValueError("The pages hold another number of rows than the footer.")
 
 

@@ -17,6 +17,8 @@ from airflow_provider_healthcheck.formats.types import EXACT, TEXT, Number, stor
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from airflow_provider_healthcheck.formats.small_files import SmallFile
+
 LONGEST_RECORD = 16 << 20
 MOST_COLUMNS = 10_000
 DEEPEST_NESTING = 100
@@ -272,6 +274,8 @@ class Contents:
     """In JSON, the keys that are known not to be values. It grows as the chunks are read."""
     steady_keys: frozenset[str] = frozenset()
     """In JSON, the keys that nearly all of its first records have."""
+    small: "SmallFile | None" = None
+    """Set if its rows can wait to be typed with those of the next files."""
 
 
 class JsonNumber(Typed):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import repeat
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from airflow_provider_healthcheck.events.results import Control, Finding, FoundColumn
@@ -29,6 +30,7 @@ from airflow_provider_healthcheck.formats.rows import (
 )
 from airflow_provider_healthcheck.formats.sample import Sample, picking_good_rows
 from airflow_provider_healthcheck.formats.settling import settle_spellings
+from airflow_provider_healthcheck.formats.small_files import Run
 from airflow_provider_healthcheck.formats.streams import Tap
 from airflow_provider_healthcheck.formats.tally import Tally, found_columns, join_guesses
 from airflow_provider_healthcheck.formats.types import TEXT, Spelling
@@ -79,7 +81,10 @@ class Consumer(Protocol):
     """Works on a delivery's typed rows in the pass that reads them."""
 
     def take(self, tally: Tally, chunk: Chunk) -> None:
-        """Gets each chunk of each file, in order. It may ``reject`` rows, which later consumers then see as bad."""
+        """Gets each chunk of each file, in order. It may ``reject`` rows, which later consumers then see as bad.
+
+        A chunk may hold several small files. What it notes of one file goes through the tally's methods.
+        """
 
 
 @dataclass
@@ -157,22 +162,53 @@ class Scan:
 
     def read(self, tally: Tally, *consumers: Consumer) -> Iterator[Chunk]:
         """The file's checked chunks. If it turns out unreadable they stop, and the tally says why."""
+        with _refusing(tally), self._begun(tally) as contents:
+            yield from self.check(tally, contents, contents.chunks, *consumers)
+
+    def read_each(self, tallies: Sequence[Tally], *consumers: Consumer) -> Iterator[tuple[Tally, Chunk]]:
+        """As ``read`` for one file after another. One that is refused ends with an empty chunk.
+
+        Small files may come as one chunk, with a tally that stands for them all.
+        """
+        run = Run()
+
+        def checked(tally: Tally, contents: Contents) -> Iterator[tuple[Tally, Chunk]]:
+            return zip(repeat(tally), self.check(tally, contents, contents.chunks, *consumers))
+
+        def end_run() -> Iterator[tuple[Tally, Chunk]]:
+            for tally, contents in run.end():
+                with _refusing(tally):
+                    yield from checked(tally, contents)
+                if tally.refusal:
+                    yield tally, Chunk()
+
+        with self.in_turn([tally.file for tally in tallies]) as each:
+            for tally, _ in zip(tallies, each, strict=True):
+                with _refusing(tally), self._begun(tally) as contents:
+                    if not run.has_room_for(contents):
+                        yield from end_run()
+                    if contents.small:
+                        run.add(tally, contents, contents.small)
+                    else:
+                        yield from checked(tally, contents)
+                if tally.refusal:
+                    yield from end_run()
+                    yield tally, Chunk()
+        yield from end_run()
+
+    @contextmanager
+    def _begun(self, tally: Tally) -> Iterator[Contents]:
+        """The tally learns what the file's top shows, and at the end what its foot does."""
         if isinstance(self.store, Unpacked):
             tally.wrappers = self.store.wrappers.get(tally.file.url, ())
-        try:
-            with self.opened(tally.file.url) as (tap, contents):
-                tally.begin(contents)
-                if self.reading.rescue and tally.field(RESCUED):
-                    raise UnreadableError(f"It has a column {RESCUED} of its own. Rename it, or change on_drift.")
-                yield from self.check(tally, contents, contents.chunks, *consumers)
-                tally.trailer = contents.trailer() if contents.trailer else ()
-                tally.paging = contents.paging() if contents.paging else None
-                tally.digests = self.hashes.finish(tally.file.url, tap) if self.hashes else {}
-        except UnreadableError as error:
-            lines = [error.line] if error.line else []
-            tally.refusal = tally.finding(Control.STRUCTURE, error.code, str(error), lines=lines)
-        except AmbiguousError as error:
-            tally.refusal = tally.finding(Control.SCHEMA, AMBIGUOUS, str(error), column=error.column)
+        with self.opened(tally.file.url) as (tap, contents):
+            tally.begin(contents)
+            if self.reading.rescue and tally.field(RESCUED):
+                raise UnreadableError(f"It has a column {RESCUED} of its own. Rename it, or change on_drift.")
+            yield contents
+            tally.trailer = contents.trailer() if contents.trailer else ()
+            tally.paging = contents.paging() if contents.paging else None
+            tally.digests = self.hashes.finish(tally.file.url, tap) if self.hashes else {}
 
     def check(self, tally: Tally, contents: Contents, chunks: Iterable[Chunk], *more: Consumer) -> Iterator[Chunk]:
         """Hand each chunk to the rules, to ``more`` and to the sums, and count it."""
@@ -216,8 +252,11 @@ class Scan:
         decoding &= sum(file.size for file in files) > _TINY_FILE * len(files)
         # Which of two equal keys is the duplicate depends on the order.
         if not (waiting or decoding) or self.rules or consumers or len(files) < 2:
-            with self.in_turn(files) as each:
-                return [self._tally_into(self.sample, file, *consumers) for file in each]
+            tallies = list(map(Tally, files))
+            for tally, chunk in self.read_each(tallies, *consumers):
+                if self.sample:
+                    self.sample.take(tally, chunk)
+            return tallies
         from concurrent.futures import ThreadPoolExecutor
 
         def apart(file: StoredFile) -> tuple[Tally, Sample | None]:
@@ -395,6 +434,18 @@ class Scan:
         for chunk in Scan(self.store, reading).read(tally := Tally(file)):
             if chunk.table is not None:
                 yield take_written(chunk.table, tally, reading)[0]
+
+
+@contextmanager
+def _refusing(tally: Tally) -> Iterator[None]:
+    """What makes its file unreadable goes into the tally."""
+    try:
+        yield
+    except UnreadableError as error:
+        lines = [error.line] if error.line else []
+        tally.refuse(Control.STRUCTURE, error.code, str(error), lines=lines)
+    except AmbiguousError as error:
+        tally.refuse(Control.SCHEMA, AMBIGUOUS, str(error), column=error.column)
 
 
 def _with_a_table(chunks: Iterable[Chunk], judge: Judge) -> Iterator[Chunk]:

@@ -26,6 +26,10 @@ class Sums:
     cells_of: Callable[[str], Cells | Fault]
 
     def take(self, tally: Tally, chunk: Chunk) -> None:
+        for own, share in tally.by_file(chunk):
+            self._add_up(own, share)
+
+    def _add_up(self, tally: Tally, chunk: Chunk) -> None:
         bad = [self.cells_of(row.raw) for row in chunk.bad]
         for key in self.keys:
             if (column := tally.field(key)) is None:

@@ -114,6 +114,14 @@ class Tally:
             if line not in refused:
                 self._note(fault._replace(code="RESCUED"), chunk.lines_before + line)
 
+    def locate(self, line: int) -> tuple["Tally", int]:
+        """The file that a line is in, and its number there. Only a run of small files has several."""
+        return self, line
+
+    def by_file(self, chunk: Chunk) -> Iterator[tuple["Tally", Chunk]]:
+        """Each file's share of a chunk's table and of its bad rows."""
+        yield self, chunk
+
     def names(self) -> list[str]:
         return list(self.guesses) if self.is_json else [column.name for column in self.fields]
 
@@ -128,6 +136,9 @@ class Tally:
         return Finding.model_validate(
             {"control": control, "code": code, "message": message, "file": self.file.url, **where}
         )
+
+    def refuse(self, control: Control, code: str, problem: str, **where: object) -> None:
+        self.refusal = self.finding(control, code, problem, **where)
 
     def row_findings(self) -> Iterator[Finding]:
         for (code, column), seen in self.faults.items():

@@ -47,11 +47,10 @@ _encode_lines = msgspec.json.Encoder().encode_lines
 
 def open_xml(plain: Plain, reading: Reading) -> Contents:
     blocks = (records := _Records(reading)).as_json(plain)
-    as_json = replace(reading, structure=reading.structure.model_copy(update={"records": None}))
     if (first := next(blocks, None)) is None:
-        contents = open_json_document(iter([b"[]"]), as_json)
+        contents = open_json_document(iter([b"[]"]), reading)
     else:
-        contents = open_json_lines(chain([first], blocks), as_json, _REFUSALS)
+        contents = open_json_lines(chain([first], blocks), reading, _REFUSALS)
     return replace(contents, format="xml", paging=lambda: records.paging)
 
 

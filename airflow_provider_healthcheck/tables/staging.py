@@ -1,10 +1,11 @@
 """Writing rows to a local Parquet file, a batch at a time, for DuckDB to read."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
 from decimal import Decimal
-from itertools import chain
+from itertools import chain, groupby
+from operator import attrgetter
 from pathlib import Path
 
 import pyarrow as pa
@@ -29,6 +30,7 @@ from airflow_provider_healthcheck.tables.values import column_text
 Respell = Callable[[pa.RecordBatch], pa.RecordBatch]
 Keeping = Callable[[Path, Reading, Respell], AbstractContextManager[Callable[[Untyped], None]]]
 """Given a file's staged path, it takes those of its lines that need not be typed yet."""
+_LEAST_GROUP_BYTES = 1 << 19
 
 
 def stage_rows(path: Path, rows: Rows, names: Sequence[str], respellers: Mapping[str, Respeller] = {}) -> Path:
@@ -84,19 +86,48 @@ def stage_files(
                 )
         return batch
 
-    def one_pass() -> list[Path]:
-        with typed.in_turn(files) as each:
-            return [_stage_file(new_path(), typed, Tally(file), keeping, respell=respell) for file in each]
-
-    return typed.until_settled(one_pass)
+    return typed.until_settled(lambda: _stage(new_path, typed, list(map(Tally, files)), keeping, respell=respell))
 
 
-def _stage_file(
-    path: Path, scan: Scan, tally: Tally, keeping: Keeping | None, *consumers: Consumer, respell: Respell
-) -> Path:
-    with keeping(path, scan.reading, respell) if keeping else nullcontext() as keep:
-        write_batches(path, map(respell, scan_batches(scan, tally, *consumers, keep=keep)))
-    return path
+def _stage(
+    new_path: Callable[[], Path],
+    scan: Scan,
+    tallies: Sequence[Tally],
+    keeping: Keeping | None,
+    *consumers: Consumer,
+    respell: Respell,
+) -> list[Path]:
+    """Files with the same columns share a staged file, unless their lines are kept. If it fails, none is left."""
+    paths = list[Path]()
+
+    def noted_path() -> Path:
+        paths.append(new_path())
+        return paths[-1]
+
+    with ExitStack() as on_failure:
+        on_failure.callback(_remove, paths)
+        if keeping:
+            with scan.in_turn([tally.file for tally in tallies]) as each:
+                for tally, _ in zip(tallies, each, strict=True):
+                    with keeping(path := noted_path(), scan.reading, respell) as keep:
+                        write_batches(path, map(respell, scan_batches(scan, [tally], *consumers, keep=keep)))
+        else:
+            for _, alike in groupby(scan_batches(scan, tallies, *consumers), attrgetter("schema")):
+                write_batches(noted_path(), map(respell, _joined(alike)))
+        on_failure.pop_all()
+    return paths
+
+
+def _joined(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Each becomes a row group, so small ones are put together."""
+    waiting, size = list[pa.RecordBatch](), 0
+    for batch in batches:
+        waiting.append(batch)
+        if (size := size + batch.get_total_buffer_size()) > _LEAST_GROUP_BYTES:
+            yield waiting[0] if len(waiting) == 1 else pa.concat_batches(waiting)
+            waiting, size = [], 0
+    if waiting:
+        yield pa.concat_batches(waiting)
 
 
 def stage_declared(
@@ -108,12 +139,8 @@ def stage_declared(
 
     def one_pass() -> bool:
         _remove(paths)
-        tallies = list[Tally]()
-        with trial.in_turn(files) as each:
-            for file in each:
-                paths.append(new_path())
-                tallies.append(Tally(file))
-                _stage_file(paths[-1], trial, tallies[-1], keeping, declared, respell=lambda batch: batch)
+        tallies = list(map(Tally, files))
+        paths.extend(_stage(new_path, trial, tallies, keeping, declared, respell=lambda batch: batch))
         return not any(tally.refusal for tally in trial.confirm(tallies))
 
     # A bad row may only have been misread, which the survey would show.

@@ -337,8 +337,8 @@ def test_the_last_number_of_a_long_delivery_still_comes_out_as_it_went_in(tmp_pa
 
 def test_json_with_every_key_declared_is_split_in_one_reading_and_a_late_key_is_still_kept(tmp_path, monkeypatch):
     monkeypatch.setattr(blocks, "FIRST_BLOCK", 3000)
-    top, opened, original = "".join(f'{{"id": {n}}}\n' for n in range(3000)), [], Scan.read
-    monkeypatch.setattr(Scan, "read", lambda *given: opened.append(1) or original(*given))
+    top, opened, original = "".join(f'{{"id": {n}}}\n' for n in range(3000)), [], Scan.check
+    monkeypatch.setattr(Scan, "check", lambda *given: opened.append(1) or original(*given))
 
     def split(content):
         return clean_rows(check(tmp_path, content, {"id": "int"}, name="a.jsonl", split=split_into(tmp_path)))

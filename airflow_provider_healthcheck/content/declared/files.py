@@ -323,8 +323,8 @@ class CheckingPass:
     def _note(self, answer: Answer, bad: int, positions: Sequence[int]) -> None:
         """The lines are those of the first file that has any."""
         answer.bad += bad
-        for number, line in (divmod(position, 1 << _LINE_BITS) for position in positions):
-            tally = self._tallies[number]
+        for number, place in (divmod(position, 1 << _LINE_BITS) for position in positions):
+            tally, line = self._tallies[number].locate(place)
             answer.file = answer.file or tally.file.url
             if answer.file == tally.file.url and len(answer.lines) < FIRST_LINES:
                 answer.lines.append(line)

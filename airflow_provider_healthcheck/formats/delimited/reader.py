@@ -79,7 +79,7 @@ def open_delimited(
     def trailer() -> Cells:
         return cells_of_record(b"".join(footer[:1]))
 
-    alike: list[Precedent] = [one for one in reading.precedents.copy() if head.startswith(one.top)]
+    alike = [one for one in reading.precedents.copy() if isinstance(one, Precedent) and head.startswith(one.top)]
     rest = list(islice(source, _SMALL_FILE_BLOCKS if alike else 0))
     if alike and len(rest) < _SMALL_FILE_BLOCKS and blocks.is_utf8(text := b"".join([head, *rest])):
         for precedent in alike:

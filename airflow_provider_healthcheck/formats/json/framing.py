@@ -39,6 +39,7 @@ class Seen(NamedTuple):
 
 
 class Framing(ABC):
+    format: str
     space: str
     record_end = ""
 
@@ -49,6 +50,11 @@ class Framing(ABC):
     @abstractmethod
     def looking_at(self, block: bytes) -> Callable[[int], Seen]:
         """A function that reads the next line or value from a place in the block."""
+
+    def finish(self, tail: bytes, line: int) -> None:
+        """Refuse the file unless this may be left after its last record."""
+        if tail:
+            raise _broken(line + count_lines(tail))
 
     def raw(self, block: bytes, start: int, end: int) -> str:
         """How the quarantine shows the record between these places."""
@@ -63,7 +69,7 @@ class Framing(ABC):
 class Lines(Framing):
     """A broken line is one bad row. A line may hold several records, as Firehose writes them."""
 
-    space, record_end = "[ \t]*", "\n"
+    format, space, record_end = "jsonl", "[ \t]*", "\n"
 
     def around(self, record: str, *, any_number: bool = False) -> str:
         line = f"{self.space}(?:{record}{self.space})"
@@ -104,7 +110,7 @@ class Lines(Framing):
 class Values(Framing):
     """Nothing after a fault can be trusted. An array is read as values that each follow a comma."""
 
-    space = _SPACE.pattern
+    format, space = "json", _SPACE.pattern
 
     def __init__(self, *, is_array: bool, check_closing: Callable[[bytes], None] | None = None) -> None:
         """``check_closing`` is for an array in an envelope, and gets all from its last bracket on."""

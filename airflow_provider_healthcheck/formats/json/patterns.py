@@ -94,14 +94,15 @@ class GoodPattern:
         self._nesting = {name: _nesting(record.get(name) for record in nested) for name, _ in self.members}
         listed = [column for _, column in self.members]
         expected = [key for column in listed if (key := column_key(column.name)) in keys.expected]
-        self._needed = keys.steady - keys.proven.missing or set(expected[:1])
+        self.needed = keys.steady - keys.proven.missing or set(expected[:1])
+        """The keys that every proven record has, besides the first member."""
         spelt = "".join(name + (column.spelling or TEXT).marks for name, column in self.members)
         braces_count = not (layout.judge.keeps_values or any(self._nesting.values()) or "{" in spelt)
         self.tally_mark = framing.record_end or "{" * braces_count
         """A character that a proven record has just once, so that records can be counted by it, if there is one."""
         if (
             (keys.expected and not expected)
-            or not (layout.judge.can_be_proven and self._needed <= set(expected))
+            or not (layout.judge.can_be_proven and self.needed <= set(expected))
             or any(column.required and column not in listed for column in fields.values())
             or any(column.name not in layout.guesses for column in listed)
         ):
@@ -132,7 +133,7 @@ class GoodPattern:
         for (name, column), value in zip(self.members, values, strict=True):
             spelt = {re.escape(json.dumps(name, ensure_ascii=escaped)) for escaped in (True, False)}
             member = f"(?:{'|'.join(spelt)}){value}"
-            needed = column.required or column_key(name) in self._needed
+            needed = column.required or column_key(name) in self.needed
             members += f"(?:,{space}{member}){'' if needed else '?'}" if members else member
         return compile_proof(self._framing.around(rf"\{{{space}{members}\}}"))
 

@@ -3,7 +3,7 @@
 If that leaves many, the block is only proven to hold valid objects, and their values are checked by the column.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, islice
@@ -17,6 +17,7 @@ from airflow_provider_healthcheck.formats.json.framing import Framing, Item, Lin
 from airflow_provider_healthcheck.formats.json.not_rows import JSON_REFUSALS, Refusals, check_not_a_reply
 from airflow_provider_healthcheck.formats.json.patterns import GoodPattern, ValidPattern
 from airflow_provider_healthcheck.formats.json.picking import pick_records
+from airflow_provider_healthcheck.formats.json.precedent import JsonPrecedent, Record
 from airflow_provider_healthcheck.formats.json.records import JsonChunk, KeyWatch, ObjectLayout
 from airflow_provider_healthcheck.formats.rows import (
     LONGEST_RECORD,
@@ -32,34 +33,58 @@ from airflow_provider_healthcheck.formats.rows import (
 )
 
 _SAMPLE_BYTES = 1 << 18
+_SMALL_FILE_PIECES = 3
 
 
 def open_json_lines(pieces: Iterator[bytes], reading: Reading, says: Refusals = JSON_REFUSALS) -> Contents:
     source, framing = blocks.cut_blocks(pieces), Lines()
+    check_top = partial(check_not_a_reply, listed=reading.listed, bare=False, says=says)
+    whole, source = _if_small(source, reading)
+    if whole and (contents := _by_precedent(whole, framing, reading, check_top)):
+        return contents
     head, *rest = islice(source, 2)
     if rest and rest[0].find(b"\n") == len(rest[0]) - 1:  # A last line with no line end comes as a block of its own.
         head += rest.pop()
     blocks.check_utf8(head)
     sample = list(chain.from_iterable(islice(framing.items(head), SAMPLE_ROWS)))
     if len(sample) > 1 or not rest:
-        check_not_a_reply([item.value for item in sample], reading.listed, bare=False, says=says)
+        check_top([item.value for item in sample])
     scanner = _JsonScanner(framing, sample, reading, head)
     scan = partial(scanner.scan, leaves_lines=reading.leaves_lines)
-    return scanner.contents("jsonl", blocks.scan_blocks(chain([head], rest, source), scan, 0))
+    return scanner.contents(blocks.scan_blocks(chain([head], rest, source), scan, 0))
 
 
 def open_json_document(pieces: Iterator[bytes], reading: Reading, envelope: Envelope | None = None) -> Contents:
+    whole, pieces = _if_small(pieces, reading)
     head = next(pieces)
     framing = Values(is_array=head.lstrip().startswith(b"["), check_closing=envelope.check if envelope else None)
-    head, sample = _read_top(head, pieces, framing)
-    check_not_a_reply([item.value for item in sample], reading.listed, bare=not framing.is_array)
-    names = max((item.value for item in sample if isinstance(item.value, dict)), key=len, default={}).keys()
-    body = framing.blocks(chain([head], pieces), names)
-    scanner = _JsonScanner(framing, sample, reading, first := next(body))
-    contents = scanner.contents("json", blocks.scan_blocks(chain([first], body), scanner.scan, 0, framing.finish))
+    check_top = partial(check_not_a_reply, listed=reading.listed, bare=not framing.is_array)
+    if not (whole and (contents := _by_precedent(framing.opened(whole), framing, reading, check_top))):
+        head, sample = _read_top(head, pieces, framing)
+        check_top([item.value for item in sample])
+        names = max((item.value for item in sample if isinstance(item.value, dict)), key=len, default={}).keys()
+        body = framing.blocks(chain([head], pieces), names)
+        scanner = _JsonScanner(framing, sample, reading, first := next(body))
+        contents = scanner.contents(blocks.scan_blocks(chain([first], body), scanner.scan, 0, framing.finish))
     if envelope:
         contents.paging = lambda: envelope.paging
     return contents
+
+
+def _if_small(pieces: Iterator[bytes], reading: Reading) -> tuple[bytes | None, Iterator[bytes]]:
+    """The whole text, if it is short and may have a precedent, and the same pieces again."""
+    if not reading.precedents:
+        return None, pieces
+    top = list(islice(pieces, _SMALL_FILE_PIECES))
+    is_small = len(top) < _SMALL_FILE_PIECES and blocks.is_utf8(whole := b"".join(top))
+    return whole if is_small else None, chain(top, pieces)
+
+
+def _by_precedent(
+    text: bytes, framing: Framing, reading: Reading, check_top: Callable[[list[Record]], None]
+) -> Contents | None:
+    earlier = [one for one in reading.precedents.copy() if isinstance(one, JsonPrecedent)]
+    return next(filter(None, (one.open(text, framing, reading, check_top) for one in earlier)), None)
 
 
 def _read_top(head: bytes, pieces: Iterator[bytes], framing: Values) -> tuple[bytes, list[Item]]:
@@ -101,9 +126,10 @@ class _JsonScanner:
             ValidPattern(framing, records),
         )
         self._patience = Patience(self._layout.judge.keeps_values)
+        reading.precedents.appendleft(JsonPrecedent(framing, self._layout, self._good, self.scan))
 
-    def contents(self, name: str, chunks: Iterator[Chunk]) -> Contents:
-        layout, known = self._layout, self._layout.names.known
+    def contents(self, chunks: Iterator[Chunk]) -> Contents:
+        name, layout, known = self._framing.format, self._layout, self._layout.names.known
         followed, steady = self._follow(chunks), self._keys.throughout
         return Contents(
             name, layout.judge, followed, layout.cells_of, layout.guesses, known_names=known, steady_keys=steady

@@ -93,7 +93,7 @@ def _fault_of(record: object, raw: str) -> Fault | None:
     return None
 
 
-def _sample_texts(values: Sequence[Any]) -> Iterable[str | None]:
+def sample_texts(values: Sequence[Any]) -> Iterable[str | None]:
     if (kinds := set(map(type, values))) <= SCALARS:
         return map(cell_text, values) if bool in kinds else values
     # All that a nested value shows of its column is that it holds text.
@@ -109,7 +109,7 @@ class ObjectLayout:
         records = [record for raw, record in sample if isinstance(record, dict) and not _fault_of(record, raw)]
         for names, alike in groupby(records, tuple):
             for name, own in zip(names, zip(*map(dict.values, alike), strict=True), strict=True):
-                columns.setdefault(column_key(name), (name.strip(), []))[1].extend(_sample_texts(own))
+                columns.setdefault(column_key(name), (name.strip(), []))[1].extend(sample_texts(own))
         check_column_count(len(columns))
         self._nulls = reading.structure.nulls
         self.names = KeyNames(records, reading.listed)
@@ -122,6 +122,7 @@ class ObjectLayout:
             column.name: UNSEEN if column.spelling else guess_from(filter(column.filled, values[column.name]))
             for column in self.judge.fields[: len(values)]
         }
+        self.first_guesses = self.guesses.copy()
         self.cells_of = partial(cells_of_json, self.judge.fields)
         self._places = {column_key(column.name): place for place, column in enumerate(self.judge.fields)}
 
