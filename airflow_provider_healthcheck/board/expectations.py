@@ -35,7 +35,7 @@ def describe_expectations(feed: Feed) -> list[tuple[str, str]]:
         ("Bad rows", f"Up to {view.max_bad} are set aside, in {view.path}" if view else "One fails the delivery."),
         *(("Stage", f"{name}: {_place(stage)}") for name, stage in feed.stages.items()),
         *(("Check", _check(check)) for check in feed.checks),
-        ("If unusual", feed.learning and not feed.structure.is_opaque and _unusual(feed.learning)),
+        ("If unusual", feed.learning and _unusual(feed.learning)),
         *(("Completeness", _completeness(rule)) for rule in feed.completeness),
         *(("Reconciliation", _reconciliation(rule)) for rule in feed.reconciliation),
         ("Waits for", "; ".join(need.describe() for need in feed.wait_for)),

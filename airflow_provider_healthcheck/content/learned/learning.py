@@ -46,7 +46,7 @@ class Learning:
     def of(
         cls, feed: Feed | None, slot: Slot, learned: Callable[[], Learned], diagnose: Callable[[Exception], Diagnosis]
     ) -> Self | None:
-        if not (feed and feed.learning) or feed.structure.is_opaque:
+        if not (feed and feed.learning):
             return None
         return cls(feed, feed.learning, slot, learned, diagnose)
 

@@ -184,7 +184,9 @@ with warnings.catch_warnings():
 
         @property
         def learning(self) -> Anomalies | None:
-            """The settings of the learned checks that are in force."""
+            """The settings of the learned checks that are in force. Opaque files have no rows to learn from."""
+            if self.structure.is_opaque:
+                return None
             return Anomalies() if isinstance(self.anomalies, str) else self.anomalies
 
         @property

@@ -39,6 +39,7 @@ from airflow_provider_healthcheck.names import LANDING
 # A run that has said nothing for this long is stuck, whatever Airflow thinks of it.
 LONGEST_QUIET_RUN = timedelta(days=1)
 AFTER_FAILED_RUN = f"{Shortfall.RUN_FAILED.sentence} {READ_THE_LOG}"
+_NOT_JUDGED = "The learned checks did not judge this slot. They need a delivery that has rows and passes its checks."
 
 
 class StageControl(NamedTuple):
@@ -380,8 +381,17 @@ class _SlotCase:
         if self.feed is None:
             return _off(control, "This check has no feed, so only its own control applies, and only when a run starts.")
         if control is Control.CONTENT:
-            return _off(control, NO_CONTENT_CHECK)
+            return self._unlearned() if self.feed.learning else _off(control, NO_CONTENT_CHECK)
         return _off(control, f"The feed declares no {control} control.")
+
+    def _unlearned(self) -> ControlStatus:
+        """The learned checks are made as a delivery lands. They may have nothing to say, so their silence is no fault."""
+        is_stopped = self.blocked is not None and self.blocked.results[0].stage == LANDING
+        if is_stopped or StageControl(Control.STRUCTURE) not in self.reported:
+            status = self._unreported(StageControl(Control.CONTENT))
+            if status.status is Status.PENDING:
+                return status
+        return _off(Control.CONTENT, _NOT_JUDGED)
 
     def _on_time(self, arrival: ControlStatus) -> bool | None:
         if self.arrived_at is not None:

@@ -147,7 +147,7 @@ def test_later_controls_wait_behind_a_failure():
     status = status_at(
         "09:00", arrived("07:00"), checked("07:01", outcome="failed"), event("run.ended", "07:02"), feed=LOADED
     )
-    assert statuses(status) == ["on_time", "failed", "pending", "not_applicable", "not_applicable", "pending"]
+    assert statuses(status) == ["on_time", "failed", "pending", "pending", "not_applicable", "pending"]
 
 
 def test_a_recovery_covers_one_control_and_a_later_failure_shows_again():
@@ -274,3 +274,41 @@ def test_what_passed_on_an_earlier_reading_is_not_green_for_files_that_could_not
     retyped = [checked("08:00", subject=again), checked("08:01", "schema", "failed", again)]
     assert shown(*first, *retyped) == ["passed", "failed", "pending"]
     assert shown(*first, checked("08:00", outcome="failed", subject={"task_id": "other"}))[1:] == ["passed"] * 2
+
+
+@pytest.mark.parametrize(
+    ("keys", "status"),
+    [
+        ({}, "pending"),
+        ({"anomalies": None, "checks": {"name": "positive", "expect": "amount > 0"}}, "pending"),
+        ({"anomalies": None}, "not_applicable"),
+        ({"structure": {"format": "opaque"}}, "not_applicable"),
+    ],
+    ids=["learned", "declared", "neither", "no rows to learn from"],
+)
+def test_content_waits_for_the_delivery_wherever_it_will_be_checked(keys, status):
+    assert status_at("07:00", feed=claims(**keys)).controls["content"].status == status
+
+
+@pytest.mark.parametrize(
+    "events", [[], [arrived("07:00")], [arrived("07:00"), checked("07:01"), checked("07:01", "schema", "failed")]]
+)
+def test_the_learned_checks_wait_for_what_a_declared_check_would(events):
+    declared = claims(anomalies=None, checks={"name": "positive", "expect": "amount > 0"})
+    learned, rule = (status_at("07:05", *events, feed=feed).controls["content"] for feed in (MINIMAL, declared))
+    assert (learned.status, learned) == ("pending", rule)
+
+
+@pytest.mark.parametrize(
+    "events",
+    [
+        LANDED,
+        [*LANDED, checked("07:02", "reconciliation", "failed", **BRONZE)],
+        [arrived("07:00"), event("run.ended", "07:01")],
+        [arrived("07:00"), checked("07:01", outcome="failed"), recovered("07:02", "structure")],
+    ],
+    ids=["landed", "a later stage failed", "never landed", "marked"],
+)
+def test_learned_checks_that_nothing_is_left_to_make_are_neither_awaited_nor_at_risk(events):
+    content = status_at("07:05", *events, feed=LOADED).controls["content"]
+    assert (content.status, content.cause.startswith("The learned checks did not judge")) == ("not_applicable", True)
