@@ -74,7 +74,7 @@ def gist(slot: SlotStatus, control: Control, stale: bool = False) -> str:
     if health_of(verdict.status, stale) is Health.UNKNOWN:
         return f"was {status_style(verdict.status).word}"
     if verdict.status is Status.NOT_APPLICABLE:
-        return "learning" if verdict.results else ""
+        return "learning" if verdict.results else "starts next slot" if verdict.added_at else ""
     if verdict.shortfall:
         return verdict.shortfall
     if verdict.has_correction:

@@ -126,9 +126,21 @@ def test_not_applicable_says_why_for_a_control_and_for_a_feed(board):
     board.deploy(claims(), claims(name="retired_early", active=False))
     board.deploy(claims(name="never_started"), paused=True)
     board.at("00:00", "07:00")
-    assert "Why The feed declares no schema control." in read(board, "cards/claims/schema", slot=SLOT).text
+    card = read(board, "cards/claims/schema", slot=SLOT)
+    assert "Why The feed declared no schema control for this slot." in card.text
     assert "The feed is switched off." in read(board).text
     assert "has never been unpaused" in read(board, "feeds/never_started").text
+
+
+def test_a_control_that_was_added_after_the_latest_slot_says_when_it_starts(board):
+    board.deploy(claims())
+    board.at("00:00", "07:00")
+    board.report(checked("07:01"))
+    board.at("08:00")
+    board.deploy(claims(completeness={"min_rows": 5}))
+    board.at("08:01")
+    assert "Completeness of claims: Not Applicable starts next slot" in read(board).text
+    assert "was added at 2027-01-05 08:01 EST" in read(board, "cards/claims/completeness", slot=SLOT).text
 
 
 @pytest.mark.parametrize(

@@ -130,7 +130,7 @@ def test_read_why_a_feed_is_not_applicable(live, page):
     board.get_by_label("Search").press("Enter")
     expect(page).to_have_url(re.compile(r"/healthcheck/\?q=walk_$"))
     cell(board, "Schema", "walk_overdue").hover()
-    expect(board.locator("#card")).to_contain_text("The feed declares no schema control.")
+    expect(board.locator("#card")).to_contain_text("The feed declared no schema control for this slot.")
     board.get_by_role("link", name=re.compile("^Not Applicable")).click()
     expect(page).to_have_url(re.compile("status=not_applicable"))
     page.reload()

@@ -69,7 +69,8 @@ def judge_slot(
     if slot is None:
         return None
     tasks = parse_task_checks(version.task_checks if version else None)
-    status = _called_off(feed, slot, versions, events) or slot_status(feed, slot, events, now, dag_state, tasks)
+    added = versions.additions(version, slot) if version else ()
+    status = _called_off(feed, slot, versions, events) or slot_status(feed, slot, events, now, dag_state, tasks, added)
     dropped = feed is not None and versions.was_dropped(feed, at)
     if dropped and not any(event.kind is EventKind.CHECK_FINISHED for event in events):
         status = not_applicable(slot, "At the time of this slot, a holiday removed it, so nothing was expected.")
@@ -195,6 +196,8 @@ def react(session: Session, events: Sequence[Event]) -> None:
     }
     if new := [e.feed for e in declarations if e.kind is EventKind.FEED_DECLARED and e.details["version"] == 1]:
         keys |= _reported_early(session, new)
+    if edited := {e.feed for e in declarations if e.kind is EventKind.FEED_DECLARED and e.details["version"] > 1}:
+        keys |= _with_other_parts(session, set(filter(None, edited)))
     add_undeclared_feeds(session, events)
     review_slots(session, keys, datetime.now(UTC))
 
@@ -269,3 +272,13 @@ def _reported_early(session: Session, names: Sequence[str | None]) -> set[SlotKe
     query = select(event_table.c.feed, event_table.c.slot).distinct()
     rows = session.execute(query.where(event_table.c.feed.in_(names), event_table.c.slot.is_not(None)))
     return {(row.feed, row.slot) for row in rows}
+
+
+def _with_other_parts(session: Session, names: Collection[str]) -> set[SlotKey]:
+    """The latest slot of each feed whose newest version has gained or lost a part."""
+    versions, feed = load_versions(session, names), feed_table.c
+    changed = [
+        name for name, own in versions.items() if len({frozenset(one.parts) for one in own.oldest_first[-2:]}) > 1
+    ]
+    latest = select(feed.name, feed.latest_slot).where(feed.name.in_(changed), feed.latest_slot.is_not(None))
+    return {(row.name, row.latest_slot) for row in session.execute(latest)}

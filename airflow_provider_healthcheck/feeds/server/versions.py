@@ -16,8 +16,10 @@ from airflow_provider_healthcheck.events.server.log import Reactor, due
 from airflow_provider_healthcheck.events.server.variables import published
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
 from airflow_provider_healthcheck.feeds.schedules.local_time import describe_time
-from airflow_provider_healthcheck.feeds.state import MOVES_KEY, Moves
+from airflow_provider_healthcheck.feeds.schedules.slots import Slot
+from airflow_provider_healthcheck.feeds.state import MOVES_KEY, Moves, parse_task_checks
 from airflow_provider_healthcheck.feeds.status.model import DagState, Status
+from airflow_provider_healthcheck.feeds.status.slot import Addition, StageControl, all_parts
 from airflow_provider_healthcheck.server.db.tables import event_table, feed_table, slot_table, version_table
 from airflow_provider_healthcheck.server.db.writes import insert_new
 
@@ -60,6 +62,10 @@ class Version(NamedTuple):
     def feed(self) -> Feed | None:
         return parse_feed(self.declaration) if self.declaration else None
 
+    @property
+    def parts(self) -> list[StageControl]:
+        return all_parts(feed, parse_task_checks(self.task_checks)) if (feed := self.feed) else []
+
     def fires_at(self, slot: datetime) -> bool:
         feed = self.feed
         return feed is not None and feed.active and feed.calendar.is_slot(slot)
@@ -82,6 +88,14 @@ class Versions:
         served_by = self.in_force(first_report + SYNC_DELAY) if first_report else None
         candidates = [self.in_force(slot), served_by, *self.oldest_first]
         return next((version for version in candidates if version and version.fires_at(slot)), None)
+
+    def additions(self, version: Version, slot: Slot) -> list[Addition]:
+        """What the feed gained over a slot's own version, while that slot was its latest."""
+        since: dict[StageControl, datetime] = {}
+        for later in self.oldest_first:
+            if later.number > version.number and later.valid_from < slot.next:
+                since = {part: since.get(part, later.valid_from) for part in later.parts if part not in version.parts}
+        return [Addition(part, at) for part, at in since.items()]
 
     def switched_off_at(self, since: datetime) -> datetime | None:
         """When the feed was switched off, if it was off at ``since`` or has been after."""

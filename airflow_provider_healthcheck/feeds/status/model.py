@@ -176,6 +176,8 @@ class ControlStatus(Record):
     shortfall: Shortfall | None = None
     waits_until: datetime | None = None
     """While a load is waited for: when the wait ends."""
+    added_at: datetime | None = None
+    """When the feed gained this control, if that was after the slot had begun and no task has checked it."""
     results: tuple[CheckResult, ...] = ()
     """The latest result for each stage and mapped task."""
 

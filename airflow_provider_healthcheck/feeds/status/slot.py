@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 from airflow_provider_healthcheck.corrections.status import with_corrections
@@ -54,6 +55,13 @@ class StageControl(NamedTuple):
         return cls(result.control, result.stage, result.source_stage)
 
 
+class Addition(NamedTuple):
+    """A part that the feed gained after a slot had begun."""
+
+    part: StageControl
+    at: datetime
+
+
 def declared_parts(feed: Feed | None) -> list[StageControl]:
     if feed is None:
         return []
@@ -62,6 +70,13 @@ def declared_parts(feed: Feed | None) -> list[StageControl]:
     parts += [StageControl(Control.COMPLETENESS, rule.stage) for rule in feed.completeness]
     parts += [StageControl(Control.RECONCILIATION, rule.target, rule.source) for rule in feed.reconciliation]
     return list(dict.fromkeys(parts))
+
+
+def all_parts(feed: Feed, task_checks: Sequence[TaskCheck]) -> list[StageControl]:
+    """With the arrival, the learned checks and other tasks' checks, which are each judged in a way of their own."""
+    parts = [StageControl(Control.ARRIVAL)] if feed.arrival else []
+    parts += [StageControl(Control.CONTENT)] if feed.learning else []
+    return [*parts, *declared_parts(feed), *(StageControl(Control.CONTENT, check.stage) for check in task_checks)]
 
 
 def judge_reported(feed: Feed | None, slot_events: SlotEvents) -> dict[StageControl, list[ControlStatus]]:
@@ -180,11 +195,12 @@ def slot_status(
     now: datetime,
     dag_state: DagState = DagState.RUNNABLE,
     task_checks: Sequence[TaskCheck] = (),
+    additions: Sequence[Addition] = (),
 ) -> SlotStatus:
     """``feed`` is ``None`` for checks that stand alone: only the controls that reported then apply."""
     if feed is not None and not feed.active:
         return not_applicable(slot, "The feed is switched off.")
-    return _SlotCase(feed, slot, SlotEvents.of(events), now, dag_state, task_checks).judge()
+    return _SlotCase(feed, slot, SlotEvents.of(events), now, dag_state, task_checks, additions).judge()
 
 
 def not_applicable(slot: Slot, reason: str) -> SlotStatus:
@@ -203,6 +219,7 @@ class _SlotCase:
     now: datetime
     dag_state: DagState
     task_checks: Sequence[TaskCheck]
+    additions: Sequence[Addition]
 
     def judge(self) -> SlotStatus:
         expected = [*declared_parts(self.feed), *self.loads]
@@ -214,7 +231,8 @@ class _SlotCase:
             statuses = [status for part, group in parts.items() if part.control is control for status in group]
             controls[control] = combine(statuses) if statuses else self._undeclared(control)
         last = self.slot_events.last_report
-        pending = any(status.status is Status.PENDING for group in parts.values() for status in group)
+        checks = [*chain(*parts.values()), *(controls[control] for control in list(Control)[1:])]
+        pending = any(status.status is Status.PENDING for status in checks)
         awaiting = pending and self.delivered and not self.blocked
         awaited_run = last.run_id if last and (awaiting or any(case.is_looking for case in self.arrivals)) else None
         if failed := self._with_failed_run(controls.values()):
@@ -380,18 +398,33 @@ class _SlotCase:
     def _undeclared(self, control: Control) -> ControlStatus:
         if self.feed is None:
             return _off(control, "This check has no feed, so only its own control applies, and only when a run starts.")
+        if added := next((one for one in self.additions if one.part.control is control), None):
+            return self._added(added)
         if control is Control.CONTENT:
             return self._unlearned() if self.feed.learning else _off(control, NO_CONTENT_CHECK)
-        return _off(control, f"The feed declares no {control} control.")
+        return _off(control, f"The feed declared no {control} control for this slot.")
+
+    def _added(self, added: Addition) -> ControlStatus:
+        """A run that goes on may check it, or may keep to the tasks that it began with, so its silence is no fault."""
+        control, last = added.part.control, self.slot_events.last_report
+        is_going_on = not self.delivered or self.blocked or (last is not None and last.at > added.at)
+        if control is not Control.ARRIVAL and is_going_on and (pending := self._if_pending(added.part)):
+            return pending
+        when = self.slot.describe(added.at.replace(second=0))
+        cause = f"This check was added at {when}, after this slot had begun. It applies from the next slot."
+        cause += "" if control is Control.ARRIVAL else " To have it made for this slot too, run the slot again."
+        return ControlStatus(control=control, status=Status.NOT_APPLICABLE, cause=cause, added_at=added.at)
+
+    def _if_pending(self, part: StageControl) -> ControlStatus | None:
+        status = self._unreported(part)
+        return status if status.status is Status.PENDING else None
 
     def _unlearned(self) -> ControlStatus:
-        """The learned checks are made as a delivery lands. They may have nothing to say, so their silence is no fault."""
+        """The learned checks run as a delivery lands. They may have nothing to say, so their silence is no fault."""
         is_stopped = self.blocked is not None and self.blocked.results[0].stage == LANDING
-        if is_stopped or StageControl(Control.STRUCTURE) not in self.reported:
-            status = self._unreported(StageControl(Control.CONTENT))
-            if status.status is Status.PENDING:
-                return status
-        return _off(Control.CONTENT, _NOT_JUDGED)
+        is_to_land = is_stopped or StageControl(Control.STRUCTURE) not in self.reported
+        pending = self._if_pending(StageControl(Control.CONTENT)) if is_to_land else None
+        return pending or _off(Control.CONTENT, _NOT_JUDGED)
 
     def _on_time(self, arrival: ControlStatus) -> bool | None:
         if self.arrived_at is not None:

@@ -7,6 +7,7 @@ from sqlalchemy import delete
 from airflow_provider_healthcheck import Arrival
 from airflow_provider_healthcheck.events.server.health import statuses_are_current, step_health
 from airflow_provider_healthcheck.feeds.state import Baseline, History
+from airflow_provider_healthcheck.server.upkeep import rebuild_projections
 from tests.support.feeds import SLOT, arrived, checked, claims, event, new_york
 
 
@@ -63,6 +64,64 @@ def test_a_slot_keeps_the_version_in_force_when_it_fired(server):
     server.at("2027-01-06 07:00")
     assert [slot.slot.due for slot in server.slots] == [new_york("10:15"), new_york("2027-01-06 08:00")]
     assert [event.details["version"] for event in server.logged("feed.declared")] == [1, 2]
+
+
+BRONZE = {"bronze": {"name": "claims", "conn_id": "warehouse", "date_column": "day"}}
+RECONCILED = {"stages": BRONZE, "reconciliation": {"target": "bronze"}}
+WEDNESDAY = {"slot": new_york("2027-01-06 06:30")}
+
+
+@pytest.mark.parametrize(
+    ("control", "keys"),
+    [
+        ("arrival", {"arrival": {}}),
+        ("schema", {"schema": {}}),
+        ("content", {"anomalies": "auto"}),
+        ("content", {"checks": {"name": "positive", "expect": "amount > 0"}}),
+        ("completeness", {"completeness": {"min_rows": 5}}),
+        ("reconciliation", RECONCILED),
+    ],
+)
+def test_a_control_that_is_added_shows_at_once_on_the_latest_slot_and_changes_no_status(server, control, keys):
+    bare = {"arrival": None, "anomalies": None}
+    server.deploy(claims(**bare))
+    server.at("05:00")
+    server.report(checked("07:01"), checked("2027-01-06 07:01", subject=WEDNESDAY))
+    server.at("2027-01-06 08:00")
+    (older, _), changes = server.slots, server.logged("status.changed")
+    server.deploy(claims(**bare | keys))
+    server.at("2027-01-06 08:01")
+    shown = server.slots[1].controls[control]
+    assert (shown.status, shown.added_at) == ("not_applicable", new_york("2027-01-06 08:01"))
+    assert (server.slots[0], server.feed.status, server.logged("status.changed")) == (older, "passed", changes)
+
+    slots = server.slots
+    rebuild_projections(server.session, new_york("2027-01-06 08:01"))
+    server.session.commit()
+    assert server.slots == slots
+    server.deploy(claims(**bare))
+    server.at("2027-01-06 08:02")
+    assert server.slots[1].controls[control].added_at is None
+
+
+@pytest.mark.parametrize(
+    ("ending", "status"),
+    [
+        (checked("07:05", "reconciliation", stage="bronze", source_stage="landing"), "passed"),
+        (event("run.ended", "07:05"), "not_applicable"),
+    ],
+    ids=["checked", "its run has the older tasks"],
+)
+def test_a_control_that_is_added_while_a_slot_waits_is_pending_and_is_not_held_against_it(server, ending, status):
+    server.deploy(claims())
+    server.at("05:00", "06:30")
+    server.deploy(claims(**RECONCILED))
+    server.at("06:31")
+    assert server.slots[0].controls["reconciliation"].status == "pending"
+    server.report(arrived("07:00"), checked("07:01"))
+    assert (server.slots[0].controls["reconciliation"].status, server.slots[0].awaited_run) == ("pending", "run")
+    server.report(ending)
+    assert (server.slots[0].controls["reconciliation"].status, server.feed.status) == (status, "passed")
 
 
 def test_one_name_in_two_dags_is_a_problem_until_one_goes(server):

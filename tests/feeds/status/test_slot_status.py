@@ -180,7 +180,7 @@ def test_marking_a_missing_delivery_recovered_claims_nothing_about_its_checks():
 
 def test_an_inactive_feed_and_an_undeclared_control_say_why():
     assert status_at("13:00", feed=claims(active=False)).worst_control.cause == "The feed is switched off."
-    assert "declares no schema" in status_at("13:00").controls["schema"].cause
+    assert "declared no schema" in status_at("13:00").controls["schema"].cause
 
 
 def test_with_arrival_off_a_slot_that_nobody_checked_is_still_not_green():
