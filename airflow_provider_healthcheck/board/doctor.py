@@ -49,5 +49,5 @@ def send_route_test(request: RouteTestRequest, viewer: ViewerDep, acting: Acting
 def doctor_page(page: PageDep, session: SessionDep) -> Response:
     # Every page fetches itself again for its masthead. That must not ask a secrets backend for every connection.
     is_visit = "text/html" in page.request.headers.get("Accept", "")
-    checks = get_examination(session, page.now).checks if is_visit else []
-    return page.whole("doctor.html", checks=checks, route=ROUTE)
+    found = get_examination(session, page.now) if is_visit else Examination(ok=False, checks=[], limits=[])
+    return page.whole("doctor.html", checks=found.checks, limits=found.limits, route=ROUTE)

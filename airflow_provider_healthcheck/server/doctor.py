@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime
 
+from pydantic import Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -37,13 +38,20 @@ _MOST_NAMED = 3
 
 class DoctorCheck(Record):
     name: str
-    ok: bool
+    ok: bool = Field(description="No problem was found.")
+    detail: str
+    tried: bool = Field(default=True, description="False if it is defined, but nothing has shown that it works.")
+
+
+class Limit(Record):
+    name: str
     detail: str
 
 
 class Examination(Record):
     ok: bool
     checks: list[DoctorCheck]
+    limits: list[Limit] = Field(description="What this version of Airflow does not offer. They are not checks.")
 
 
 def examine_installation(session: Session, now: datetime, *, send_tests: bool) -> Examination:
@@ -55,11 +63,16 @@ def examine_installation(session: Session, now: datetime, *, send_tests: bool) -
     routes = channels_in_use(session, now) if migrated else {}
     session.rollback()
     checks += [_route(channel, users, send=send_tests) for channel, users in routes.items()]
-    return Examination(ok=all(check.ok for check in checks), checks=checks)
+    limits = [Limit(name=f"Airflow's {name}", detail=detail) for name, detail in LIMITS.items()]
+    return Examination(ok=all(check.ok for check in checks), checks=checks, limits=limits)
 
 
 def _check(name: str, ok: bool, detail: str) -> DoctorCheck:
     return DoctorCheck(name=name, ok=ok, detail=detail)
+
+
+def _untried(name: str, detail: str) -> DoctorCheck:
+    return DoctorCheck(name=name, ok=True, detail=detail, tried=False)
 
 
 def _retention() -> DoctorCheck:
@@ -76,9 +89,7 @@ def _internals(session: Session) -> list[DoctorCheck]:
     broken = [_check(f"Airflow's {one.name}", False, breach) for one in contracts if (breach := one.breach())]
     # A query that failed has spoilt the transaction.
     session.rollback()
-    sound = _check("Airflow's internals", True, f"All {len(contracts)} checks of this version pass.")
-    limits = (_check(f"Airflow's {name}", True, f"On this version: {limit}") for name, limit in LIMITS.items())
-    return [*(broken or [sound]), *limits]
+    return broken or [_check("Airflow's internals", True, f"All {len(contracts)} checks of this version pass.")]
 
 
 def _examine(session: Session, now: datetime) -> Iterator[DoctorCheck]:
@@ -110,7 +121,7 @@ def _connection(session: Session, conn_id: str, users: list[str]) -> DoctorCheck
     breaker = find_breaker(session, Scope.CONNECTION, conn_id)
     if breaker and breaker.state is not BreakerState.CLOSED:
         return _check(name, False, f"Its breaker is open. {breaker.reason}")
-    return _check(name, True, f"It is defined, of type {kind}, and was not tried. {_used_by(users)}")
+    return _untried(name, f"It is defined, of type {kind}, and was not tried. {_used_by(users)}")
 
 
 def _route(channel: str, users: list[str], *, send: bool) -> DoctorCheck:
@@ -122,7 +133,7 @@ def _route(channel: str, users: list[str], *, send: bool) -> DoctorCheck:
         open_channel(channel)
     except SendError as error:
         return _check(name, False, f"It cannot take alerts: {error} {_used_by(users)}")
-    return _check(name, True, f"It is defined as a channel; no test was sent. {_used_by(users)}")
+    return _untried(name, f"It is defined as a channel; no test was sent. {_used_by(users)}")
 
 
 def _used_by(users: list[str]) -> str:

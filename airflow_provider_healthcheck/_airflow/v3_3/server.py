@@ -22,6 +22,7 @@ from airflow_provider_healthcheck._airflow.server import KeyTest, Query
 LIMITS = {
     "drains": "Airflow's own pages show a DAG as active until the runs that its breaker waits for have ended.",
     "clearing": "Every kind of clear makes a task forget its deadline and its progress.",
+    "short waits": "A deferred wait lasts at least 10 seconds.",
     "DAG ids": "The wizard is not told when a Python file takes the DAG id of a published feed.",
     "permissions": "Events of no DAG are shown to those who may edit connections, and not only to administrators.",
 }

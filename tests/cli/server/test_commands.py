@@ -147,11 +147,25 @@ def test_doctor_checks_each_part_and_sends_a_test_on_each_route(board, airflow, 
         True,
     )
     expected |= {"connection warehuose": False, "route absent": False, "event log": True}
-    expected |= {f"Airflow's {name}": True for name in LIMITS}
-    for options, sent in [(["--no-alerts"], 0), ([], 1)]:
+    for options, sent, untried in [(["--no-alerts"], 0, {"route hook"}), ([], 1, set())]:
         examined = airflow("doctor", "--json", *options)
+        not_tried = {check["name"] for check in examined.json()["checks"] if not check["tried"]}
+        assert not_tried == {"connection landing", *untried}
         assert {check["name"]: check["ok"] for check in examined.json()["checks"]} == expected
         assert (examined.code, len(receiver.bodies("hook"))) == (1, sent)
+
+
+def test_doctor_calls_neither_a_limit_nor_an_untried_connection_ok(board, airflow, connection, monkeypatch):
+    monkeypatch.setitem(LIMITS, "drains", "There are none.")
+    connection("landing", {"conn_type": "aws"})
+    board.deploy(claims(conn_id="landing"))
+    board.at("00:00")
+    examined = airflow("doctor")
+    said = " ".join(examined.out.split())
+    assert (examined.code, "drains limit There are none." in said, "landing not tried" in said) == (0, True, True)
+    found = airflow("doctor", "--json").json()
+    assert {"name": "Airflow's drains", "detail": "There are none."} in found["limits"]
+    assert "Airflow's drains" not in [check["name"] for check in found["checks"]]
 
 
 def test_doctor_names_what_a_new_airflow_has_changed(board, airflow, monkeypatch):
