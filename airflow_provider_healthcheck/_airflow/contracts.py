@@ -218,6 +218,7 @@ def queries_contract(session: Session) -> Contract:
         dags.tagged_dags(session, [_NAME], _NAME)
         teams.teams_of(session, [_NAME])
         runs.runs_failed_in_a_row(session, _NAME, now, 1)
+        runs.runs_to_do(session, [_NAME], now)
         runs.wholly_succeeded(session, [_NAME], [_NAME], now)
         task_instances.find_try(session, nobody)
         task_instances.failed_tries(session, now, unless_xcom=_NAME)

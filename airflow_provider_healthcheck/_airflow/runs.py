@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from airflow.api.common.trigger_dag import trigger_dag
+from airflow.models.dag import DagModel
 from airflow.models.dagbag import DBDagBag
 from airflow.models.dagrun import DagRun
 from airflow.models.taskinstance import TaskInstance
@@ -21,6 +22,7 @@ from airflow_provider_healthcheck.batches import batches
 PROBE_PREFIX = "healthcheck_probe__"
 savepoint = for_servers.savepoint
 _FAILED = DagRun.state == "failed"
+_UNFINISHED = DagRun.state.in_(["queued", "running"])
 _SUCCEEDED = (DagRun.state == "success", DagRun.run_type != "backfill")
 
 
@@ -83,7 +85,16 @@ def failed_runs_among(session: Session, dag_id: str, run_ids: Collection[str]) -
 
 
 def unfinished_runs(session: Session, dag_id: str) -> list[Run]:
-    return _runs(session, DagRun.dag_id == dag_id, DagRun.state.in_(["queued", "running"]))
+    return _runs(session, DagRun.dag_id == dag_id, _UNFINISHED)
+
+
+def runs_to_do(session: Session, dag_ids: Collection[str], now: datetime) -> list[Run]:
+    """Those that have not ended, and those that the scheduler is due to make, which have no id yet."""
+    # Read first, so that a run which the scheduler makes meanwhile is not missed.
+    upcoming = select(DagModel.dag_id, DagModel.next_dagrun, DagModel.next_dagrun_create_after)
+    rows = session.execute(upcoming.where(DagModel.dag_id.in_(dag_ids), DagModel.next_dagrun_create_after <= now))
+    due = [Run(dag_id, "", "scheduled", "queued", at, after, None, None, 0, None) for dag_id, at, after in rows]
+    return due + _runs(session, DagRun.dag_id.in_(dag_ids), _UNFINISHED)
 
 
 def was_ever_scheduled(session: Session, dag_id: str) -> bool:

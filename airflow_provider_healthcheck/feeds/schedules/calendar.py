@@ -233,10 +233,14 @@ def shared_calendar(
 
 
 class ScheduledRun(Protocol):
-    run_type: Any
-    logical_date: datetime | None
-    run_after: datetime
-    conf: dict[str, Any] | None
+    @property
+    def run_type(self) -> Any: ...
+    @property
+    def logical_date(self) -> datetime | None: ...
+    @property
+    def run_after(self) -> datetime: ...
+    @property
+    def conf(self) -> dict[str, Any] | None: ...
 
 
 def slot_served(calendar: Calendar, run: ScheduledRun, dag_schedule: str) -> datetime:

@@ -104,7 +104,8 @@ def _version_event(kind: EventKind, feed: Row[Any], dag_id: str, now: datetime, 
 def _set_circumstances(session: Session, feed: Row[Any], dag_state: str, problem: str | None, now: datetime) -> None:
     if (dag_state, problem) == (feed.dag_state, feed.problem):
         return
-    fields = {"dag_state": dag_state, "problem": problem}
+    # What a feed with no slot yet shows depends on whether its DAG can run.
+    fields = {"dag_state": dag_state, "problem": problem, **({} if feed.latest_slot else {"review_at": now})}
     session.execute(update(feed_table).where(feed_table.c.name == feed.name).values(fields))
     if dag_state != feed.dag_state:
         # A slot that the clock has finished with keeps the cause that it had at the time.

@@ -1,7 +1,9 @@
 """The row that stands for each feed: which version of its declaration applies to a slot, and which slots it shows."""
 
 import json
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import lru_cache
@@ -11,10 +13,12 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Row, bindparam, select, update
 from sqlalchemy.orm import Session
 
+from airflow_provider_healthcheck._airflow.runs import Run, runs_to_do
 from airflow_provider_healthcheck.events.model import Event, EventKind
 from airflow_provider_healthcheck.events.server.log import Reactor, due
 from airflow_provider_healthcheck.events.server.variables import published
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed
+from airflow_provider_healthcheck.feeds.schedules.calendar import NoSlotError, SlotMismatchError, slot_served
 from airflow_provider_healthcheck.feeds.schedules.local_time import describe_time
 from airflow_provider_healthcheck.feeds.schedules.slots import Slot
 from airflow_provider_healthcheck.feeds.state import MOVES_KEY, Moves, parse_task_checks
@@ -181,6 +185,8 @@ def roll_up(session: Session, feeds: Sequence[Row[Any]], now: datetime) -> None:
         return
     shown = _shown_slots(session, [feed.name for feed in feeds], now)
     rows = [{"feed": feed.name, **_summary(feed, shown.get(feed.name, []), now)} for feed in feeds]
+    beginning = _first_runs(session, [feed for feed in feeds if feed.name not in shown], now)
+    rows = [row | beginning.get(row["feed"], {}) for row in rows]
     unjudged = set(session.scalars(_UNJUDGED_FEEDS))
     rows = [row | _UNJUDGED if row["feed"] in unjudged and not Status(row["status"]).at_risk else row for row in rows]
     session.execute(update(feed_table).where(feed_table.c.name == bindparam("feed")), rows)
@@ -199,6 +205,30 @@ def _shown_slots(session: Session, names: list[str], now: datetime) -> dict[str,
     for row in sorted(rows, key=lambda row: row.slot, reverse=True):
         shown.setdefault(row.feed, []).append(row)
     return shown
+
+
+def _first_runs(session: Session, feeds: Sequence[Row[Any]], now: datetime) -> dict[str, dict[str, Any]]:
+    """Once it is unpaused, a DAG runs for a slot that has passed. That slot is not listed until a task reports."""
+    running = [row for row in feeds if row.declaration and not row.retired and row.dag_state == DagState.RUNNABLE]
+    runs = defaultdict[str, list[Run]](list)
+    for run in runs_to_do(session, {row.dag_id for row in running}, now) if running else ():
+        runs[run.dag_id].append(run)
+    summaries = {}
+    for row in running:
+        feed = parse_feed(row.declaration)
+        if feed.active and (at := max(_slots_served(feed, runs[row.dag_id]), default=None)):
+            when = describe_time(at, feed.timezone)
+            reason = f"Its DAG has a run to do for the slot of {when}, which has not reported yet."
+            # No event would tell of a run that ends in silence, so each pass looks again.
+            pending = {"status": Status.PENDING, "status_rank": Status.PENDING.rank, "review_at": now}
+            summaries[row.name] = pending | {"reason": reason}
+    return summaries
+
+
+def _slots_served(feed: Feed, runs: Sequence[Run]) -> Iterator[datetime]:
+    for run in runs:
+        with suppress(NoSlotError, SlotMismatchError):
+            yield slot_served(feed.calendar, run, "")
 
 
 def _summary(row: Row[Any], slots: list[Row[Any]], now: datetime) -> dict[str, Any]:

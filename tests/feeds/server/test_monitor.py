@@ -1,14 +1,21 @@
 """The monitor on a real database, with the clock moved by hand."""
 
 import pytest
+from airflow.models.dagrun import DagRun
 from airflow.models.variable import Variable
-from sqlalchemy import delete
+from sqlalchemy import delete, update
 
-from airflow_provider_healthcheck import Arrival
+from airflow_provider_healthcheck import Arrival, feed_dag
+from airflow_provider_healthcheck._airflow.testing import LocalRun
 from airflow_provider_healthcheck.events.server.health import statuses_are_current, step_health
 from airflow_provider_healthcheck.feeds.state import Baseline, History
 from airflow_provider_healthcheck.server.upkeep import rebuild_projections
 from tests.support.feeds import SLOT, arrived, checked, claims, event, new_york
+from tests.support.in_process import register_dag
+
+BRONZE = {"bronze": {"name": "claims", "conn_id": "warehouse", "date_column": "day"}}
+RECONCILED = {"stages": BRONZE, "reconciliation": {"target": "bronze"}}
+WEDNESDAY = {"slot": new_york("2027-01-06 06:30")}
 
 
 def test_a_paused_dags_feed_goes_missing_and_each_change_is_logged_once(server):
@@ -32,6 +39,29 @@ def test_a_feed_is_not_applicable_until_its_dag_is_first_unpaused(server):
     server.set_dag(is_paused=False)
     server.at("14:00", "2027-01-06 07:00")
     assert [slot.slot.at for slot in server.slots] == [new_york("2027-01-06 06:30")]
+
+
+def test_a_feed_is_pending_while_airflow_has_a_run_for_a_slot_from_before_it_was_unpaused(server):
+    first_slot = ("not_applicable", "Its first slot is 2027-01-06 06:30 EST.")
+    coming = ("pending", "Its DAG has a run to do for the slot of 2027-01-05 06:30 EST, which has not reported yet.")
+
+    def shown_at(time):
+        server.at(time)
+        return server.feed.status, server.feed.reason
+
+    server.at("13:00")
+    register_dag(dag := feed_dag(claims(), is_paused_upon_creation=True))
+    assert "never been unpaused" in shown_at("13:01")[1]
+    for time, paused, expected in [("13:02", False, coming), ("13:03", True, first_slot), ("13:04", False, coming)]:
+        server.set_dag(is_paused=paused)
+        assert shown_at(time) == expected
+
+    LocalRun.start(server.session, dag, SLOT, {})
+    server.set_dag(next_dagrun=WEDNESDAY["slot"], next_dagrun_create_after=WEDNESDAY["slot"])
+    assert (shown_at("13:05"), server.slots, server.logged("status.changed")) == (coming, [], [])
+    server.session.execute(update(DagRun).values(state="success"))
+    server.session.commit()
+    assert (shown_at("13:06"), server.feed.review_at) == (first_slot, None)
 
 
 def test_a_declaration_is_remembered_when_its_file_stops_importing(server):
@@ -64,11 +94,6 @@ def test_a_slot_keeps_the_version_in_force_when_it_fired(server):
     server.at("2027-01-06 07:00")
     assert [slot.slot.due for slot in server.slots] == [new_york("10:15"), new_york("2027-01-06 08:00")]
     assert [event.details["version"] for event in server.logged("feed.declared")] == [1, 2]
-
-
-BRONZE = {"bronze": {"name": "claims", "conn_id": "warehouse", "date_column": "day"}}
-RECONCILED = {"stages": BRONZE, "reconciliation": {"target": "bronze"}}
-WEDNESDAY = {"slot": new_york("2027-01-06 06:30")}
 
 
 @pytest.mark.parametrize(
