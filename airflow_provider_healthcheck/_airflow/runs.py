@@ -15,7 +15,7 @@ from airflow.utils.types import DagRunTriggeredByType, DagRunType
 from sqlalchemy import ColumnElement, Row, Select, and_, exists, func, or_, select
 from sqlalchemy.orm import Session, object_session
 
-from airflow_provider_healthcheck._airflow.server import OWNER
+from airflow_provider_healthcheck._airflow.server import OWNER, Query
 from airflow_provider_healthcheck._airflow.versions import for_servers
 from airflow_provider_healthcheck.batches import batches
 
@@ -91,7 +91,7 @@ def unfinished_runs(session: Session, dag_id: str) -> list[Run]:
 def runs_to_do(session: Session, dag_ids: Collection[str], now: datetime) -> list[Run]:
     """Those that have not ended, and those that the scheduler is due to make, which have no id yet."""
     # Read first, so that a run which the scheduler makes meanwhile is not missed.
-    upcoming = select(DagModel.dag_id, DagModel.next_dagrun, DagModel.next_dagrun_create_after)
+    upcoming: Query = select(DagModel.dag_id, DagModel.next_dagrun, DagModel.next_dagrun_create_after)
     rows = session.execute(upcoming.where(DagModel.dag_id.in_(dag_ids), DagModel.next_dagrun_create_after <= now))
     due = [Run(dag_id, "", "scheduled", "queued", at, after, None, None, 0, None) for dag_id, at, after in rows]
     return due + _runs(session, DagRun.dag_id.in_(dag_ids), _UNFINISHED)
