@@ -16,13 +16,16 @@ from airflow.configuration import AIRFLOW_HOME
 from airflow.dag_processing.bundles.manager import DagBundlesManager
 from airflow.dag_processing.dagbag import BundleDagBag, DagBag, sync_bag_to_db
 from airflow.models.base import Base
+from airflow.models.callback import Callback
 from airflow.models.dagrun import DagRun
 from airflow.models.taskinstance import TaskInstance
+from airflow.models.trigger import Trigger
 from airflow.sdk.definitions.dag import _run_task
+from airflow.triggers.callback import CallbackTrigger
 from airflow.utils.db import initdb
 from airflow.utils.state import DagRunState
 from airflow.utils.types import DagRunTriggeredByType, DagRunType
-from sqlalchemy import Engine, MetaData, select
+from sqlalchemy import Column, Engine, MetaData, select
 from sqlalchemy.orm import Session
 
 from airflow_provider_healthcheck._airflow.runs import latest_dag
@@ -88,6 +91,21 @@ def leave_task() -> None:
         vars(runner).pop("SUPERVISOR_COMMS", None)
 
 
+def run_callbacks(session: Session, ids: Column[Any]) -> bool:
+    """Does a triggerer's work for the callbacks in a column of ours. Returns whether there were any."""
+
+    async def events_of(trigger: CallbackTrigger) -> list[Any]:
+        return [event async for event in trigger.run()]
+
+    waiting = select(Trigger).join(Callback).where(Callback.id.in_(select(ids)))
+    triggers = {trigger.id: CallbackTrigger(**trigger.kwargs) for trigger in session.scalars(waiting)}
+    for key, trigger in triggers.items():
+        for event in asyncio.run(events_of(trigger)):
+            Trigger.submit_event(key, event, session=session)
+        session.commit()
+    return bool(triggers)
+
+
 class LocalRun:
     """A run whose tasks are run here, one at a time. Unlike ``dag.test()``, it can stop while a task waits."""
 
@@ -121,7 +139,12 @@ class LocalRun:
     def clear(self, session: Session) -> None:
         for_servers.clear(session, self._row(session).get_task_instances(session=session))
         session.flush()
-        self._row(session).set_state(DagRunState.RUNNING)
+        self.resume(session)
+
+    def resume(self, session: Session) -> None:
+        """Clearing a run's tasks leaves it queued for the scheduler."""
+        if (run := self._row(session)).state == DagRunState.QUEUED:
+            run.set_state(DagRunState.RUNNING)
 
     def run_ready_tasks(self, session: Session) -> bool:
         """Whether it ran any, or the run has just ended."""

@@ -18,6 +18,7 @@ from airflow.sdk import DAG, BaseSensorOperator
 from airflow_provider_healthcheck._airflow.server import transaction
 from airflow_provider_healthcheck._airflow.testing import LocalRun, parse_dags, register_dag
 from airflow_provider_healthcheck.authoring.loaders import watching_dag
+from airflow_provider_healthcheck.corrections.server import watches
 from airflow_provider_healthcheck.events.results import Finding
 from airflow_provider_healthcheck.feeds.declarations.feed import Feed, templates
 from airflow_provider_healthcheck.feeds.declarations.yaml_files import SUFFIXES, feed_paths
@@ -34,6 +35,7 @@ from airflow_provider_healthcheck.sensors.feeds import FeedsSensor
 from airflow_provider_healthcheck.server.loop import run_step
 from airflow_provider_healthcheck.stores.open import LOCAL, kind_of, open_store
 from airflow_provider_healthcheck.stores.patterns import Pattern, folder_of
+from airflow_provider_healthcheck.testing.looks import is_watch_due, loads_to_come, next_look, take_looks
 from airflow_provider_healthcheck.testing.sandbox import has_moto, moved_into, write_file
 from airflow_provider_healthcheck.units import parse_clock_time
 from airflow_provider_healthcheck.waits.task import polling
@@ -42,8 +44,6 @@ from airflow_provider_healthcheck.wizard.allowlist import locations
 When = str | time | datetime | timedelta
 Deployable = DAG | Feed | str | os.PathLike[str]
 LONGEST_RUN = timedelta(days=30)
-# The server's steps that statuses, baselines and waits rest on. Alerts are queued, and nothing here sends them.
-_STEPS = ("declarations", "collector", "monitor", "waits", "state")
 # Each poll costs a task's start, so they thin out while nothing happens, and a day's wait takes a handful.
 _FIRST_PAUSE, _PAUSE_GROWS_BY = timedelta(seconds=70), 4
 
@@ -113,12 +113,13 @@ class FeedTester:
         # The last time that was stopped at. The clock itself ticks on, so that events keep their order.
         self._reached: datetime | None = None
         self._changed_at = datetime.now(UTC)
-        render = Slot.render
+        render, shared_folder = Slot.render, watches.shared_folder
 
         def render_inside(slot: Slot, template: str) -> str:
             return self.path(render(slot, template)) if template in self._paths else render(slot, template)
 
         patch.setattr(Slot, "render", render_inside)
+        patch.setattr(watches, "shared_folder", lambda source: shared_folder(self.path(source)))
         patch.setattr(polling.WaitMode, "of", lambda *_, **__: polling.WaitMode.RESCHEDULE)
         patch.setattr(polling, "time", SimpleNamespace(sleep=clock.shift))
 
@@ -212,9 +213,12 @@ class FeedTester:
             if end and end < start:
                 return self.status(feed, slot, at=end)
             self._pass_time(start)
-            run = self._start(subject, run)
-        self._pass_time(end or datetime.now(UTC) + LONGEST_RUN, None if end else run)
-        if not end and not self._has_ended(run):
+            # The server may have begun to load a correction meanwhile.
+            if run is None or self._has_ended(run):
+                self._start(subject, run)
+        limit = datetime.now(UTC) + LONGEST_RUN
+        self._pass_time(end or limit, None if end else subject)
+        if not end and datetime.now(UTC) >= limit:
             raise TimeoutError(f"The run has not ended after {LONGEST_RUN.days} days. Say when to stop, with until=.")
         return self._report(subject)
 
@@ -254,7 +258,7 @@ class FeedTester:
             self._serve()
         return end
 
-    def _start(self, subject: _Subject, ended: LocalRun | None) -> LocalRun:
+    def _start(self, subject: _Subject, ended: LocalRun | None) -> None:
         for feed in (feed for dag, feed in self._feeds.values() if dag is subject.dag):
             slot = feed.slot_at(feed.calendar.at_or_before(subject.at))
             self._deadlines.add(slot.give_up_at + timedelta(seconds=1))
@@ -266,7 +270,6 @@ class FeedTester:
             else:
                 conf = {"slot": subject.at.isoformat()} if subject.feed else {}
                 self._runs[subject.key] = LocalRun.start(session, subject.dag, subject.at, conf)
-        return self._runs[subject.key]
 
     def _prepare(self, url: str, conn_id: str | None = None) -> None:
         """A bucket that is not there would be Could Not Check, where an empty one is Missing."""
@@ -281,17 +284,24 @@ class FeedTester:
             if conn_id and f"AIRFLOW_CONN_{conn_id.upper()}" not in os.environ:
                 self.connect(conn_id, "aws://")
 
-    def _pass_time(self, end: datetime, unless_ended: LocalRun | None = None) -> None:
+    def _pass_time(self, end: datetime, unless_done: _Subject | None = None) -> None:
+        # The test may have changed a file itself.
+        touched_at = datetime.now(UTC)
         while True:
             began = datetime.now(UTC)
             self._reached = min(began, max(end, self._reached or end))
+            if is_watch_due(began):
+                # Before the uploads, or a look that was skipped would find a file that came after its time.
+                self._serve()
             if self._upload() | self._work():
                 self._changed_at = began
-            if began >= end or (unless_ended and self._has_ended(unless_ended)):
+            if began >= end or (unless_done and self._is_done(unless_done)):
                 return self._serve()
             now = datetime.now(UTC)
-            stops = [end, *(one.at for one in self._uploads)]
-            if not all(map(self._has_ended, self._runs.values())):
+            stops = [end, *(one.at for one in self._uploads), next_look(max(touched_at, self._changed_at)) or end]
+            if all(map(self._has_ended, self._runs.values())):
+                stops += loads_to_come().values()
+            else:
                 quiet_for = timedelta() if self._is_retrying() else now - self._changed_at
                 pause = max(_FIRST_PAUSE, quiet_for * _PAUSE_GROWS_BY)
                 stops += [now + pause, *(at for at in self._deadlines if at > began)]
@@ -338,10 +348,19 @@ class FeedTester:
         with transaction() as session:
             return run.state(session) != "running"
 
+    def _is_done(self, subject: _Subject) -> bool:
+        """Its run has ended, and the server is not about to clear it to load a correction."""
+        is_to_load = subject.feed is not None and (subject.feed.name, subject.at) in loads_to_come()
+        return self._has_ended(self._runs[subject.key]) and not is_to_load
+
     def _serve(self) -> None:
-        for step in _STEPS:
-            if not run_step(step, datetime.now(UTC)):
-                raise RuntimeError(f"The server's {step} step failed. The captured log has the error.")
+        """The server's steps that statuses, baselines and waits rest on. Alerts are queued, and nothing sends them."""
+        _run_steps("declarations", "collector", "monitor")
+        take_looks(lambda: _run_steps("corrections"))
+        _run_steps("waits", "state")
+        with transaction() as session:
+            for run in self._runs.values():
+                run.resume(session)
 
     def _report(self, subject: _Subject) -> RunReport:
         self._reported.add(subject.key)
@@ -362,6 +381,12 @@ class FeedTester:
                 returned={task: value for (task, *key), value in xcoms.items() if key == ["return_value", -1]},
                 details=slot,
             )
+
+
+def _run_steps(*steps: str) -> None:
+    for step in steps:
+        if not run_step(step, datetime.now(UTC)):
+            raise RuntimeError(f"The server's {step} step failed. The captured log has the error.")
 
 
 def _local_time(given: str | date, timezone: str) -> datetime:

@@ -29,3 +29,15 @@ def test_a_late_delivery_recovers(healthcheck):
     assert healthcheck.run("receipts", "2027-01-04", until="07:10").status == "delayed"
     assert healthcheck.run("receipts", "2027-01-04", until="09:10").status == "missing"
     assert healthcheck.run("receipts", "2027-01-04").status == "recovered"
+
+
+def test_a_correction_waits_until_it_is_loaded(healthcheck):
+    healthcheck.deliver("receipts", "2027-01-04", GOOD, at="06:20")
+    assert healthcheck.run("receipts", "2027-01-04").status == "passed"
+
+    healthcheck.deliver("receipts", "2027-01-04", GOOD + "3,5.00\n", at="14:00")
+    slot = healthcheck.status("receipts", "2027-01-04", at="14:10")
+    assert (slot.status, slot.rows) == ("unloaded", {"landing": 2, "bronze": 2})
+
+    slot = healthcheck.run("receipts", "2027-01-04")
+    assert (slot.status, slot.rows) == ("passed", {"landing": 3, "bronze": 3})

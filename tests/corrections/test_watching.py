@@ -1,6 +1,5 @@
 """Real landings, the server's step and Airflow's own callback rows. The test stands in for the triggerer's loop."""
 
-import asyncio
 import json
 import shutil
 from datetime import UTC, datetime, timedelta
@@ -19,11 +18,11 @@ from airflow.models.dagrun import DagRun
 from airflow.models.team import Team
 from airflow.models.trigger import Trigger
 from airflow.providers.standard.operators.empty import EmptyOperator
-from airflow.triggers.callback import CallbackTrigger
 from cryptography.fernet import Fernet
 from sqlalchemy import delete, func, select, update
 
 from airflow_provider_healthcheck import feed_dag, land
+from airflow_provider_healthcheck._airflow.testing import run_callbacks
 from airflow_provider_healthcheck.alerts.signals import SIGNALS
 from airflow_provider_healthcheck.cli.server.commands import ADMINISTRATOR
 from airflow_provider_healthcheck.corrections import looks
@@ -33,7 +32,7 @@ from airflow_provider_healthcheck.dependencies.matching import has_passed
 from airflow_provider_healthcheck.events.model import Event
 from airflow_provider_healthcheck.events.server.log import reactor_faults, read_events
 from airflow_provider_healthcheck.feeds.server.slots import load_slots
-from airflow_provider_healthcheck.server.db.tables import alert_table, event_table, score_table, watch_table
+from airflow_provider_healthcheck.server.db.tables import alert_table, event_table, look_table, score_table, watch_table
 from airflow_provider_healthcheck.server.loop import run_step
 from airflow_provider_healthcheck.server.upkeep import rebuild_projections
 from airflow_provider_healthcheck.stores.open import LOCAL
@@ -70,15 +69,9 @@ class Inbox:
         assert not reactor_faults(self.session)
 
     def answer(self):
-        async def events_of(trigger):
-            return [event async for event in trigger.run()]
-
-        query = select(Trigger).join(Callback)
-        for key, arguments in [(trigger.id, trigger.kwargs) for trigger in self.session.scalars(query)]:
-            assert len(json.dumps(arguments)) < 45_000
-            for event in asyncio.run(events_of(CallbackTrigger(**arguments))):
-                Trigger.submit_event(key, event, session=self.session)
-            self.session.commit()
+        for trigger in self.session.scalars(select(Trigger).join(Callback)):
+            assert len(json.dumps(trigger.kwargs)) < 45_000
+        run_callbacks(self.session, look_table.c.callback_id)
 
     def look(self, **later):
         """One look, and the comparison that follows if there is no time to settle."""

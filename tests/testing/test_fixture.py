@@ -13,11 +13,12 @@ from airflow_provider_healthcheck import Arrival, BlockerError, Feed, TransientE
 from airflow_provider_healthcheck._airflow.testing import scratch_database
 
 DAY, GOOD = "2026-03-02", "id,amount\n1,10\n2,20\n"
+CORRECTED = GOOD + "3,30\n"
 
 
-def orders(**keys):
+def orders(watching=None, **keys):
     declared = {"name": "orders", "source": "/data/inbox/orders_{{ ds }}*.csv", "schedule": "0 6 * * *"}
-    arrival = Arrival(by="07:00", grace="30m", missing_after="2h")
+    arrival = Arrival(by="07:00", grace="30m", missing_after="2h", **watching or {})
     return Feed(**declared | keys, timezone="America/New_York", arrival=arrival)
 
 
@@ -91,6 +92,88 @@ def test_a_good_delivery_whose_load_fails_has_not_passed(healthcheck):
     healthcheck.deliver(feed, DAY, GOOD, at="05:00")
     slot = healthcheck.run(feed, DAY)
     assert (slot.status, slot.controls["structure"], slot.tasks["load"]) == ("run_failed", "passed", "failed")
+
+
+def landed(healthcheck, watching=None, **keys):
+    """Returns what each try of the load has read."""
+    loads = []
+
+    @task
+    def load(urls):
+        loads.append(Path(urls[0]).read_text())
+
+    with feed_dag(feed := orders(watching, **keys)) as dag:
+        load(land(feed))
+    healthcheck.deploy(dag)
+    healthcheck.deliver(feed, DAY, GOOD)
+    assert healthcheck.run(feed, DAY).status == "passed"
+    return loads
+
+
+def test_a_correction_shows_once_it_has_been_listed_and_has_settled_and_waits_for_a_person(healthcheck):
+    loads = landed(healthcheck)
+    healthcheck.deliver("orders", DAY, CORRECTED, at="14:01")
+    seen = [healthcheck.status("orders", DAY, at=at).status for at in ("14:00", "14:03", "14:08", "23:00")]
+    assert (seen, loads) == (["passed", "passed", "unloaded", "unloaded"], [GOOD])
+    slot = healthcheck.run("orders", DAY)
+    assert (slot.status, slot.details.corrections, loads) == ("passed", 1, [GOOD, CORRECTED])
+
+
+def test_corrections_are_loaded_by_themselves_unless_they_fail_their_checks(healthcheck):
+    loads = landed(healthcheck, {"on_resend": "rerun"}, schema={})
+    healthcheck.deliver("orders", DAY, CORRECTED, at="12:00")
+    healthcheck.deliver("orders", DAY, "id\n1\n", at="2026-03-04T09:00")
+    slot = healthcheck.status("orders", DAY, at="12:15")
+    assert (slot.status, slot.state, slot.rows, loads) == ("passed", "success", {"landing": 3}, [GOOD, CORRECTED])
+    slot = healthcheck.status("orders", DAY, at="2026-03-04T18:00")
+    assert (slot.status, slot.codes, loads) == ("failed", ["MISSING_COLUMN"], [GOOD, CORRECTED])
+
+
+@pytest.mark.parametrize(
+    ("watch_for", "content", "at", "status"),
+    [
+        ("3d", CORRECTED, "2026-03-05T05:00", "unloaded"),
+        ("3d", CORRECTED, "2026-03-05T07:00", "passed"),
+        ("3d", GOOD, "12:00", "passed"),
+        ("0s", CORRECTED, "12:00", "passed"),
+    ],
+    ids=["near the watch's end", "after it", "the same bytes", "not watched"],
+)
+def test_only_a_change_during_the_watch_is_a_correction(healthcheck, watch_for, content, at, status):
+    landed(healthcheck, {"watch_for": watch_for})
+    healthcheck.deliver("orders", DAY, content, at=at)
+    slot = healthcheck.status("orders", DAY, at="2026-03-09T12:00")
+    assert (slot.status, slot.details.controls["arrival"].shortfall) == (status, None)
+
+
+def test_a_correction_that_comes_while_the_run_goes_on_is_loaded_after_it(healthcheck):
+    @task.sensor(mode="reschedule", poke_interval=60)
+    def load(urls):
+        return datetime.now(UTC) > datetime(2026, 3, 2, 12, tzinfo=UTC)
+
+    with feed_dag(feed := orders({"on_resend": "rerun"})) as dag:
+        load(land(feed))
+    healthcheck.deploy(dag)
+    healthcheck.deliver(feed, DAY, GOOD)
+    healthcheck.deliver(feed, DAY, CORRECTED, at="06:20")
+    held = healthcheck.run(feed, DAY, until="06:40")
+    assert (held.status, held.state, held.rows) == ("unloaded", "running", {"landing": 2})
+    slot = healthcheck.run(feed, DAY)
+    assert (slot.status, slot.state, slot.rows) == ("passed", "success", {"landing": 3})
+
+
+def test_the_next_slots_file_under_the_same_name_is_no_correction(healthcheck):
+    landed(healthcheck, source="/data/inbox/orders.csv")
+    healthcheck.deliver("orders", "2026-03-03", CORRECTED)
+    assert healthcheck.run("orders", "2026-03-03").status == "passed"
+    assert healthcheck.status("orders", DAY, at="2026-03-03T12:00").status == "passed"
+
+
+def test_a_file_that_the_test_changes_itself_is_a_correction(healthcheck):
+    landed(healthcheck)
+    healthcheck.status("orders", DAY, at="12:02")
+    Path(healthcheck.path(f"/data/inbox/orders_{DAY}.csv")).write_text(CORRECTED)
+    assert healthcheck.status("orders", DAY, at="18:00").status == "unloaded"
 
 
 def test_a_dag_waits_for_a_feed_until_that_has_passed(healthcheck):

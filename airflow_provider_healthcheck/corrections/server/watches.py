@@ -84,6 +84,11 @@ def _plan(session: Session, keys: list[SlotKey], now: datetime) -> None:
     upsert(session, watch_table, rows)
 
 
+def shared_folder(source: str) -> str:
+    """The folder that every slot's files are under."""
+    return folder_of(Pattern(source.partition("{")[0]).prefix)
+
+
 def _row(session: Session, feed: Feed, slot: Slot, found: SlotCorrections, now: datetime) -> dict[str, Any] | None:
     if not (found.landed and found.checked and feed.arrival and isinstance(feed.source, str)):
         return None
@@ -99,7 +104,7 @@ def _row(session: Session, feed: Feed, slot: Slot, found: SlotCorrections, now: 
     reruns = feed.arrival.on_resend == "rerun" and found.may_rerun
     if until <= now and not reruns:
         return None
-    shared = folder_of(Pattern(feed.source.partition("{")[0]).prefix) if kind_of(watch.source) == LOCAL else None
+    shared = shared_folder(feed.source) if kind_of(watch.source) == LOCAL else None
     queue = trigger_queue(session, found.checked.dag_id, found.checked.run_id, found.checked.task_id)
     look = Look(key=stable_id(feed.name, slot.at)[-16:], feed=feed.name, watch=watch, mounted=shared, queue=queue)
     return {
