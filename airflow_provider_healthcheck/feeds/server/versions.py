@@ -89,8 +89,9 @@ class Versions:
 
     def for_slot(self, slot: datetime, first_report: datetime | None) -> Version | None:
         """The one in force when it fired or, if that had no such slot, the one that its run must have used."""
-        served_by = self.in_force(first_report + SYNC_DELAY) if first_report else None
-        candidates = [self.in_force(slot), served_by, *self.oldest_first]
+        # An edit that follows the run closely is taken for the run's only if nothing before it had the slot.
+        served_at = [first_report, first_report + SYNC_DELAY] if first_report else []
+        candidates = [*map(self.in_force, [slot, *served_at]), *self.oldest_first]
         return next((version for version in candidates if version and version.fires_at(slot)), None)
 
     def additions(self, version: Version, slot: Slot) -> list[Addition]:

@@ -149,6 +149,15 @@ def test_a_control_that_is_added_while_a_slot_waits_is_pending_and_is_not_held_a
     assert (server.slots[0].controls["reconciliation"].status, server.feed.status) == (status, "passed")
 
 
+def test_a_control_that_is_added_just_after_a_feeds_first_run_is_not_expected_of_that_run(server):
+    server.deploy(claims())
+    server.at("08:00")
+    server.report(arrived("07:00", seen_at="08:01"), checked("08:01"))
+    server.deploy(claims(**RECONCILED))
+    server.at("08:01:30")
+    assert (server.feed.status, server.slots[0].controls["reconciliation"].added_at) == ("passed", new_york("08:01:30"))
+
+
 def test_one_name_in_two_dags_is_a_problem_until_one_goes(server):
     server.deploy(claims())
     server.at("05:00")
