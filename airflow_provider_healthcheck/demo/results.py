@@ -13,9 +13,9 @@ _EXPECTED_FEEDS = {
     "store_orders": "on_time passed acceptable_drift not_applicable passed passed",
     "invoices": "on_time passed passed not_applicable passed passed",
     "marketplace_orders": "unloaded passed passed not_applicable passed passed",
-    "partner_orders": "delayed pending pending not_applicable pending pending",
-    "wholesale_orders": "missing pending pending not_applicable pending pending",
-    "returns": "on_time failed pending not_applicable pending pending",
+    "partner_orders": "delayed pending pending pending pending pending",
+    "wholesale_orders": "missing pending pending pending pending pending",
+    "returns": "on_time failed pending pending pending pending",
     "payouts": "on_time passed passed warning passed not_applicable",
     "refunds": "on_time passed passed not_applicable passed failed",
 }
