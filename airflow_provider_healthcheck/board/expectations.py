@@ -62,8 +62,9 @@ def _place(place: str | Table | Files) -> str:
 
 
 def _due(arrival: Arrival) -> str:
-    within = format_duration(DEFAULT_WITHIN if arrival.within is None else arrival.within)
-    due = f"Within {within} of the slot" if arrival.by is None else f"By {format_clock_time(arrival.by)}"
+    within = DEFAULT_WITHIN if arrival.within is None else arrival.within
+    after_slot = f"Within {format_duration(within)} of the slot" if within else "At the time of the slot"
+    due = after_slot if arrival.by is None else f"By {format_clock_time(arrival.by)}"
     if arrival.optional:
         return f"{due}, if it comes. A slot with no delivery is not a fault."
     missing = format_duration(arrival.missing_delay)

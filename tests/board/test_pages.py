@@ -132,6 +132,18 @@ def test_not_applicable_says_why_for_a_control_and_for_a_feed(board):
     assert "has never been unpaused" in read(board, "feeds/never_started").text
 
 
+def test_the_heading_of_a_day_with_no_trouble_names_the_day(board):
+    board.deploy(claims())
+    board.at("00:00", "07:00")
+    assert re.search(r'No feed is at risk\s+<span class="muted">on 2027-01-06', board.page(day="2027-01-06"))
+
+
+def test_a_feed_that_is_due_at_its_slot_says_so(board):
+    board.deploy(claims(arrival={"within": "0s"}))
+    board.at("00:00")
+    assert "Due At the time of the slot." in read(board, "feeds/claims").text
+
+
 def test_a_control_that_was_added_after_the_latest_slot_says_when_it_starts(board):
     board.deploy(claims())
     board.at("00:00", "07:00")
