@@ -238,20 +238,8 @@ class Scan:
             return Tally(file, digests=self.hashes.finish(file.url, stream) if self.hashes else {})
 
     def _tally_each(self, files: Sequence[StoredFile], *consumers: Consumer) -> list[Tally]:
-        """Small or footer-only reads of a remote store are mostly waiting, so several go on at once."""
-        footers_only = self.reading.wanted is not None and not (self.reading.wanted or self.reading.structure.read_all)
-        waiting = all(
-            "://" in file.url
-            and (
-                file.size < SMALL_FILE or (footers_only and named_format(file.url, self.reading.structure) == "parquet")
-            )
-            for file in files
-        )
-        # Arrow decodes Parquet without the GIL, so those files can take a core each, unless they are tiny.
-        decoding = all(named_format(file.url, self.reading.structure) == "parquet" for file in files)
-        decoding &= sum(file.size for file in files) > _TINY_FILE * len(files)
         # Which of two equal keys is the duplicate depends on the order.
-        if not (waiting or decoding) or self.rules or consumers or len(files) < 2:
+        if self.rules or consumers or (threads := self._files_at_once(files)) < 2:
             tallies = list(map(Tally, files))
             for tally, chunk in self.read_each(tallies, *consumers):
                 if self.sample:
@@ -263,12 +251,21 @@ class Scan:
             return self._tally_into(own := self.sample and Sample(), file), own
 
         tallies = []
-        with ThreadPoolExecutor(READS_AT_ONCE if waiting else WORKERS) as pool:
+        with ThreadPoolExecutor(threads) as pool:
             for tally, own in pool.map(apart, files):
                 tallies.append(tally)
                 if self.sample and own:
                     self.sample.absorb(tally, own)
         return tallies
+
+    def _files_at_once(self, files: Sequence[StoredFile]) -> int:
+        """Arrow decodes Parquet without the GIL, and a short read of a remote store is mostly waiting."""
+        structure, are_tiny = self.reading.structure, sum(file.size for file in files) <= _TINY_FILE * len(files)
+        if are_tiny or any(named_format(file.url, structure) != "parquet" for file in files):
+            return 1
+        footers_only = self.reading.wanted is not None and not (self.reading.wanted or structure.read_all)
+        waiting = all("://" in file.url and (footers_only or file.size < SMALL_FILE) for file in files)
+        return min(len(files), READS_AT_ONCE if waiting else WORKERS)
 
     def _tally_into(self, sample: Sample | None, file: StoredFile, *consumers: Consumer) -> Tally:
         for chunk in self.read(tally := Tally(file), *consumers):

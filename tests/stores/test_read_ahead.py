@@ -70,6 +70,13 @@ def test_small_files_are_fetched_together_and_judged_in_order(s3, tmp_path, suff
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_a_check_with_no_rules_fetches_them_together_too(s3, suffix):
+    store, files = deliver(s3, suffix)
+    hold_fetches_in_pairs(store)
+    assert check_files(store, files).rows == 2 * PARTS
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_a_comparison_fetches_them_together_too(s3, suffix):
     store, files = deliver(s3, suffix)
     hold_fetches_in_pairs(store)
