@@ -155,9 +155,16 @@ class Split:
     def take(self, tally: Tally, chunk: Chunk) -> None:
         for own, share in tally.by_file(chunk) if chunk.bad else ():
             self._set_aside(own, share)
-        if chunk.table is not None and not self._good.write(self._with_optional(chunk.table)):
-            problem = "Its columns or their types differ from the first part's. Declare them, or ask the sender."
-            tally.refuse(Control.SCHEMA, "PARTS_DIFFER", problem)
+        if chunk.table is None or self._write(chunk.table):
+            return
+        for own, share in tally.by_file(chunk):
+            # The cast of a slice of lists would also meet the values outside it.
+            if share.table is not None and not self._write(share.table.take(pa.arange(0, len(share.table)))):
+                problem = "Its columns or their types differ from the first part's. Declare them, or ask the sender."
+                own.refuse(Control.SCHEMA, "PARTS_DIFFER", problem)
+
+    def _write(self, table: pa.Table) -> bool:
+        return self._good.write(self._with_optional(table))
 
     def _set_aside(self, tally: Tally, chunk: Chunk) -> None:
         encoder = cache(lambda faults: encoder_like(_describe(tally, faults)))

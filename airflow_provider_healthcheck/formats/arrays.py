@@ -12,6 +12,7 @@ from airflow_provider_healthcheck.formats.columns import NANOSECONDS, Field
 from airflow_provider_healthcheck.formats.types import TEXT, decimal_digits
 
 _SIMPLE_TYPES = {"int": pa.int64(), "float": pa.float64(), "bool": pa.bool_(), "date": pa.date32()}
+_FOR_VIEWS = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}
 _SHIFTS = [pa.scalar(bits, pa.uint64()) for bits in (1, 2, 4, 8, 16, 32, 63)]
 
 
@@ -26,6 +27,25 @@ def arrow_type(column_type: str, *, zoned: bool = False) -> pa.DataType:
 
 def field_type(column: Field) -> pa.DataType:
     return arrow_type(column.stored_as or (column.spelling or TEXT).type, zoned=column.zoned)
+
+
+def without_views(values: pa.Array) -> pa.Array:
+    """Arrow can neither take from nor filter a view of text or bytes, however deep in a column it is."""
+    plain = _plain_type(values.type)
+    return values if plain == values.type else values.cast(plain)
+
+
+def _plain_type(kind: pa.DataType) -> pa.DataType:
+    if isinstance(kind, pa.BaseExtensionType):
+        return kind if (plain := _plain_type(kind.storage_type)) == kind.storage_type else plain
+    members = list(map(kind.field, range(kind.num_fields)))
+    plain = [member.with_type(_plain_type(member.type)) for member in members]
+    # A view of lists is taken from without touching its values.
+    if plain == members or pa.types.is_list_view(kind) or pa.types.is_large_list_view(kind):
+        return _FOR_VIEWS.get(kind.id, kind)
+    if pa.types.is_struct(kind):
+        return pa.struct(plain)
+    return pa.map_(*plain[0].type) if pa.types.is_map(kind) else pa.large_list(plain[0])
 
 
 def matches(texts: Any, pattern: str) -> Any:

@@ -30,10 +30,11 @@ from airflow_provider_healthcheck.formats.rows import (
     Chunk,
     Contents,
     Judge,
+    Loaded,
+    SmallFile,
     UnreadableError,
     check_column_count,
 )
-from airflow_provider_healthcheck.formats.small_files import SmallFile
 from airflow_provider_healthcheck.formats.stored import type_name
 from airflow_provider_healthcheck.formats.streams import Plain, Tap
 from airflow_provider_healthcheck.formats.typed import Batch, check_batches, plan_judge
@@ -42,6 +43,7 @@ _ENDING = 8
 _SIGNATURE = 28
 """The bytes that follow a readable footer when columns are encrypted."""
 _BATCH_CELLS, _SMALL_CELLS = 1 << 20, 1 << 15
+_BATCH_BYTES = 32 << 20
 _READ_FOR_A_FOOTER = 64 << 10
 """Arrow reads this much of a file's end, so one that is no larger may as well be held."""
 _FETCHED_AT_ONCE = 64 << 20
@@ -66,8 +68,10 @@ def open_parquet(plain: Plain, reading: Reading) -> Contents:
     names = dict(zip(types, schema.names, strict=True))
     chosen = list(names.values()) if reading.structure.read_all else [names[column.name] for column in needed]
     rows = count_rows(file.metadata)
+    # One value of a dictionary page may fill every row.
+    is_small = is_tiny and 0 < rows * len(chosen) <= _SMALL_CELLS and rows * max(_sizes(file.metadata)) <= _BATCH_BYTES
     # Joining dictionaries would trust their indices before those have been checked.
-    if is_tiny and 0 < rows * len(chosen) <= _SMALL_CELLS and "dictionary<" not in str(schema.types):
+    if is_small and "dictionary<" not in str(schema.types):
         load, type_all = partial(_load, file, tap, chosen), partial(_type_all, tap, of_needed)
         small = SmallFile(load, (schema, of_needed), type_all, rows, rows)
     chunks = small.chunks() if small else _chunks(file, stream, tap, of_needed, chosen)
@@ -75,7 +79,7 @@ def open_parquet(plain: Plain, reading: Reading) -> Contents:
     return Contents("parquet", judge, chunks, cells_of, stored_types=types, past_int=past_int, small=small)
 
 
-class _Precedent(NamedTuple):
+class _ParquetPrecedent(NamedTuple):
     schema: pa.Schema
     judge: Judge
     types: dict[str, str]
@@ -84,7 +88,7 @@ class _Precedent(NamedTuple):
 def _plan(file: pq.ParquetFile, schema: pa.Schema, tap: Tap, reading: Reading) -> tuple[Judge, dict[str, str]]:
     """With the type of each column. Files with one schema share it, unless some text is read as another type."""
     for earlier in reading.precedents.copy():
-        if isinstance(earlier, _Precedent) and earlier.schema == schema:
+        if isinstance(earlier, _ParquetPrecedent) and earlier.schema == schema:
             return earlier.judge, earlier.types
     check_column_count(len(schema))
     check_stored_names(schema.names, reading.listed)
@@ -95,7 +99,7 @@ def _plan(file: pq.ParquetFile, schema: pa.Schema, tap: Tap, reading: Reading) -
     judge = plan_judge(top, reading, states_types=True)
     types = {column.name.strip(): type_name(column.type) for column in schema}
     if not texts:
-        reading.precedents.appendleft(_Precedent(schema, judge, types))
+        reading.precedents.appendleft(_ParquetPrecedent(schema, judge, types))
     return judge, types
 
 
@@ -109,10 +113,10 @@ class _Decoded(NamedTuple):
     never_zero: set[str]
 
 
-def _load(file: pq.ParquetFile, tap: Tap, columns: list[str]) -> tuple[_Decoded, int]:
+def _load(file: pq.ParquetFile, tap: Tap, columns: list[str]) -> Loaded:
     with tap.decoding("Parquet file"):
         _check_count(len(rows := file.read(columns, use_threads=False)), file.metadata)
-        return _Decoded(rows, _never_zero(file.metadata)), rows.get_total_buffer_size()
+        return Loaded(_Decoded(rows, _never_zero(file.metadata)), rows.get_total_buffer_size())
 
 
 def _type_all(tap: Tap, judge: Judge, files: list[_Decoded]) -> Chunk:
@@ -215,8 +219,9 @@ def _batches(file: pq.ParquetFile, tap: Tap, columns: Sequence[str]) -> Iterator
 
 def _decode(file: pq.ParquetFile, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
     rows, never_zero = 0, _never_zero(file.metadata)
-    size, is_large = min(1 << 16, _BATCH_CELLS // len(columns)), file.metadata.num_rows * len(columns) > _BATCH_CELLS
-    ends = list(accumulate(_sizes(file.metadata)))
+    ends, count = list(accumulate(_sizes(file.metadata))), count_rows(file.metadata)
+    size = min(1 << 16, _BATCH_CELLS // len(columns), 1 + _BATCH_BYTES * count // max([1, *ends]))
+    is_large = count * len(columns) > _BATCH_CELLS
     runs = (list(run) for _, run in groupby(range(len(ends)), lambda group: ends[group] // _FETCHED_AT_ONCE))
     for batch in chain.from_iterable(file.iter_batches(size, run, columns, is_large) for run in runs):
         _check_values(batch, never_zero)

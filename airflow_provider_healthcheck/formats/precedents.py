@@ -5,6 +5,7 @@ The whole file must be proven by the earlier plan, and show nothing that would h
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from airflow_provider_healthcheck.formats.amounts import Amount
 from airflow_provider_healthcheck.formats.columns import UNSEEN, Field, Guess, Reading, Typed, plan_field
@@ -19,6 +20,12 @@ from airflow_provider_healthcheck.formats.conventions import (
 from airflow_provider_healthcheck.formats.types import ISO, TEXT, Moment
 
 
+class OwnPlan(NamedTuple):
+    fields: list[Field]
+    """They read each of the file's values as the earlier fields do, so either may type it."""
+    guesses: dict[str, Guess]
+
+
 def plan_alike(
     earlier: Sequence[Field],
     first_guesses: Mapping[str, Guess],
@@ -26,8 +33,8 @@ def plan_alike(
     reading: Reading,
     *,
     is_whole: bool,
-) -> tuple[list[Field], dict[str, Guess]] | None:
-    """This file's own fields and guesses, or ``None`` if it must be planned afresh.
+) -> OwnPlan | None:
+    """``None`` if the file must be planned afresh.
 
     :param top_values: Given the place of a field, its texts at the top of this file.
     :param is_whole: Whether those are all that the file has.
@@ -44,7 +51,7 @@ def plan_alike(
         if not (own := _field_alike(column, values, reading, is_whole=is_whole)):
             return None
         fields[place] = own
-    return fields, guesses
+    return OwnPlan(fields, guesses)
 
 
 def _field_alike(column: Field, values: Sequence[str], reading: Reading, *, is_whole: bool) -> Field | None:

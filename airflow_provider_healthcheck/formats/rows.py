@@ -17,8 +17,6 @@ from airflow_provider_healthcheck.formats.types import EXACT, TEXT, Number, stor
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from airflow_provider_healthcheck.formats.small_files import SmallFile
-
 LONGEST_RECORD = 16 << 20
 MOST_COLUMNS = 10_000
 DEEPEST_NESTING = 100
@@ -107,6 +105,10 @@ class Picked(NamedTuple):
     read: Callable[[list[Any]], Mapping[str, Cells]]
 
 
+Pick = Callable[[Sequence[int], int], Picked]
+"""Gives the sample the good rows at, or near, some places. It is also told how many there are."""
+
+
 class Untyped(NamedTuple):
     """Proven rows, one to a line, whose values have not been read."""
 
@@ -146,8 +148,7 @@ class Chunk:
     """The columns of ``table`` that the file stores as floats of 32 bits."""
     origins: Origins | None = None
     """Finds rows of ``table`` in the file."""
-    pick: Callable[[Sequence[int], int], Picked] | None = None
-    """Gives the sample the good rows at, or near, these places. It is also told how many there are."""
+    pick: Pick | None = None
 
     @property
     def has_misfits(self) -> bool:
@@ -250,6 +251,34 @@ class Paging(NamedTuple):
     has_more: bool = False
 
 
+class Loaded(NamedTuple):
+    rows: Any
+    """As they are stored, in the form that the format's ``type_all`` takes."""
+    size: int
+
+
+@dataclass
+class SmallFile:
+    """A file that is one chunk, and that may be closed before its rows are typed."""
+
+    load: Callable[[], Loaded]
+    plan: object
+    """Under equal plans, the rows of several files may be joined."""
+    type_all: Callable[[list[Any]], Chunk]
+    rows: int
+    lines: int
+    """How far it moves the line numbers of a file that is joined on after it."""
+    pick: Pick | None = None
+    """For text, whose rows are picked by their share of the bytes. In joined files that would favour long rows."""
+
+    @cached_property
+    def loaded(self) -> Loaded:
+        return self.load()
+
+    def chunks(self) -> Iterator[Chunk]:
+        yield self.type_all([self.loaded.rows])
+
+
 @dataclass
 class Contents:
     """An opened file. Its chunks can be read once."""
@@ -274,7 +303,7 @@ class Contents:
     """In JSON, the keys that are known not to be values. It grows as the chunks are read."""
     steady_keys: frozenset[str] = frozenset()
     """In JSON, the keys that nearly all of its first records have."""
-    small: "SmallFile | None" = None
+    small: SmallFile | None = None
     """Set if its rows can wait to be typed with those of the next files."""
 
 

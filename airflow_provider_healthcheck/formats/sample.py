@@ -87,7 +87,7 @@ class Sample:
             for column in tally.fields:
                 if column_key(column.name) not in fields and _may_name(tally, column.name):
                     fields[column_key(column.name)] = column
-        chosen = [key for key in fields if key not in skipped][:MOST_COLUMNS]
+        chosen = [key for key, column in fields.items() if not (key in skipped or column.from_folder)][:MOST_COLUMNS]
         cells: dict[str, list[str | None]] = {key: [] for key in chosen}
         for read, group in groupby(self._rows, itemgetter(1)):
             found = {column_key(name): own for name, own in read([row for _, _, row in group]).items()}
@@ -114,8 +114,8 @@ def _may_name(tally: Tally, name: str) -> bool:
 
 
 def picking_good_rows(chunk: Chunk, contents: Contents) -> None:
-    """A reader picks from the rows as it found them. Once some have been set aside, only ``origins`` knows the rest."""
-    if chunk.bad and chunk.origins:
+    """Text is picked near a place, where a bad row may be. Once some are set aside, only ``origins`` knows the rest."""
+    if chunk.bad and chunk.origins and contents.stored_types is None:
         names = [column.name for column in contents.judge.fields]
         chunk.pick = partial(_pick_by_origin, chunk.origins, partial(_split, names, contents.cells_of))
 

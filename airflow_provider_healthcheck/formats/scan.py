@@ -30,7 +30,7 @@ from airflow_provider_healthcheck.formats.rows import (
 )
 from airflow_provider_healthcheck.formats.sample import Sample, picking_good_rows
 from airflow_provider_healthcheck.formats.settling import settle_spellings
-from airflow_provider_healthcheck.formats.small_files import Run
+from airflow_provider_healthcheck.formats.small_files import FileRun
 from airflow_provider_healthcheck.formats.streams import Tap
 from airflow_provider_healthcheck.formats.tally import Tally, found_columns, join_guesses
 from airflow_provider_healthcheck.formats.types import TEXT, Spelling
@@ -170,7 +170,7 @@ class Scan:
 
         Small files may come as one chunk, with a tally that stands for them all.
         """
-        run = Run()
+        run = FileRun()
 
         def checked(tally: Tally, contents: Contents) -> Iterator[tuple[Tally, Chunk]]:
             return zip(repeat(tally), self.check(tally, contents, contents.chunks, *consumers))
@@ -185,7 +185,7 @@ class Scan:
         with self.in_turn([tally.file for tally in tallies]) as each:
             for tally, _ in zip(tallies, each, strict=True):
                 with _refusing(tally), self._begun(tally) as contents:
-                    if not run.has_room_for(contents):
+                    if not run.goes_on_with(contents):
                         yield from end_run()
                     if contents.small:
                         run.add(tally, contents, contents.small)
@@ -225,7 +225,9 @@ class Scan:
             yield chunk
 
     def tally(self, file: StoredFile, *consumers: Consumer) -> Tally:
-        return self._tally_into(None, file, *consumers)
+        for _ in self.read(tally := Tally(file), *consumers):
+            pass
+        return tally
 
     def tally_all(self, files: Sequence[StoredFile], *consumers: Consumer) -> list[Tally]:
         self.sample = self.sample and Sample()
@@ -248,7 +250,11 @@ class Scan:
         from concurrent.futures import ThreadPoolExecutor
 
         def apart(file: StoredFile) -> tuple[Tally, Sample | None]:
-            return self._tally_into(own := self.sample and Sample(), file), own
+            own = self.sample and Sample()
+            for chunk in self.read(tally := Tally(file)):
+                if own:
+                    own.take(tally, chunk)
+            return tally, own
 
         tallies = []
         with ThreadPoolExecutor(threads) as pool:
@@ -266,12 +272,6 @@ class Scan:
         footers_only = self.reading.wanted is not None and not (self.reading.wanted or structure.read_all)
         waiting = all("://" in file.url and (footers_only or file.size < SMALL_FILE) for file in files)
         return min(len(files), READS_AT_ONCE if waiting else WORKERS)
-
-    def _tally_into(self, sample: Sample | None, file: StoredFile, *consumers: Consumer) -> Tally:
-        for chunk in self.read(tally := Tally(file), *consumers):
-            if sample:
-                sample.take(tally, chunk)
-        return tally
 
     def until_settled(self, one_pass: Callable[[], T]) -> T:
         """Repeat a pass that stops because it has learnt how the files must be read."""

@@ -1,44 +1,22 @@
 """Reading a run of small files as if they were one, since a call to Arrow costs more than a hundred rows do."""
 
-from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import accumulate
-from typing import Any
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate, groupby
 
 from airflow_provider_healthcheck.events.results import Control
 from airflow_provider_healthcheck.formats.columns import AmbiguousError, NarrowTypeError
-from airflow_provider_healthcheck.formats.rows import BadRow, Chunk, Contents, UnreadableError
+from airflow_provider_healthcheck.formats.rows import BadRow, Chunk, Contents, Picked, SmallFile, UnreadableError
 from airflow_provider_healthcheck.formats.tally import Tally
 
 _RUN_BYTES, _RUN_FILES = 1 << 20, 500
 """A run ends once it has reached either."""
 
 
-@dataclass
-class SmallFile:
-    """A file that is one chunk, and that may be closed before its rows are typed."""
-
-    load: Callable[[], tuple[Any, int]]
-    """Gives its rows as they are stored, and the bytes that they take."""
-    plan: object
-    """Under equal plans, the rows of several files may be joined."""
-    type_all: Callable[[list[Any]], Chunk]
-    rows: int
-    lines: int
-    """How far it moves the line numbers of a file that is joined on after it."""
-
-    @cached_property
-    def loaded(self) -> tuple[Any, int]:
-        return self.load()
-
-    def chunks(self) -> Iterator[Chunk]:
-        yield self.type_all([self.loaded[0]])
-
-
-class Run:
+class FileRun:
     """Small files with one plan, which follow each other and wait to be typed."""
 
     def __init__(self) -> None:
@@ -47,14 +25,14 @@ class Run:
     def _start_afresh(self) -> None:
         self._files, self._smalls, self._bytes = list[tuple[Tally, Contents]](), list[SmallFile](), 0
 
-    def has_room_for(self, contents: Contents) -> bool:
+    def goes_on_with(self, contents: Contents) -> bool:
         if not (contents.small and self._files and self._bytes < _RUN_BYTES and len(self._files) < _RUN_FILES):
             return False
         return contents.small.plan == self._smalls[0].plan and contents.judge == self._files[0][1].judge
 
     def add(self, tally: Tally, contents: Contents, small: SmallFile) -> None:
         """Call it while the file is open."""
-        self._bytes += small.loaded[1]
+        self._bytes += small.loaded.size
         self._files.append((tally, contents))
         self._smalls.append(small)
 
@@ -63,11 +41,20 @@ class Run:
         files, smalls = self._files, self._smalls
         self._start_afresh()
         with suppress(UnreadableError, AmbiguousError, NarrowTypeError):
-            chunk = smalls[0].type_all([small.loaded[0] for small in smalls]) if len(files) > 1 else None
+            chunk = smalls[0].type_all([small.loaded.rows for small in smalls]) if len(files) > 1 else None
             if chunk and not (chunk.bad or chunk.misfits or chunk.rescued):
+                chunk.pick = partial(_pick_from_each, smalls) if smalls[0].pick else chunk.pick
                 joined = _Joined([tally for tally, _ in files], smalls, chunk.lines_before)
                 return [(joined, replace(files[0][1], chunks=iter([chunk])))]
         return files
+
+
+def _pick_from_each(smalls: Sequence[SmallFile], places: Sequence[int], count: int) -> Picked:
+    starts, picked = list(accumulate((small.rows for small in smalls), initial=0)), list[Picked]()
+    for index, own in groupby(places, lambda place: bisect_right(starts, place) - 1):
+        if pick := smalls[index].pick:
+            picked.append(pick([place - starts[index] for place in own], smalls[index].rows))
+    return Picked([row for one in picked for row in one.rows], picked[0].read)
 
 
 class _Joined(Tally):

@@ -10,7 +10,7 @@ from itertools import chain, compress, islice
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from airflow_provider_healthcheck.formats.arrays import only, trimmed, true_at
+from airflow_provider_healthcheck.formats.arrays import only, trimmed, true_at, without_views
 from airflow_provider_healthcheck.formats.blocks import holds
 from airflow_provider_healthcheck.formats.columns import (
     EXAMPLES,
@@ -123,6 +123,7 @@ def _plan(name: str, values: pa.Array, reading: Reading) -> Field:
 def check_batches(judge: Judge, batches: Iterable[Batch], guesses: dict[str, Guess]) -> Iterator[Chunk]:
     rows_before = 0
     for batch in batches:
+        batch.columns = {name: without_views(values) for name, values in batch.columns.items()}
         batch.origins = batch.origins or partial(_as_objects, batch.columns, rows_before)
         chunk = check_batch(judge, batch, Chunk(guesses=guesses.copy()))
         merge_guesses(guesses, chunk.guesses)
@@ -193,7 +194,13 @@ def reject(chunk: Chunk, faults: Iterable[tuple[Fault, pa.Array | pa.ChunkedArra
     chunk.bad = sorted([*chunk.bad, *rows], key=lambda row: row.line) if chunk.bad else rows
     chunk.rows -= len(rows)
     chunk.table = None if chunk.table is None else chunk.table.filter(good)
-    chunk.origins = lambda places: origins(pc.indices_nonzero(good).take(pa.array(places, pa.int64())).to_pylist())
+
+    def among_all(places: Sequence[int]) -> list[int]:
+        return list(pc.indices_nonzero(good).take(pa.array(places, pa.int64())).to_pylist())
+
+    chunk.origins = lambda places: origins(among_all(places))
+    if pick := chunk.pick:
+        chunk.pick = lambda places, _: pick(among_all(places), len(good))
 
 
 def _without_nulls(judge: Judge, batch: Batch) -> Batch:
@@ -280,10 +287,7 @@ def _pick(columns: Mapping[str, pa.Array], places: Sequence[int], count: int) ->
 
 
 def _taken(values: pa.Array, places: pa.Array) -> pa.Array:
-    try:
-        taken = (values.cast(pa.large_string()) if pa.types.is_string_view(values.type) else values).take(places)
-    except pa.ArrowNotImplementedError:  # Arrow takes from no view, however deep in a column it is.
-        return pa.concat_arrays([as_text(values.slice(place, 1)) for place in places.to_pylist()])
+    taken = values.take(places)
     return taken.dictionary_decode() if pa.types.is_dictionary(taken.type) else taken
 
 

@@ -114,6 +114,8 @@ class Scratch:
         as_sent = set[str]()
         if not (staged := stage_declared(self._new_path, scan, text, keeping)):
             scan = plan_batches(store, text, structure, schema, baseline=baseline)
+            if not scan.reading.expected:
+                raise CannotMeasureError(f"{label} has no rows and names no columns. Declare its columns in a schema.")
             inferred = {key: column.type for key, column in scan.reading.expected.items() if column.spelling}
             as_sent = {key for key, kind in inferred.items() if sender and sender.may_be_misread(key, kind)}
             staged = stage_files(self._new_path, scan, text, as_sent, keeping=keeping)

@@ -387,3 +387,13 @@ def test_a_file_that_cannot_be_read_is_named_once(save, diff, tmp_path):
     broken, good = save("b.json", '{"id":'), save("a.csv", LEFT)
     assert f"In {broken}: Line 1" in diff(good, broken)[1]["error"]
     assert f"In {tmp_path}/b.*: b.json: Line 1" in diff(good, f"{tmp_path}/b.*")[1]["error"]
+
+
+def test_a_side_with_no_rows_and_no_columns_needs_a_schema(save, diff):
+    sides = save("a.json", '[{"id": 1}]'), save("b.json", "[]")
+
+    code, message = diff(*sides)
+
+    assert code == 2
+    assert "b.json has no rows and names no columns. Declare its columns in a schema." in message
+    assert counts(diff(*sides, "--schema", save("s.yaml", "columns: {id: int}"))) == [1, 0, 1, 0, 0]

@@ -195,3 +195,25 @@ def test_a_pattern_is_matched_against_the_value_as_written(tmp_path, name, conte
     report = check(tmp_path, content, columns, name=name, split=split_into(tmp_path))
     assert clean_rows(report) == [{"code": 7, "n": 1}, {"code": None, "n": 3}, {"code": 12, "n": 4}]
     assert check(tmp_path, content, columns, name=name).bad_rows == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "value"),
+    [
+        (pa.string_view(), "a"),
+        (pa.binary_view(), b"a"),
+        (pa.json_(pa.string_view()), "{}"),
+        (pa.list_(pa.string_view()), ["a"]),
+        (pa.list_(pa.string_view(), 1), ["a"]),
+        (pa.struct([("a", pa.list_(pa.string_view()))]), {"a": ["b"]}),
+        (pa.map_(pa.string_view(), pa.binary_view()), [("a", b"b")]),
+    ],
+    ids=str,
+)
+def test_a_row_is_set_aside_from_a_file_that_stores_views(tmp_path, kind, value):
+    parts = {"a.parquet": pa.table({"id": [1, 2], "v": pa.array([value, value], kind)})}
+
+    report = check(tmp_path, parts, {"id": {"type": "int", "max": 1}, "v": {}}, split=split_into(tmp_path))
+
+    assert clean_rows(report) == [{"id": 1, "v": value}]
+    assert [row.line for row in quarantined(report)] == [2]

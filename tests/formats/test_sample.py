@@ -1,6 +1,7 @@
 import csv
 import json
 from collections import Counter
+from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -77,3 +78,21 @@ def test_any_type_that_parquet_stores_is_sampled(tmp_path):
     views = {"text": pa.array(["x", None], pa.string_view()), "bytes": pa.array([b"y", b"z"], pa.binary_view())}
     pq.write_table(pa.table(views | {"list": [[1], [2, 3]]}), path := tmp_path / "a.parquet")
     assert sample([path]).cells == {"text": ["x", None], "bytes": ["y", "z"], "list": ["[1]", "[2, 3]"]}
+
+
+def test_a_bad_row_does_not_change_how_the_others_are_spelt(tmp_path):
+    numbers = {
+        "amount": pa.array([Decimal("1.50")] * 3, pa.decimal128(9, 2)),
+        "rate": pa.array([0.1] * 3, pa.float32()),
+    }
+    pq.write_table(pa.table({"id": [1, -2, 3], **numbers}), path := tmp_path / "a.parquet")
+    schema = Schema(columns={"id": Column(type="int", min=0), "amount": "decimal(9,2)", "rate": "float"})
+    assert sample([path], schema=schema).cells == {"id": ["1", "3"], "amount": ["1.5"] * 2, "rate": ["0.1"] * 2}
+
+
+@pytest.mark.parametrize("second", ["2", "x"])
+def test_a_folders_column_is_left_out(tmp_path, second):
+    (tmp_path / "shop=7").mkdir()
+    (path := tmp_path / "shop=7" / "a.csv").write_text(f"id,note\n1,a\n{second},b\n")
+    found = sample([path], schema=Schema(columns={"id": "int", "note": "string", "shop": "int"}))
+    assert (list(found.cells), found.left_out) == (["id", "note"], ["shop"])

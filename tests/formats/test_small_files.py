@@ -12,6 +12,7 @@ from decimal import Decimal
 
 import duckdb
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from airflow_provider_healthcheck.errors.diagnosis import BadDataError
@@ -175,16 +176,18 @@ def test_parts_get_the_answers_of_their_own_plans(tmp_path, monkeypatch, suffix,
     assert answers() == shared
 
 
+LIKE = {
+    "csv": lambda records: "id,day\n" + "".join("{id},{day}\n".format(**record) for record in records),
+    "jsonl": in_lines,
+    "json": json.dumps,
+    "xml": as_xml,
+    "parquet": pa.Table.from_pylist,
+}
+
+
 def like_parts(suffix, count=6):
-    write = {
-        "csv": lambda records: "id,day\n" + "".join("{id},{day}\n".format(**record) for record in records),
-        "jsonl": in_lines,
-        "json": json.dumps,
-        "xml": as_xml,
-        "parquet": pa.Table.from_pylist,
-    }[suffix]
     records = [[{"id": 10 * part + row, "day": "31/01/2026"} for row in range(1, 4)] for part in range(count)]
-    return {f"{part}.{suffix}": write(own) for part, own in enumerate(records)}
+    return {f"{part}.{suffix}": LIKE[suffix](own) for part, own in enumerate(records)}
 
 
 @pytest.mark.parametrize("columns", [None, {"id": "int", "day": "date"}])
@@ -232,6 +235,56 @@ def test_what_refuses_a_run_refuses_each_of_its_files(tmp_path, monkeypatch):
     report = check(tmp_path, like_parts("parquet", 3), {"id": {"type": "int", "min": 0}, "day": "string"})
 
     assert [one.message for one in findings(report)] == [f"{n}.parquet: It is too deep." for n in range(3)]
+
+
+def test_only_the_part_that_cannot_join_the_clean_output_is_refused(tmp_path):
+    lists = [pa.array([[1]], pa.list_(pa.int32())), [[2]], [[2**40]], [[3]]]
+    parts = {f"{n}.parquet": pa.table({"id": [n], "v": values}) for n, values in enumerate(lists)}
+
+    report = check(tmp_path, parts, split=split_into(tmp_path))
+
+    assert [(one.code, one.file) for one in findings(report)] == [("PARTS_DIFFER", str(tmp_path / "2.parquet"))]
+
+
+def test_a_tiny_file_that_unpacks_to_much_is_not_spelt_out_whole(tmp_path, monkeypatch):
+    text = pa.DictionaryArray.from_arrays([0] * 30_000, ["x" * 5_000])
+    pq.write_table(pa.table({"text": text}), stream := io.BytesIO(), store_schema=False)
+    sizes = decoded_sizes(monkeypatch)
+
+    assert check(tmp_path, {"a.parquet": stream.getvalue()}).rows == 30_000
+    assert max(sizes) < 1_000_000
+
+
+def test_long_values_are_decoded_a_few_at_a_time(tmp_path, monkeypatch):
+    monkeypatch.setattr(parquet, "_BATCH_BYTES", 100_000)
+    sizes = decoded_sizes(monkeypatch)
+
+    assert check(tmp_path, {"a.parquet": pa.table({"text": [f"{n:01000}" for n in range(2000)]})}).rows == 2000
+    assert max(sizes) < 110_000
+
+
+def decoded_sizes(monkeypatch):
+    sizes, original = [], parquet._check_values
+    monkeypatch.setattr(
+        parquet, "_check_values", lambda batch, *more: sizes.append(batch.nbytes) or original(batch, *more)
+    )
+    return sizes
+
+
+@pytest.mark.parametrize("rules", [{}, {"min": 0}])
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "json", "parquet"])
+def test_the_sample_does_not_favour_parts_with_long_rows(tmp_path, suffix, rules):
+    def part(number):
+        day = "x" * 300 if number % 10 == 5 else "short"
+        return LIKE[suffix]([{"id": 100 * number + row, "day": day} for row in range(100)])
+
+    parts = {f"{number:03}.{suffix}": part(number) for number in range(600)}
+
+    days = (
+        check(tmp_path, parts, {"id": {"type": "int", **rules}, "day": "string"}, sampling=True).sample([]).cells["day"]
+    )
+
+    assert 0.88 < days.count("short") / len(days) < 0.92
 
 
 @pytest.mark.parametrize("suffix", WRITERS)

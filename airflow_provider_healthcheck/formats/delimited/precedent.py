@@ -15,8 +15,7 @@ from airflow_provider_healthcheck.formats.delimited.recoding import DELIMITERS
 from airflow_provider_healthcheck.formats.header import is_value
 from airflow_provider_healthcheck.formats.layout import TableLayout
 from airflow_provider_healthcheck.formats.precedents import plan_alike
-from airflow_provider_healthcheck.formats.rows import Cells, Chunk, Contents, Fault, Judge
-from airflow_provider_healthcheck.formats.small_files import SmallFile
+from airflow_provider_healthcheck.formats.rows import Cells, Chunk, Contents, Fault, Judge, Loaded, Pick, SmallFile
 from airflow_provider_healthcheck.formats.totals import may_have_label
 from airflow_provider_healthcheck.formats.types import TEXT
 
@@ -45,9 +44,9 @@ class Precedent:
         plan = plan_alike(layout.judge.fields, layout.first_guesses, top_values, reading, is_whole=rows <= SAMPLE_ROWS)
         if not plan:
             return None
-        judge = Judge(plan[0], reading.rescue)
-        small = SmallFile(lambda: (body, len(body)), self, self._type_all, rows, rows)
-        return Contents("csv", judge, small.chunks(), self.cells_of, plan[1], small=small)
+        small = SmallFile(lambda: Loaded(body, len(body)), self, self._type_all, rows, rows, self._picking(body))
+        judge = Judge(plan.fields, reading.rescue)
+        return Contents("csv", judge, small.chunks(), self.cells_of, plan.guesses, small=small)
 
     def _holds_for_others(self, reading: Reading) -> bool:
         """Whether the delimiter and the header would be found whatever rows of these types followed."""
@@ -97,10 +96,13 @@ class Precedent:
         has_stem = blocks.holds(body, b"otal") or blocks.holds(body, b"OTAL")
         return has_stem or may_have_label(columns[self.layout.places[0]])
 
+    def _picking(self, body: bytes) -> Pick:
+        return partial(pick_rows, [Piece(body, 1)], self.layout.names, self.dialect.splitter, False)
+
     def _type_all(self, bodies: list[bytes]) -> Chunk:
         pieces, rows = [Piece(body := b"".join(bodies), 1)], blocks.count_lines(body)
         chunk = Chunk(rows=rows, lines=rows, lines_before=self.dialect.lines_before)
-        chunk.pick = partial(pick_rows, pieces, self.layout.names, self.dialect.splitter, False)
+        chunk.pick = self._picking(body)
         if not self.layout.judge.keeps_values:
             return chunk
         from airflow_provider_healthcheck.formats.delimited.columns import batch_of

@@ -16,8 +16,16 @@ from airflow_provider_healthcheck.formats.json.patterns import GoodPattern
 from airflow_provider_healthcheck.formats.json.picking import pick_records
 from airflow_provider_healthcheck.formats.json.records import KeyWatch, ObjectLayout, sample_texts
 from airflow_provider_healthcheck.formats.precedents import plan_alike
-from airflow_provider_healthcheck.formats.rows import Chunk, Contents, JsonNumber, Judge, UnreadableError
-from airflow_provider_healthcheck.formats.small_files import SmallFile
+from airflow_provider_healthcheck.formats.rows import (
+    Chunk,
+    Contents,
+    JsonNumber,
+    Judge,
+    Loaded,
+    Pick,
+    SmallFile,
+    UnreadableError,
+)
 
 Record = dict[str, Any]
 _ENOUGH_ALIKE = 3
@@ -55,7 +63,8 @@ class JsonPrecedent:
         if not (plan := plan_alike(found, layout.first_guesses, top_values, reading, is_whole=is_whole)):
             return None
         check_top(records)
-        judge, guesses = Judge([*plan[0], *absent], reading.rescue), {name: plan[1].get(name, UNSEEN) for name in seen}
+        judge = Judge([*plan.fields, *absent], reading.rescue)
+        guesses = {name: plan.guesses.get(name, UNSEEN) for name in seen}
         known, steady = KeyNames(shown, reading.listed).known, keys.throughout
         small = self._as_small(body, len(records)) if is_whole else None
         chunks = small.chunks() if small else blocks.scan_blocks([body], self.scan, 0)
@@ -70,7 +79,8 @@ class JsonPrecedent:
     def _proven(self, text: bytes, framing: Framing) -> bytes | None:
         """Its records, if the pattern covers them all and has every key that the earlier file showed."""
         guesses = self.layout.first_guesses
-        if framing.around("") != self.framing.around("") or self._names != guesses.keys():
+        is_framed_alike = framing.around("") == self.framing.around("")
+        if not is_framed_alike or self._names != guesses.keys():
             return None
         if (prove := self.good.proof(guesses)) and (end := prove(text, 0)):
             with suppress(UnreadableError):
@@ -86,14 +96,17 @@ class JsonPrecedent:
     def _as_small(self, body: bytes, rows: int) -> SmallFile:
         # Each file must end a line, so that a line's number tells which file it is in.
         body = body if body.endswith(b"\n") else body + b"\n"
-        return SmallFile(lambda: ((body, rows), len(body)), self, self._type_all, rows, blocks.count_lines(body))
+        loaded, lines = Loaded((body, rows), len(body)), blocks.count_lines(body)
+        return SmallFile(lambda: loaded, self, self._type_all, rows, lines, self._picking(body))
+
+    def _picking(self, text: bytes) -> Pick:
+        return partial(pick_records, text, self.framing, [column.name for column in self.layout.judge.fields])
 
     def _type_all(self, files: list[tuple[bytes, int]]) -> Chunk:
-        text, judge = b"".join(body for body, _ in files), self.layout.judge
-        if judge.keeps_values:
+        text = b"".join(body for body, _ in files)
+        if self.layout.judge.keeps_values:
             return self.scan(text if self.framing.record_end else text[:-1])
-        pick = partial(pick_records, text, self.framing, [column.name for column in judge.fields])
-        return Chunk(rows=sum(rows for _, rows in files), pick=pick)
+        return Chunk(rows=sum(rows for _, rows in files), pick=self._picking(text))
 
 
 def _top_records(text: str) -> tuple[list[Record], bool]:
