@@ -57,7 +57,9 @@ def open_parquet(plain: Plain, reading: Reading) -> Contents:
             stream.seek(0)
             stream = pa.BufferReader(stream.read())
         file = _open(stream, pre_buffer=False)
-        schema = file.schema_arrow
+        if categories := find_categories(schema := file.schema_arrow):
+            file = _open(stream, metadata=file.metadata, read_dictionary=categories, pre_buffer=False)
+            schema = file.schema_arrow
         _check_footer(file.metadata, stream)
     judge, types = _plan(file, schema, tap, reading)
     past_int = _past_int(file.metadata, schema)
@@ -71,7 +73,7 @@ def open_parquet(plain: Plain, reading: Reading) -> Contents:
     # One value of a dictionary page may fill every row.
     is_small = is_tiny and 0 < rows * len(chosen) <= _SMALL_CELLS and rows * max(_sizes(file.metadata)) <= _BATCH_BYTES
     # Joining dictionaries would trust their indices before those have been checked.
-    if is_small and "dictionary<" not in str(schema.types):
+    if is_small and not categories:
         load, type_all = partial(_load, file, tap, chosen), partial(_type_all, tap, of_needed)
         small = SmallFile(load, (schema, of_needed), type_all, rows, rows)
     chunks = small.chunks() if small else _chunks(file, stream, tap, of_needed, chosen)
@@ -184,19 +186,31 @@ def _chunks(file: pq.ParquetFile, stream: IO[bytes], tap: Tap, judge: Judge, cho
         yield Chunk(rows=count_rows(file.metadata) if file.metadata.num_columns else 0)
         return
     with tap.decoding("Parquet file"):
-        dictionaries = None if judge.fields else _kept_in_dictionaries(file)
+        dictionaries = find_categories(file.schema_arrow) + ([] if judge.fields else _kept_in_dictionaries(file))
         are_small = max(_sizes(file.metadata), default=0) <= _FETCHED_AT_ONCE
         file = _open(stream, metadata=file.metadata, read_dictionary=dictionaries, pre_buffer=are_small)
     yield from check_batches(judge, _batches(file, tap, chosen), {})
 
 
-def _kept_in_dictionaries(file: pq.ParquetFile) -> list[str]:
+def find_categories(schema: pa.Schema) -> list[int]:
+    """The leaves to name in ``read_dictionary``, since joined tables can outgrow the codes that their writer noted."""
+
+    def leaves(kind: pa.DataType) -> list[pa.DataType]:
+        if isinstance(kind, pa.BaseExtensionType):
+            return leaves(kind.storage_type)
+        return [leaf for place in range(kind.num_fields) for leaf in leaves(kind.field(place).type)] or [kind]
+
+    every = chain.from_iterable(map(leaves, schema.types))
+    return [place for place, kind in enumerate(every) if pa.types.is_dictionary(kind)]
+
+
+def _kept_in_dictionaries(file: pq.ParquetFile) -> list[int]:
     """Text whose few values need not be spelt out in every row, when the pages are only to be decoded."""
     footer, texts = file.metadata, {column.name for column in file.schema_arrow if column.type == pa.string()}
     groups = list(map(footer.row_group, range(footer.num_row_groups)))
     paths = (footer.schema.column(place).path for place in range(footer.num_columns))
     return [
-        path
+        place
         for place, path in enumerate(paths)
         if path in texts and all(_is_in_dictionary(group.column(place)) for group in groups)
     ]

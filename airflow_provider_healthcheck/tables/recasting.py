@@ -9,6 +9,7 @@ import pyarrow as pa
 from pyarrow.parquet import ParquetFile, read_schema
 
 from airflow_provider_healthcheck.feeds.declarations.schema import column_key
+from airflow_provider_healthcheck.formats.parquet import find_categories
 from airflow_provider_healthcheck.tables.engines import CannotMeasureError
 from airflow_provider_healthcheck.tables.staging import write_staged
 
@@ -74,7 +75,8 @@ def _recast(path: Path, source: Path, change: Callable[[str, pa.DataType], pa.Da
             return field.with_type(pa.list_(changed(name, kind.value_field)))
         return field.with_type(change(name, kind))
 
-    with ParquetFile(source, coerce_int96_timestamp_unit="us", buffer_size=1 << 20, pre_buffer=False) as file:
+    options = {"coerce_int96_timestamp_unit": "us", "read_dictionary": find_categories(read_schema(source))}
+    with ParquetFile(source, buffer_size=1 << 20, pre_buffer=False, **options) as file:
         layout = pa.schema(changed(field.name, field) for field in file.schema_arrow)
         batches = file.iter_batches(min(1 << 16, (1 << 20) // len(layout)))
         return write_staged(path, layout, (batch.cast(layout) for batch in batches))

@@ -275,6 +275,17 @@ def test_every_digit_counts_in_values_and_in_keys(save, capsys, left, right, dif
             assert json.loads(capsys.readouterr().out)[gap] == differing
 
 
+def test_categories_that_outnumber_their_codes_are_compared_beside_nanoseconds(save, capsys):
+    def side(name, letters):
+        codes = pa.array(range(100), pa.int8())
+        kinds = [pa.DictionaryArray.from_arrays(codes, [f"{letter}{n}" for n in range(100)]) for letter in letters]
+        times = pa.array(range(200), pa.timestamp("ns", "UTC"))
+        return save(name, {"id": range(200), "kind": pa.chunked_array(kinds), "at": times})
+
+    main(["diff", side("left.parquet", "ab"), side("right.parquet", "ac"), "--key", "id", "--json"])
+    assert json.loads(capsys.readouterr().out)["changed"] == 100
+
+
 @pytest.mark.parametrize(
     ("left", "right", "changed"),
     [

@@ -217,3 +217,28 @@ def test_a_row_is_set_aside_from_a_file_that_stores_views(tmp_path, kind, value)
 
     assert clean_rows(report) == [{"id": 1, "v": value}]
     assert [row.line for row in quarantined(report)] == [2]
+
+
+@pytest.mark.parametrize("row_group_size", [100, 300])
+@pytest.mark.parametrize(
+    "nest",
+    [
+        lambda values: values,
+        lambda values: pa.StructArray.from_arrays([pa.array(range(100)), values], ["n", "name"]),
+        lambda values: pa.ListArray.from_arrays(range(101), values),
+        lambda values: pa.MapArray.from_arrays(range(101), pa.array(range(100)), values),
+    ],
+    ids=["alone", "in a struct", "in a list", "in a map"],
+)
+def test_joined_categories_are_read_though_they_outnumber_their_codes(tmp_path, nest, row_group_size):
+    def part(letter):
+        names = [f"{letter}{n}" for n in range(100)]
+        categories = pa.DictionaryArray.from_arrays(pa.array(range(100), pa.int8()), names)
+        return pa.table({"place": [{"x": 1, "y": 2}] * 100, "id": names, "kind": nest(categories)})
+
+    table = pa.concat_tables(map(part, "abc"))
+    pq.write_table(table, content := io.BytesIO(), row_group_size=row_group_size)
+    report = check(tmp_path, content.getvalue(), name="a.parquet")
+    assert (report.passed, report.rows) == (True, 300)
+    report = check(tmp_path, content.getvalue(), name="a.parquet", split=split_into(tmp_path))
+    assert clean_rows(report) == table.to_pylist()
