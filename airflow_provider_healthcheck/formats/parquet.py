@@ -236,7 +236,10 @@ def _decode(file: pq.ParquetFile, columns: Sequence[str]) -> Iterator[pa.RecordB
     ends, count = list(accumulate(_sizes(file.metadata))), count_rows(file.metadata)
     size = min(1 << 16, _BATCH_CELLS // len(columns), 1 + _BATCH_BYTES * count // max([1, *ends]))
     is_large = count * len(columns) > _BATCH_CELLS
-    runs = (list(run) for _, run in groupby(range(len(ends)), lambda group: ends[group] // _FETCHED_AT_ONCE))
+    runs = [list(run) for _, run in groupby(range(len(ends)), lambda group: ends[group] // _FETCHED_AT_ONCE)]
+    # PyArrow 23 cannot read a nested category across row groups.
+    if find_categories(pa.schema(column for column in file.schema_arrow if pa.types.is_nested(column.type))):
+        runs = [[group] for group in range(len(ends))]
     for batch in chain.from_iterable(file.iter_batches(size, run, columns, is_large) for run in runs):
         _check_values(batch, never_zero)
         rows += len(batch)

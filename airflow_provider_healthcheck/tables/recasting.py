@@ -78,5 +78,7 @@ def _recast(path: Path, source: Path, change: Callable[[str, pa.DataType], pa.Da
     options = {"coerce_int96_timestamp_unit": "us", "read_dictionary": find_categories(read_schema(source))}
     with ParquetFile(source, buffer_size=1 << 20, pre_buffer=False, **options) as file:
         layout = pa.schema(changed(field.name, field) for field in file.schema_arrow)
-        batches = file.iter_batches(min(1 << 16, (1 << 20) // len(layout)))
+        size, groups = min(1 << 16, (1 << 20) // len(layout)), range(file.num_row_groups)
+        # PyArrow 23 cannot read a nested category across row groups.
+        batches = (batch for group in groups for batch in file.iter_batches(size, [group]))
         return write_staged(path, layout, (batch.cast(layout) for batch in batches))

@@ -275,12 +275,16 @@ def test_every_digit_counts_in_values_and_in_keys(save, capsys, left, right, dif
             assert json.loads(capsys.readouterr().out)[gap] == differing
 
 
-def test_categories_that_outnumber_their_codes_are_compared_beside_nanoseconds(save, capsys):
+@pytest.mark.parametrize("row_group_size", [100, 200])
+def test_categories_that_outnumber_their_codes_are_compared_beside_nanoseconds(tmp_path, capsys, row_group_size):
     def side(name, letters):
         codes = pa.array(range(100), pa.int8())
         kinds = [pa.DictionaryArray.from_arrays(codes, [f"{letter}{n}" for n in range(100)]) for letter in letters]
         times = pa.array(range(200), pa.timestamp("ns", "UTC"))
-        return save(name, {"id": range(200), "kind": pa.chunked_array(kinds), "at": times})
+        lists = pa.chunked_array([pa.ListArray.from_arrays(range(101), part) for part in kinds])
+        table = pa.table({"id": range(200), "kind": pa.chunked_array(kinds), "kinds": lists, "at": times})
+        pq.write_table(table, tmp_path / name, row_group_size=row_group_size)
+        return str(tmp_path / name)
 
     main(["diff", side("left.parquet", "ab"), side("right.parquet", "ac"), "--key", "id", "--json"])
     assert json.loads(capsys.readouterr().out)["changed"] == 100
